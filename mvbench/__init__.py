@@ -1,0 +1,57 @@
+"""A fair benchmark for multi-view clustering with missing views."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from mvbench.errors import InputError, Unsuitable
+from mvbench.plugins.entries import (
+    DatasetEntry,
+    ExperimentEntry,
+    MethodEntry,
+    MetricEntry,
+    ProtocolEntry,
+)
+from mvbench.plugins.hooks import hookimpl
+
+if TYPE_CHECKING:
+    from mvbench.data.dataset import Dataset
+    from mvbench.data.download import fetch
+    from mvbench.data.readers import read_dataset
+    from mvbench.fitting.method import Method
+    from mvbench.fitting.needs import Needs
+
+# Imported on first use, so that registering a plugin or asking for --help costs nothing.
+_LAZY = {
+    "Dataset": "mvbench.data.dataset",
+    "Method": "mvbench.fitting.method",
+    "Needs": "mvbench.fitting.needs",
+    "fetch": "mvbench.data.download",
+    "read_dataset": "mvbench.data.readers",
+}
+
+__all__ = [
+    "Dataset",
+    "DatasetEntry",
+    "ExperimentEntry",
+    "InputError",
+    "Method",
+    "MethodEntry",
+    "MetricEntry",
+    "Needs",
+    "ProtocolEntry",
+    "Unsuitable",
+    "fetch",
+    "hookimpl",
+    "read_dataset",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'mvbench' has no attribute {name!r}")
+        return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""What the built-in methods share. Private: the harness never imports it."""

@@ -1,0 +1,1 @@
+"""Datasets: reading them, and drawing what each repeat sees of them."""

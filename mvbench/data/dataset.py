@@ -1,0 +1,114 @@
+"""A multi-view dataset."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from mvbench.data.views import Views, check_views, presence
+from mvbench.errors import InputError, unknown
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Named views of the same samples. Change one with `dataclasses.replace`.
+
+    views: name to array, samples in rows: (n, features), or (n, channels, height, width) for
+        images. An absent view is a row of NaN. Stored as read-only float32.
+    labels: one class per sample, numbers or text; None or NaN where it is not known.
+    ids: one unique text per sample.
+    credit: who made the data.
+    notes: what a reader guessed, as sentences for the user.
+    """
+
+    views: Mapping[str, np.ndarray]
+    labels: np.ndarray | None = None
+    _: KW_ONLY
+    ids: np.ndarray | None = None
+    credit: str = ""
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.views, Mapping):
+            raise InputError("Give a dataset's views as a dictionary from name to array.")
+        names = [str(name) for name in self.views]
+        arrays = [X.view() for X in check_views(list(self.views.values()), names)]
+        for X in arrays:
+            X.flags.writeable = False
+        object.__setattr__(self, "views", dict(zip(names, arrays, strict=True)))
+        for name, dtype in (("labels", None), ("ids", str)):
+            if getattr(self, name) is not None:
+                column = np.asarray(getattr(self, name), dtype=dtype)
+                if column.shape != (self.n_samples,):
+                    raise InputError(
+                        f"The {name} have shape {column.shape}; "
+                        f"expected one for each of {self.n_samples} samples."
+                    )
+                object.__setattr__(self, name, column)
+        if self.ids is not None and len(set(self.ids)) < self.n_samples:
+            raise InputError("The sample ids are not unique.")
+
+    @property
+    def Xs(self) -> Views:
+        """The views as a method takes them."""
+        return list(self.views.values())
+
+    @property
+    def n_samples(self) -> int:
+        return len(self.Xs[0])
+
+    @property
+    def mask(self) -> np.ndarray:
+        """(samples, views) booleans: which views each sample has."""
+        return presence(self.Xs)
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The labels as integers from 0, in sorted order, with -1 where none is known."""
+        if self.labels is None:
+            return np.full(self.n_samples, -1)
+        import pandas as pd
+
+        return pd.factorize(self.labels, sort=True)[0].astype(np.int64)
+
+    @property
+    def n_classes(self) -> int | None:
+        return int(self.classes.max()) + 1 or None
+
+    def hide(self, mask: np.ndarray) -> Self:
+        """This dataset without the views where `mask`, (samples, views), is false."""
+        views = {}
+        for (name, X), keep in zip(self.views.items(), np.asarray(mask, bool).T, strict=True):
+            views[name] = X.copy()
+            views[name][~keep] = np.nan
+        return replace(self, views=views)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The samples that `rows` indexes, in that order."""
+        return replace(
+            self,
+            views={name: X[rows] for name, X in self.views.items()},
+            labels=None if self.labels is None else self.labels[rows],
+            ids=None if self.ids is None else self.ids[rows],
+        )
+
+    def select(self, views: int | Sequence[str]) -> Self:
+        """The first so many views, or the named ones in order, of the samples that have any."""
+        if isinstance(views, int):
+            if not 1 <= views <= len(self.views):
+                raise InputError(f"Cannot take {views} views: choose 1 to {len(self.views)}.")
+            views = list(self.views)[:views]
+        for name in views:
+            if name not in self.views:
+                raise unknown("view", name, self.views)
+        if len(set(views)) < len(views):
+            raise InputError(f"A view is named twice in {', '.join(views)}. Name each once.")
+        kept = presence([self.views[name] for name in views]).any(axis=1)
+        source = self if kept.all() else self.take(kept)
+        return replace(source, views={name: source.views[name] for name in views})
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(f"{name}: {X.shape[1:]}" for name, X in self.views.items())
+        return f"Dataset({self.n_samples} samples; {shapes})"

@@ -1,0 +1,73 @@
+"""The `Xs` convention: float32 arrays with equal row counts, an absent view being a row of NaN."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from mvbench.errors import InputError
+
+Views = list[np.ndarray]
+
+
+def check_views(Xs: Sequence[Any], names: Sequence[str] | None = None) -> Views:
+    """`Xs` as float32 arrays, or an InputError that says how it breaks the convention."""
+    if not isinstance(Xs, list | tuple) or not Xs:
+        raise InputError("Give the views as a list with one array per view, samples in rows.")
+    names = names or [str(number) for number in range(1, len(Xs) + 1)]
+    views = [_check_view(X, name) for X, name in zip(Xs, names, strict=True)]
+    if len({len(X) for X in views}) > 1:
+        sizes = ", ".join(f"{name} has {len(X)}" for name, X in zip(names, views, strict=True))
+        raise InputError(
+            f"The views differ in their number of rows: view {sizes}. "
+            "Give an absent view as a row of NaN."
+        )
+    empty = np.flatnonzero(~presence(views).any(axis=1))
+    if empty.size:
+        raise InputError(
+            f"{empty.size} samples have no view at all, the first in row {empty[0] + 1}. "
+            "Remove them."
+        )
+    return views
+
+
+def _check_view(X: Any, name: str) -> np.ndarray:
+    try:
+        with np.errstate(over="ignore"):  # overflow becomes infinity, which is refused below
+            view = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"View {name} is not an array of numbers: {error}") from None
+    if view.ndim < 2 or view.size == 0:
+        raise InputError(f"View {name} has shape {view.shape}; expected (samples, features).")
+    rows = view.reshape(len(view), -1)
+    broken = ~np.isfinite(rows).all(axis=1) & ~np.isnan(rows).all(axis=1)
+    if broken.any():
+        raise InputError(
+            f"Row {broken.argmax() + 1} of view {name} holds an infinity or scattered NaN. "
+            "A row is either all finite, or all NaN for an absent view."
+        )
+    return view
+
+
+def presence(Xs: Sequence[np.ndarray]) -> np.ndarray:
+    """(samples, views) booleans: which views each sample has."""
+    return np.column_stack([~np.isnan(X[(slice(None), *[0] * (X.ndim - 1))]) for X in Xs])
+
+
+def flatten(Xs: Sequence[np.ndarray]) -> Views:
+    """Images as vectors."""
+    return [X.reshape(len(X), int(np.prod(X.shape[1:]))) for X in Xs]
+
+
+def observed_means(Xs: Sequence[np.ndarray]) -> Views:
+    """Each view's mean over the samples that have it; zero for a view that none has."""
+    return [
+        (X[rows].sum(axis=0, dtype=np.float64) / max(rows.sum(), 1)).astype(np.float32)
+        for X, rows in zip(Xs, presence(Xs).T, strict=True)
+    ]
+
+
+def fill_absent(Xs: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> Views:
+    """Copies of the views, with each absent row replaced by that view's entry in `values`."""
+    return [np.where(np.isnan(X), value, X) for X, value in zip(Xs, values, strict=True)]

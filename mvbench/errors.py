@@ -1,0 +1,21 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the remedy; the command line exits with 2."""
+
+
+class Unsuitable(InputError):
+    """The data does not meet a method's needs. In an experiment, the cell is `skipped`."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    choices = sorted(known)
+    nearest = get_close_matches(name.lower(), choices, n=1)
+    hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
+    listing = f" Choose from: {', '.join(choices)}." if choices else " There are none."
+    return InputError(f"Unknown {kind} '{name}'.{hint}{listing}")

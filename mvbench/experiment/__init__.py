@@ -1,0 +1,1 @@
+"""From an experiment's description to the cells that it runs."""

@@ -1,0 +1,1 @@
+"""One cell: scale, fit and score, in a worker process."""

@@ -1,0 +1,78 @@
+"""Registrations: a name, a summary and a lazy reference to the thing itself."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`target` is a callable, or "package.module:name" to put off importing it."""
+
+    name: str
+    summary: str
+    target: str | Callable[..., Any]
+    _: KW_ONLY
+    citation: str = ""
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+    def resolve(self) -> Callable[..., Any]:
+        return resolve_name(self.target) if isinstance(self.target, str) else self.target
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetEntry(Entry):
+    """`target(**params)` returns a Dataset. `caveat` is shown beside the name in `list`."""
+
+    terms: str = ""
+    caveat: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtocolEntry(Entry):
+    """`target(dataset, rate, rng, **params)` returns a Dataset with the same samples in order.
+
+    `rng` is a `numpy.random.RandomState`, whose stream NumPy keeps fixed across versions.
+    A target with a parameter called `repeat` is also given the repeat's number.
+    `rate` is used when the experiment gives none; None means that the protocol takes no rate.
+    The `default` protocol serves experiments that give rates and name no protocol.
+    """
+
+    rate: float | None = 0.5
+    default: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodEntry(Entry):
+    """`target(n_clusters=..., random_state=..., **params)` is an estimator.
+
+    With `oracle`, the harness scores the best of its `alternatives_` and marks the figure.
+    The `default` method serves `mvbench cluster`.
+    """
+
+    oracle: bool = False
+    default: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricEntry(Entry):
+    """`target(truth, predicted)` is a score; without `needs_labels`, `target(Xs, predicted)`.
+
+    `default` metrics are scored in every experiment that they suit. The first one is the
+    headline of a verdict, and the one by which an oracle picks.
+    """
+
+    higher_is_better: bool = True
+    needs_labels: bool = True
+    default: bool = False
+
+
+@dataclass(frozen=True)
+class ExperimentEntry:
+    """An experiment file that `mvbench run NAME` finds by name."""
+
+    name: str
+    summary: str
+    path: Path

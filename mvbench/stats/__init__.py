@@ -1,0 +1,1 @@
+"""Paired statistics and the safeness verdicts built on them."""
