@@ -1,0 +1,37 @@
+"""The k-means that turns features or an embedding into labels."""
+
+import warnings
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+Seed = int | np.random.RandomState | None
+
+
+def private_rng(random_state: Seed) -> np.random.RandomState:
+    """The generator for a seed. For None, scikit-learn would draw from NumPy's global one."""
+    return np.random.RandomState() if random_state is None else check_random_state(random_state)
+
+
+def fit_kmeans(X: np.ndarray, n_clusters: int, random_state: Seed, n_init: int = 10) -> KMeans:
+    """The best of `n_init` k-means++ starts, by inertia."""
+    model = KMeans(n_clusters, n_init=n_init, random_state=private_rng(random_state))
+    with warnings.catch_warnings():
+        # Filled rows coincide, which can leave fewer distinct points than clusters.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return model.fit(X)
+
+
+def unit_rows(X: np.ndarray) -> np.ndarray:
+    """Each row scaled to length one; a row of zeros stays as it is."""
+    lengths = np.linalg.norm(X, axis=1, keepdims=True)
+    return X / np.where(lengths > 0, lengths, 1)
+
+
+def cluster_embedding(
+    H: np.ndarray, n_clusters: int, random_state: Seed, n_init: int = 10
+) -> np.ndarray:
+    """The usual read-out of a spectral embedding: k-means on its rows at unit length."""
+    return fit_kmeans(unit_rows(H), n_clusters, random_state, n_init).labels_
