@@ -1,0 +1,44 @@
+"""The metrics' registrations. The first default one is the headline."""
+
+from mvbench import MetricEntry
+
+METRICS = [
+    MetricEntry(
+        "acc",
+        "Accuracy under the best one-to-one matching of clusters to classes",
+        f"{__name__}.agreement:accuracy",
+        default=True,
+    ),
+    MetricEntry(
+        "nmi",
+        "Mutual information over the arithmetic mean of the two entropies",
+        f"{__name__}.agreement:nmi",
+        default=True,
+    ),
+    MetricEntry(
+        "purity",
+        "Share of samples in their cluster's largest class",
+        f"{__name__}.agreement:purity",
+        default=True,
+    ),
+    MetricEntry(
+        "ari",
+        "Rand index, adjusted so that chance scores 0",
+        f"{__name__}.agreement:ari",
+        default=True,
+    ),
+    MetricEntry(
+        "silhouette",
+        "How much nearer samples lie to their own cluster than to the next; needs no labels",
+        f"{__name__}.geometry:silhouette",
+        needs_labels=False,
+        default=True,
+    ),
+    MetricEntry(
+        "davies-bouldin",
+        "Spread of clusters over their separation; lower is better; needs no labels",
+        f"{__name__}.geometry:davies_bouldin",
+        needs_labels=False,
+        higher_is_better=False,
+    ),
+]
