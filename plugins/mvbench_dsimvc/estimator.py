@@ -62,7 +62,7 @@ class DSIMVC(Method):
     snapshots_ : dicts of "step", "labels", "features", "neighbours" and "weights".
     """
 
-    needs = Needs(min_views=2, min_complete=2)  # every loss is a sum over pairs of views
+    needs = Needs(min_complete=2)
     scaling = "minmax"
     # A sample whose two features go from equal to orthogonal adds 2 |z|^2 = 6 to its loss. This
     # is the rise when that befalls 1% of the samples, the margin that scores have.
@@ -81,6 +81,7 @@ class DSIMVC(Method):
         head_init: str = "random",
         batch_size: int = 256,
         pretrain_batch_size: int = 128,
+        pretrain_rate: float = 3e-4,
         learning_rate: float = 3e-4,
         weighting_rate: float = 4e-4,
         lookahead_rate: float = 1e-3,
@@ -102,6 +103,7 @@ class DSIMVC(Method):
         self.head_init = head_init
         self.batch_size = batch_size
         self.pretrain_batch_size = pretrain_batch_size
+        self.pretrain_rate = pretrain_rate
         self.learning_rate = learning_rate
         self.weighting_rate = weighting_rate
         self.lookahead_rate = lookahead_rate
@@ -126,7 +128,7 @@ class DSIMVC(Method):
             check_integers(self, pretrain_steps=0)
         if self.iterations is not None:
             check_integers(self, iterations=1)
-        check_positive(self, "learning_rate", "weighting_rate", "lookahead_rate")
+        check_positive(self, "pretrain_rate", "learning_rate", "weighting_rate", "lookahead_rate")
         check_between(self, "gamma", 0, 1)
         check_choice(self, "weighted", (True, False))
         check_choice(self, "head_init", ("random", "kmeans"))
@@ -190,7 +192,7 @@ class DSIMVC(Method):
             sample_losses(*self.learner_([X[rows] for X in views]))
             for rows in fixed_batches(len(mask), self.batch_size)
         ]
-        return torch.cat(losses).mean().item() / math.comb(len(views), 2)
+        return torch.cat(losses).mean().item() / max(math.comb(len(views), 2), 1)
 
     def _settings(self, n_complete: int) -> tuple[Pretraining, Training]:
         pretrain_steps, iterations = default_steps(n_complete)

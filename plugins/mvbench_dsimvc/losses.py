@@ -1,6 +1,7 @@
 """The clustering loss. z is (views, samples, features) and q is (views, samples, clusters).
 
-Every term is summed over the pairs of views, the earlier view first.
+Every term is summed over the pairs of views, the earlier view first. A lone view is paired
+with itself.
 """
 
 import math
@@ -19,6 +20,7 @@ def sample_losses(z: Tensor, q: Tensor) -> Tensor:
 
 def feature_losses(z: Tensor) -> Tensor:
     """l_i, the spectral contrastive loss of each sample. Their mean is L_F."""
+    z = _paired(z)
     n_views, n_samples, _ = z.shape
     first, second = torch.triu_indices(n_views, n_views, 1, device=z.device)
     own = torch.einsum("pid,qid->pqi", z, z)[first, second]
@@ -30,6 +32,7 @@ def feature_losses(z: Tensor) -> Tensor:
 
 def cluster_loss(q: Tensor) -> Tensor:
     """L_C: a cluster's column should match itself in another view, not its own view's others."""
+    q = _paired(q)
     n_views, _, n_clusters = q.shape
     columns = normalize(q, dim=1)
     positive = torch.einsum("pik,qik->pqk", columns, columns)
@@ -42,7 +45,12 @@ def cluster_loss(q: Tensor) -> Tensor:
 
 def balance_loss(q: Tensor) -> Tensor:
     """L_R: how far each view's cluster sizes are from equal, once for each pair it is in."""
+    q = _paired(q)
     n_views, _, n_clusters = q.shape
     shares = q.mean(dim=1)
     divergences = math.log(n_clusters) + (shares * shares.clamp(min=_TINY).log()).sum(dim=1)
     return (n_views - 1) * divergences.sum()
+
+
+def _paired(outputs: Tensor) -> Tensor:
+    return outputs.expand(2, -1, -1) if len(outputs) == 1 else outputs

@@ -6,11 +6,12 @@ from itertools import islice
 
 import numpy as np
 import torch
-from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
-from mvbench._toolkit.training import check_finite, draw_seeds, mlp, seeded, to_tensors
+from mvbench._toolkit.kmeans import fit_kmeans
+from mvbench._toolkit.training import check_finite, draw_seeds, seeded, to_tensors
+from mvbench_dsimvc.dense import mlp
 from mvbench_dsimvc.losses import feature_losses, sample_losses
 from mvbench_dsimvc.network import Learner
 from mvbench_dsimvc.schedule import batches
@@ -30,6 +31,7 @@ class Pretraining:
     feature_dim: int
     pretrain_steps: int
     pretrain_batch_size: int
+    pretrain_rate: float
     warmup_steps: int
     batch_size: int
     learning_rate: float
@@ -44,37 +46,41 @@ class Pretraining:
 
 def pretrain(Xs: list[np.ndarray], settings: Pretraining, seed: int) -> tuple[Arrays, Arrays]:
     """The learner's weights and the loss curves. A pure function, so that it can be cached."""
-    learner_seed, decoder_seed, batch_seed, warmup_seed, head_seed = draw_seeds(seed, 5)
+    learner_seed, autoencoder_seed, warmup_seed, head_seed = draw_seeds(seed, 4)
     learner = settings.new_learner(Xs, learner_seed)
     views = to_tensors(Xs, torch.device(settings.device))
-    rows = torch.arange(len(Xs[0]))
+    curves = {
+        "pretrain_loss": _reconstruct(learner, views, settings, autoencoder_seed),
+        "warmup_loss": _warm_up(learner, views, settings, warmup_seed),
+    }
+    if settings.head_init == "kmeans":
+        _teach_head_kmeans(learner, views, settings.batch_size, head_seed)
+    return _arrays(learner.state_dict()), _arrays(curves)
 
-    reconstruction = views[0].new_zeros(settings.pretrain_steps)
+
+def _reconstruct(learner: Learner, views: list[Tensor], settings: Pretraining, seed: int) -> Tensor:
+    """Train each encoder as half of an autoencoder. The curve is the sum of the views' errors."""
+    decoder_seed, batch_seed = draw_seeds(seed, 2)
+    curve = views[0].new_zeros(settings.pretrain_steps)
     for encoder, X in zip(learner.encoders, views, strict=True):
         with seeded(decoder_seed):
             decoder = mlp(*reversed(settings.widths), X.shape[1]).to(X.device)
         autoencoder = nn.Sequential(encoder, decoder)
-        stream = batches(rows, settings.pretrain_batch_size, batch_seed)
-        reconstruction += _descend(
-            autoencoder,
-            (mse_loss(autoencoder(batch), batch) for batch in (X[some] for some in stream)),
-            settings.pretrain_steps,
-            settings.learning_rate,
-        )
+        stream = batches(torch.arange(len(X)), settings.pretrain_batch_size, batch_seed)
+        losses = (mse_loss(autoencoder(batch), batch) for batch in (X[rows] for rows in stream))
+        curve += _descend(autoencoder, losses, settings.pretrain_steps, settings.pretrain_rate)
+    return curve
 
-    # A few contrastive steps, so that the first neighbours mean something.
-    stream = batches(rows, settings.batch_size, warmup_seed)
-    outputs = (learner([X[some] for X in views]) for some in stream)
-    from_kmeans = settings.head_init == "kmeans"
-    losses = (
-        (feature_losses(z) if from_kmeans else sample_losses(z, q)).mean() for z, q in outputs
-    )
-    warmup = _descend(learner, losses, settings.warmup_steps, settings.learning_rate)
-    if from_kmeans:
-        _teach_head_kmeans(learner, views, settings.batch_size, head_seed)
 
-    curves = {"pretrain_loss": reconstruction, "warmup_loss": warmup}
-    return _arrays(learner.state_dict()), _arrays(curves)
+def _warm_up(learner: Learner, views: list[Tensor], settings: Pretraining, seed: int) -> Tensor:
+    """Contrastive steps, so that the first neighbours mean something."""
+    stream = batches(torch.arange(len(views[0])), settings.batch_size, seed)
+    codes = (learner.encode([X[rows] for X in views]) for rows in stream)
+    if settings.head_init == "kmeans":  # a random head would only bend the features its own way
+        losses = (feature_losses(learner.features(h)).mean() for h in codes)
+    else:
+        losses = (sample_losses(learner.features(h), learner.probabilities(h)).mean() for h in codes)
+    return _descend(learner, losses, settings.warmup_steps, settings.learning_rate)
 
 
 def _teach_head_kmeans(learner: Learner, views: list[Tensor], batch_size: int, seed: int) -> None:
@@ -82,7 +88,7 @@ def _teach_head_kmeans(learner: Learner, views: list[Tensor], batch_size: int, s
     n_samples = len(views[0])
     z, _ = learner.embed(views, torch.ones(n_samples, len(views), dtype=torch.bool))
     check_finite(z, "pre-training")
-    kmeans = KMeans(learner.n_clusters, n_init=10, random_state=seed).fit(z.cpu().numpy())
+    kmeans = fit_kmeans(z.cpu().numpy(), learner.n_clusters, seed)
     targets = torch.from_numpy(kmeans.labels_).long().to(z.device)
     with torch.no_grad():
         codes = learner.encode(views)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.func import functional_call, jvp
+from torch.autograd import forward_ad
+from torch.func import functional_call
 
 from mvbench._toolkit.training import check_finite, draw_seeds, seeded
 from mvbench_dsimvc.imputation import Imputer
@@ -144,14 +145,14 @@ def lookahead_objective(
     gradients = torch.autograd.grad(weighted_loss, list(now.values()), retain_graph=True)
     with torch.no_grad():
         ahead = {
-            name: w.add(gradient + w.grad, alpha=-rate).requires_grad_()
+            name: w.add(gradient.add_(w.grad), alpha=-rate).requires_grad_()
             for (name, w), gradient in zip(now.items(), gradients, strict=True)
         }
     direction = torch.autograd.grad(losses_at(ahead, complete).mean(), list(ahead.values()))
-    with torch.no_grad():
-        slopes = jvp(
-            lambda parameters: losses_at(parameters, imputed),
-            (now,),
-            (dict(zip(now, direction, strict=True)),),
-        )[1]
+    with torch.no_grad(), forward_ad.dual_level():
+        moving = {
+            name: forward_ad.make_dual(w, v)
+            for (name, w), v in zip(now.items(), direction, strict=True)
+        }
+        slopes = forward_ad.unpack_dual(losses_at(moving, imputed)).tangent
     return -rate * (weights * slopes).mean()
