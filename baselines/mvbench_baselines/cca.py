@@ -1,0 +1,114 @@
+"""Regularised multi-set canonical correlation analysis, then k-means."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from mvbench import Method, Unsuitable
+from mvbench._toolkit.components import Components, directions
+from mvbench._toolkit.eigen import top_eigenpairs
+from mvbench._toolkit.kmeans import Seed, fit_kmeans, private_rng
+from mvbench._toolkit.overlap import linked
+from mvbench._toolkit.params import check_between, check_integers
+from mvbench._toolkit.views import Views, presence
+
+
+class MultisetCCA(Method):
+    """Project every view on the directions in which the views agree, and cluster the mean.
+
+    The directions solve C w = e (D + R) w, where C is the covariance of all views' principal
+    components, D its diagonal blocks and R the ridge. Each block of C comes from the samples that
+    have both of its views, so no sample needs to be complete.
+
+    n_components: principal components per view.
+    n_directions: canonical directions; 0 means twice `n_clusters`.
+    ridge: added to each component's variance, as a multiple of the mean one in its view.
+    n_init: k-means restarts.
+    """
+
+    scaling = "standard"
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        random_state: Seed = None,
+        *,
+        n_components: int = 50,
+        n_directions: int = 0,
+        ridge: float = 0.3,
+        n_init: int = 10,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.random_state = random_state
+        self.n_components = n_components
+        self.n_directions = n_directions
+        self.ridge = ridge
+        self.n_init = n_init
+
+    def check_params(self) -> None:
+        check_integers(self, n_components=1, n_directions=0, n_init=1)
+        check_between(self, "ridge", 0, 10**6)
+
+    def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
+        views = self.prepare(Xs)
+        mask, rng = presence(views), private_rng(self.random_state)
+        if not linked(mask):
+            raise Unsuitable(
+                "Some views share no sample with the rest, so they cannot be correlated. "
+                "Leave them out, or check that the sample ids agree between the views."
+            )
+        self.components_ = [
+            Components.fit(X[rows], self.n_components, rng)
+            for X, rows in zip(views, mask.T, strict=True)
+        ]
+        widths = [len(components.variances) for components in self.components_]
+        if not any(widths):
+            raise Unsuitable("Every view is constant, so there is nothing to cluster by.")
+        covariance = pairwise_covariance(self._whitened(views), mask, widths)
+        count = min(self.n_directions or 2 * self.n_clusters, len(covariance))
+        self.eigenvalues_, vectors = top_eigenpairs(covariance, count, dense=True)
+        # A direction counts by how much of it the views share.
+        self.projection_ = vectors * np.sqrt(self.eigenvalues_.clip(min=0))
+        scores = self._scores(views)
+        self.spread_ = math.sqrt(np.square(scores).mean())
+        points = directions(scores, self.spread_)
+        self.kmeans_ = fit_kmeans(points, self.n_clusters, rng, self.n_init)
+        self.labels_ = self.kmeans_.predict(points)
+        return self
+
+    def transform(self, Xs: Sequence[Any]) -> np.ndarray:
+        """The canonical scores of each sample, averaged over the views that it has."""
+        return self._scores(self.prepare(Xs, reset=False))
+
+    def predict(self, Xs: Sequence[Any]) -> np.ndarray:
+        """The nearest centre, from whichever views a sample has."""
+        points = directions(self.transform(Xs), self.spread_)
+        return self.kmeans_.predict(points)
+
+    def _whitened(self, views: Views) -> np.ndarray:
+        """All views' components side by side, times (D + R)^-1/2; zero where a view is absent."""
+        blocks = [
+            np.nan_to_num(own(X)) / np.sqrt(own.variances + self.ridge * own.variances.mean())
+            for own, X in zip(self.components_, views, strict=True)
+            if own.variances.size
+        ]
+        return np.hstack(blocks)
+
+    def _scores(self, views: Views) -> np.ndarray:
+        varying = [components.variances.size > 0 for components in self.components_]
+        counts = presence(views)[:, varying].sum(axis=1, keepdims=True)
+        return self._whitened(views) @ self.projection_ / counts.clip(min=1)
+
+
+def pairwise_covariance(features: np.ndarray, mask: np.ndarray, widths: list[int]) -> np.ndarray:
+    """Mean products of centred, zero-filled features, over the samples that have both views.
+
+    A block with fewer such samples than columns is mostly noise, which would win the leading
+    eigenvectors. It is divided by its width instead, which shrinks it.
+    """
+    shared = mask.T.astype(np.float64) @ mask
+    divisors = np.maximum(shared, np.maximum.outer(widths, widths))
+    view_of = np.repeat(np.arange(len(widths)), widths)
+    return features.T @ features / divisors[np.ix_(view_of, view_of)]

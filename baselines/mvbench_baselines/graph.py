@@ -1,0 +1,119 @@
+"""Fused neighbour graphs, then spectral clustering. No n x n array is formed."""
+
+import math
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from mvbench import Method, Unsuitable
+from mvbench._toolkit.components import Components, directions
+from mvbench._toolkit.eigen import operator
+from mvbench._toolkit.graphs import on_all_samples, spectral_embedding
+from mvbench._toolkit.kmeans import Seed, cluster_embedding, private_rng
+from mvbench._toolkit.neighbours import nearest
+from mvbench._toolkit.overlap import linked
+from mvbench._toolkit.params import check_choice, check_integers
+from mvbench._toolkit.views import presence
+
+_EXACT_UP_TO = 10_000  # rows; exact search is quadratic
+_CELL_SIZE = 250
+_CELLS_SEARCHED = 12
+# The share of the mean degree that is spread over all pairs. It connects the graph, so that a
+# few stray samples do not take an eigenvector, and with it a cluster.
+_BACKGROUND = 0.02
+
+
+class FusedGraph(Method):
+    """Link each sample to its neighbours in every view that it has, and cut the summed graph.
+
+    n_neighbours: links per sample and view, weighted by rank. Small data gets fewer: at most
+        the other members of a cluster of mean size.
+    n_components: principal components per view, in which neighbours are found by cosine.
+    scaling: "minmax", "standard" or "none", per feature. "none" suits features that share a unit.
+    n_init: k-means restarts.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        random_state: Seed = None,
+        *,
+        n_neighbours: int = 10,
+        n_components: int = 50,
+        scaling: str = "minmax",
+        n_init: int = 10,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.random_state = random_state
+        self.n_neighbours = n_neighbours
+        self.n_components = n_components
+        self.scaling = scaling
+        self.n_init = n_init
+
+    def check_params(self) -> None:
+        check_integers(self, n_neighbours=1, n_components=1, n_init=1)
+        check_choice(self, "scaling", ("minmax", "standard", "none"))
+
+    def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
+        views = self.prepare(Xs)
+        mask, rng = presence(views), private_rng(self.random_state)
+        n = len(mask)
+        graph = sparse.csr_array((n, n))
+        for X, rows in zip(views, mask.T, strict=True):
+            graph += on_all_samples(self._view_graph(X[rows], rng), rows)
+        if not graph.nnz:
+            raise Unsuitable("Every view is constant, so there is nothing to cluster by.")
+        if not linked(mask):
+            warnings.warn(
+                "Some views share no sample with the rest, so clusters cannot be matched across "
+                "them. Check that the sample ids agree between the views.",
+                stacklevel=2,
+            )
+        background = _BACKGROUND * graph.sum() / n**2
+        affinity = operator(n, lambda x: graph @ x + background * x.sum(axis=0))
+        self.affinity_ = graph
+        self.embedding_ = spectral_embedding(affinity, self.n_clusters)
+        self.labels_ = cluster_embedding(self.embedding_, self.n_clusters, rng, self.n_init)
+        return self
+
+    def _view_graph(self, X: np.ndarray, rng: np.random.RandomState) -> sparse.csr_array:
+        components = Components.fit(X, self.n_components, rng)
+        if not components.variances.size:
+            return sparse.csr_array((len(X), len(X)))
+        points = directions(components(X), math.sqrt(components.variances.mean()))
+        k = min(self.n_neighbours, max(len(X) // self.n_clusters - 1, 1))
+        return ranked_graph(search(points, k + 1))
+
+
+def ranked_graph(found: np.ndarray) -> sparse.csr_array:
+    """The symmetric graph in which each row gives its k neighbours the weights 1, ..., 1/k.
+
+    `found` is (n, k + 1), nearest first and padded with -1. A row need not come first in its own
+    list, or be in it at all, if it has duplicates.
+    """
+    n, k = len(found), found.shape[1] - 1
+    others = (found != np.arange(n)[:, None]) & (found >= 0)
+    ranks = others.cumsum(axis=1) - 1
+    kept = others & (ranks < k)
+    graph = sparse.csr_array((1 - ranks[kept] / k, (kept.nonzero()[0], found[kept])), shape=(n, n))
+    return graph + graph.T
+
+
+def search(points: np.ndarray, k: int) -> np.ndarray:
+    """Each unit row's k nearest rows; for many rows, among those in the nearest k-means cells."""
+    # On macOS, faiss crashes a process that has loaded torch.
+    if len(points) <= _EXACT_UP_TO or sys.platform == "darwin":
+        return nearest(points, points, k)
+    import faiss
+
+    points = np.ascontiguousarray(points, dtype=np.float32)
+    layout = f"IVF{len(points) // _CELL_SIZE},Flat"
+    index = faiss.index_factory(points.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
+    index.train(points)
+    index.add(points)
+    index.nprobe = _CELLS_SEARCHED
+    return index.search(points, k)[1]
