@@ -24,7 +24,7 @@ def one_view(dataset: Dataset, rate: float, rng: RandomState) -> Dataset:
     """floor(n * rate) complete samples keep exactly one view, in groups as equal as can be."""
     mask = dataset.mask
     n_views = len(dataset.views)
-    complete = mask.all(axis=1)
+    complete = mask.sum(axis=1) == n_views
     most = int(complete.sum()) if n_views > 1 else 0
     count = count_within(dataset.n_samples, rate, most, why_limited(dataset, complete_only=True))
     rows = pick(complete, count, rng)
@@ -37,7 +37,7 @@ def per_view(dataset: Dataset, rate: float, rng: RandomState) -> Dataset:
     """Each view loses floor(n * rate) complete samples, and every sample keeps a view."""
     mask = dataset.mask
     n_views = len(dataset.views)
-    complete = mask.all(axis=1)
+    complete = mask.sum(axis=1) == n_views
     most = int(complete.sum()) * (n_views - 1) // n_views
     count = count_within(dataset.n_samples, rate, most, why_limited(dataset, complete_only=True))
     for view in range(n_views):
