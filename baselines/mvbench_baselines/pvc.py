@@ -1,0 +1,137 @@
+"""PVC: S.-Y. Li, Y. Jiang and Z.-H. Zhou, "Partial Multi-View Clustering", AAAI 2014."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+
+from mvbench import Method, Needs
+from mvbench._toolkit.kmeans import Seed, cluster_embedding, private_rng
+from mvbench._toolkit.memory import check_memory
+from mvbench._toolkit.params import check_between, check_integers
+from mvbench._toolkit.views import Views, presence
+
+_TOLERANCE = 1e-6
+
+
+class PVC(Method):
+    """Non-negative factorisation of every view, with one sparse code for each sample.
+
+    Minimises  J = sum_v |X_v - Z[rows that have v] B_v|^2 + sum_i mu_i sum_j z_ij  over Z, B >= 0.
+    A feature that has negative values is shifted to start at zero.
+
+    lam: the weight of sparsity; mu_i is lam times the features that sample i has, over n_clusters.
+    max_iter: rounds on the complete samples, and again on all. Shrinking Z while growing B always
+        lowers J, so this limit is part of the method.
+    """
+
+    needs = Needs(min_views=2, min_complete=1, max_samples=200_000)
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        random_state: Seed = None,
+        *,
+        lam: float = 0.01,
+        max_iter: int = 20,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.random_state = random_state
+        self.lam = lam
+        self.max_iter = max_iter
+
+    def check_params(self) -> None:
+        check_between(self, "lam", 0)
+        check_integers(self, max_iter=1)
+
+    def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
+        Xs = self.prepare(Xs)
+        check_memory(24 * sum(X.size for X in Xs), "Use fewer samples or features.")
+        rng = private_rng(self.random_state)
+        lowest = [np.minimum(np.nanmin(X, axis=0), 0) for X in Xs]
+        for X, low in zip(Xs, lowest, strict=True):
+            X -= low
+        complete = presence(Xs).all(axis=1)
+        codes = rng.uniform(size=(len(complete), self.n_clusters))
+        bases = [rng.uniform(size=(self.n_clusters, X.shape[1])) for X in Xs]
+
+        paired = Factorisation([X[complete] for X in Xs], codes[complete], bases, self.lam)
+        paired.run(self.max_iter, power=2)
+        codes[complete], bases = paired.codes, paired.bases
+        del paired  # frees its copy of the data
+
+        model = Factorisation(Xs, codes, bases, self.lam)
+        # Here the authors' stopping rule leaves the norms unsquared.
+        self.curves_ = {"objective": model.run(self.max_iter, power=1)}
+        self.embedding_ = model.codes
+        self.labels_ = cluster_embedding(model.codes, self.n_clusters, rng, n_init=20)
+        return self
+
+
+class Factorisation:
+    """Codes (samples, t) and one basis (t, features) a view, with the steps that lower J."""
+
+    def __init__(self, Xs: Views, codes: np.ndarray, bases: Views, lam: float) -> None:
+        self.mask = presence(Xs)
+        self.observed = [
+            X[rows].astype(np.float64) for X, rows in zip(Xs, self.mask.T, strict=True)
+        ]
+        self.codes, self.bases = codes, bases
+        self.mu = lam * (self.mask @ [X.shape[1] for X in Xs]) / codes.shape[1]
+
+    def run(self, max_iter: int, power: int) -> list[float]:
+        """Alternate until J, with its norms raised to `power`, settles. Returns J per round."""
+        complete = self.mask.all(axis=1)
+        curve, previous = [], np.inf
+        for _ in range(max_iter):
+            self.solve_codes(~complete)
+            self.solve_bases()
+            self.solve_codes(complete)
+            curve.append(self.objective())
+            value = self.objective(power)
+            if len(curve) > 1 and (
+                abs(value - previous) < _TOLERANCE * value or value <= _TOLERANCE
+            ):
+                break
+            previous = value
+        return curve
+
+    def solve_codes(self, chosen: np.ndarray) -> None:
+        linear = np.zeros_like(self.codes)
+        for X, B, rows in zip(self.observed, self.bases, self.mask.T, strict=True):
+            linear[rows] += X @ B.T
+        linear -= self.mu[:, None] / 2
+        grams = np.array([B @ B.T for B in self.bases])
+        for pattern in np.unique(self.mask[chosen], axis=0):
+            rows = chosen & (self.mask == pattern).all(axis=1)
+            self.codes[rows] = minimise_nonnegative(
+                grams[pattern].sum(axis=0), linear[rows], self.codes[rows]
+            )
+
+    def solve_bases(self) -> None:
+        for v, X in enumerate(self.observed):
+            Z = self.codes[self.mask[:, v]]
+            self.bases[v] = minimise_nonnegative(Z.T @ Z, X.T @ Z, self.bases[v].T).T
+
+    def objective(self, power: int = 2) -> float:
+        total = self.mu @ self.codes.sum(axis=1)
+        for X, B, rows in zip(self.observed, self.bases, self.mask.T, strict=True):
+            Z = self.codes[rows]
+            # |X - Z B|^2, expanded so that the residual is never formed.
+            error = np.vdot(X, X) - 2 * np.vdot(Z.T @ X, B) + np.vdot(Z.T @ Z, B @ B.T)
+            total += max(error, 0) ** (power / 2)
+        return float(total)
+
+
+def minimise_nonnegative(Q: np.ndarray, linear: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """For each row c of `linear`, the w >= 0 that minimises w'Qw - 2c'w.
+
+    A faint pull towards `start` keeps a singular Q solvable. It leaves an unused factor where it
+    was, as the authors' coordinate descent does, so that the factor can come back into use.
+    """
+    pull = 1e-10 * np.where(Q.diagonal() > 0, Q.diagonal(), 1)
+    R = cholesky(Q + np.diag(pull))
+    targets = solve_triangular(R, (linear + pull * start).T, trans="T").T
+    return np.array([nnls(R, target, maxiter=30 * len(Q))[0] for target in targets])
