@@ -1,8 +1,9 @@
 """Reading a user's files as a dataset.
 
 `sources` picks a reader by content. Array formats (`mat5`, `mat73`, `numpy_files`) give named
-`variables`, in which `layout` finds the views. Table formats (`delimited`, `spreadsheets`,
-`mudata`) give a `table` per view, which `join` matches by id. Both routes end in `assemble`.
+`variables`, in which `layout` finds the views. Table formats (`delimited`, `excel`, `parquet`)
+give a `grid` of cells, in which `folder` finds one table per view; `join` matches those, and
+`mudata`'s, by id. Both routes end in `assemble`.
 """
 
 import os

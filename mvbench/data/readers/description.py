@@ -41,7 +41,7 @@ class Description(TableOptions):
     credit: str = ""
     views: list[str] | dict[str, str] | None = Field(None, min_length=1)
     labels: str | Literal[False] | None = None
-    label_column: str | None = None
+    label_column: str | Literal[False] | None = None
     mask: str | Literal[False] | None = None
     mask_marks: Literal["present", "absent"] | None = None
     zero_rows: Literal["data", "absent"] | None = None

@@ -13,6 +13,9 @@ LABEL_WORD = re.compile(
     r".*(label|truth|gnd).*|(true|all)?(y|gt|lab|lbl|class|classe|classid|target|category)s?"
     r"(true|all|train|test|tr|te)?"
 )
+LABEL_HEADING = re.compile(
+    r"(true|class)?labels?|class|target|(ground)?truth|subtype|celltype|diagnosis"
+)
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "missing"}
     | {"?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n"}
@@ -39,7 +42,7 @@ def _is_label_matrix(variable: Variable, reading: Reading) -> bool:
         return False
     matrix = variable.dense(reading)
     if variable.word != "y":
-        return True
+        return bool(np.isrealobj(matrix) and not (matrix % 1 > 0).any())
     matrix = matrix if len(matrix) >= matrix.shape[1] else matrix.T
     return bool(np.isin(matrix, (-1, 0, 1)).all() or (matrix == matrix[:, :1]).all())
 

@@ -9,6 +9,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.data.readers.archives import gunzip, unzip
 from mvbench.data.readers.description import load_description
 from mvbench.data.readers.formats import BINARY_SUFFIXES, detect_format
+from mvbench.data.readers.join import join
 from mvbench.data.readers.layout import from_variables
 from mvbench.data.readers.numpy_files import load_idx, load_npy, load_npz
 from mvbench.data.readers.reading import Reading, parsing, some
@@ -122,10 +123,16 @@ def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
 
 
 def _read_hdf5(path: Path, reading: Reading) -> Dataset:
-    from mvbench.data.readers.hdf5 import open_hdf5
+    from mvbench.data.readers.hdf5 import attribute, open_hdf5
     from mvbench.data.readers.mat73 import load_mat73
 
     with open_hdf5(path) as file:
+        if attribute(file, "encoding-type") in ("MuData", "anndata") or (
+            not file.userblock_size and {"mod", "obs"} & set(file) and path.suffix != ".mat"
+        ):
+            from mvbench.data.readers.mudata import load_mudata
+
+            return join(*load_mudata(file, path.name, reading), reading)
         from_matlab = file.userblock_size > 0 or path.suffix.lower() == ".mat"
         variables = load_mat73(file, reading)
     return from_variables(variables, path.name, reading, from_matlab=from_matlab)
