@@ -93,7 +93,7 @@ _METHODS = [
     _entry(
         "spectral",
         "spectral:ConcatSpectral",
-        "Normalised cut of a Gaussian kernel on the concatenated views",
+        "Normalised cut of the concatenated views",
         _NORMALISED_CUT,
     ),
     _entry(

@@ -11,8 +11,7 @@ from scipy import sparse
 
 from mvbench import Method, Unsuitable
 from mvbench._toolkit.components import Components, directions
-from mvbench._toolkit.eigen import operator
-from mvbench._toolkit.graphs import on_all_samples, spectral_embedding
+from mvbench._toolkit.graphs import on_all_samples, spectral_embedding, with_background
 from mvbench._toolkit.kmeans import Seed, cluster_embedding, private_rng
 from mvbench._toolkit.neighbours import nearest
 from mvbench._toolkit.overlap import linked
@@ -22,9 +21,6 @@ from mvbench._toolkit.views import presence
 _EXACT_UP_TO = 10_000  # rows; exact search is quadratic
 _CELL_SIZE = 250
 _CELLS_SEARCHED = 12
-# The share of the mean degree that is spread over all pairs. It connects the graph, so that a
-# few stray samples do not take an eigenvector, and with it a cluster.
-_BACKGROUND = 0.02
 
 
 class FusedGraph(Method):
@@ -73,10 +69,8 @@ class FusedGraph(Method):
                 "them. Check that the sample ids agree between the views.",
                 stacklevel=2,
             )
-        background = _BACKGROUND * graph.sum() / n**2
-        affinity = operator(n, lambda x: graph @ x + background * x.sum(axis=0))
         self.affinity_ = graph
-        self.embedding_ = spectral_embedding(affinity, self.n_clusters)
+        self.embedding_ = spectral_embedding(with_background(graph), self.n_clusters)
         self.labels_ = cluster_embedding(self.embedding_, self.n_clusters, rng, self.n_init)
         return self
 

@@ -6,35 +6,51 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Needs
-from mvbench._toolkit.graphs import spectral_embedding
-from mvbench._toolkit.kernels import MAX_SAMPLES, gaussian, varying
+from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_background
+from mvbench._toolkit.kernels import check_room, gaussian, varying
 from mvbench._toolkit.kmeans import Seed, cluster_embedding
-from mvbench._toolkit.params import check_integers
+from mvbench._toolkit.params import check_choice, check_integers
 
 
 class ConcatSpectral(Method):
-    """The normalised cut of one Gaussian kernel on all views side by side.
+    """The normalised cut of one affinity on all views side by side.
 
-    The kernel is not centred, as a cut needs weights that are not negative.
-
+    affinity: "neighbours" for a sparse graph of Euclidean neighbours, or "gaussian" for the
+        kernel of the kernel methods, uncentred, as a cut needs weights that are not negative.
+    n_neighbours: links per sample. Small data gets fewer: at most the other members of a cluster
+        of mean size.
     n_init: k-means restarts.
     """
 
-    needs = Needs(complete=True, max_samples=MAX_SAMPLES)
+    needs = Needs(complete=True)
     scaling = "minmax"
 
-    def __init__(self, n_clusters: int = 8, random_state: Seed = None, *, n_init: int = 10) -> None:
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        random_state: Seed = None,
+        *,
+        affinity: str = "neighbours",
+        n_neighbours: int = 10,
+        n_init: int = 10,
+    ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
+        self.affinity = affinity
+        self.n_neighbours = n_neighbours
         self.n_init = n_init
 
     def check_params(self) -> None:
-        check_integers(self, n_init=1)
+        check_choice(self, "affinity", ("neighbours", "gaussian"))
+        check_integers(self, n_neighbours=1, n_init=1)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
-        affinity = gaussian(np.hstack(varying(self.prepare(Xs))))
-        self.embedding_ = spectral_embedding(affinity, self.n_clusters)
-        self.labels_ = cluster_embedding(
-            self.embedding_, self.n_clusters, self.random_state, self.n_init
-        )
+        X, k = np.hstack(varying(self.prepare(Xs))), self.n_clusters
+        if self.affinity == "gaussian":
+            check_room([len(X)])
+            self.embedding_ = spectral_embedding(gaussian(X), k)
+        else:
+            graph = neighbour_graph(X, min(self.n_neighbours, max(len(X) // k - 1, 1)))
+            self.embedding_ = spectral_embedding(with_background(graph + graph.T), k)
+        self.labels_ = cluster_embedding(self.embedding_, k, self.random_state, self.n_init)
         return self

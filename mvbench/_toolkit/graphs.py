@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator
 from sklearn.neighbors import NearestNeighbors
 
 from mvbench._toolkit.eigen import operator, top_eigenpairs
+
+_BACKGROUND = 0.02  # as a share of the mean degree
 
 
 def neighbour_graph(X: np.ndarray, k: int) -> sparse.csr_array:
@@ -36,6 +39,16 @@ def on_all_samples(graph: sparse.csr_array, observed: np.ndarray) -> sparse.csr_
     rows, edges = np.flatnonzero(observed), graph.tocoo()
     shape = (len(observed), len(observed))
     return sparse.csr_array((edges.data, (rows[edges.row], rows[edges.col])), shape=shape)
+
+
+def with_background(graph: sparse.csr_array) -> LinearOperator:
+    """The graph plus a faint, equal weight between all pairs.
+
+    That connects it, so that a few stray samples do not take an eigenvector, and with it a cluster.
+    """
+    n = graph.shape[0]
+    weight = _BACKGROUND * graph.sum() / n**2
+    return operator(n, lambda x: graph @ x + weight * x.sum(axis=0))
 
 
 def spectral_embedding(affinity: Any, k: int) -> np.ndarray:
