@@ -14,9 +14,12 @@ from mvbench.plugins.entries import (
 from mvbench.plugins.hooks import hookimpl
 
 if TYPE_CHECKING:
+    from mvbench.api import available, preview, report, results, run, safeness
+    from mvbench.clustering.cluster import cluster, compare_counts
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
     from mvbench.data.readers import read_dataset
+    from mvbench.data.sources import load_dataset
     from mvbench.fitting.method import Method
     from mvbench.fitting.needs import Needs
 
@@ -25,8 +28,17 @@ _LAZY = {
     "Dataset": "mvbench.data.dataset",
     "Method": "mvbench.fitting.method",
     "Needs": "mvbench.fitting.needs",
+    "available": "mvbench.api",
+    "cluster": "mvbench.clustering.cluster",
+    "compare_counts": "mvbench.clustering.cluster",
     "fetch": "mvbench.data.download",
+    "load_dataset": "mvbench.data.sources",
+    "preview": "mvbench.api",
     "read_dataset": "mvbench.data.readers",
+    "report": "mvbench.api",
+    "results": "mvbench.api",
+    "run": "mvbench.api",
+    "safeness": "mvbench.api",
 }
 
 __all__ = [
@@ -40,9 +52,18 @@ __all__ = [
     "Needs",
     "ProtocolEntry",
     "Unsuitable",
+    "available",
+    "cluster",
+    "compare_counts",
     "fetch",
     "hookimpl",
+    "load_dataset",
+    "preview",
     "read_dataset",
+    "report",
+    "results",
+    "run",
+    "safeness",
 ]
 
 if not TYPE_CHECKING:

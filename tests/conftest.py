@@ -1,4 +1,11 @@
 import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
 
 # Set before the numerical libraries load: tests run side by side, one thread each.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -10,3 +17,39 @@ from hypothesis import settings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Creating a store takes seconds, so tests copy this one."""
+    from mvbench.tracking.client import connect
+
+    path = tmp_path_factory.mktemp("empty") / "mlflow.db"
+    connect(f"sqlite:///{path}")
+    return path
+
+
+@pytest.fixture
+def workdir(tmp_path, empty_store, monkeypatch):
+    """A working folder with an empty store, and tests/toy_methods.py as `toy.py`."""
+    shutil.copy(empty_store, tmp_path / "mlflow.db")
+    shutil.copy(Path(__file__).with_name("toy_methods.py"), tmp_path / "toy.py")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def cli(workdir, capfd, monkeypatch):
+    """Calls the command line in this process, which saves loading MLflow each time."""
+    from mvbench.cli.main import main
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mvbench", *map(str, arguments)])
+        capfd.readouterr()
+        handler = signal.getsignal(signal.SIGTERM)
+        with pytest.raises(SystemExit) as ending:
+            main()
+        signal.signal(signal.SIGTERM, handler)
+        return subprocess.CompletedProcess(arguments, ending.value.code, *capfd.readouterr())
+
+    return call

@@ -60,8 +60,9 @@ class MethodEntry(Entry):
 class MetricEntry(Entry):
     """`target(truth, predicted)` is a score; without `needs_labels`, `target(Xs, predicted)`.
 
-    `default` metrics are scored in every experiment that they suit. The first one is the
-    headline of a verdict, and the one by which an oracle picks.
+    `default` metrics are always scored: those that need labels where there are labels, and the
+    others where there are none. The first one is the headline of a verdict, and the one by which
+    an oracle picks.
     """
 
     higher_is_better: bool = True

@@ -1,0 +1,6 @@
+"""`python -m mvbench`."""
+
+from mvbench.cli.main import main
+
+if __name__ == "__main__":
+    main()

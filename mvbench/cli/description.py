@@ -1,0 +1,54 @@
+"""A dataset's description as terminal text."""
+
+from typing import Any
+
+from mvbench.cli.output import print_paragraph, print_table
+
+_MOST_SHOWN = 20
+_BAR_WIDTH = 30
+
+
+def print_description(description: dict[str, Any]) -> None:
+    n_samples, names = description["n_samples"], description["view_names"]
+    print(f"{n_samples} samples, {description['n_incomplete']} of them incomplete.")
+    print_paragraph(_classes(description))
+    if description["credit"]:
+        print_paragraph(f"Credit: {description['credit']}")
+    print(f"\nViews, and the {'ids' if description['has_ids'] else 'samples'} that two share:")
+    views = zip(names, description["view_shapes"], description["overlap"], strict=True)
+    print_table(
+        ["view", "features", *names],
+        ([name, " x ".join(map(str, shape)), *map(str, shared)] for name, shape, shared in views),
+    )
+    if description["n_incomplete"]:
+        _print_patterns(description["patterns"], names)
+    if description["notes"]:
+        print("\nHow it was read:")
+    for note in description["notes"]:
+        print_paragraph(note, "- ", "  ")
+
+
+def _classes(description: dict[str, Any]) -> str:
+    if description["n_classes"] is None:
+        return "No labels."
+    sizes = [f"{label} ({size})" for label, size in description["class_sizes"].items()]
+    more = ", ..." * (len(sizes) > _MOST_SHOWN)
+    unlabelled = description["n_unlabelled"]
+    text = f"{len(sizes)} classes: {', '.join(sizes[:_MOST_SHOWN])}{more}."
+    return text + f" {unlabelled} samples have no label." * bool(unlabelled)
+
+
+def _print_patterns(patterns: list[dict[str, Any]], names: list[str]) -> None:
+    print("\nMissingness (# present, . absent):")
+    largest = patterns[0]["n_samples"]
+    rows = [
+        [
+            *(("#" if name in pattern["views"] else ".") * len(name) for name in names),
+            str(pattern["n_samples"]),
+            "=" * max(1, round(_BAR_WIDTH * pattern["n_samples"] / largest)),
+        ]
+        for pattern in patterns[:_MOST_SHOWN]
+    ]
+    print_table([*names, "samples", ""], rows, left=[*range(len(names)), len(names) + 1])
+    if rest := patterns[_MOST_SHOWN:]:
+        print(f"and {len(rest)} rarer patterns, of {sum(p['n_samples'] for p in rest)} samples.")

@@ -1,0 +1,60 @@
+"""The entry point: the commands, and how each kind of ending becomes an exit status."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from mvbench.cli import data, listing, reading, running, ui
+from mvbench.errors import InputError
+
+app = typer.Typer(
+    help="A fair benchmark for multi-view clustering with missing views. "
+    "Start with: mvbench run quickstart",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(running.run)
+app.command()(reading.results)
+app.command()(reading.report)
+app.command()(reading.safeness)
+app.command("list")(listing.list_installed)
+app.command()(data.inspect)
+app.command()(data.cluster)
+app.command()(ui.ui)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"mvbench {version('mvbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # wind down as on Ctrl-C
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")  # a console without ± still gets its table
+    try:
+        app(prog_name="mvbench")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,64 @@
+"""Options that several commands take."""
+
+import json
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from mvbench.errors import InputError
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+FormatOption = Annotated[
+    Format, Option("--format", help="Tables show percent; JSON and CSV hold fractions.")
+]
+Name = Annotated[str, Argument(metavar="NAME", help="The experiment's name in the store.")]
+TrackingUri = Annotated[
+    str | None,
+    Option(metavar="URI", help="The MLflow store. Default: MLFLOW_TRACKING_URI, else mlflow.db."),
+]
+Fill = Annotated[
+    str | None,
+    Option(
+        metavar="mean|zero",
+        help="Fills absent views for methods that need complete data, and a file's missing cells.",
+    ),
+]
+MaxMb = Annotated[
+    float | None, Option(metavar="MB", help="The most that a file may expand to in memory.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="NAME.PARAM=VALUE", help="A method's, protocol's or dataset's parameter."
+    ),
+]
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, dict[str, Any]]:
+    tables: dict[str, dict[str, Any]] = {}
+    for assignment in assignments or ():
+        key, equals, text = assignment.partition("=")
+        name, _, parameter = key.strip().rpartition(".")  # the name may be file.py:Class
+        if not (equals and name and parameter):
+            raise InputError(f"--set takes NAME.PARAM=VALUE, not '{assignment}'.")
+        tables.setdefault(name, {})[parameter] = _value(text)
+    return tables
+
+
+def _value(text: str) -> Any:
+    """JSON, or a Python literal; anything else is text."""
+    from ast import literal_eval
+
+    for parse in (json.loads, literal_eval):
+        try:
+            return parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            continue
+    return text

@@ -1,0 +1,141 @@
+"""`mvbench run`."""
+
+import shlex
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from mvbench.cli.options import (
+    Assignments,
+    Fill,
+    Format,
+    FormatOption,
+    MaxMb,
+    TrackingUri,
+    parse_assignments,
+)
+from mvbench.cli.output import notice, print_data, print_table
+
+if TYPE_CHECKING:
+    from mvbench.commands import Completed
+
+Many = list[str] | None
+
+
+def run(
+    experiment: Annotated[
+        str | None, Argument(metavar="[EXPERIMENT]", help="A registered name or a TOML file.")
+    ] = None,
+    name: Annotated[str | None, Option(help="The experiment's name in the store.")] = None,
+    dataset: Annotated[Many, Option(help="A registered name or a path. Repeatable.")] = None,
+    method: Annotated[Many, Option(help="A registered name or file.py:Class. Repeatable.")] = None,
+    protocol: Annotated[Many, Option(help="A protocol, or a chain A+B. Repeatable.")] = None,
+    rate: Annotated[list[float] | None, Option(help="From 0 to 1. Repeatable.")] = None,
+    views: Annotated[Many, Option(help="The first K views, or names as a,b. Repeatable.")] = None,
+    repeats: Annotated[int | None, Option(help="Default: 5.")] = None,
+    seed: Annotated[int | None, Option(help="Decides masks and starts. Default: 0.")] = None,
+    safeness: Annotated[
+        bool | None, Option("--safeness/--no-safeness", help="Add the runs that verdicts need.")
+    ] = None,
+    claim: Annotated[Many, Option(help="Test only this claim: incomplete or views.")] = None,
+    margin: Annotated[float | None, Option(help="A loss that does not matter: 0.01.")] = None,
+    holdout: Annotated[float | None, Option(help="Share of complete samples kept back.")] = None,
+    metric: Annotated[Many, Option(help="A metric beside the usual ones. Repeatable.")] = None,
+    clusters: Annotated[int | None, Option(help="Default: the number of classes.")] = None,
+    fill: Fill = None,
+    assignments: Assignments = None,
+    jobs: Annotated[int | None, Option(help="Workers. Default: one for each core.")] = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each cell.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would run.")] = False,
+    max_mb: MaxMb = None,
+    format: FormatOption = Format.table,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Run an experiment, or the cells of it that are not done yet.
+
+    Flags narrow or override EXPERIMENT; alone, they define one.
+    """
+    from mvbench import commands
+
+    flags = {
+        "name": name,
+        "datasets": dataset,
+        "methods": method,
+        "protocols": protocol,
+        "rates": rate,
+        "views": views,
+        "repeats": repeats,
+        "seed": seed,
+        "safeness": safeness,
+        "claims": [] if safeness is False else claim,
+        "margin": margin,
+        "holdout": holdout,
+        "metrics": metric,
+        "clusters": clusters,
+        "fill": fill,
+        "set": parse_assignments(assignments),
+    }
+    overrides = {key: value for key, value in flags.items() if value is not None}
+    console = commands.notices()
+    commands.check_limits(jobs, timeout)
+    plan = commands.plan_experiment(experiment, overrides, max_mb, console)
+    if dry_run:
+        _print_preview(commands.preview_plan(plan, tracking_uri), format)
+        return
+    try:
+        completed = commands.run_plan(plan, tracking_uri, jobs, timeout, console)
+    except KeyboardInterrupt:
+        notice("Stopped. Finished cells are kept; the same command runs the rest.")
+        raise Exit(130) from None
+    _print_completed(completed, format, tracking_uri)
+    if completed.n_failed:
+        notice(
+            f"{completed.n_failed} cells failed or timed out; the same command tries them again."
+        )
+        raise Exit(1)
+
+
+def _print_completed(completed: "Completed", format: Format, tracking_uri: str | None) -> None:
+    from mvbench.cli.tables import print_means, print_verdicts
+    from mvbench.reporting.results import result_rows
+    from mvbench.reporting.safeness import findings
+    from mvbench.tracking.location import redacted
+
+    if format is not Format.table:
+        print_data(result_rows(completed.contents), format)
+        return
+    print()
+    print_means(completed.contents)
+    print()
+    found = findings(completed.contents)
+    print_verdicts(found, details=False)
+    store = f" --tracking-uri {shlex.quote(redacted(tracking_uri))}" if tracking_uri else ""
+    if found:
+        print(f"Every test:  mvbench safeness {shlex.quote(completed.contents.name)}{store}")
+    print(f"Open the UI: mvbench ui{store}")
+
+
+def _print_preview(rows: list[dict[str, Any]], format: Format) -> None:
+    from mvbench.experiment.progress import duration
+
+    if format is not Format.table:
+        print_data(rows, format)
+        return
+    names = ["dataset", "view_names", "protocol", "rate", "label", "variant"]
+    groups: dict[tuple[str, ...], Counter[bool]] = {}
+    for row in rows:
+        shown = row | {"view_names": ",".join(row["view_names"])}
+        key = tuple("-" if shown[name] is None else str(shown[name]) for name in names)
+        groups.setdefault(key, Counter())[row["cached"]] += 1
+    print_table(
+        ["dataset", "views", "protocol", "rate", "method", "variant", "to run", "cached"],
+        ([*key, str(count[False]), str(count[True])] for key, count in groups.items()),
+        left=range(6),
+    )
+    waiting = [row["estimated_cpu_seconds"] for row in rows if not row["cached"]]
+    print(f"\n{len(waiting)} cells to run, {len(rows) - len(waiting)} cached.")
+    if known := [seconds for seconds in waiting if seconds is not None]:
+        print(
+            f"By earlier runs, {len(known)} of them take about {duration(sum(known))} of CPU time."
+        )

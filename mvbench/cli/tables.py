@@ -1,0 +1,119 @@
+"""Results, means and verdicts as terminal text."""
+
+from collections import defaultdict
+from typing import Any
+
+from mvbench.cli.output import print_paragraph, print_table, printable
+from mvbench.reporting.arms import ArmRuns, distinct_arms
+from mvbench.reporting.means import caveats, moments
+from mvbench.reporting.safeness import Finding
+from mvbench.reporting.sentences import figure, sentence, subject
+from mvbench.tracking.records import FULL, Contents, Setting
+
+
+def print_results(rows: list[dict[str, Any]], metrics: list[str]) -> None:
+    names = ["dataset", "protocol", "label", "variant", "status", "views", "rate", "seed", "repeat"]
+    print_table(
+        [*("method" if name == "label" else name for name in names), *metrics, "CPU s", "MB", ""],
+        (
+            [
+                *("-" if row[name] is None else str(row[name]) for name in names),
+                *(figure(row[name], name, signed=False) for name in metrics),
+                *(_rounded(row["cpu_seconds"], 2), _rounded(row["peak_mb"], 0)),
+                row["reason"] or "",
+            ]
+            for row in rows
+        ),
+        left=(*range(5), len(names) + len(metrics) + 2),
+    )
+
+
+def print_means(contents: Contents) -> None:
+    by_setting: dict[str, list[ArmRuns]] = defaultdict(list)
+    for arm in distinct_arms(contents):
+        by_setting[arm.series.setting.key].append(arm)
+    for arms in by_setting.values():
+        _print_setting(arms)
+    print_paragraph("Scores in percent, on all samples: mean ± standard deviation over n repeats.")
+    if any(series.method.oracle for series in contents.series):
+        print_paragraph("An oracle's figure is the best of several, chosen with the true labels.")
+
+
+def _print_setting(arms: list[ArmRuns]) -> None:
+    metrics = list(dict.fromkeys(name for arm in arms for name in arm.series.metrics))
+    rows, notes = [], {}
+    for arm in arms:
+        figures, marks = moments(arm), ""
+        if caveat := "; ".join(caveats(arm)):
+            marks = notes.setdefault(caveat, f"({len(notes) + 1})")
+        short = f"/{len(arm.runs)}" * (len(arm.finished) < len(arm.runs))
+        rows.append(
+            [
+                arm.series.method.title + ("" if arm.arm == FULL else f", {arm.arm}"),
+                *(_mean_and_std(figures, name) for name in metrics),
+                _rounded(figures["cpu_seconds_mean"], 1),
+                f"{len(arm.finished)}{short}",
+                marks,
+            ]
+        )
+    print(printable(_heading(arms[0].series.setting)))
+    print_table(["method", *metrics, "CPU s", "n", ""], rows)
+    for caveat, mark in notes.items():
+        print_paragraph(f"{mark} {caveat}", hanging="    ")
+    print()
+
+
+def _heading(setting: Setting) -> str:
+    holdout = f", hold-out {setting.holdout:g}" * bool(setting.holdout)
+    views = ", ".join(setting.view_names)
+    return f"{setting.title}{holdout}, seed {setting.seed} ({setting.n_clusters} clusters; {views})"
+
+
+def _mean_and_std(figures: dict[str, float | None], metric: str) -> str:
+    mean, std = figures.get(f"{metric}_mean"), figures.get(f"{metric}_std")
+    spread = "" if std is None else f" ± {figure(std, metric, signed=False)}"
+    return figure(mean, metric, signed=False) + spread
+
+
+def _rounded(value: float | None, digits: int) -> str:
+    return "-" if value is None else f"{value:.{digits}f}"
+
+
+def print_verdicts(found: list[Finding], details: bool) -> None:
+    """Each headline verdict in words; beneath it, the other tests, or those that disagree."""
+    beside = defaultdict(list)
+    for finding in found:
+        beside[finding.series.key, finding.claim].append(finding)
+    several_seeds = len({finding.series.setting.seed for finding in found}) > 1
+    for headline, *others in beside.values():
+        seed = f"; seed {headline.series.setting.seed}" * several_seeds
+        print(printable(f"{headline.verdict}: {subject(headline)}{seed}"))
+        print_paragraph(sentence(headline), "  ")
+        harmed = [f"{f.metric} ({f.samples})" for f in others if f.verdict == "unsafe"]
+        if harmed and headline.verdict != "unsafe":
+            print_paragraph(f"Beside the headline, unsafe on: {', '.join(harmed)}.", "  ")
+        if details and any(comparison.differences for comparison in headline.comparisons):
+            print()
+            _print_tests([headline, *others])
+        print()
+
+
+def _print_tests(found: list[Finding]) -> None:
+    rows = []
+    for finding in found:
+        for comparison in finding.comparisons:
+            test, metric = comparison.test, finding.metric
+            rows.append(
+                [
+                    *(metric, finding.samples, comparison.against),
+                    *(finding.verdict, finding.verdict_holm, figure(test.mean_diff, metric)),
+                    f"{figure(test.ci_low, metric)} to {figure(test.ci_high, metric)}",
+                    "yes" if test.gain_shown else "no",
+                    f"{test.wins}/{test.ties}/{test.losses}",
+                    figure(test.worst_diff, metric),
+                    *(_rounded(p, 3) for p in (test.p_safe, test.p_unsafe, test.p_wilcoxon)),
+                ]
+            )
+    header = ["metric", "samples", "against", "verdict", "Holm", "mean d", "95% interval", "gain"]
+    header += ["W/T/L", "worst", "p safe", "p unsafe", "Wilcoxon"]
+    print_table(header, rows, left=range(5))

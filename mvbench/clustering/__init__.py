@@ -1,0 +1,1 @@
+"""Clustering one dataset for its own sake, without an experiment or labels."""

@@ -1,0 +1,99 @@
+"""The steps of each command, which the command line and the Python functions share."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+
+from mvbench.errors import InputError
+from mvbench.plugins.listing import plugin_problems
+
+if TYPE_CHECKING:
+    from mvbench.experiment.plan import Plan
+    from mvbench.reporting.safeness import Finding
+    from mvbench.tracking.records import Contents
+
+Location = str | os.PathLike[str] | None
+
+# The imports below are late, so that bad input is refused before MLflow's seconds of loading.
+
+
+@dataclass(frozen=True)
+class Completed:
+    """`n_failed` counts the cells of this command, whatever else the experiment holds."""
+
+    contents: "Contents"
+    n_failed: int
+    uri: str
+
+
+def notices(quiet: bool = False) -> Console:
+    return Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+
+
+def plan_experiment(
+    source: Location, overrides: Mapping[str, Any], max_mb: float | None, console: Console
+) -> "Plan":
+    from mvbench.experiment.files import define
+
+    for problem in plugin_problems():
+        console.print(problem, soft_wrap=True)
+    experiment = define(source, overrides)
+
+    from mvbench.experiment.plan import make_plan
+
+    plan = make_plan(experiment, max_mb)
+    for note in plan.notes:
+        console.print(note, soft_wrap=True)
+    return plan
+
+
+def check_limits(jobs: int | None, timeout: float | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be 1 or more, not {jobs}.")
+    if timeout is not None and not timeout > 0:
+        raise InputError(f"timeout must be above 0 seconds, not {timeout:g}.")
+
+
+def run_plan(
+    plan: "Plan", uri: Location, jobs: int | None, timeout: float | None, console: Console
+) -> Completed:
+    from mvbench.experiment.runner import execute, is_cached
+    from mvbench.reporting.summaries import log_summaries
+    from mvbench.tracking.store import Store
+
+    store = Store(plan.experiment.name, uri, create=True)
+    execute(plan, store, jobs, timeout, console)
+    contents = store.read()
+    store.tidy()
+    log_summaries(store, contents)
+    n_failed = sum(not is_cached(cell, contents) for cell in plan.cells.values())
+    return Completed(contents, n_failed, store.uri)
+
+
+def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
+    from mvbench.experiment.preview import preview_rows
+    from mvbench.tracking.location import NothingStored
+    from mvbench.tracking.records import Contents
+
+    try:
+        contents = stored(plan.experiment.name, uri)
+    except NothingStored:
+        contents = Contents(plan.experiment.name)
+    return preview_rows(plan, contents)
+
+
+def stored(name: str, uri: Location) -> "Contents":
+    from mvbench.tracking.store import Store
+
+    return Store(name, uri).read()
+
+
+def stored_findings(name: str, uri: Location, margin: float | None) -> "list[Finding]":
+    from mvbench.reporting.safeness import findings
+
+    if margin is not None and not 0 <= margin < 1:
+        raise InputError(f"margin is a fraction from 0 to 1, such as 0.01, not {margin:g}.")
+    return findings(stored(name, uri), margin)

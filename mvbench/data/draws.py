@@ -1,0 +1,108 @@
+"""What one repeat sees of a dataset: its views, the protocols' work, the shuffle, the hold-out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.random import RandomState
+
+from mvbench.data.dataset import Dataset
+from mvbench.data.digests import digest, seed_from
+from mvbench.errors import InputError
+from mvbench.plugins.entries import ProtocolEntry
+from mvbench.plugins.parameters import takes
+
+
+@dataclass(frozen=True)
+class Step:
+    """One protocol of a chain."""
+
+    entry: ProtocolEntry
+    rate: float | None
+    params: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """With the dataset, all that a draw depends on. The method is no part of it."""
+
+    views: tuple[str, ...]
+    steps: tuple[Step, ...]
+    holdout: float
+    seed: int
+    repeat: int
+
+    def rng(self, *purpose: Any) -> RandomState:
+        # Unlike a Generator's, a RandomState's stream is the same in every NumPy version.
+        return RandomState(seed_from(self.seed, self.repeat, *purpose))
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """Shuffled samples, and for each its row in the dataset and the part it plays.
+
+    `complete` refers to the views that were drawn, also after `keep` has dropped some, so that a
+    run and its comparisons are scored on the same samples.
+    """
+
+    dataset: Dataset
+    rows: np.ndarray
+    complete: np.ndarray
+    held_out: np.ndarray
+
+    def keep(self, views: tuple[str, ...]) -> "Draw":
+        """Only the named views, of the samples that have any of them."""
+        if views == tuple(self.dataset.views):
+            return self
+        kept = _having_any(self.dataset, views)
+        dataset = self.dataset.select(views)
+        return Draw(dataset, self.rows[kept], self.complete[kept], self.held_out[kept])
+
+    @cached_property
+    def mask_id(self) -> str:
+        """Equal for draws with the same order of samples, mask and hold-out."""
+        return digest(self.rows, self.dataset.mask, self.held_out)
+
+    @cached_property
+    def data_id(self) -> str:
+        """Equal for draws that are equal in every value and label as well."""
+        return digest(self.mask_id, self.complete, self.dataset.classes, *self.dataset.Xs)
+
+
+def draw(dataset: Dataset, recipe: Recipe) -> Draw:
+    rows = np.flatnonzero(_having_any(dataset, recipe.views)).astype(np.int64)
+    data = dataset.select(recipe.views)
+    for position, step in enumerate(recipe.steps):
+        # Seeded by its own name, a mask stays the same when another protocol joins the chain.
+        earlier = sum(other.entry.name == step.entry.name for other in recipe.steps[:position])
+        data = _apply(step, data, recipe.rng(step.entry.name, step.rate, earlier), recipe.repeat)
+    order = recipe.rng("shuffle").permutation(data.n_samples)
+    data = data.take(order)
+    complete = data.mask.all(axis=1)
+    held_out = np.zeros(data.n_samples, bool)
+    # The rows are in random order by now, so the first ones are a random sample.
+    held_out[np.flatnonzero(complete)[: round(recipe.holdout * complete.sum())]] = True
+    return Draw(data, rows[order], complete, held_out)
+
+
+def _having_any(dataset: Dataset, views: tuple[str, ...]) -> np.ndarray:
+    return dataset.mask[:, [name in views for name in dataset.views]].any(axis=1)
+
+
+def _apply(step: Step, dataset: Dataset, rng: RandomState, repeat: int) -> Dataset:
+    name = step.entry.name
+    try:
+        protocol = step.entry.resolve()
+        extra = {"repeat": repeat} if takes(protocol, "repeat") else {}
+        result = protocol(dataset, step.rate, rng, **step.params, **extra)
+    except InputError as error:
+        raise InputError(f"Protocol '{name}': {error}") from None
+    except Exception as error:
+        raise InputError(f"Protocol '{name}' raised {type(error).__name__}: {error}") from error
+    if not isinstance(result, Dataset) or result.n_samples != dataset.n_samples:
+        raise InputError(f"Protocol '{name}' must return a Dataset with the same samples.")
+    if result.labels is None:  # a protocol that builds its result from views alone
+        result = replace(result, labels=dataset.labels, ids=dataset.ids)
+    return result

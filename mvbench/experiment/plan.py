@@ -1,0 +1,172 @@
+"""From an experiment to its cells, and the series that say which cell stands where in a table."""
+
+from dataclasses import dataclass, field, replace
+
+from mvbench.data.dataset import Dataset
+from mvbench.data.digests import digest, seed_from
+from mvbench.errors import InputError, unknown
+from mvbench.experiment.methods import Resolved, resolve_method
+from mvbench.experiment.protocols import protocol_names, resolve_chains
+from mvbench.experiment.settings import DrawnSetting, draw_settings, load_source
+from mvbench.experiment.spec import Claim, Experiment
+from mvbench.fitting.cell import Cell
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import MetricEntry
+from mvbench.tracking.records import (
+    COMPLETE_ONLY,
+    FULL,
+    NEW_VIEW,
+    PREVIOUS_VIEWS,
+    Arm,
+    Place,
+    Series,
+)
+
+MAX_CELLS = 100_000
+
+
+@dataclass
+class Plan:
+    """`cells` holds each cell once, in the order in which to run them."""
+
+    experiment: Experiment
+    series: list[Series] = field(default_factory=list)
+    cells: dict[str, Cell] = field(default_factory=dict)
+    places: dict[str, Place] = field(default_factory=dict)
+    datasets: dict[str, Dataset] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
+    """Everything that can be wrong with the input shows here, the cheapest checks first."""
+    if experiment.claims:
+        experiment = experiment.model_copy(update={"safeness": True})
+    chains = resolve_chains(experiment)
+    _check_size(experiment, len(chains))
+    settable = experiment.names_in_use() | set(protocol_names(experiment))
+    for name in experiment.set.keys() - settable:
+        raise unknown("name in --set:", name, settable)
+    for name in experiment.metrics:
+        catalog().get(MetricEntry, name)
+    methods = _methods(experiment)
+    sources = [load_source(name, experiment, max_mb) for name in experiment.datasets]
+    settings = [s for source in sources for s in draw_settings(source, chains, experiment)]
+
+    plan = Plan(experiment, datasets={source.id: source.dataset for source in sources})
+    plan.notes = [f"{source.name}: {note}" for source in sources for note in source.dataset.notes]
+    claims = _claims(experiment, settings)
+    for setting in settings:
+        _add_setting(plan, setting, methods, claims)
+    return plan
+
+
+def _check_size(experiment: Experiment, n_chains: int) -> None:
+    n_settings = len(experiment.datasets) * max(len(experiment.views), 1) * n_chains
+    n_cells = n_settings * len(experiment.methods) * experiment.repeats
+    if n_cells > MAX_CELLS:
+        raise InputError(
+            f"The experiment has {n_cells:,} cells, and one command runs at most {MAX_CELLS:,}. "
+            "Run it in parts, with --dataset or --method, or lower --repeats."
+        )
+
+
+def _methods(experiment: Experiment) -> list[Resolved]:
+    methods: dict[str, Resolved] = {}
+    for method in (resolve_method(spec, experiment) for spec in experiment.methods):
+        if methods.setdefault(method.record.title, method).identity != method.identity:
+            raise InputError(
+                f"Two different methods are called '{method.record.title}'. Give each a label."
+            )
+    return list(methods.values())
+
+
+def _claims(experiment: Experiment, settings: list[DrawnSetting]) -> list[Claim]:
+    """Those named; otherwise those that the experiment's own design asks about."""
+    if experiment.claims or not experiment.safeness:
+        return list(dict.fromkeys(experiment.claims))
+    incomplete = any(setting.incomplete for setting in settings)
+    adds_view = any(len(s.record.view_names) > len(s.recipes[0].views) for s in settings)
+    views = len(experiment.views) > 1 or adds_view or not incomplete
+    asked: dict[Claim, bool] = {"incomplete": incomplete, "views": views}
+    return [claim for claim in asked if asked[claim]]
+
+
+def _arms(setting: DrawnSetting, claims: list[Claim]) -> dict[str, tuple[str, ...]]:
+    """The views that each arm is given."""
+    names = setting.record.view_names
+    arms = {FULL: names}
+    if "incomplete" in claims and setting.incomplete:
+        arms[COMPLETE_ONLY] = names
+    if "views" in claims and len(names) > 1:
+        arms |= {PREVIOUS_VIEWS: names[:-1], NEW_VIEW: names[-1:]}
+    return {arm: views for arm, views in arms.items() if views in setting.glimpses}
+
+
+def _add_setting(
+    plan: Plan, setting: DrawnSetting, methods: list[Resolved], claims: list[Claim]
+) -> None:
+    if not setting.incomplete:
+        methods = [_without_fill(method) for method in methods]
+    arms = _arms(setting, claims)
+    all_series = [
+        Series(
+            setting=setting.record,
+            method=method.record,
+            arms={arm: Arm(view_names=views, cells=[]) for arm, views in arms.items()},
+            metrics={metric.name: metric.higher_is_better for metric in setting.source.metrics},
+            claims=claims,
+            margin=plan.experiment.margin,
+            first_repeats=plan.experiment.repeats,
+        )
+        for method in methods
+    ]
+    plan.series += all_series
+    # Full arms first: a complete-only arm then finds the pre-training that it can share.
+    for arm, views in arms.items():
+        for repeat, glimpse in enumerate(setting.glimpses[views]):
+            for method, series in zip(methods, all_series, strict=True):
+                cell = _cell(setting, method, arm, views, repeat)
+                series.arms[arm].cells.append(cell.id)
+                known = plan.places.get(cell.id)
+                if known is None or (arm == FULL and known.arm != FULL):
+                    plan.cells[cell.id] = cell
+                    plan.places[cell.id] = Place(
+                        series, arm, repeat, glimpse.mask_id, glimpse.data_id, cell.random_state
+                    )
+
+
+def _without_fill(method: Resolved) -> Resolved:
+    record = method.record.model_copy(update={"fill": None})
+    return Resolved(replace(method.contender, fill=None), record, method.identity)
+
+
+def _cell(
+    setting: DrawnSetting, method: Resolved, arm: str, views: tuple[str, ...], repeat: int
+) -> Cell:
+    source, recipe, glimpse = (
+        setting.source,
+        setting.recipes[repeat],
+        setting.glimpses[views][repeat],
+    )
+    random_state = seed_from(recipe.seed, repeat, "method")
+    complete_only = arm == COMPLETE_ONLY
+    # By value, not by name: the first three views of four are the same cell as three views.
+    identity = digest(
+        glimpse.data_id,
+        method.identity,
+        method.contender.fill if glimpse.incomplete else None,
+        complete_only,
+        source.n_clusters,
+        random_state,
+    )
+    return Cell(
+        identity,
+        source.id,
+        recipe,
+        views,
+        complete_only,
+        method.contender,
+        source.n_clusters,
+        random_state,
+        source.metrics,
+    )

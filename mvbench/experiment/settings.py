@@ -1,0 +1,139 @@
+"""The settings of an experiment: each dataset, selection of views, protocol and rate, drawn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mvbench.data.dataset import Dataset
+from mvbench.data.digests import digest
+from mvbench.data.draws import Recipe, draw
+from mvbench.data.sources import load_dataset, names_file
+from mvbench.errors import InputError
+from mvbench.experiment.protocols import Chain
+from mvbench.experiment.spec import Experiment
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import DatasetEntry, MetricEntry
+from mvbench.plugins.parameters import plain
+from mvbench.tracking.records import Setting
+
+
+@dataclass(frozen=True)
+class Source:
+    """A loaded dataset, with what follows from it."""
+
+    name: str
+    dataset: Dataset
+    id: str
+    n_clusters: int
+    metrics: tuple[MetricEntry, ...]
+    citation: str
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """What planning keeps of a draw, on one selection of its views."""
+
+    data_id: str
+    mask_id: str
+    incomplete: bool
+
+
+@dataclass(frozen=True)
+class DrawnSetting:
+    source: Source
+    record: Setting
+    recipes: list[Recipe]
+    glimpses: dict[tuple[str, ...], list[Glimpse]]  # by views, then by repeat
+
+    @property
+    def incomplete(self) -> bool:
+        return any(glimpse.incomplete for glimpse in self.glimpses[self.record.view_names])
+
+
+def load_source(name: str, experiment: Experiment, max_mb: float | None) -> Source:
+    given, citation = experiment.datasets[name], ""
+    if isinstance(given, Dataset):
+        dataset = given
+    else:
+        if isinstance(given, str) and catalog().has(DatasetEntry, given):
+            citation = catalog().get(DatasetEntry, given).citation
+        elif isinstance(given, str) and (names_file(given) or experiment.locate(given).exists()):
+            given = experiment.locate(given)
+        params = experiment.set.get(name, {})
+        dataset = load_dataset(given, fill=experiment.fill, max_mb=max_mb, **params)
+    n_clusters = experiment.clusters or dataset.n_classes or 0
+    if n_clusters < 2:
+        raise InputError(
+            f"The dataset '{name}' has no labels that tell the number of clusters. "
+            "Give it with --clusters K."
+        )
+    ids = None if dataset.ids is None else dataset.ids.tolist()
+    source_id = digest(list(dataset.views), ids, dataset.classes, *dataset.Xs)
+    metrics = metrics_for(dataset, experiment.metrics)
+    return Source(name, dataset, source_id, n_clusters, metrics, citation or dataset.credit)
+
+
+def metrics_for(dataset: Dataset, extra: list[str]) -> tuple[MetricEntry, ...]:
+    """The default metrics for data with labels, or those for data without; then the extra ones."""
+    labelled = dataset.n_classes is not None
+    metrics = {
+        entry.name: entry
+        for entry in catalog().entries(MetricEntry)
+        if entry.default and entry.needs_labels == labelled
+    }
+    for entry in (catalog().get(MetricEntry, name) for name in extra):
+        if entry.needs_labels and not labelled:
+            raise InputError(f"The metric '{entry.name}' needs labels, and the dataset has none.")
+        metrics[entry.name] = entry
+    return tuple(metrics.values())
+
+
+def view_selections(source: Source, experiment: Experiment) -> list[tuple[str, ...]]:
+    try:
+        selections = [tuple(source.dataset.select(views).views) for views in experiment.views]
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from None
+    return list(dict.fromkeys(selections)) or [tuple(source.dataset.views)]
+
+
+def draw_settings(
+    source: Source, chains: list[Chain], experiment: Experiment
+) -> Iterator[DrawnSetting]:
+    """Making every draw now gives the cells their identities, and shows an impossible rate."""
+    for views in view_selections(source, experiment):
+        for chain in chains:
+            recipes = [
+                Recipe(views, chain.steps, experiment.holdout, experiment.seed, repeat)
+                for repeat in range(experiment.repeats)
+            ]
+            glimpses = _glimpses(source, recipes, parts=experiment.safeness)
+            record = Setting(
+                dataset=source.name,
+                dataset_params=plain(experiment.set.get(source.name, {})),
+                citation=source.citation,
+                view_names=next(iter(glimpses)),
+                protocol=chain.name,
+                protocol_params=chain.params,
+                rate=chain.rate,
+                holdout=experiment.holdout,
+                seed=experiment.seed,
+                n_clusters=source.n_clusters,
+            )
+            yield DrawnSetting(source, record, recipes, glimpses)
+
+
+def _glimpses(
+    source: Source, recipes: list[Recipe], parts: bool
+) -> dict[tuple[str, ...], list[Glimpse]]:
+    glimpses: dict[tuple[str, ...], list[Glimpse]] = {}
+    for recipe in recipes:
+        try:
+            drawn = draw(source.dataset, recipe)
+        except InputError as error:
+            raise InputError(f"{source.name}: {error}") from error.__cause__
+        names = tuple(drawn.dataset.views)
+        for views in [names, names[:-1], names[-1:]] if parts and len(names) > 1 else [names]:
+            if drawn.dataset.mask[:, [name in views for name in names]].any():
+                kept = drawn.keep(views)
+                glimpse = Glimpse(kept.data_id, kept.mask_id, not kept.dataset.mask.all())
+                glimpses.setdefault(views, []).append(glimpse)
+    return {views: found for views, found in glimpses.items() if len(found) == len(recipes)}

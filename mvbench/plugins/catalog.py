@@ -1,0 +1,135 @@
+"""Finding the installed plugins, and looking up what they register."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import TypeVar
+
+import pluggy
+
+from mvbench.errors import InputError, unknown
+from mvbench.plugins import hooks
+from mvbench.plugins.entries import (
+    DatasetEntry,
+    Entry,
+    ExperimentEntry,
+    MethodEntry,
+    MetricEntry,
+    ProtocolEntry,
+)
+
+AnyEntry = Entry | ExperimentEntry
+E = TypeVar("E", bound=AnyEntry)
+
+KINDS: dict[type[AnyEntry], str] = {
+    DatasetEntry: "dataset",
+    ProtocolEntry: "protocol",
+    MethodEntry: "method",
+    MetricEntry: "metric",
+    ExperimentEntry: "experiment",
+}
+_HOOKS = {f"mvbench_{noun}s": kind for kind, noun in KINDS.items()}
+# ":" and "/" mark files, "+" chains protocols and "=" ends a name in --set.
+_NAME = re.compile(r"\w[\w.-]*")
+
+
+@dataclass
+class Plugin:
+    name: str
+    package: str
+    version: str
+    entries: list[AnyEntry] = field(default_factory=list)
+    error: str = ""
+
+    def __str__(self) -> str:
+        return f"plugin '{self.name}' (package {self.package})"
+
+
+class Catalog:
+    """Everything registered. A broken plugin keeps its error, and stops no other."""
+
+    def __init__(self, points: Iterable[EntryPoint]) -> None:
+        self.plugins = [_load(point) for point in points]
+        self._owners: dict[tuple[type, str], list[tuple[AnyEntry, Plugin]]] = {}
+        for plugin in self.plugins:
+            for entry in plugin.entries:
+                kind = next(kind for kind in KINDS if isinstance(entry, kind))
+                owners = self._owners.setdefault((kind, entry.name), [])
+                owners.append((entry, plugin))
+                if len(owners) > 1:
+                    plugin.error = f"{plugin.error} {self._clash(kind, entry.name)}".strip()
+
+    def entries(self, kind: type[E]) -> list[E]:
+        """In the order of registration, the built-in ones first."""
+        firsts = (owners[0][0] for owners in self._owners.values())
+        return [entry for entry in firsts if isinstance(entry, kind)]
+
+    def has(self, kind: type[AnyEntry], name: str) -> bool:
+        return (kind, name) in self._owners
+
+    def owner(self, kind: type[AnyEntry], name: str) -> Plugin:
+        return self._owners[kind, name][0][1]
+
+    def get(self, kind: type[E], name: str) -> E:
+        if not self.has(kind, name):
+            error = unknown(KINDS[kind], name, (entry.name for entry in self.entries(kind)))
+            broken = "".join(
+                f" The {p} did not load." for p in self.plugins if not p.entries and p.error
+            )
+            raise InputError(f"{error}{broken}")
+        (entry, _), *others = self._owners[kind, name]
+        if others:
+            raise InputError(self._clash(kind, name))
+        assert isinstance(entry, kind)
+        return entry
+
+    def _clash(self, kind: type[AnyEntry], name: str) -> str:
+        owners = " and by ".join(str(plugin) for _, plugin in self._owners[kind, name])
+        return f"The {KINDS[kind]} '{name}' is registered by {owners}. Rename or uninstall one."
+
+
+@cache
+def catalog() -> Catalog:
+    points = entry_points(group="mvbench")
+    return Catalog(sorted(points, key=lambda point: (_package(point) != "mvbench", point.name)))
+
+
+def _package(point: EntryPoint) -> str:
+    return point.dist.name if point.dist else point.module
+
+
+def _load(point: EntryPoint) -> Plugin:
+    plugin = Plugin(point.name, _package(point), point.dist.version if point.dist else "")
+    try:
+        plugin.entries = _registrations(point.load())
+    except InputError as error:
+        plugin.error = str(error)
+    except (Exception, SystemExit) as error:
+        plugin.error = f"{type(error).__name__}: {error}"
+    return plugin
+
+
+def _registrations(module: object) -> list[AnyEntry]:
+    # A manager for each plugin, so that a hook that raises costs only its own entries.
+    manager = pluggy.PluginManager("mvbench")
+    manager.add_hookspecs(hooks)
+    manager.register(module)
+    marked = {caller.name for caller in manager.get_hookcallers(module) or ()}
+    for name in sorted(marked - _HOOKS.keys()):
+        raise unknown("hook", name, _HOOKS)
+    entries = []
+    for name, kind in _HOOKS.items():
+        if hasattr(module, name) and name not in marked:
+            raise InputError(f"{name} lacks the decorator @mvbench.hookimpl.")
+        for result in getattr(manager.hook, name)():
+            for entry in result:
+                if not isinstance(entry, kind):
+                    raise InputError(f"{name} must return {kind.__name__} objects, not {entry!r}.")
+                if not _NAME.fullmatch(entry.name):
+                    raise InputError(
+                        f"The name '{entry.name}' may hold only letters, digits, '_', '-' and '.'."
+                    )
+                entries.append(entry)
+    return entries

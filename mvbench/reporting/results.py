@@ -1,0 +1,33 @@
+"""One row for each run."""
+
+from typing import Any
+
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import MetricEntry
+from mvbench.reporting.arms import distinct_arms, identifying_fields
+from mvbench.tracking.records import Contents
+
+
+def result_rows(contents: Contents) -> list[dict[str, Any]]:
+    """Every row has the same fields, with None for a score that a run lacks."""
+    metrics = [e.name for e in catalog().entries(MetricEntry) if e.default and e.needs_labels]
+    metrics += [name for series in contents.series for name in series.metrics]
+    scored = sorted({name for run in contents.runs.values() for name in run.scores})
+    scores = dict.fromkeys([*metrics, "cpu_seconds", "peak_mb", *scored])
+    return [
+        {
+            **identifying_fields(arm.series, arm.arm),
+            "variant": arm.arm,
+            "repeat": repeat,
+            "status": run.status,
+            "reason": run.reason or None,
+            **{name: run.scores.get(name) for name in scores},
+            "oracle_choice": run.oracle_choice or None,
+            "mask_id": run.mask_id,
+            "data_id": run.data_id,
+            "run_id": run.run_id,
+        }
+        for arm in distinct_arms(contents)
+        for repeat, run in enumerate(arm.runs)
+        if run is not None
+    ]

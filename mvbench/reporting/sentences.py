@@ -1,0 +1,70 @@
+"""A verdict in plain words."""
+
+from mvbench.reporting.safeness import RISK, Comparison, Finding
+from mvbench.stats.paired import MIN_PAIRS
+from mvbench.tracking.records import COMPLETE_ONLY, PREVIOUS_VIEWS
+
+
+def figure(value: float | None, metric: str, *, signed: bool = True) -> str:
+    """Scores in percentage points; a risk in its own units."""
+    if value is None:
+        return "-"
+    sign = "+" * signed
+    return f"{value:{sign}.3g}" if metric == RISK else f"{round(100 * value, 2) + 0.0:{sign}.2f}"
+
+
+def subject(finding: Finding) -> str:
+    series = finding.series
+    added = f"adding view {series.setting.view_names[-1]}"
+    what = "incomplete samples" if finding.claim == "incomplete" else added
+    return f"{series.method.title} on {series.setting.title}; {what}"
+
+
+def sentence(finding: Finding) -> str:
+    """What follows the verdict's word."""
+    parts = [_comparison(finding, comparison) for comparison in finding.comparisons]
+    if lost := finding.evidence.lost_runs:
+        parts.append(
+            f"In {lost} repeats the run did not finish while its comparison did, "
+            "which rules out `safe`."
+        )
+    elif finding.verdict == "inconclusive":
+        parts.append(_advice(finding))
+    if finding.verdict_holm != finding.verdict:
+        parts.append(f"Holm-corrected over the method's settings: {finding.verdict_holm}.")
+    if finding.repeats_raised:
+        parts.append(
+            f"The repeats were raised from {finding.series.first_repeats} after the first run, "
+            "which makes a false verdict likelier; confirm it with a fresh --seed."
+        )
+    return " ".join(dict.fromkeys(parts))
+
+
+def _comparison(finding: Finding, comparison: Comparison) -> str:
+    test, metric, against = comparison.test, finding.metric, _against(finding, comparison)
+    if comparison.undefined:
+        return f"No comparison with {against}: {comparison.undefined}"
+    if not test.n_pairs:
+        return f"No pair with {against} has finished."
+    interval = f" (95% interval {figure(test.ci_low, metric)} to {figure(test.ci_high, metric)})"
+    return (
+        f"Against {against}, {metric} on the {finding.samples} samples changes by "
+        f"{figure(test.mean_diff, metric)} points{interval * (test.n_pairs > 1)}"
+        f"{', a gain' * test.gain_shown}. {test.n_beyond_margin} of {test.n_pairs} repeats lost "
+        f"more than the margin of {100 * finding.margin:g}; at 95% confidence, the share of runs "
+        f"that do is at most {test.loss_share_bound:.0%}."
+    )
+
+
+def _against(finding: Finding, comparison: Comparison) -> str:
+    if comparison.against == COMPLETE_ONLY:
+        return "the complete-only run"
+    return "the previous views" if comparison.against == PREVIOUS_VIEWS else "the new view alone"
+
+
+def _advice(finding: Finding) -> str:
+    n_pairs = min(each.test.n_pairs for each in finding.comparisons)
+    few = f"A verdict needs at least {MIN_PAIRS} pairs. " * (n_pairs < MIN_PAIRS)
+    if (needed := finding.repeats_needed) is None:
+        return f"{few}The mean lies so near the margin that 1,000 repeats might not decide it."
+    return f"{few}About {needed} repeats, with a fresh --seed, would probably decide it."

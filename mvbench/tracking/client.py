@@ -1,0 +1,68 @@
+"""Opening MLflow. No other module imports it."""
+
+import logging
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from mvbench.errors import InputError
+from mvbench.tracking.location import is_created, redacted, sqlite_path
+
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+# MLflow's own default retries an unreachable server for over four minutes, silently.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Run as MlflowRun
+from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
+
+__all__ = ["Metric", "MlflowClient", "MlflowException", "MlflowRun", "Param", "RunTag"]
+
+for _name in ("alembic", "mlflow.store.db.utils"):
+    logging.getLogger(_name).setLevel(logging.ERROR)
+
+
+def connect(uri: str) -> MlflowClient:
+    path = sqlite_path(uri)
+    with explained(uri):
+        if path is not None and not is_created(path):
+            _create(path)
+        elif path is not None:
+            _check_is_sqlite(path)
+        return MlflowClient(uri)
+
+
+@contextmanager
+def explained(uri: str) -> Iterator[None]:
+    """Turn a failure of the store into one line, without credentials."""
+    try:
+        yield
+    except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(redacted(f"Cannot use the store {uri}: {cause}")) from None
+
+
+def _check_is_sqlite(path: Path) -> None:
+    # MLflow would try ten times, waiting longer each time, before it said so.
+    with path.open("rb") as file:
+        if file.read(15) != b"SQLite format 3":
+            raise InputError(f"{path} is not a SQLite database. Name another with --tracking-uri.")
+
+
+def _create(path: Path) -> None:
+    """Processes that migrate one new database together ruin it, so it is built elsewhere."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{path}.lock"):
+        if is_created(path):
+            return
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            fresh = Path(folder, "fresh.db")
+            MlflowClient(f"sqlite:///{fresh.as_posix()}").search_experiments()
+            Path(shutil.copyfile(fresh, f"{path}.new")).replace(path)

@@ -1,0 +1,126 @@
+"""How records are laid out as MLflow's parameters, tags and metrics: the stored format."""
+
+import json
+import platform
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib.metadata import distributions
+from typing import Any, cast
+
+import numpy as np
+
+from mvbench.errors import InputError
+from mvbench.fitting.cell import Outcome, Status
+from mvbench.tracking.records import FORMAT_VERSION, FULL, Place, Run, Series
+
+KIND, FORMAT, CELL = "kind", "mvbench.format", "mvbench.cell"
+_PLAN, _METRICS, _CURVE = "mvbench.plan", "mvbench.metrics", "curve/"
+_TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
+_CURVE_POINTS = 500
+_PACKAGES = ("mvbench", "numpy", "scipy", "scikit-learn", "torch", "faiss-cpu", "mlflow")
+
+
+def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
+    setting, method, views = series.setting, series.method, series.arms[arm].view_names
+    params = {
+        "dataset": setting.dataset,
+        "views": len(views),
+        "view_names": ",".join(views),
+        "protocol": setting.protocol,
+        "rate": setting.rate,
+        "holdout": setting.holdout,
+        "seed": setting.seed,
+        "n_clusters": method.params.get("n_clusters", setting.n_clusters),
+        "method": method.name,
+        "fill": method.fill,
+        "oracle": method.oracle,
+        "variant": arm,
+    }
+    for prefix, values in (
+        ("method", method.params),
+        ("dataset", setting.dataset_params),
+        ("protocol", setting.protocol_params),
+    ):
+        params |= {_key(f"{prefix}.{name}"): value for name, value in values.items()}
+    return {name: _text(value) for name, value in params.items()}
+
+
+def cell_params(place: Place) -> dict[str, str]:
+    extra = {"repeat": str(place.repeat), "random_state": str(place.random_state)}
+    return series_params(place.series, place.arm) | extra
+
+
+def cell_tags(cell: str, place: Place, outcome: Outcome) -> dict[str, str]:
+    tags = {
+        KIND: "cell",
+        FORMAT: str(FORMAT_VERSION),
+        CELL: cell,
+        "status": outcome.status,
+        "reason": _text(outcome.reason),
+        "mask_id": place.mask_id,
+        "data_id": place.data_id,
+        "oracle_choice": _text(outcome.oracle_choice),
+        **metrics_tag(list(place.series.metrics)),
+        **_versions(),
+    }
+    return {name: value for name, value in tags.items() if value}
+
+
+def metrics_tag(names: Sequence[str]) -> dict[str, str]:
+    return {_METRICS: ",".join(names)}
+
+
+def curve_points(curves: Mapping[str, Sequence[float]]) -> Iterator[tuple[str, float, int]]:
+    """(name, value, step); a long curve is thinned evenly, keeping both ends."""
+    for name, curve in curves.items():
+        steps = np.linspace(0, len(curve) - 1, min(len(curve), _CURVE_POINTS)).round().astype(int)
+        yield from ((_CURVE + _key(name), curve[step], step) for step in steps.tolist())
+
+
+def series_tags(series: Series) -> dict[str, str]:
+    text = json.dumps(series.model_dump())
+    chunks = [text[start : start + _TEXT_LIMIT] for start in range(0, len(text), _TEXT_LIMIT)]
+    plan = {f"{_PLAN}.{number:04}": chunk for number, chunk in enumerate(chunks)}
+    return {KIND: "summary", FORMAT: str(FORMAT_VERSION), **plan}
+
+
+def read_series(tags: Mapping[str, str]) -> Series:
+    chunks = (tags[name] for name in sorted(tags) if name.startswith(_PLAN))
+    return Series.model_validate_json("".join(chunks))
+
+
+def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float]) -> Run:
+    return Run(
+        run_id,
+        cast(Status, tags["status"]),
+        tags.get("reason", ""),
+        tags["mask_id"],
+        tags["data_id"],
+        tags.get("oracle_choice", ""),
+        tuple(tags[_METRICS].split(",")),
+        {name: value for name, value in metrics.items() if not name.startswith(_CURVE)},
+    )
+
+
+def check_format(tags: Mapping[str, str]) -> None:
+    if int(tags[FORMAT]) > FORMAT_VERSION:
+        raise InputError(
+            f"The experiment was stored in format {tags[FORMAT]}, and this mvbench reads up to "
+            f"{FORMAT_VERSION}. Upgrade mvbench."
+        )
+
+
+def _key(name: str) -> str:
+    """MLflow refuses most punctuation in keys, and anything that looks like a path's `..`."""
+    return re.sub(r"[^\w.\-]|\.(?=\.|$)", "_", name)[:200] or "_"
+
+
+def _text(value: Any) -> str:
+    return (value if isinstance(value, str) else json.dumps(value))[:_TEXT_LIMIT]
+
+
+@cache
+def _versions() -> dict[str, str]:
+    found = {f"version.{name}": d.version for name in _PACKAGES for d in distributions(name=name)}
+    return found | {"version.python": platform.python_version(), "platform": platform.platform()}

@@ -1,0 +1,50 @@
+"""Where the store is."""
+
+import os
+import re
+from pathlib import Path
+
+from mvbench.errors import InputError
+
+_SQLITE = "sqlite:///"
+
+
+class NothingStored(InputError):
+    """There is no such store, or no such experiment in it."""
+
+
+def tracking_uri(given: str | os.PathLike[str] | None) -> str:
+    """The address to use. A plain path that ends in .db or .sqlite means a SQLite file."""
+    uri = os.fspath(given or os.environ.get("MLFLOW_TRACKING_URI") or "mlflow.db")
+    if "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
+        uri = _SQLITE + uri
+    path = sqlite_path(uri)
+    if path is None:
+        return uri
+    _, mark, query = uri.partition("?")
+    return f"{_SQLITE}{path.as_posix()}{mark}{query}"
+
+
+def sqlite_path(uri: str) -> Path | None:
+    if not uri.startswith(_SQLITE):
+        return None
+    return Path(uri.removeprefix(_SQLITE).partition("?")[0]).expanduser().absolute()
+
+
+def is_created(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def require_created(uri: str) -> None:
+    """Reading must not leave an empty store behind in the wrong folder."""
+    if (path := sqlite_path(uri)) is not None and not is_created(path):
+        raise NothingStored(
+            f"There is no store at {path}. Run an experiment first, or name the store "
+            "with --tracking-uri."
+        )
+
+
+def redacted(text: str) -> str:
+    """The text without the credentials of any address in it."""
+    text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)
+    return re.sub(r"(?i)([?&](?:password|passwd|pwd|token|secret)=)[^&\s]*", r"\1***", text)

@@ -1,0 +1,184 @@
+"""What the store holds, apart from how MLflow holds it. Change these only with FORMAT_VERSION.
+
+A series is one method in one setting. It lists its cells by identity, so that tables show
+exactly the runs of the latest plan, and one run can serve several series.
+"""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from mvbench.data.digests import digest
+from mvbench.fitting.cell import Status
+
+FORMAT_VERSION = 1
+
+FULL = "full"
+COMPLETE_ONLY = "complete-only"
+PREVIOUS_VIEWS = "previous-views"
+NEW_VIEW = "new-view"
+
+
+def assignments(params: dict[str, Any]) -> str:
+    """`a=1, b=text`."""
+    return ", ".join(
+        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in sorted(params.items())
+    )
+
+
+class Setting(BaseModel, frozen=True):
+    dataset: str
+    dataset_params: dict[str, Any]
+    citation: str
+    view_names: tuple[str, ...]
+    protocol: str
+    protocol_params: dict[str, Any]
+    rate: float | None
+    holdout: float
+    seed: int
+    n_clusters: int
+
+    @property
+    def key(self) -> str:
+        return digest(self.model_dump(exclude={"citation"}))
+
+    @property
+    def dataset_title(self) -> str:
+        return self.dataset + (f" [{assignments(self.dataset_params)}]" * bool(self.dataset_params))
+
+    @property
+    def protocol_title(self) -> str:
+        params = self.protocol_params
+        return self.protocol + (f" [{assignments(params)}]" * bool(params))
+
+    @property
+    def title(self) -> str:
+        rate = "" if self.rate is None else f" {self.rate:g}"
+        views = f"{len(self.view_names)} view{'s' * (len(self.view_names) > 1)}"
+        return f"{self.dataset_title}, {views}, {self.protocol_title}{rate}"
+
+
+class MethodRecord(BaseModel, frozen=True):
+    name: str
+    params: dict[str, Any]
+    changed: list[str]  # the parameters that the user set to something else than their default
+    labelled: bool  # whether `name` is the user's own label, which then says all
+    fill: str | None
+    oracle: bool
+    citation: str
+    risk_margin: float
+    risk_across_views: bool
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return {name: self.params[name] for name in self.changed}
+
+    @property
+    def title(self) -> str:
+        changes = f" [{assignments(self.changes)}]" * bool(self.changed and not self.labelled)
+        return (
+            self.name
+            + changes
+            + f" ({self.fill} fill)" * bool(self.fill)
+            + " (oracle)" * self.oracle
+        )
+
+
+class Arm(BaseModel):
+    view_names: tuple[str, ...]
+    cells: list[str]  # by repeat
+
+
+class Series(BaseModel):
+    setting: Setting
+    method: MethodRecord
+    arms: dict[str, Arm]
+    metrics: dict[str, bool]  # whether higher is better; the first one is the headline
+    claims: list[Literal["incomplete", "views"]]
+    margin: float
+    first_repeats: int
+
+    @property
+    def key(self) -> str:
+        return digest(self.setting.key, self.method.title)
+
+    @property
+    def repeats(self) -> int:
+        return len(self.arms[FULL].cells)
+
+    def succeeding(self, earlier: "Series") -> "Series":
+        """This plan, without losing what an earlier one for the same method and data holds.
+
+        A narrower command hides no finished repeat; an edited method or dataset starts afresh.
+        """
+        if not _same_start(self.arms[FULL], earlier.arms[FULL]):
+            return self
+        arms = earlier.arms | {
+            name: arm
+            for name, arm in self.arms.items()
+            if name not in earlier.arms or len(arm.cells) >= len(earlier.arms[name].cells)
+        }
+        update = {
+            "arms": arms,
+            "metrics": earlier.metrics | self.metrics,
+            "claims": list(dict.fromkeys(earlier.claims + self.claims)),
+            "margin": self.margin if self.claims else earlier.margin,
+            "first_repeats": earlier.first_repeats,
+        }
+        return self.model_copy(update=update)
+
+
+def _same_start(one: Arm, other: Arm) -> bool:
+    return all(a == b for a, b in zip(one.cells, other.cells, strict=False))
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a cell stands in its experiment."""
+
+    series: Series
+    arm: str
+    repeat: int
+    mask_id: str
+    data_id: str
+    random_state: int
+
+    @property
+    def title(self) -> str:
+        arm = "" if self.arm == FULL else f" {self.arm}"
+        return f"{self.series.method.title}{arm}: {self.series.setting.title}, repeat {self.repeat}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A recorded cell."""
+
+    run_id: str
+    status: Status
+    reason: str
+    mask_id: str
+    data_id: str
+    oracle_choice: str
+    metrics: tuple[str, ...]  # those that were scored, also where one gave no value
+    scores: dict[str, float]
+
+
+@dataclass
+class Contents:
+    """An experiment as stored. A planned cell that has not run yet is absent from `runs`."""
+
+    name: str
+    series: list[Series] = field(default_factory=list)
+    runs: dict[str, Run] = field(default_factory=dict)  # by cell
+
+    @property
+    def n_waiting(self) -> int:
+        arms = (arm for series in self.series for arm in series.arms.values())
+        return len({cell for arm in arms for cell in arm.cells} - self.runs.keys())
+
+    def arm_runs(self, series: Series, arm: str) -> list[Run | None]:
+        """By repeat."""
+        return [self.runs.get(cell) for cell in series.arms[arm].cells]
