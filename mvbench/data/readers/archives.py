@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from mvbench.data.readers.reading import Reading, parsing
 from mvbench.errors import InputError
 
-BLOCK = 1 << 20
+BLOCK = 1 << 16
 BYTES_PER_ENTRY = 4096
 
 

@@ -39,11 +39,10 @@ def assemble(
     reading: Reading,
 ) -> Dataset:
     """The dataset of checked views, which are changed in place."""
-    for name, view in views.items():
-        rows = view.reshape(len(view), -1)
-        _mark_zero_rows(rows, name, reading)
-        if reading.fill:
-            _fill(rows, name, reading)
+    flat = {name: view.reshape(len(view), -1) for name, view in views.items()}
+    _mark_zero_rows(flat, reading)
+    for name, rows in flat.items() if reading.fill else ():
+        _fill(rows, name, reading)
     mask = presence(list(views.values()))
     for name, present in zip(views, mask.T, strict=True):
         if not present.any():
@@ -51,27 +50,31 @@ def assemble(
     kept = mask.any(axis=1)
     if not kept.all():
         dropped = np.flatnonzero(~kept) + 1 if ids is None else ids[~kept]
-        reading.note(f"Dropped {len(dropped)} samples that have no view: {some(dropped)}.")
+        reading.note(f"Dropped the samples that have no view ({len(dropped)}): {some(dropped)}.")
         views = {name: view[kept] for name, view in views.items()}
         labels, ids = (None if column is None else column[kept] for column in (labels, ids))
     if labels is not None:
         n_unknown = sum(label is None or label != label for label in labels.tolist())
         if n_unknown:
-            reading.note(f"{n_unknown} of {len(labels)} samples have no label.")
+            reading.note(f"The label is unknown for {n_unknown} of {len(labels)} samples.")
         if n_unknown == len(labels):
             labels = None
     credit = reading.description.credit
     return Dataset(views, labels, ids=ids, credit=credit, notes=tuple(reading.notes))
 
 
-def _mark_zero_rows(rows: np.ndarray, name: str, reading: Reading) -> None:
-    zero = ~rows.any(axis=1)
-    if reading.description.zero_rows == "absent":
-        rows[zero] = np.nan
-    elif reading.description.zero_rows is None and zero.any() and rows.shape[1] > 2:
+def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
+    counts = []
+    for name, rows in views.items():
+        zero = ~rows.any(axis=1)
+        if reading.description.zero_rows == "absent":
+            rows[zero] = np.nan
+        elif zero.any() and rows.shape[1] > 2:
+            counts.append(f"{zero.sum()} in {name}")
+    if counts and reading.description.zero_rows is None:
         reading.note(
-            f"In {name}, {zero.sum()} samples are all zero. They are kept as data; "
-            f"{setting('zero_rows', 'absent')} makes them absent."
+            f"Rows of zeros are kept as data ({some(counts)}); "
+            f"{setting('zero_rows', 'absent')} in a dataset file makes them absent."
         )
 
 
@@ -85,4 +88,4 @@ def _fill(rows: np.ndarray, name: str, reading: Reading) -> None:
         values = np.nansum(rows, axis=0, dtype=np.float64) / np.maximum(counts, 1)
     np.copyto(rows, values.astype(np.float32), where=gaps)
     filler = "their feature's mean" if reading.fill == "mean" else "zero"
-    reading.note(f"Filled {gaps.sum()} missing cells of {name} with {filler}.")
+    reading.note(f"Filled the missing cells of {name} ({gaps.sum()}) with {filler}.")

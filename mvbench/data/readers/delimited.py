@@ -4,22 +4,23 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mvbench.data.readers.grid import BYTES_PER_CELL, Grid, make_grid
+from mvbench.data.readers.labels import MISSING_WORDS
 from mvbench.data.readers.reading import Reading, ambiguous, damaged, parsing, setting
 from mvbench.errors import InputError
 
-# Commas come late: they also occur inside the numbers of files that use another delimiter.
-DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+# In order of preference: commas also occur in numbers, and bars in the names of genes.
+DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "UTF-32",
     codecs.BOM_UTF32_BE: "UTF-32",
     codecs.BOM_UTF16_LE: "UTF-16",
     codecs.BOM_UTF16_BE: "UTF-16",
 }
+NUMBER = re.compile(r"[-+]?(\d{1,3}([., ]\d{3})+|\d*)[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
 BYTES_PER_LINE = 80
 SAMPLE_LINES = 30
 
@@ -76,25 +77,26 @@ def _likely_encodings(raw: bytes) -> list[str]:
 
 
 def _guess_delimiter(lines: list[str]) -> str:
-    """The first that splits most of the last lines, which no title can reach."""
+    """The one that makes the most numbers of the last lines, which no title can reach."""
     sample = [line for line in lines if not line.isspace()][-SAMPLE_LINES:]
+    n_numbers: dict[str, int] = {}
     for delimiter in DELIMITERS:
         try:
-            rows = list(_reader(sample, delimiter))
+            rows = [row for row in _reader(sample, delimiter) if len(row) > 1]
         except csv.Error:
             continue
-        rows = [row for row in rows if len(row) > 1]
         if not rows or len(rows) < len(sample) / 2:
             continue
-        if delimiter != " ":
-            return delimiter
-        # Spaces also occur within a column of words, such as "Luminal A" or "stage 2".
-        (width, _), *_ = Counter(map(len, rows)).most_common()
-        if re.match(r"[-+.]?\d", rows[-1][-1 if width > 2 else 0]) or len(
-            {r[0] for r in rows}
-        ) == len(rows):
-            return delimiter
-    return ","
+        # Spaces also occur within a single column of words, such as "Luminal A" or "stage 2".
+        first = [row[0] for row in rows if row[0].lower() not in MISSING_WORDS]
+        is_words = len(set(first)) < len(first) and not _is_number(first[-1]) and len(rows[-1]) < 4
+        if delimiter != " " or not (n_numbers or is_words):
+            n_numbers[delimiter] = sum(_is_number(cell) for row in rows for cell in row[:100])
+    return max(n_numbers, key=n_numbers.__getitem__, default=",")
+
+
+def _is_number(cell: str) -> bool:
+    return len(cell) < 40 and bool(NUMBER.fullmatch(cell.strip()))
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:

@@ -1,12 +1,16 @@
 """The dataset file: a few lines of TOML that override the readers' guesses."""
 
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mvbench.errors import InputError, unknown
+
+TEXT_KEYS = ("header", "skip_rows", "encoding", "delimiter", "decimal", "missing", "drop", "table")
+MASK_KEYS = ("mask", "mask_marks")
 
 
 class TableOptions(BaseModel):
@@ -17,9 +21,9 @@ class TableOptions(BaseModel):
     samples: Literal["rows", "columns"] | None = None
     ids: str | bool | None = None
     header: bool | None = None
-    skip_rows: int | None = Field(None, ge=0)
+    skip_rows: int | None = Field(default=None, ge=0)
     encoding: str | None = None
-    delimiter: str | None = Field(None, min_length=1, max_length=1)
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     missing: list[str] = []
     drop: list[str] = []
@@ -39,7 +43,7 @@ class Description(TableOptions):
     version: Literal[1]
     path: str | None = None
     credit: str = ""
-    views: list[str] | dict[str, str] | None = Field(None, min_length=1)
+    views: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
     labels: str | Literal[False] | None = None
     label_column: str | Literal[False] | None = None
     mask: str | Literal[False] | None = None
@@ -52,6 +56,11 @@ class Description(TableOptions):
         """The options of one table: its own, over the shared ones."""
         own = self.table[name].model_dump(exclude_unset=True) if name in self.table else {}
         return TableOptions(**self.model_dump(include=set(TableOptions.model_fields)) | own)
+
+    def refuse(self, keys: Iterable[str], kind: str) -> None:
+        """A key that the format has no use for must not pass as if it had been obeyed."""
+        for key in sorted(self.model_fields_set.intersection(keys)):
+            raise InputError(f"`{key}` does not apply to {kind}. Remove it from the dataset file.")
 
     def named_views(self) -> list[tuple[str | None, str]]:
         """(the user's name, if any; the variable or table) for each listed view."""

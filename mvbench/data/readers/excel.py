@@ -42,7 +42,7 @@ def _is_in_use(sheet: Any) -> bool:
 def _text(cell: Any, decimal_mark: str) -> str:
     value = cell.value
     if isinstance(value, float):
-        return repr(value).replace(".", decimal_mark)
+        return repr(value).removesuffix(".0").replace(".", decimal_mark)
     if isinstance(value, int):
         # The format 000 is how a spreadsheet keeps the zeros of an id such as 007.
         zeros = cell.number_format if re.fullmatch("0+", cell.number_format or "") else ""

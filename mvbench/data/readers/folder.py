@@ -6,12 +6,13 @@ from pathlib import Path
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.readers.delimited import load_delimited
+from mvbench.data.readers.description import MASK_KEYS
 from mvbench.data.readers.grid import Grid
 from mvbench.data.readers.join import join
 from mvbench.data.readers.label_table import label_table, possible_ids, upright
-from mvbench.data.readers.outline import find_outline
+from mvbench.data.readers.outline import Outline, find_outline
 from mvbench.data.readers.reading import Reading, ambiguous, setting, some
-from mvbench.data.readers.sample_axis import find_margins, samples_in_columns
+from mvbench.data.readers.sample_axis import Margins, find_margins, samples_in_columns
 from mvbench.data.readers.view_table import view_table
 from mvbench.errors import InputError, unknown
 
@@ -23,14 +24,17 @@ LABELS_NAME = re.compile(
 
 
 def read_tables(files: Mapping[Path, str], source: str, reading: Reading) -> Dataset:
+    reading.description.refuse(MASK_KEYS, "tables")
     grids = _load(files, reading)
     label_grid = _label_grid(grids, reading)
     views = _view_grids(grids, label_grid, source, reading)
 
     label_outline = find_outline(upright(label_grid), reading) if label_grid else None
     label_names = possible_ids(label_outline) if label_outline else set()
-    n_labels = len(label_outline.rows) if label_outline else None
     margins = find_margins([find_outline(grid, reading) for grid in views.values()], label_names)
+    if label_outline and _has_pandas_header(label_outline, margins):
+        label_outline = label_outline.with_header()
+    n_labels = len(label_outline.rows) if label_outline else None
     turned = samples_in_columns(margins, label_names, n_labels)
     read = [view_table(*pair, reading) for pair in zip(margins, turned, strict=True)]
 
@@ -45,6 +49,16 @@ def read_tables(files: Mapping[Path, str], source: str, reading: Reading) -> Dat
     elif reading.description.label_column:
         raise InputError(f"No table has the column '{reading.description.label_column}'.")
     return join(dict(zip(views, (table for table, _ in read), strict=True)), labels, reading)
+
+
+def _has_pandas_header(labels: Outline, views: list[Margins]) -> bool:
+    """pandas heads an unnamed column with 0, which looks like a label except beside the views."""
+    if labels.header or labels.grid.options.header is not None:
+        return False
+    return labels.grid.text(labels.rows[0], labels.columns) == ["0"] and all(
+        view.column_names[:1] == ["0"] and len(view.outline.rows) < len(labels.rows)
+        for view in views
+    )
 
 
 def _load(files: Mapping[Path, str], reading: Reading) -> dict[str, Grid]:

@@ -53,7 +53,7 @@ def make_grid(
     shape = (len(lengths), int(lengths.max(initial=0)))
     if delimiter is None:
         lengths[:] = shape[1]
-    mark = options.decimal or "."
+    mark: str = options.decimal or "."
     if delimiter and not options.decimal:
         mark = _decimal_mark(cells, shape[1], delimiter, name, source, reading)
     is_number = _matches(cells, _number_pattern(mark, grouped=delimiter is not None))

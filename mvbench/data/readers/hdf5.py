@@ -41,7 +41,7 @@ def values(node: h5py.Dataset, reading: Reading) -> np.ndarray:
         raise _outside(node, node.name)
     if node.shape is None:
         return np.empty(0)
-    what = f"{node.name} in {_file_name(node)}"
+    what = _file_name(node)  # not node.name, which searches the whole file for a cell's member
     item = 64 if node.dtype.kind == "O" else node.dtype.itemsize
     reading.limit.check(math.prod(node.chunks or ()) * item, what)
     reading.limit.claim(math.prod(node.shape) * item + BYTES_PER_OBJECT, what)

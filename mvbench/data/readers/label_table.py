@@ -1,6 +1,7 @@
 """The table of labels."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,11 @@ from mvbench.data.readers.reading import Reading, ambiguous, setting, some
 
 def upright(grid: Grid) -> Grid:
     """A grid of labels with one sample a row: one or two long rows are turned."""
-    n_rows = (grid.kind != BLANK).sum(axis=1).clip(max=3).tolist().count(3)
-    is_flat = 1 <= n_rows <= 2 and (grid.kind != BLANK).sum(axis=1).tolist().count(2) == 0
-    if not is_flat or grid.kind.shape[1] < 4:
+    filled = (grid.kind != BLANK).sum(axis=1)
+    rows = np.flatnonzero(filled > 1)
+    is_flat = len(rows) in (1, 2) and filled[rows].min() > 2
+    if grid.options.samples == "rows" or not is_flat:
         return grid
-    rows = np.flatnonzero((grid.kind != BLANK).sum(axis=1) >= 3)
     at = np.arange(grid.kind.size).reshape(grid.kind.shape)[rows].T
     return replace(
         grid,
@@ -66,7 +67,7 @@ def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Table
     else:
         column = _label_column(rest, reading)
         reading.note(f"Labels: {grid.source}, column {rest.heading(column)}.")
-        labels = labels_from_text(rest, column)
+        labels = labels_from_text(grid, rest.rows, column)
     return Table(grid.source, ids, labels, is_spacer, grid.name)
 
 
@@ -112,11 +113,10 @@ def _label_column(outline: Outline, reading: Reading) -> int:
     return usual[0]
 
 
-def labels_from_text(outline: Outline, column: int) -> np.ndarray:
-    """Numbers if all are numbers, so that 1 and 1.0 are one class; else the text itself."""
-    grid = outline.grid
-    cells, kinds = outline.column_text(column), grid.kind[outline.rows, column]
+def labels_from_text(grid: Grid, rows: Any, columns: Any) -> np.ndarray:
+    """One row or column: numbers if all are, so that 1 and 1.0 are one class; else the text."""
+    cells, kinds = grid.text(rows, columns), grid.kind[rows, columns]
     if NUMBER in kinds and TEXT not in kinds and not any(map(ZERO_PADDED.fullmatch, cells)):
-        return tidy_labels(grid.numbers[outline.rows, column], grid.source)
+        return tidy_labels(grid.numbers[rows, columns], grid.source)
     cells = ["" if cell in grid.options.missing else cell for cell in cells]
     return tidy_labels(np.array(cells, dtype=object), grid.source)

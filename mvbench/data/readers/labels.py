@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mvbench.data.readers.reading import Reading, ambiguous, setting, some
-from mvbench.data.readers.variables import Variable, lookup, short_names
+from mvbench.data.readers.variables import Variable, short_names
 from mvbench.errors import InputError
 
 LABEL_WORD = re.compile(
@@ -25,26 +25,23 @@ UNKNOWN_LABELS = MISSING_WORDS - {"none", "-"}
 
 
 def label_candidates(variables: Sequence[Variable], reading: Reading) -> list[Variable]:
-    """The variables that the user, or their own name and form, marks as labels."""
-    named = reading.description.labels
-    if named:
-        return lookup(variables, named)
-    return [
-        v
-        for v in variables
-        if LABEL_WORD.fullmatch(v.word) and (v.is_vector or _is_label_matrix(v, reading))
-    ]
+    """The variables that their name and form mark as labels."""
+    named = [v for v in variables if LABEL_WORD.fullmatch(v.word)]
+    has_vector = any(v.is_vector for v in named)
+    return [v for v in named if v.is_vector or _is_label_matrix(v, has_vector, reading)]
 
 
-def _is_label_matrix(variable: Variable, reading: Reading) -> bool:
+def _is_label_matrix(variable: Variable, has_vector: bool, reading: Reading) -> bool:
     """Whether it is one-hot or repeated labels: a matrix called Y may also be a second view."""
     if not variable.is_matrix or len(variable.shape) != 2:
         return False
     matrix = variable.dense(reading)
-    if variable.word != "y":
-        return bool(np.isrealobj(matrix) and not (matrix % 1 > 0).any())
-    matrix = matrix if len(matrix) >= matrix.shape[1] else matrix.T
-    return bool(np.isin(matrix, (-1, 0, 1)).all() or (matrix == matrix[:, :1]).all())
+    if np.iscomplexobj(matrix) or (matrix > np.floor(matrix)).any():
+        return False
+    if variable.word != "y" or any((m == m[:1]).all() for m in (matrix, matrix.T)):
+        return True
+    is_one_hot = any((matrix == 1).sum(axis=axis).max() == 1 for axis in (0, 1))
+    return bool(np.isin(matrix, (-1, 0, 1)).all() and (is_one_hot or not has_vector))
 
 
 def unnamed_labels(variables: Sequence[Variable], n: int) -> list[Variable]:
@@ -55,7 +52,7 @@ def unnamed_labels(variables: Sequence[Variable], n: int) -> list[Variable]:
         if v.is_vector
         and n in v.shape
         and isinstance(v.value, np.ndarray)
-        and (not v.is_numeric or (np.isrealobj(v.value) and (v.value == v.value // 1).all()))
+        and (not v.is_numeric or (np.isrealobj(v.value) and (v.value == np.floor(v.value)).all()))
         and 2 <= len(np.unique(v.value)) <= n / 2
     ]
 

@@ -1,7 +1,7 @@
 """Deciding which of a file's variables are the views, and along which axis the samples lie."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from mvbench.data.dataset import Dataset
 from mvbench.data.readers.arrays import as_view, refuse_kernels, refuse_triplets, unstack
 from mvbench.data.readers.assemble import assemble, check_cells
+from mvbench.data.readers.description import TEXT_KEYS
 from mvbench.data.readers.labels import choose_labels, label_candidates, unnamed_labels
-from mvbench.data.readers.masks import apply_mask, mask_candidates
+from mvbench.data.readers.masks import apply_mask, mask_candidates, spread
 from mvbench.data.readers.reading import Reading, ambiguous, setting, some
 from mvbench.data.readers.splits import stack_splits
 from mvbench.data.readers.variables import (
@@ -31,16 +32,24 @@ ID_WORD = re.compile(r"(sample|patient|subject|obs)?(id|name)s?|samples|patients
 def from_variables(
     tree: Mapping[str, Any], source: str, reading: Reading, *, from_matlab: bool
 ) -> Dataset:
+    description = reading.description
+    description.refuse((*TEXT_KEYS, "label_column"), "files of arrays")
     variables = stack_splits(flatten_variables(tree, reading), reading)
-    named = [v for _, name in reading.description.named_views() for v in lookup(variables, name)]
+    named = [v for _, name in description.named_views() for v in lookup(variables, name)]
     others = [v for v in variables if v not in named]
-    labels = label_candidates(others, reading)
-    masks = mask_candidates([v for v in others if v not in labels], reading)
-    others = [v for v in others if v not in labels and v not in masks]
+    like_labels = label_candidates(others, reading)
+    labels = lookup(variables, description.labels) if description.labels else like_labels
+    others = [v for v in others if v not in labels and v not in like_labels]
+    masks = mask_candidates(others, reading)
+    others = [v for v in others if v not in masks]
     views = named or _guess_views(others, labels, masks, source, reading)
-    n = _count_samples(views, labels, masks, source, reading, from_matlab)
     others = [v for v in others if v not in views]
+    views = spread(views, masks, reading)
+    n = _count_samples(views, labels, masks, source, reading, from_matlab)
     if not named:
+        if not labels:  # they may be stored as one more member of the cell of views
+            labels = unnamed_labels(views, n)
+            views = [v for v in views if v not in labels]
         refuse_kernels(views, n, source, reading)
         views = unstack(views, n, reading)
     arrays = _oriented(views, n, source, reading)
@@ -49,7 +58,7 @@ def from_variables(
         check_cells(array, _placer(view, source), reading)
 
     ids = _ids(others, n, source, reading)
-    if not reading.description.labels:
+    if not description.labels:
         labels = [v for v in labels if n in v.shape] or unnamed_labels(others, n)
     if unused := [v for v in others if v not in labels and v.is_matrix]:
         reading.note(f"Not used: {some(unused)}.")
@@ -162,7 +171,7 @@ def _oriented(views: Sequence[Variable], n: int, source: str, reading: Reading) 
     return [as_view(v, axis, source, reading) for v, axis in zip(views, axes, strict=True)]
 
 
-def _placer(view: Variable, source: str) -> Any:
+def _placer(view: Variable, source: str) -> Callable[[int, int], str]:
     return lambda row, column: f"{source}, {view.name}, sample {row + 1}, feature {column + 1}"
 
 
@@ -183,6 +192,7 @@ def _ids(variables: Sequence[Variable], n: int, source: str, reading: Reading) -
             if len(set(ids)) == n:
                 reading.note(f"Sample ids: {variable.name}.")
                 return ids
+            reading.note(f"{variable.name} is not used as sample ids: it has duplicates.")
     if named:
         raise InputError(f"In {source}, `ids` must name a variable of {n} different ids.")
     return None

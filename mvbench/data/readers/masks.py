@@ -45,6 +45,40 @@ def marks(members: Sequence[Variable], n: int, n_views: int, reading: Reading) -
     return np.column_stack([np.isin(numbers, vector) for vector in vectors])
 
 
+def spread(
+    views: list[Variable], candidates: Sequence[Variable], reading: Reading
+) -> list[Variable]:
+    """Views that hold only their present samples, spread out by their lists of sample numbers."""
+    for members in families(candidates).values() if reading.description.mask is not False else ():
+        if len(members) != len(views) or not all(v.is_vector and v.is_numeric for v in members):
+            continue
+        lists = [v.dense(reading).ravel().real.astype(np.float64) for v in members]
+        numbers = np.unique(np.concatenate(lists))
+        counts_all = numbers[0] in (0, 1) and (np.diff(numbers) == 1).all()
+        is_compact = all(
+            len(view.shape) == 2 and len(set(listed)) == len(listed) in view.shape
+            for view, listed in zip(views, lists, strict=True)
+        )
+        if not counts_all or not is_compact or all(len(numbers) in v.shape for v in views):
+            continue
+        reading.note(f"Each view holds only the samples that {some(short_names(members))} lists.")
+        return [
+            _spread(view, (listed - numbers[0]).astype(int), len(numbers), reading)
+            for view, listed in zip(views, lists, strict=True)
+        ]
+    return views
+
+
+def _spread(view: Variable, rows: np.ndarray, n: int, reading: Reading) -> Variable:
+    matrix = view.dense(reading)
+    turned = len(matrix) != len(rows) or reading.description.samples == "columns"
+    matrix = matrix.T if turned and matrix.shape[1] == len(rows) else matrix
+    reading.limit.claim(8 * n * matrix.shape[1], view.name)
+    full = np.full((n, matrix.shape[1]), np.nan, np.result_type(matrix, np.float32))
+    full[rows] = matrix
+    return Variable(view.name, full.T if turned else full)
+
+
 def apply_mask(views: list[np.ndarray], candidates: Sequence[Variable], reading: Reading) -> None:
     """Set the absent views to NaN, in place."""
     description = reading.description

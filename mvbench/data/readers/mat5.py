@@ -98,7 +98,7 @@ def _check_matrix(body: memoryview, order: str, name: str, reading: Reading) -> 
     reading.limit.claim(BYTES_PER_ARRAY, name)
     if not body:
         return 0
-    parts, n_children = [], 0
+    parts, n_children = list[memoryview](), 0
     for kind, content in _elements(body, order):
         if kind == MATRIX:
             _check_matrix(content, order, name, reading)

@@ -1,31 +1,35 @@
 """MATLAB files of version 7.3, which are HDF5, and plain HDF5 files of named arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import h5py
 import numpy as np
 from scipy import sparse
 
-from mvbench.data.readers.hdf5 import BYTES_PER_OBJECT, attribute, member, values
+from mvbench.data.readers.hdf5 import attribute, member, values
 from mvbench.data.readers.reading import Reading
-
-MAX_DEPTH = 12
 
 
 def load_mat73(file: h5py.File, reading: Reading) -> dict[str, Any]:
     """Variables by name, with cells as lists and structs as dictionaries."""
-    return _Decoder(file, reading).decode(file, 0)
+    return _Decoder(file, reading).decode(file)
 
 
 @dataclass
 class _Decoder:
     file: h5py.File
     reading: Reading
+    entered: set[int] = field(default_factory=set)
 
-    def decode(self, node: Any, depth: int) -> Any:
-        if depth > MAX_DEPTH:
-            raise ValueError("its cells or groups contain themselves")
+    def enter(self, container: Any) -> None:
+        """A container met twice could make a loop, or a tree that doubles at every level."""
+        address = h5py.h5o.get_info(container.id).addr
+        if address in self.entered:
+            raise ValueError("its cells or groups contain themselves or one another")
+        self.entered.add(address)
+
+    def decode(self, node: Any) -> Any:
         if "MATLAB_object_decode" in node.attrs:
             self.reading.note(
                 f"Skipped the MATLAB {attribute(node, 'MATLAB_class')} object "
@@ -33,20 +37,21 @@ class _Decoder:
             )
             return None
         if isinstance(node, h5py.Dataset):
-            return self.array(node, depth)
+            return self.array(node)
         if "MATLAB_sparse" in node.attrs:
             return self.sparse_matrix(node)
-        self.reading.limit.claim(BYTES_PER_OBJECT, node.name)
+        self.enter(node)
         names = [name for name in node if not name.startswith("#")]
-        return {name: self.decode(member(node, name), depth + 1) for name in names}
+        return {name: self.decode(member(node, name)) for name in names}
 
-    def array(self, node: h5py.Dataset, depth: int) -> Any:
+    def array(self, node: h5py.Dataset) -> Any:
         if node.attrs.get("MATLAB_empty"):
             return None
         array = values(node, self.reading)
         matlab_class = attribute(node, "MATLAB_class")
         if h5py.check_ref_dtype(node.dtype):
-            return [self.decode(self.file[ref], depth + 1) for ref in array.ravel()]
+            self.enter(node)
+            return [self.decode(self.file[ref]) for ref in array.ravel()]
         if array.dtype.names == ("real", "imag"):
             array = array["real"] + 1j * array["imag"]
         if matlab_class:

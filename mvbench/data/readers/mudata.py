@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mvbench.data.readers.assemble import check_cells
+from mvbench.data.readers.description import MASK_KEYS, TEXT_KEYS
 from mvbench.data.readers.hdf5 import as_text, attribute, member, values
 from mvbench.data.readers.join import Table, check_ids
 from mvbench.data.readers.labels import LABEL_HEADING, tidy_labels
@@ -20,6 +21,8 @@ def load_mudata(
     file: h5py.File, name: str, reading: Reading
 ) -> tuple[dict[str, Table], list[Table]]:
     """The views and the labels, ready to be joined by observation name."""
+    unused = (*TEXT_KEYS, *MASK_KEYS, "samples", "ids")
+    reading.description.refuse(unused, "MuData files")
     groups = _modalities(file)
     views = {}
     for alias, key in reading.description.named_views() or [(None, key) for key in groups]:
@@ -57,7 +60,7 @@ def _view(group: h5py.Group, key: str, source: str, reading: Reading) -> Table:
     reading.limit.claim(4 * math.prod(matrix.shape), source)
     with np.errstate(over="ignore"):  # overflow becomes infinity, which check_cells refuses
         matrix = matrix.astype(np.float32)
-    view = matrix.toarray(order="C") if sparse.issparse(matrix) else matrix
+    view = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="C")
     check_cells(view, lambda i, j: f"{source}, row {i + 1} ({ids[i]}), column {j + 1}", reading)
     return Table(source, ids, view, name=key)
 

@@ -21,6 +21,7 @@ FEATURE_WORD = re.compile(
     r"s?(id|name|symbol)?|idref|(hugo)?symbol"
 )
 TOTAL_WORD = re.compile(r"(grand)?totals?|sum|mean|average")
+MAX_TITLE_ROWS = 30
 ZERO_PADDED = re.compile(r"0\d+")
 
 
@@ -146,7 +147,10 @@ def _count_titles(outline: Outline) -> int:
     has_values = np.isin(kind, (NUMBER, MISSING)).sum(axis=1)
     top = int((is_full | (has_values > 2)).argmax())
     while _is_words(outline, top) and _is_words(outline, top + 1):
-        is_apart = rows[top + 1] > rows[top] + 1
+        end = top + 1
+        while end < top + MAX_TITLE_ROWS and _is_words(outline, end + 1):
+            end += 1
+        is_apart = top < MAX_TITLE_ROWS and rows[end] > rows[end - 1] + 1
         if not is_apart and grid.lengths[rows[top]] == grid.lengths[rows[top + 1]]:
             column = outline.columns[np.flatnonzero(kind[top + 1] == TEXT)[-1]]
             raise ambiguous(
@@ -194,25 +198,32 @@ def _has_header(outline: Outline, reading: Reading) -> bool:
     if _is_words(outline, 0) or (len(outline.rows) == 1 and NUMBER not in kinds and len(kinds) > 1):
         return True
     first = grid.text(outline.rows[0], outline.columns)
-    if any(names_ids(cell) for cell in first):
+    for column, cell in zip(outline.columns, first, strict=True):
+        if (
+            names_ids(cell) and outline.column_text(column).count(cell) == 1
+        ):  # "case" may be a label
+            return True
+    if kinds[0] == BLANK and BLANK not in kinds[1:] and _are_names(outline):
         return True
-    values = grid.numbers[np.ix_(outline.rows, outline.columns)]
-    if kinds[0] == BLANK and BLANK not in kinds[1:] and _are_names(outline, values[1:, 0]):
-        return True
-    values = values[:, 1:] if kinds[0] == TEXT else values
+    return _is_header_of_numbers(outline, first, reading)
+
+
+def _is_header_of_numbers(outline: Outline, first: list[str], reading: Reading) -> bool:
+    """Whether the first row counts the columns, or holds ids such as 007."""
+    grid = outline.grid
+    columns = outline.columns[1:] if outline.kind[0, 0] == TEXT else outline.columns
+    values = grid.numbers[np.ix_(outline.rows, columns)]
     is_whole = (values == np.round(values)).all(axis=1)
-    if not is_whole[0] or len(set(values[0])) < values.shape[1]:
+    if len(values) < 3 or len(columns) < 2 or not is_whole[0] or len(set(values[0])) < len(columns):
         return False
-    counts_up = values.shape[1] > 0 and values[0, 0] in (0, 1) and (np.diff(values[0]) == 1).all()
-    stands_out = len(values) > 2 and not is_whole[1:].any() and not any("." in c for c in first)
-    is_padded = any(ZERO_PADDED.fullmatch(cell) for cell in first[1:]) and len(values) > 2
-    is_padded = is_padded and not any(
-        map(ZERO_PADDED.fullmatch, grid.text(outline.rows[1], outline.columns[1:]))
-    )
-    if is_padded or (counts_up and (values.shape[1] > 4 or (stands_out and values.shape[1] > 1))):
+    is_wide = len(columns) > 4  # too wide for a coincidence
+    counts_up = values[0, 0] in (0, 1) and (np.diff(values[0]) == 1).all()
+    stands_out = not is_whole[1:].any() and not any("." in cell for cell in first)
+    padded = [any(map(ZERO_PADDED.fullmatch, grid.text(r, columns[1:]))) for r in outline.rows[:2]]
+    if padded == [True, False] or (counts_up and (is_wide or stands_out)):
         reading.note(f"{grid.source}: the numbers in row {outline.rows[0] + 1} are a header.")
         return True
-    if stands_out and values.shape[1] > 4 and values[0].min() >= 0:
+    if stands_out and is_wide and values[0].min() >= 0:
         raise ambiguous(
             f"{grid.source}, row {outline.rows[0] + 1} alone has only whole numbers: it could be "
             "a header or a sample.",
@@ -221,7 +232,9 @@ def _has_header(outline: Outline, reading: Reading) -> bool:
     return False
 
 
-def _are_names(outline: Outline, first_column: np.ndarray) -> bool:
+def _are_names(outline: Outline) -> bool:
+    """Whether the first column, below the first row, is words or distinct whole numbers."""
+    first_column = outline.grid.numbers[outline.rows[1:], outline.columns[0]]
     is_whole = (first_column == np.round(first_column)).all()
     return not outline.is_numeric[0] or (is_whole and len(set(first_column)) == len(first_column))
 

@@ -80,8 +80,8 @@ def setting(key: str, *choices: object, table: str | None = None) -> str:
 
 def ambiguous(problem: str, lines: str) -> InputError:
     return InputError(
-        f"{problem} Settle it with {lines} in a dataset.toml beside the data, after "
-        '`version = 1` and, for a single file, `path = "FILE"`.'
+        f"{problem} Settle it with {lines} in a dataset file: a TOML file that begins with "
+        '`version = 1` and `path = "THE DATA"`, and that you give in place of the data.'
     )
 
 

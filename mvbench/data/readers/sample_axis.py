@@ -20,8 +20,9 @@ from mvbench.data.readers.outline import (
     letters,
     names_ids,
 )
-from mvbench.data.readers.reading import ambiguous
+from mvbench.data.readers.reading import ambiguous, setting
 
+UNNAMED = ("", "#", "Unnamed: 0")  # headings of the row numbers that pandas and R write
 FEATURE_NAME = re.compile(r"(f|x|v|feat|feature|var|col|dim|pc|g|gene)[_ .]?\d+", re.IGNORECASE)
 
 
@@ -55,37 +56,58 @@ def find_margins(outlines: Sequence[Outline], label_names: set[str]) -> list[Mar
                 pair for pair in zip(outlines, columns, strict=True) if pair[0] is not outline
             ]
             columns[number] = _numbered_name_column(outline, others, label_names)
-    return [
+    tables = [
         Margins(outline if column is None else outline.without(column), column)
         for outline, column in zip(outlines, columns, strict=True)
     ]
+    _refuse_row_numbers(tables)
+    return tables
 
 
 def _evident_name_column(outline: Outline) -> int | None:
+    """The column of names that a table shows by itself, in order of evidence."""
     stated, first = outline.grid.options.ids, int(outline.columns[0])
     if stated is not None:
         return outline.find(stated) if isinstance(stated, str) else first if stated else None
     header = outline.header or {}
     worded = outline.columns[~outline.is_numeric & (outline.kind == TEXT).any(axis=0)].tolist()
-    values = outline.grid.numbers[outline.rows]
-    named = [
-        column
-        for column in outline.columns.tolist()
-        if names_ids(header.get(column, "")) and not (values[:, column] % 1 > 0).any()
-        if column == first or column in worded or _mostly_distinct(outline.column_text(column))
-    ]
-    # pandas and R put row numbers under an empty heading, before any real ids.
-    unnamed = (
-        [first] if outline.header and letters(header.get(first, "")) in ("", "unnamed") else []
-    )
-    if unnamed and (header.get(first, "").isdigit() or (values[:, first] % 1 > 0).any()):
-        unnamed = []
-    padded = [first] if any(map(ZERO_PADDED.fullmatch, outline.column_text(first))) else []
     distinct = [column for column in worded if _mostly_distinct(outline.column_text(column))]
-    leading = [first] if first in worded else []
-    return next(
-        iter([c for c in named if c not in unnamed] + distinct + unnamed + padded + leading), None
-    )
+    values = outline.grid.numbers[np.ix_(outline.rows, outline.columns)]
+    whole = outline.columns[~(values > np.floor(values)).any(axis=0)].tolist()
+    titled = [column for column in whole if names_ids(header.get(column, ""))]
+    # "protein" is as likely to head a measurement, unless it comes first.
+    numbered = [
+        column
+        for column in titled
+        if not FEATURE_WORD.fullmatch(letters(header[column]))
+        and _mostly_distinct(outline.column_text(column))
+    ]
+    is_unnamed = outline.header and header.get(first) in UNNAMED
+    is_padded = any(map(ZERO_PADDED.fullmatch, outline.column_text(first)))
+    candidates = [
+        *(column for column in distinct if column in titled or column == first),
+        *([first] if first in titled and not is_unnamed else []),
+        *numbered[1 if is_unnamed and numbered[:1] == [first] else 0 :],
+        *distinct,
+        *([first] if (is_unnamed and first in whole) or is_padded or first in worded else []),
+    ]
+    return candidates[0] if candidates else None
+
+
+def _refuse_row_numbers(tables: Sequence[Margins]) -> None:
+    """Rows that pandas or R merely counted say nothing about which samples a table lacks."""
+    if len({len(table.row_names) for table in tables}) > 1 and all(
+        table.corner in ("", "unnamed")
+        and table.outline.grid.options.ids is None
+        and any(_counts_from(start, table.row_names) for start in (0, 1))
+        and table.row_names
+        for table in tables
+    ):
+        raise ambiguous(
+            "The tables differ in length, and their first columns only count the rows, so they "
+            "may not be sample ids. Add real ids.",
+            f"{setting('ids', True)}, if equal numbers do mean the same sample,",
+        )
 
 
 def _mostly_distinct(names: Sequence[str]) -> bool:
@@ -108,7 +130,7 @@ def _numbered_name_column(
         *((other.header or {}).values() for other, _ in others),
     )
     rest = outline.grid.numbers[np.ix_(outline.rows, outline.columns[1:])]
-    is_unlike_rest = bool((rest % 1 > 0).any())
+    is_unlike_rest = bool((rest > np.floor(rest)).any())
     heading = outline.heading(first)
     is_common_heading = outline.header and any(
         other.header and other.heading(other.columns[0] if c is None else c) == heading
@@ -146,7 +168,7 @@ def _by_names(table: Margins, tables: Sequence[Margins], label_names: set[str]) 
     in_rows, in_columns = (_share(names, label_names) for names in (rows, columns))
     if in_rows != in_columns and (in_rows > in_columns or in_columns > 0.3):
         return in_columns > in_rows
-    if not columns or _are_feature_names(columns) or _counts_from_zero(table.column_names):
+    if not columns or _are_feature_names(columns) or _counts_from(0, table.column_names):
         return False
     if _are_feature_names(rows):
         return True
@@ -181,8 +203,8 @@ def _are_feature_names(names: set[str]) -> bool:
     return bool(names) and all(map(FEATURE_NAME.fullmatch, names))
 
 
-def _counts_from_zero(names: list[str]) -> bool:
-    return names == [str(number) for number in range(len(names))]
+def _counts_from(start: int, names: list[str]) -> bool:
+    return names == [str(number) for number in range(start, start + len(names))]
 
 
 def _by_sizes(tables: Sequence[Margins], n_labels: int | None) -> list[bool]:

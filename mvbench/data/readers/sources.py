@@ -105,6 +105,10 @@ def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
     if kinds <= set(ARRAYS):
         arrays = {path.stem: ARRAYS[kind](path, reading) for path, kind in files.items()}
         return from_variables(arrays, name, reading, from_matlab=False)
+    if len(rest := {path: kind for path, kind in files.items() if path.suffix != ".txt"}) == 1:
+        if len(files) > 1:
+            reading.note(f"Not read: {some(path.name for path in files if path not in rest)}.")
+        files = rest
     if len(files) > 1:
         raise InputError(
             f"{name} holds several datasets or kinds of file: {some(p.name for p in files)}. "
@@ -119,7 +123,7 @@ def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
         return from_variables(load_mat5(path, reading), path.name, reading, from_matlab=True)
     if kind == "hdf5":
         return _read_hdf5(path, reading)
-    raise InputError(f"{name} holds another archive, {path.name}. Unpack it first.")
+    raise InputError(f"{name} holds {path.name} within or beside an archive. Unpack it first.")
 
 
 def _read_hdf5(path: Path, reading: Reading) -> Dataset:

@@ -10,14 +10,14 @@ from mvbench.data.readers.grid import NUMBER, TEXT
 from mvbench.data.readers.join import Table, check_ids
 from mvbench.data.readers.label_table import labels_from_text
 from mvbench.data.readers.labels import LABEL_HEADING
-from mvbench.data.readers.outline import letters
+from mvbench.data.readers.outline import Outline, names_ids
 from mvbench.data.readers.reading import Reading, ambiguous, some
-from mvbench.data.readers.sample_axis import Margins
+from mvbench.data.readers.sample_axis import UNNAMED, Margins
 from mvbench.errors import InputError
 
 
 def view_table(margins: Margins, in_columns: bool, reading: Reading) -> tuple[Table, Table | None]:
-    """The view, and the labels that stood among its columns."""
+    """The view, and the labels that stood among its features."""
     outline, grid = margins.outline, margins.outline.grid
     names = margins.column_names if in_columns else margins.row_names
     if in_columns and (grid.options.ids is False or _are_positions(margins)):
@@ -25,46 +25,50 @@ def view_table(margins: Margins, in_columns: bool, reading: Reading) -> tuple[Ta
     ids = _checked_ids(margins, names, in_columns) if names else None
     reading.note(f"{grid.source}: {_summary(margins, in_columns, ids is not None)}.")
 
+    is_spacer = None
+    if ids is None and not in_columns:
+        outline = replace(outline, rows=np.union1d(outline.rows, outline.spacers()))
+        is_spacer = np.isin(outline.rows, outline.spacers())
     labels = None
-    if not in_columns:
-        if ids is None:
-            outline = replace(outline, rows=np.union1d(outline.rows, outline.spacers()))
-        if (column := _label_column(margins, reading)) is not None:
-            reading.note(f"{grid.source}: column {outline.heading(column)} is not a feature.")
-            values = labels_from_text(outline, column)
-            labels = Table(f"{grid.source}, column {outline.heading(column)}", ids, values)
-            outline = outline.without(column)
-        if margins.name_column not in (None, 0) and _is_row_count(margins):
-            reading.note(f"{grid.source}: left out the row numbers in column 1.")
-            outline = outline.without(0)
-    rows, columns = outline.rows, outline.columns
-    _refuse_text(replace(margins, outline=outline))
+    if found := _labels_among_features(margins, in_columns, reading):
+        at, name = found
+        reading.note(f"{grid.source}: '{name}' holds labels, so it is not a feature.")
+        cells = (at, outline.columns) if in_columns else (outline.rows, at)
+        values = labels_from_text(grid, *cells)
+        labels = Table(f"{grid.source} ({name})", ids, values, is_spacer, grid.name)
+        without_row = replace(outline, rows=outline.rows[outline.rows != at])
+        outline = without_row if in_columns else outline.without(at)
+    if margins.name_column and not in_columns and _begins_with_row_numbers(outline):
+        reading.note(f"{grid.source}: left out the row numbers in column 1.")
+        outline = outline.without(0)
+    _refuse_text(outline)
+    view = _numbers(outline, ids, in_columns, reading)
+    return Table(grid.source, ids, view, is_spacer, grid.name), labels
+
+
+def _numbers(
+    outline: Outline, ids: list[str] | None, in_columns: bool, reading: Reading
+) -> np.ndarray:
+    grid, rows, columns = outline.grid, outline.rows, outline.columns
     with np.errstate(over="ignore"):  # overflow becomes infinity, which check_cells refuses
         view = grid.numbers[np.ix_(rows, columns)].astype(np.float32)
-    view = np.ascontiguousarray(view.T) if in_columns else view
-    has_values = ~np.isnan(view).all(axis=0)
-    if not has_values.any():
+    view, samples, features = (view.T, columns, rows) if in_columns else (view, rows, columns)
+    is_empty = np.isnan(view).all(axis=0)
+    if is_empty.all():
         raise InputError(f"{grid.source} has no numbers. Leave it out, or check its delimiter.")
-    if not has_values.all():
-        empty = rows[~has_values] + 1 if in_columns else map(outline.heading, columns[~has_values])
+    if is_empty.any():
+        empty = rows[is_empty] + 1 if in_columns else map(outline.heading, columns[is_empty])
         kind = "rows" if in_columns else "columns"
         reading.note(f"{grid.source}: left out the empty {kind} {some(empty)}.")
-        view = np.ascontiguousarray(view[:, has_values])
-
-    features = (rows if in_columns else columns)[has_values]
+    view, features = np.ascontiguousarray(view[:, ~is_empty]), features[~is_empty]
 
     def place(sample: int, feature: int) -> str:
-        cell = (
-            (features[feature], columns[sample])
-            if in_columns
-            else (rows[sample], features[feature])
-        )
-        return outline.place(*cell) + ("" if ids is None else f", sample {ids[sample]}")
+        cell = samples[sample], features[feature]
+        where = outline.place(*(cell[::-1] if in_columns else cell))
+        return where if ids is None else f"{where}, sample {ids[sample]}"
 
     check_cells(view, place, reading)
-    is_spacer = None if in_columns else np.isin(rows, outline.spacers())
-    labels = labels and replace(labels, is_spacer=is_spacer)
-    return Table(grid.source, ids, view, is_spacer, grid.name), labels
+    return view
 
 
 def _are_positions(margins: Margins) -> bool:
@@ -100,28 +104,35 @@ def _summary(margins: Margins, in_columns: bool, has_ids: bool) -> str:
     return ", ".join(parts)
 
 
-def _label_column(margins: Margins, reading: Reading) -> int | None:
-    """Labels left among the features would give the answer away."""
-    stated = reading.description.label_column
-    for column, name in zip(margins.outline.columns.tolist(), margins.column_names, strict=False):
-        if name == stated or (stated is None and LABEL_HEADING.fullmatch(letters(name))):
-            is_measured = (margins.outline.grid.numbers[margins.outline.rows, column] % 1 > 0).any()
-            if stated or not (is_measured or re.search(r"\d", name)):
-                return column
+def _labels_among_features(
+    margins: Margins, in_columns: bool, reading: Reading
+) -> tuple[int, str] | None:
+    """The place and name of labels that would give the answer away if read as a feature."""
+    outline, stated = margins.outline, reading.description.label_column
+    places = outline.rows if in_columns else outline.columns
+    names = margins.row_names if in_columns else margins.column_names
+    for at, name in zip(places.tolist(), names, strict=False):
+        if name == stated:
+            return at, name
+        if stated is None and LABEL_HEADING.fullmatch(re.sub(r"[\W_]", "", name.lower())):
+            values = outline.grid.numbers[
+                (at, outline.columns) if in_columns else (outline.rows, at)
+            ]
+            if not (values > np.floor(values)).any():
+                return at, name
     return None
 
 
-def _is_row_count(margins: Margins) -> bool:
-    """Whether the first column is the unnamed index that pandas and R write before the ids."""
-    outline = margins.outline
+def _begins_with_row_numbers(outline: Outline) -> bool:
+    """Whether the first column is an index, written before the real ids."""
     if not outline.header or outline.columns[:1].tolist() != [0]:
         return False
-    is_unnamed = outline.header[0] in ("", "Unnamed: 0")
-    return is_unnamed and all(cell.isdigit() for cell in outline.column_text(0))
+    is_index = outline.header[0] in UNNAMED or names_ids(outline.header[0])
+    return is_index and all(cell.isdigit() for cell in outline.column_text(0))
 
 
-def _refuse_text(margins: Margins) -> None:
-    outline, grid = margins.outline, margins.outline.grid
+def _refuse_text(outline: Outline) -> None:
+    grid = outline.grid
     is_text = outline.kind == TEXT
     if not is_text.any():
         return
@@ -135,7 +146,8 @@ def _refuse_text(margins: Margins) -> None:
             f"{problem}. Correct it or, if it means a missing value, put "
             f"{grid.setting('missing', [shown])} in a dataset file."
         )
+    heading = outline.heading(column)
     raise ambiguous(
         f"{problem}, and nothing in that column is. Code it as numbers, or leave it out.",
-        grid.setting("drop", [outline.heading(column)]),
+        f"{grid.setting('drop', [heading])} or {grid.setting('ids', heading)}",
     )
