@@ -1,0 +1,189 @@
+"""What DSMVC, SiMVC, CoMVC and EAMC share as estimators: restarts, read-out and risk."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mvbench import Method, Needs, Unsuitable
+from mvbench._toolkit.denormals import flushed_denormals
+from mvbench._toolkit.divergence import Terms, divergence
+from mvbench._toolkit.encoders import Shape, check_widths
+from mvbench._toolkit.fusion import PRECISIONS, encoder_precision
+from mvbench._toolkit.params import check_choice, check_integers, check_positive
+from mvbench._toolkit.training import (
+    Seed,
+    check_finite,
+    choose_device,
+    draw_seeds,
+    fixed_batches,
+    seeded,
+    shuffled_batches,
+    to_tensors,
+)
+from mvbench._toolkit.views import presence
+
+Network = TypeVar("Network", bound=nn.Module)  # maps views to (hidden features, assignments)
+Record = dict[str, float]  # one epoch's point on each curve
+
+CHUNK = 256  # rows encoded at once outside training
+SCORING_PASSES = 10  # a batch's loss depends on who shares it, so a score averages many shuffles
+
+
+class FusionMethod(Method, Generic[Network]):
+    """Trains `n_init` networks and keeps the one with the lowest `_criterion`."""
+
+    needs = Needs(complete=True, max_features=50_000)  # a view that wide takes about 1 GB
+    scaling = "minmax"
+    takes_images = True
+    risk_across_views = True  # the divergence loss sees only the head, whatever feeds it
+    risk_margin = 0.005  # about a tenth of what merging two of ten clusters adds to that loss
+
+    random_state: Seed
+    n_init: int
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    max_grad_norm: float | None
+    widths: Sequence[int]
+    precision: str
+    device: str
+
+    def _build(self, shapes: list[Shape]) -> Network:
+        raise NotImplementedError
+
+    def _train(self, network: Network, views: list[Tensor]) -> Iterable[Record]:
+        """Train in place, and yield a record with a "loss" after each epoch."""
+        raise NotImplementedError
+
+    def _risk(self, network: Network, views: list[Tensor]) -> float:
+        return float(mean_terms(network, views, self.batch_size).total)
+
+    def _criterion(self, network: Network, views: list[Tensor]) -> float:
+        return self._risk(network, views)
+
+    def check_params(self) -> None:
+        check_integers(self, n_init=1, epochs=1, batch_size=2)
+        check_positive(self, "learning_rate")
+        if self.max_grad_norm is not None:
+            check_positive(self, "max_grad_norm")
+        check_widths(self.widths)
+        check_choice(self, "precision", PRECISIONS)
+        choose_device(self.device)
+
+    def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
+        views = to_tensors(self.prepare(Xs), choose_device(self.device))
+        losses: list[float] = []
+        alternatives = {}
+        for number, seed in enumerate(draw_seeds(self.random_state, self.n_init), start=1):
+            network, records = self._start(views, seed)
+            losses.append(self._criterion(network, views))
+            check_finite(losses[-1], "evaluation")
+            labels = alternatives[f"start {number}"] = _labels(network, views)
+            if np.argmin(losses) == number - 1:
+                kept = network, records, labels
+        self._network, records, self.labels_ = kept
+        self.curves_ = {name: [record[name] for record in records] for name in records[0]}
+        self.alternatives_, self.start_losses_ = alternatives, losses
+        return self
+
+    def _start(self, views: list[Tensor], seed: int) -> tuple[Network, list[Record]]:
+        records: list[Record] = []
+        with seeded(seed), flushed_denormals(), torch.enable_grad():
+            network = self._build(self.view_shapes_).to(views[0].device)
+            with encoder_precision(network, self.precision):
+                for record in self._train(network, views):
+                    records.append(record)
+                    check_finite(record["loss"], f"epoch {len(records)}")
+        network.zero_grad()
+        return network.eval(), records
+
+    def predict(self, Xs: Sequence[Any]) -> np.ndarray:
+        """The cluster of each complete sample."""
+        views = self._new_views(Xs)
+        return _labels(self._network, views)
+
+    def transform(self, Xs: Sequence[Any]) -> np.ndarray:
+        """The head's hidden features, (samples, 100), in which the loss measures distances."""
+        views = self._new_views(Xs)
+        return read_out(self._network, views)[0].cpu().numpy()
+
+    def risk(self, Xs: Sequence[Any]) -> float:
+        """The loss on these complete samples, averaged over batches that depend on no seed."""
+        views = self._new_views(Xs)
+        if len(views[0]) < 2:
+            raise Unsuitable("The risk compares samples with one another. Give at least 2.")
+        return self._risk(self._network, views)
+
+    def _new_views(self, Xs: Sequence[Any]) -> list[Tensor]:
+        views = self.prepare(Xs, reset=False)
+        n_incomplete = int((~presence(views).all(axis=1)).sum())
+        if n_incomplete:
+            raise Unsuitable(
+                f"The method needs complete data, and {n_incomplete} samples lack a view. "
+                "Fill them or leave them out."
+            )
+        return to_tensors(views, next(self._network.parameters()).device)
+
+
+def chunks(views: Sequence[Tensor]) -> Iterator[list[Tensor]]:
+    """The views, a few rows at a time, in order."""
+    for rows in fixed_batches(len(views[0]), CHUNK):
+        yield [X[rows] for X in views]
+
+
+@torch.no_grad()
+def read_out(network: nn.Module, views: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Every sample's hidden features and assignments. Leaves the network in evaluation mode."""
+    network.eval()
+    hidden, assignments = zip(*map(network, chunks(views)), strict=True)
+    return torch.cat(hidden), torch.cat(assignments)
+
+
+def _labels(network: nn.Module, views: Sequence[Tensor]) -> np.ndarray:
+    return read_out(network, views)[1].argmax(1).cpu().numpy()
+
+
+def scoring_batches(view: Tensor, batch_size: int, passes: int) -> Tensor:
+    """Row numbers, (batches, size), the same in every call.
+
+    They are shuffled, since a batch of one class, as in a sorted file, has a meaningless loss.
+    """
+    with seeded(0):
+        return torch.cat(
+            [shuffled_batches(len(view), batch_size, view.device) for _ in range(passes)]
+        )
+
+
+def mean_terms(
+    network: nn.Module, views: Sequence[Tensor], batch_size: int, passes: int = SCORING_PASSES
+) -> Terms:
+    """The divergence loss in evaluation mode, averaged over the scoring batches."""
+    hidden, assignments = read_out(network, views)
+    batches = scoring_batches(hidden, batch_size, passes)
+    terms = [torch.stack(divergence(hidden[rows], assignments[rows])) for rows in batches]
+    return Terms(*torch.stack(terms).mean(0))
+
+
+def named_weights(weights: Tensor) -> Record:
+    """Each view's weight in the fusion, as points on curves."""
+    return {f"weight_{number}": w for number, w in enumerate(weights.tolist(), start=1)}
+
+
+def keep_best(
+    network: nn.Module, epochs: Iterable[Record], score: Callable[[], float], every: int
+) -> Iterator[Record]:
+    """Pass on the records, then restore the weights that scored lowest.
+
+    The weights are scored after every `every` epochs, and after the last.
+    """
+    lowest, weights, number = np.inf, network.state_dict(), 0
+    for number, record in enumerate(epochs, start=1):
+        yield record
+        if number % every == 0 and (value := score()) < lowest:
+            lowest, weights = value, deepcopy(network.state_dict())
+    if number % every == 0 or score() >= lowest:
+        network.load_state_dict(weights)
