@@ -1,0 +1,124 @@
+"""SiMVC: a learned weighted mean of the views' encodings, clustered by the divergence loss."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from mvbench._toolkit.descent import descend
+from mvbench._toolkit.divergence import divergence
+from mvbench._toolkit.encoders import Shape, shared_width
+from mvbench._toolkit.fusion import Branch, Head
+from mvbench._toolkit.fusion_method import (
+    FusionMethod,
+    Record,
+    keep_best,
+    mean_terms,
+    named_weights,
+)
+from mvbench._toolkit.fusion_schedule import until_settled, warmup
+from mvbench._toolkit.params import check_between, check_integers
+from mvbench._toolkit.training import Seed, shuffled_batches
+
+CHECKPOINT_EPOCHS = 4
+STOPPING_EPOCHS = 20
+
+
+class SimpleNetwork(nn.Module):
+    def __init__(self, shapes: Sequence[Shape], widths: Sequence[int], n_clusters: int) -> None:
+        super().__init__()
+        width = shared_width(shapes, widths)
+        self.branch = Branch(shapes, widths, width)
+        self.head = Head(width, n_clusters)
+
+    def forward(self, views: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        return self.head(self.branch(views))
+
+
+class SiMVC(FusionMethod[SimpleNetwork]):
+    """Simple multi-view clustering (Trosten, Løkse, Jenssen and Kampffmeyer, CVPR 2021).
+
+    n_init: independent starts. Checkpoints and starts are chosen by the loss's first term.
+    epochs, batch_size, learning_rate: Adam's longest schedule.
+    warmup_steps: the rate rises linearly over so many steps, or 10 epochs; the paper has 0.
+    tol: after every 20 epochs, stop if a share of labels below this has changed in the last 10;
+        0 runs every epoch, as the paper does.
+    max_grad_norm: the gradient is clipped to this norm; None, as in the release, turns that off.
+    widths: the layers of a vector view's encoder.
+    precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
+        bfloat16 on a CPU that has instructions for it.
+    device: a torch device, or "auto" for a CUDA GPU if there is one.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        random_state: Seed = None,
+        *,
+        n_init: int = 1,
+        epochs: int = 100,
+        batch_size: int = 100,
+        learning_rate: float = 1e-3,
+        warmup_steps: int = 150,
+        tol: float = 0.02,
+        max_grad_norm: float | None = None,
+        widths: Sequence[int] = (512, 512, 256),
+        precision: str = "auto",
+        device: str = "cpu",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.random_state = random_state
+        self.n_init = n_init
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.warmup_steps = warmup_steps
+        self.tol = tol
+        self.max_grad_norm = max_grad_norm
+        self.widths = widths
+        self.precision = precision
+        self.device = device
+
+    def check_params(self) -> None:
+        super().check_params()
+        check_integers(self, warmup_steps=0)
+        check_between(self, "tol", 0, 1)
+
+    def _build(self, shapes: list[Shape]) -> SimpleNetwork:
+        return SimpleNetwork(shapes, self.widths, self.n_clusters)
+
+    def _loss(self, network: SimpleNetwork, batch: list[Tensor]) -> Tensor:
+        return divergence(*network(batch)).total
+
+    def _criterion(self, network: SimpleNetwork, views: list[Tensor]) -> float:
+        return float(mean_terms(network, views, self.batch_size).separation)
+
+    def _train(self, network: SimpleNetwork, views: list[Tensor]) -> Iterator[Record]:
+        def score() -> float:
+            return float(mean_terms(network, views, self.batch_size, passes=1).separation)
+
+        epochs = until_settled(
+            network,
+            views,
+            self._epochs(network, views),
+            self.tol,
+            period=STOPPING_EPOCHS,
+            since=STOPPING_EPOCHS // 2,
+            steps_per_period=STOPPING_EPOCHS * max(len(views[0]) // self.batch_size, 1),
+        )
+        return keep_best(network, epochs, score, CHECKPOINT_EPOCHS)
+
+    def _epochs(self, network: SimpleNetwork, views: list[Tensor]) -> Iterator[Record]:
+        adam = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
+        for epoch in range(self.epochs):
+            batches = shuffled_batches(len(views[0]), self.batch_size, views[0].device)
+            network.train()
+            losses = []
+            for step, rows in enumerate(batches, start=epoch * len(batches) + 1):
+                share = warmup(step, self.warmup_steps, len(batches))
+                adam.param_groups[0]["lr"] = self.learning_rate * share
+                loss = self._loss(network, [X.index_select(0, rows) for X in views])
+                descend(adam, loss, self.max_grad_norm)
+                losses.append(loss.detach())
+            weights = named_weights(network.branch.fusion.weights)
+            yield {"loss": float(torch.stack(losses).mean()), **weights}
