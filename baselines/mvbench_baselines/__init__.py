@@ -155,25 +155,24 @@ _METHODS = [
     ),
 ]
 
-# What each of these papers chooses by the true labels.
-_GRIDS = {
-    "ee-r-imvc": "lambda",
-    "os-lf-imvc": "lambda",
-    "localized-simplemkkm": "tau",
-    "mvc-lfa": "lambda",
+# What each of these papers, or its code, chooses by the true labels, and how to ask for it.
+_GRID = {"grid": True}
+_ORACLES = {
+    "ueaf": ("setting of its demo", _GRID),
+    "cdimc-net": ("round", {}),
+    "ee-r-imvc": ("lambda of its grid", _GRID),
+    "os-lf-imvc": ("lambda of its grid", _GRID),
+    "localized-simplemkkm": ("tau of its grid", _GRID),
+    "mvc-lfa": ("lambda of its grid", _GRID),
 }
 
 
 def _oracle(entry: MethodEntry) -> MethodEntry:
-    return replace(
-        entry,
-        name=f"{entry.name}-oracle",
-        summary=f"{entry.name} with the most accurate {_GRIDS[entry.name]} of its grid (oracle)",
-        params={"grid": True},
-        oracle=True,
-    )
+    choice, params = _ORACLES[entry.name]
+    summary = f"{entry.name} with the most accurate {choice} (oracle)"
+    return replace(entry, name=f"{entry.name}-oracle", summary=summary, params=params, oracle=True)
 
 
 @hookimpl
 def mvbench_methods() -> list[MethodEntry]:
-    return [*_METHODS, *(_oracle(entry) for entry in _METHODS if entry.name in _GRIDS)]
+    return [*_METHODS, *(_oracle(entry) for entry in _METHODS if entry.name in _ORACLES)]

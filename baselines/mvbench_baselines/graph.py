@@ -105,8 +105,9 @@ def search(points: np.ndarray, k: int) -> np.ndarray:
     import faiss
 
     points = np.ascontiguousarray(points, dtype=np.float32)
-    layout = f"IVF{len(points) // _CELL_SIZE},Flat"
-    index = faiss.index_factory(points.shape[1], layout, faiss.METRIC_INNER_PRODUCT)
+    n, width = points.shape
+    centres = faiss.IndexFlatIP(width)
+    index = faiss.IndexIVFFlat(centres, width, n // _CELL_SIZE, faiss.METRIC_INNER_PRODUCT)
     index.train(points)
     index.add(points)
     index.nprobe = _CELLS_SEARCHED
