@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 from mvbench.cli.options import Assignments, Fill, Format, FormatOption, MaxMb, parse_assignments
 from mvbench.cli.output import notice, print_data, print_json, print_table, printable
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 Data = Annotated[str, Argument(metavar="DATA", help="A registered name, a file or a folder.")]
 Views = Annotated[str | None, Option(help="Only the first K views, or names as a,b.")]
 
+app = Typer()
 
+
+@app.command()
 def inspect(
     data: Data,
     views: Views = None,
@@ -41,6 +44,7 @@ def inspect(
         print_data([description], format)
 
 
+@app.command()
 def cluster(
     data: Data,
     clusters: Annotated[str, Option(metavar="K|A-B", help="A count, or a range to compare.")],

@@ -2,12 +2,15 @@
 
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Typer
 
 from mvbench.cli.options import Format, FormatOption
 from mvbench.cli.output import notice, print_data, print_paragraph
 
+app = Typer()
 
+
+@app.command("list")
 def list_installed(
     kind: Annotated[
         str, Argument(help="datasets, protocols, methods, metrics, experiments or plugins.")

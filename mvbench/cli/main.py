@@ -19,14 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(running.run)
-app.command()(reading.results)
-app.command()(reading.report)
-app.command()(reading.safeness)
-app.command("list")(listing.list_installed)
-app.command()(data.inspect)
-app.command()(data.cluster)
-app.command()(ui.ui)
+for _module in (running, reading, listing, data, ui):
+    app.add_typer(_module.app)
 
 
 def _print_version(asked: bool) -> None:

@@ -2,12 +2,15 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Option, Typer
 
 from mvbench.cli.options import Format, FormatOption, Name, TrackingUri
 from mvbench.cli.output import notice, print_data
 
+app = Typer()
 
+
+@app.command()
 def results(
     name: Name, format: FormatOption = Format.table, tracking_uri: TrackingUri = None
 ) -> None:
@@ -26,6 +29,7 @@ def results(
         notice(f"{contents.n_waiting} planned cells have not run yet.")
 
 
+@app.command()
 def report(
     name: Name, format: FormatOption = Format.table, tracking_uri: TrackingUri = None
 ) -> None:
@@ -43,6 +47,7 @@ def report(
         print_means(contents)
 
 
+@app.command()
 def safeness(
     name: Name,
     margin: Annotated[

@@ -4,7 +4,7 @@ import shlex
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, Typer
 
 from mvbench.cli.options import (
     Assignments,
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 Many = list[str] | None
 
+app = Typer()
 
+
+@app.command()
 def run(
     experiment: Annotated[
         str | None, Argument(metavar="[EXPERIMENT]", help="A registered name or a TOML file.")

@@ -4,13 +4,16 @@ import os
 import sys
 from typing import Annotated
 
-from typer import Option
+from typer import Option, Typer
 
 from mvbench.cli.options import TrackingUri
 from mvbench.cli.output import notice
 from mvbench.errors import InputError
 
+app = Typer()
 
+
+@app.command()
 def ui(
     port: Annotated[int, Option(min=1, max=65535)] = 5000,
     host: Annotated[

@@ -11,10 +11,11 @@ import pytest
 from mvbench.tracking.location import redacted
 from toy_data import accuracy, blobs
 
-RESULT_FIELDS = """dataset views view_names protocol rate method params fill oracle variant seed repeat
-status acc nmi purity ari cpu_seconds peak_mb mask_id"""
-SAFENESS_FIELDS = """claim dataset views view_names protocol rate method params against metric samples
-margin n_pairs mean_diff ci_low ci_high p_safe p_unsafe loss_share_bound verdict verdict_holm"""
+RESULT_FIELDS = """dataset views view_names protocol rate method params fill oracle variant seed
+repeat status acc nmi purity ari cpu_seconds peak_mb mask_id"""
+SAFENESS_FIELDS = """claim dataset views view_names protocol rate method params against metric
+samples margin n_pairs mean_diff ci_low ci_high p_safe p_unsafe loss_share_bound verdict
+verdict_holm"""
 
 
 def test_run_then_read_in_every_format(cli):
