@@ -37,5 +37,5 @@ def _description(row: dict[str, Any]) -> str:
             row["error"]
         )
     marks = ["oracle"] * (row.get("oracle", False) and "oracle" not in row["summary"])
-    marks += ["default"] * row.get("default", False) + [row.get("caveat")]
+    marks += ["default"] * row.get("default", False) + [row.get("caveat", "")]
     return " ".join([row["summary"] or "-", *(f"[{mark}]" for mark in marks if mark)])

@@ -41,7 +41,8 @@ def print_means(contents: Contents) -> None:
 
 def _print_setting(arms: list[ArmRuns]) -> None:
     metrics = list(dict.fromkeys(name for arm in arms for name in arm.series.metrics))
-    rows, notes = [], {}
+    rows = []
+    notes: dict[str, str] = {}
     for arm in arms:
         figures, marks = moments(arm), ""
         if caveat := "; ".join(caveats(arm)):

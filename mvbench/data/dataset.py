@@ -77,6 +77,10 @@ class Dataset:
     def n_classes(self) -> int | None:
         return int(self.classes.max()) + 1 or None
 
+    def having_any(self, views: Sequence[str]) -> np.ndarray:
+        """Which samples have at least one of the named views."""
+        return presence([self.views[name] for name in views]).sum(axis=1) > 0
+
     def hide(self, mask: np.ndarray) -> Self:
         """This dataset without the views where `mask`, (samples, views), is false."""
         views = {}
@@ -105,7 +109,7 @@ class Dataset:
                 raise unknown("view", name, self.views)
         if len(set(views)) < len(views):
             raise InputError(f"A view is named twice in {', '.join(views)}. Name each once.")
-        kept = presence([self.views[name] for name in views]).any(axis=1)
+        kept = self.having_any(views)
         source = self if kept.all() else self.take(kept)
         return replace(source, views={name: source.views[name] for name in views})
 

@@ -56,7 +56,7 @@ class Draw:
         """Only the named views, of the samples that have any of them."""
         if views == tuple(self.dataset.views):
             return self
-        kept = _having_any(self.dataset, views)
+        kept = self.dataset.having_any(views)
         dataset = self.dataset.select(views)
         return Draw(dataset, self.rows[kept], self.complete[kept], self.held_out[kept])
 
@@ -72,7 +72,7 @@ class Draw:
 
 
 def draw(dataset: Dataset, recipe: Recipe) -> Draw:
-    rows = np.flatnonzero(_having_any(dataset, recipe.views)).astype(np.int64)
+    rows = np.flatnonzero(dataset.having_any(recipe.views)).astype(np.int64)
     data = dataset.select(recipe.views)
     for position, step in enumerate(recipe.steps):
         # Seeded by its own name, a mask stays the same when another protocol joins the chain.
@@ -80,15 +80,11 @@ def draw(dataset: Dataset, recipe: Recipe) -> Draw:
         data = _apply(step, data, recipe.rng(step.entry.name, step.rate, earlier), recipe.repeat)
     order = recipe.rng("shuffle").permutation(data.n_samples)
     data = data.take(order)
-    complete = data.mask.all(axis=1)
+    complete = np.asarray(data.mask.all(axis=1))
     held_out = np.zeros(data.n_samples, bool)
     # The rows are in random order by now, so the first ones are a random sample.
     held_out[np.flatnonzero(complete)[: round(recipe.holdout * complete.sum())]] = True
     return Draw(data, rows[order], complete, held_out)
-
-
-def _having_any(dataset: Dataset, views: tuple[str, ...]) -> np.ndarray:
-    return dataset.mask[:, [name in views for name in dataset.views]].any(axis=1)
 
 
 def _apply(step: Step, dataset: Dataset, rng: RandomState, repeat: int) -> Dataset:

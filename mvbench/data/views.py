@@ -52,7 +52,7 @@ def _check_view(X: Any, name: str) -> np.ndarray:
 
 def presence(Xs: Sequence[np.ndarray]) -> np.ndarray:
     """(samples, views) booleans: which views each sample has."""
-    return np.column_stack([~np.isnan(X[(slice(None), *[0] * (X.ndim - 1))]) for X in Xs])
+    return np.column_stack([~np.isnan(X[:, 0]) for X in flatten(Xs)])
 
 
 def flatten(Xs: Sequence[np.ndarray]) -> Views:

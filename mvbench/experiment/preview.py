@@ -12,7 +12,7 @@ from mvbench.tracking.records import Contents, Series
 
 def preview_rows(plan: Plan, contents: Contents) -> list[dict[str, Any]]:
     """A cell's estimate is the mean cost of the method's earlier runs on the same dataset."""
-    costs = defaultdict(list)
+    costs: dict[tuple[str, str], list[float]] = defaultdict(list)
     for series in contents.series:
         for arm in series.arms:
             runs = filter(None, contents.arm_runs(series, arm))

@@ -48,7 +48,7 @@ def _chains(text: str, experiment: Experiment) -> list[Chain]:
     if not free:
         return [Chain(name, tuple(steps), steps[rated[-1]].rate if rated else None, params)]
     chains, last = [], free[-1]
-    for rate in dict.fromkeys(experiment.rates or [steps[last].rate]):
+    for rate in tuple(dict.fromkeys(experiment.rates)) or (steps[last].rate,):
         steps[last] = Step(entries[last], rate, steps[last].params)
         chains.append(Chain(name, tuple(steps), rate, params))
     return chains

@@ -132,7 +132,7 @@ def _glimpses(
             raise InputError(f"{source.name}: {error}") from error.__cause__
         names = tuple(drawn.dataset.views)
         for views in [names, names[:-1], names[-1:]] if parts and len(names) > 1 else [names]:
-            if drawn.dataset.mask[:, [name in views for name in names]].any():
+            if drawn.dataset.having_any(views).any():
                 kept = drawn.keep(views)
                 glimpse = Glimpse(kept.data_id, kept.mask_id, not kept.dataset.mask.all())
                 glimpses.setdefault(views, []).append(glimpse)

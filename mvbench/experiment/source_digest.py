@@ -66,7 +66,7 @@ def _add_file(path: Path, module: str, parts: dict[str, str], wanted: str = "") 
         statements = []
     for unused in _unused_classes(statements, wanted) if wanted else ():
         statements.remove(unused)
-        first = min(node.lineno for node in (unused, *unused.decorator_list))
+        first = min([unused.lineno, *(node.lineno for node in unused.decorator_list)])
         for number in range(first - 1, unused.end_lineno or first):
             lines[number] = b""
     parts[f"{path}:{wanted}"] = digest([line.decode("latin-1") for line in lines if line.strip()])

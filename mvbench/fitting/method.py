@@ -35,6 +35,8 @@ class Method(ClusterMixin, BaseEstimator):
 
     n_clusters: int
     labels_: np.ndarray
+    view_shapes_: list[tuple[int, ...]]
+    _scalers: list[Scaler]
 
     def check_params(self) -> None:
         """Raise InputError for a parameter out of range. Called before any work starts."""

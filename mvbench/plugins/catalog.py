@@ -23,7 +23,7 @@ from mvbench.plugins.entries import (
 AnyEntry = Entry | ExperimentEntry
 E = TypeVar("E", bound=AnyEntry)
 
-KINDS: dict[type[AnyEntry], str] = {
+KINDS: dict[type, str] = {
     DatasetEntry: "dataset",
     ProtocolEntry: "protocol",
     MethodEntry: "method",
@@ -66,10 +66,10 @@ class Catalog:
         firsts = (owners[0][0] for owners in self._owners.values())
         return [entry for entry in firsts if isinstance(entry, kind)]
 
-    def has(self, kind: type[AnyEntry], name: str) -> bool:
+    def has(self, kind: type, name: str) -> bool:
         return (kind, name) in self._owners
 
-    def owner(self, kind: type[AnyEntry], name: str) -> Plugin:
+    def owner(self, kind: type, name: str) -> Plugin:
         return self._owners[kind, name][0][1]
 
     def get(self, kind: type[E], name: str) -> E:
@@ -85,7 +85,7 @@ class Catalog:
         assert isinstance(entry, kind)
         return entry
 
-    def _clash(self, kind: type[AnyEntry], name: str) -> str:
+    def _clash(self, kind: type, name: str) -> str:
         owners = " and by ".join(str(plugin) for _, plugin in self._owners[kind, name])
         return f"The {KINDS[kind]} '{name}' is registered by {owners}. Rename or uninstall one."
 

@@ -59,4 +59,4 @@ def plain(value: Any) -> Any:
     if inspect.isroutine(value) or inspect.isclass(value):
         return value.__qualname__
     # The default repr holds an address, which differs from run to run.
-    return type(value).__qualname__ if type(value).__repr__ is object.__repr__ else str(value)
+    return type(value).__qualname__ if " at 0x" in str(value) else str(value)

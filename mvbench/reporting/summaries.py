@@ -19,7 +19,8 @@ def log_summaries(store: Store, contents: Contents) -> None:
             headlines[finding.series.key].append(finding)
     for series in contents.series:
         arm = ArmRuns(series, FULL, contents.arm_runs(series, FULL))
-        figures, tags = counts(arm) | moments(arm), {}
+        figures = counts(arm) | moments(arm)
+        tags: dict[str, str] = {}
         for finding in headlines[series.key]:
             tags[f"verdict.{finding.claim}"] = finding.verdict
             tags[f"verdict_holm.{finding.claim}"] = finding.verdict_holm

@@ -146,7 +146,9 @@ class Store:
             # Beside the database rather than in the working folder, where MLflow would put them.
             artifacts = path and (path.with_name(f"{path.stem}-artifacts") / digest(self.name))
             try:
-                return self.client.create_experiment(self.name, artifacts and artifacts.as_uri())
+                return self.client.create_experiment(
+                    self.name, artifacts.as_uri() if artifacts else None
+                )
             except MlflowException:  # another command may have been first
                 if (experiment := self.client.get_experiment_by_name(self.name)) is None:
                     raise
