@@ -72,8 +72,12 @@ class MetricEntry(Entry):
 
 @dataclass(frozen=True)
 class ExperimentEntry:
-    """An experiment file that `mvbench run NAME` finds by name."""
+    """An experiment file that `mvbench run NAME` finds by name.
+
+    `published` is a CSV file of a paper's figures, which `mvbench report --published` reads.
+    """
 
     name: str
     summary: str
     path: Path
+    published: Path | None = None
