@@ -1,5 +1,7 @@
 """Faults and doubts in tables, and the dataset file that settles them."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -144,6 +146,12 @@ def test_labels(tmp_path, text, classes):
     assert dataset.classes.tolist() == classes
 
 
+def test_labels_spelt_almost_alike_are_pointed_out(tmp_path):
+    dataset = read_dataset(write_files(tmp_path, a=A, labels="id,k\ns1,Basal\ns2,basal.\ns3,x\n"))
+    assert dataset.n_classes == 3
+    assert "'Basal' and 'basal.'" in dataset.notes[-1]
+
+
 def test_several_label_columns_need_a_choice(tmp_path):
     write_files(tmp_path, a=A, labels="id,sex,site\ns1,f,x\ns2,m,x\ns3,f,y\n")
     assert '`label_column = "site"`' in refusal(tmp_path)
@@ -200,3 +208,17 @@ def test_any_text_gives_a_dataset_or_a_message(tmp_path_factory, texts):
     except InputError:
         return
     assert set(dataset.views) == set(texts) - {"labels"}
+
+
+def test_the_dataset_file_in_the_manual(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
+    (tmp_path / "dataset.toml").write_text(manual.split("```toml\n")[1].split("```")[0])
+    write_files(
+        tmp_path,
+        mrna=A.replace(",", ";").replace(".", ","),
+        rppa="x;s1;s2;s3\nc;7;-999;9\n",
+        clinical="id,sex,PAM50\ns1,f,a\ns2,f,b\ns3,m,a\n",
+    )
+    dataset = read_dataset(tmp_path)
+    assert_views(dataset, VIEWS)
+    assert dataset.labels.tolist() == ["a", "b", "a"]

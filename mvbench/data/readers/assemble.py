@@ -1,5 +1,7 @@
 """The last step of every reader: bad and missing cells, empty samples, then the dataset."""
 
+import re
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -59,8 +61,19 @@ def assemble(
             reading.note(f"The label is unknown for {n_unknown} of {len(labels)} samples.")
         if n_unknown == len(labels):
             labels = None
+    if labels is not None and labels.dtype.kind in "UO":
+        _note_similar_labels(labels, reading)
     credit = reading.description.credit
     return Dataset(views, labels, ids=ids, credit=credit, notes=tuple(reading.notes))
+
+
+def _note_similar_labels(labels: np.ndarray, reading: Reading) -> None:
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(set(labels.tolist()) - {None}):
+        plain = unicodedata.normalize("NFKC", label).casefold()
+        spellings.setdefault(re.sub(r"[\s._]", "", plain), []).append(f"'{label}'")
+    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
+        reading.note(f"Labels spelt almost alike count as different classes: {some(alike, 3)}.")
 
 
 def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:

@@ -46,7 +46,7 @@ def join(views: Mapping[str, Table], labels: Sequence[Table], reading: Reading) 
     if without:
         with_ids = [table.source for table in tables if table.ids is not None]
         raise ambiguous(
-            f"{some(with_ids)} has sample ids, but none were found in {without[0].source}, and "
+            f"There are sample ids in {some(with_ids)} but none in {without[0].source}, and "
             "tables with ids are never matched by position. Add the ids.",
             f"{setting('ids', 'COLUMN', table=without[0].name)}, if it does have them,",
         )
@@ -76,7 +76,7 @@ def _report_overlap(views: Mapping[str, Table], ids: list[str], reading: Reading
         own = set(table.ids or ())
         if lacking := [i for i in ids if i not in own]:
             n_alone = sum(counts[i] == 1 for i in own)
-            alone = f"; {n_alone} are in no other table" if n_alone else ""
+            alone = f"; in no other table: {n_alone}" if n_alone else ""
             reading.note(f"{name} has {len(own)} ids and lacks {some(lacking, 3)}{alone}.")
     spellings: dict[str, list[str]] = {}
     for name in ids:

@@ -29,7 +29,7 @@ def load_mudata(
         if key not in groups:
             raise unknown("modality", key, groups)
         views[alias or key] = _view(groups[key], key, f"{name}, {key}", reading)
-    reading.note(f"Views: the X of {some(views, 12)}.")
+    reading.note(f"Views: {some(views, 12)} (the matrix X; layers are not read).")
     frames = [member(group, "obs") for group in (file, *groups.values()) if "obs" in group]
     return views, _labels(frames, name, reading)
 
