@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_memory
 from torch import Tensor
 
 from mvbench import InputError, Method, Needs, Unsuitable
+from mvbench._toolkit.denormals import flushed_denormals
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
 from mvbench._toolkit.training import (
     Seed,
@@ -38,12 +39,15 @@ class DSIMVC(Method):
     Parameters
     ----------
     widths, feature_dim : the layers of each view's encoder, and the length of the features z.
-    pretrain_steps, iterations : autoencoder steps and bi-level iterations. None follows one rule
-        in the number of complete samples.
-    warmup_steps : contrastive steps on complete samples that end the pre-training.
-    head_init : "random", or "kmeans" to start the cluster head from k-means on the features.
+    pretrain_steps, warmup_steps, iterations : autoencoder steps, the contrastive steps that end
+        the pre-training, and bi-level iterations. None follows one rule in the number of
+        complete samples.
+    centre : subtract the complete samples' mean from the scaled inputs.
+    warmup_dropout : the share of input values that each warm-up step hides.
+    head_init : "random", or "spectral" to start the cluster head from a spectral clustering.
     batch_size, pretrain_batch_size : samples in a contrastive batch and in an autoencoder's.
-    learning_rate, weighting_rate : Adam's rates for the learner and for the weighting network g.
+    pretrain_rate, learning_rate, weighting_rate : Adam's rates for the autoencoders, for the
+        learner and for the weighting network g.
     lookahead_rate : the size of the plain gradient step through which g is trained.
     weighted : False fixes g at 1.
     n_neighbours : donors for an absent view, from each observed view.
@@ -76,8 +80,10 @@ class DSIMVC(Method):
         widths: Sequence[int] = (500, 500, 2000, 512),
         feature_dim: int = 128,
         pretrain_steps: int | None = None,
-        warmup_steps: int = 20,
+        warmup_steps: int | None = None,
         iterations: int | None = None,
+        centre: bool = False,
+        warmup_dropout: float = 0.0,
         head_init: str = "random",
         batch_size: int = 256,
         pretrain_batch_size: int = 128,
@@ -100,6 +106,8 @@ class DSIMVC(Method):
         self.pretrain_steps = pretrain_steps
         self.warmup_steps = warmup_steps
         self.iterations = iterations
+        self.centre = centre
+        self.warmup_dropout = warmup_dropout
         self.head_init = head_init
         self.batch_size = batch_size
         self.pretrain_batch_size = pretrain_batch_size
@@ -123,45 +131,39 @@ class DSIMVC(Method):
         ):
             raise InputError(f"widths must list whole numbers above 0, not {self.widths!r}.")
         check_integers(self, feature_dim=1, batch_size=2, pretrain_batch_size=1, n_neighbours=1)
-        check_integers(self, warmup_steps=0, n_snapshots=0)
-        if self.pretrain_steps is not None:
-            check_integers(self, pretrain_steps=0)
-        if self.iterations is not None:
-            check_integers(self, iterations=1)
+        check_integers(self, n_snapshots=0)
+        for name, least in (("pretrain_steps", 0), ("warmup_steps", 0), ("iterations", 1)):
+            if getattr(self, name) is not None:
+                check_integers(self, **{name: least})
         check_positive(self, "pretrain_rate", "learning_rate", "weighting_rate", "lookahead_rate")
         check_between(self, "gamma", 0, 1)
+        check_between(self, "warmup_dropout", 0, 0.9)
+        check_choice(self, "centre", (True, False))
         check_choice(self, "weighted", (True, False))
-        check_choice(self, "head_init", ("random", "kmeans"))
+        check_choice(self, "head_init", ("random", "spectral"))
         check_choice(self, "refresh", ("iteration", "epoch", "never"))
         choose_device(self.device)
         if not (isinstance(self.memory, str | os.PathLike | None) or hasattr(self.memory, "cache")):
             raise InputError(f"memory must be a folder or a joblib.Memory, not {self.memory!r}.")
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
-        is_complete = presence(self.prepare(Xs)).all(axis=1)
-        if is_complete.sum() < self.n_clusters:
-            raise Unsuitable(
-                f"The method needs at least {self.n_clusters} complete samples, one for each "
-                f"cluster, and has {is_complete.sum()}."
-            )
-        # Scaled by the complete rows alone, so that the complete-only variant sees the same values.
-        complete = self.prepare([X[is_complete] for X in check_views(Xs)])
+        complete = self._fit_scaling(Xs)
         pretraining, training = self._settings(len(complete[0]))
         pretraining_seed, training_seed = draw_seeds(self.random_state, 2)
-
         memory = os.fspath(self.memory) if isinstance(self.memory, os.PathLike) else self.memory
-        state, curves = check_memory(memory).cache(pretrain)(
-            complete, pretraining, pretraining_seed
-        )
-        self.learner_ = pretraining.new_learner(complete, pretraining_seed)
-        self.learner_.load_state_dict({name: torch.tensor(w) for name, w in state.items()})
+        with flushed_denormals():
+            cached_pretrain = check_memory(memory).cache(pretrain)
+            state, curves = cached_pretrain(complete, pretraining, pretraining_seed)
+            self.learner_ = pretraining.new_learner(complete, pretraining_seed)
+            self.learner_.load_state_dict({name: torch.tensor(w) for name, w in state.items()})
 
-        views, mask = self._tensors(Xs)
-        trainer = Trainer(self.learner_, views, mask, training, training_seed)
-        due = self._snapshot_steps(training.iterations)
-        self.snapshots_ = [
-            self._snapshot(step, trainer, mask) for step in trainer.run() if step in due
-        ]
+            views, mask = self._tensors(Xs)
+            trainer = Trainer(self.learner_, views, mask, training, training_seed)
+            due = self._snapshot_steps(training.iterations)
+            self.snapshots_ = []
+            for step in trainer.run():
+                if step in due:
+                    self.snapshots_.append(self._snapshot(step, trainer, mask))
 
         self.curves_ = {name: curve.tolist() for name, curve in curves.items()}
         for name, values in trainer.curves.items():
@@ -195,24 +197,40 @@ class DSIMVC(Method):
         return torch.cat(losses).mean().item() / max(math.comb(len(views), 2), 1)
 
     def _settings(self, n_complete: int) -> tuple[Pretraining, Training]:
-        pretrain_steps, iterations = default_steps(n_complete)
         values = self.get_params(deep=False) | {
             "widths": tuple(map(int, self.widths)),
             "device": str(choose_device(self.device)),
-            "pretrain_steps": pretrain_steps
-            if self.pretrain_steps is None
-            else self.pretrain_steps,
-            "iterations": iterations if self.iterations is None else self.iterations,
         }
+        for name, steps in default_steps(n_complete).items():
+            values[name] = steps if values[name] is None else values[name]
         return (
             Pretraining(**{field.name: values[field.name] for field in fields(Pretraining)}),
             Training(**{field.name: values[field.name] for field in fields(Training)}),
         )
 
+    def _fit_scaling(self, Xs: Sequence[Any]) -> Views:
+        """Fit the scaling to the complete rows, and return them scaled.
+
+        Were the other rows to count, the complete-only variant would see different values.
+        """
+        is_complete = presence(self.prepare(Xs)).all(axis=1)
+        if is_complete.sum() < self.n_clusters:
+            raise Unsuitable(
+                f"The method needs at least {self.n_clusters} complete samples, one for each "
+                f"cluster, and has {is_complete.sum()}."
+            )
+        complete = [X[is_complete] for X in check_views(Xs)]
+        self._origins = [X.mean(axis=0) if self.centre else 0 for X in self.prepare(complete)]
+        return self._scale(complete)
+
+    def _scale(self, Xs: Sequence[Any]) -> Views:
+        # A feature that hardly varies among complete rows can be scaled far out of range elsewhere.
+        views = self.prepare(Xs, reset=False)
+        return [X.clip(0, 1) - origin for X, origin in zip(views, self._origins, strict=True)]
+
     def _tensors(self, Xs: Sequence[Any]) -> tuple[list[Tensor], Tensor]:
         """The scaled views on the learner's device, and their mask on the CPU."""
-        # A feature that hardly varies among complete rows can be scaled far out of range elsewhere.
-        scaled: Views = [X.clip(0, 1) for X in self.prepare(Xs, reset=False)]
+        scaled = self._scale(Xs)
         device = next(self.learner_.parameters()).device
         return to_tensors(scaled, device), torch.from_numpy(presence(scaled))
 

@@ -7,17 +7,20 @@ from itertools import islice
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import cross_entropy, mse_loss, normalize
 
-from mvbench._toolkit.kmeans import fit_kmeans
+from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_background
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.training import check_finite, draw_seeds, seeded, to_tensors
 from mvbench_dsimvc.dense import mlp
-from mvbench_dsimvc.losses import feature_losses, sample_losses
+from mvbench_dsimvc.losses import feature_losses
 from mvbench_dsimvc.network import Learner
 from mvbench_dsimvc.schedule import batches
 
 Arrays = dict[str, np.ndarray]
 
+_GRAPH_NEIGHBOURS = 15
+_HEAD_SAMPLES = 5000  # keeps the graph's cost from growing with the data
 _HEAD_STEPS = 100
 _HEAD_RATE = 3e-3
 
@@ -33,6 +36,7 @@ class Pretraining:
     pretrain_batch_size: int
     pretrain_rate: float
     warmup_steps: int
+    warmup_dropout: float
     batch_size: int
     learning_rate: float
     head_init: str
@@ -53,8 +57,8 @@ def pretrain(Xs: list[np.ndarray], settings: Pretraining, seed: int) -> tuple[Ar
         "pretrain_loss": _reconstruct(learner, views, settings, autoencoder_seed),
         "warmup_loss": _warm_up(learner, views, settings, warmup_seed),
     }
-    if settings.head_init == "kmeans":
-        _teach_head_kmeans(learner, views, settings.batch_size, head_seed)
+    if settings.head_init == "spectral":
+        _teach_head(learner, views, settings.batch_size, head_seed)
     return _arrays(learner.state_dict()), _arrays(curves)
 
 
@@ -73,29 +77,45 @@ def _reconstruct(learner: Learner, views: list[Tensor], settings: Pretraining, s
 
 
 def _warm_up(learner: Learner, views: list[Tensor], settings: Pretraining, seed: int) -> Tensor:
-    """Contrastive steps, so that the first neighbours mean something."""
-    stream = batches(torch.arange(len(views[0])), settings.batch_size, seed)
-    codes = (learner.encode([X[rows] for X in views]) for rows in stream)
-    if settings.head_init == "kmeans":  # a random head would only bend the features its own way
-        losses = (feature_losses(learner.features(h)).mean() for h in codes)
-    else:
-        losses = (sample_losses(learner.features(h), learner.probabilities(h)).mean() for h in codes)
-    return _descend(learner, losses, settings.warmup_steps, settings.learning_rate)
+    """Steps on L_F alone, so that the first neighbours mean something.
+
+    The cluster head waits: trained on raw features, it may split one class and merge two others.
+    """
+    batch_seed, dropout_seed = draw_seeds(seed, 2)
+    generator = torch.Generator().manual_seed(dropout_seed)
+
+    def loss(rows: Tensor) -> Tensor:
+        batch = [_drop(X[rows], settings.warmup_dropout, generator) for X in views]
+        return feature_losses(learner.features(learner.encode(batch))).mean()
+
+    stream = batches(torch.arange(len(views[0])), settings.batch_size, batch_seed)
+    return _descend(learner, map(loss, stream), settings.warmup_steps, settings.learning_rate)
 
 
-def _teach_head_kmeans(learner: Learner, views: list[Tensor], batch_size: int, seed: int) -> None:
-    """Fit the cluster head alone to k-means on the features: a random head can merge clusters."""
-    n_samples = len(views[0])
-    z, _ = learner.embed(views, torch.ones(n_samples, len(views), dtype=torch.bool))
-    check_finite(z, "pre-training")
-    kmeans = fit_kmeans(z.cpu().numpy(), learner.n_clusters, seed)
-    targets = torch.from_numpy(kmeans.labels_).long().to(z.device)
+def _drop(X: Tensor, share: float, generator: torch.Generator) -> Tensor:
+    """Dropout from a generator of our own: torch's would draw from a GPU's global one."""
+    if not share:
+        return X
+    kept = torch.rand(X.shape, generator=generator) >= share
+    return X * kept.to(X.device) / (1 - share)
+
+
+def _teach_head(learner: Learner, views: list[Tensor], batch_size: int, seed: int) -> None:
+    """Fit the cluster head alone to a spectral clustering of the features."""
+    rows = next(batches(torch.arange(len(views[0])), _HEAD_SAMPLES, seed))
     with torch.no_grad():
-        codes = learner.encode(views)
+        codes = learner.encode([X[rows] for X in views])
+        z = normalize(learner.features(codes).mean(dim=0))
+    check_finite(z, "pre-training")
+    n_neighbours = min(_GRAPH_NEIGHBOURS, len(rows) // learner.n_clusters)
+    graph = neighbour_graph(z.cpu().numpy(), n_neighbours)
+    embedding = spectral_embedding(with_background(graph + graph.T), learner.n_clusters)
+    targets = torch.from_numpy(cluster_embedding(embedding, learner.n_clusters, seed)).long()
+    targets = targets.to(z.device)
     head = learner.cluster_head
     losses = (
         cross_entropy(head(codes[:, some]).flatten(0, 1), targets[some].repeat(len(views)))
-        for some in batches(torch.arange(n_samples), batch_size, seed)
+        for some in batches(torch.arange(len(rows)), batch_size, seed)
     )
     _descend(head, losses, _HEAD_STEPS, _HEAD_RATE)
 

@@ -6,13 +6,17 @@ import torch
 from torch import Tensor
 
 
-def default_steps(n_complete: int) -> tuple[int, int]:
-    """Autoencoder steps and bi-level iterations.
+def default_steps(n_complete: int) -> dict[str, int]:
+    """The length of each stage, by the name of its parameter.
 
     Only the complete samples count, so a run and its complete-only variant train equally long.
     """
     size = min(max(n_complete, 1000), 5000)
-    return round(0.4 * size), round(0.08 * size)
+    return {
+        "pretrain_steps": round(0.4 * size),
+        "warmup_steps": round(0.04 * size),
+        "iterations": round(0.056 * size),
+    }
 
 
 def batches(rows: Tensor, batch_size: int, seed: int) -> Iterator[Tensor]:
