@@ -44,6 +44,10 @@ def run(
     claim: Annotated[Many, Option(help="Test only this claim: incomplete or views.")] = None,
     margin: Annotated[float | None, Option(help="A loss that does not matter: 0.01.")] = None,
     holdout: Annotated[float | None, Option(help="Share of complete samples kept back.")] = None,
+    diagnostics: Annotated[
+        bool | None,
+        Option("--diagnostics/--no-diagnostics", help="Add a fit that records its training."),
+    ] = None,
     metric: Annotated[Many, Option(help="A metric beside the usual ones. Repeatable.")] = None,
     clusters: Annotated[int | None, Option(help="Default: the number of classes.")] = None,
     fill: Fill = None,
@@ -74,6 +78,7 @@ def run(
         "claims": [] if safeness is False else claim,
         "margin": margin,
         "holdout": holdout,
+        "diagnostics": diagnostics,
         "metrics": metric,
         "clusters": clusters,
         "fill": fill,

@@ -5,19 +5,23 @@ from dataclasses import dataclass, field, replace
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest, seed_from
 from mvbench.errors import InputError, unknown
-from mvbench.experiment.methods import Resolved, resolve_method
+from mvbench.experiment.grids import Entrant, n_settings, resolve_entrant
+from mvbench.experiment.methods import Resolved
 from mvbench.experiment.protocols import protocol_names, resolve_chains
 from mvbench.experiment.settings import DrawnSetting, draw_settings, load_source
 from mvbench.experiment.spec import Claim, Experiment
 from mvbench.fitting.cell import Cell
+from mvbench.fitting.diagnosis import N_SNAPSHOTS, OPT_IN
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.tracking.records import (
     COMPLETE_ONLY,
+    DIAGNOSTICS,
     FULL,
     NEW_VIEW,
     PREVIOUS_VIEWS,
     Arm,
+    MethodRecord,
     Place,
     Series,
 )
@@ -41,6 +45,8 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
     """Everything that can be wrong with the input shows here, the cheapest checks first."""
     if experiment.claims:
         experiment = experiment.model_copy(update={"safeness": True})
+    picked_by = [spec.pick for spec in experiment.methods if spec.pick is not None]
+    experiment = experiment.model_copy(update={"metrics": [*experiment.metrics, *picked_by]})
     chains = resolve_chains(experiment)
     _check_size(experiment, len(chains))
     settable = experiment.names_in_use() | set(protocol_names(experiment))
@@ -48,7 +54,8 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
         raise unknown("name in --set:", name, settable)
     for name in experiment.metrics:
         catalog().get(MetricEntry, name)
-    methods = _methods(experiment)
+    entrants = [resolve_entrant(spec, experiment) for spec in experiment.methods]
+    methods = _methods(entrants)
     sources = [load_source(name, experiment, max_mb) for name in experiment.datasets]
     settings = [s for source in sources for s in draw_settings(source, chains, experiment)]
 
@@ -56,27 +63,33 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
     plan.notes = [f"{source.name}: {note}" for source in sources for note in source.dataset.notes]
     claims = _claims(experiment, settings)
     for setting in settings:
-        _add_setting(plan, setting, methods, claims)
+        _add_setting(plan, setting, methods, entrants, claims)
+    if experiment.diagnostics and not any(m.record.grid or _has_snapshots(m) for m in methods):
+        plan.notes.append(f"No method has the parameter {OPT_IN}, so there are no diagnostics.")
     return plan
 
 
 def _check_size(experiment: Experiment, n_chains: int) -> None:
-    n_settings = len(experiment.datasets) * max(len(experiment.views), 1) * n_chains
-    n_cells = n_settings * len(experiment.methods) * experiment.repeats
+    n_draws = len(experiment.datasets) * max(len(experiment.views), 1) * n_chains
+    n_methods = sum(n_settings(spec, experiment) for spec in experiment.methods)
+    n_cells = n_draws * n_methods * experiment.repeats
     if n_cells > MAX_CELLS:
         raise InputError(
             f"The experiment has {n_cells:,} cells, and one command runs at most {MAX_CELLS:,}. "
-            "Run it in parts, with --dataset or --method, or lower --repeats."
+            "Run it in parts, with --dataset or --method, lower --repeats, or thin a grid."
         )
 
 
-def _methods(experiment: Experiment) -> list[Resolved]:
+def _methods(entrants: list[Entrant]) -> list[Resolved]:
     methods: dict[str, Resolved] = {}
-    for method in (resolve_method(spec, experiment) for spec in experiment.methods):
+    for method in (method for entrant in entrants for method in entrant.settings):
         if methods.setdefault(method.record.title, method).identity != method.identity:
             raise InputError(
                 f"Two different methods are called '{method.record.title}'. Give each a label."
             )
+    picks = [entrant.pick.title for entrant in entrants if entrant.pick]
+    for title in (title for title in picks if picks.count(title) > 1):
+        raise InputError(f"Two picks are called '{title}'. Give each grid a label.")
     return list(methods.values())
 
 
@@ -103,24 +116,35 @@ def _arms(setting: DrawnSetting, claims: list[Claim]) -> dict[str, tuple[str, ..
 
 
 def _add_setting(
-    plan: Plan, setting: DrawnSetting, methods: list[Resolved], claims: list[Claim]
+    plan: Plan,
+    setting: DrawnSetting,
+    methods: list[Resolved],
+    entrants: list[Entrant],
+    claims: list[Claim],
 ) -> None:
-    if not setting.incomplete:
-        methods = [_without_fill(method) for method in methods]
     arms = _arms(setting, claims)
-    all_series = [
-        Series(
+
+    def new_series(method: MethodRecord) -> Series:
+        return Series(
             setting=setting.record,
-            method=method.record,
+            # Complete data needs no fill, so its rows name none.
+            method=method if setting.incomplete else method.model_copy(update={"fill": None}),
             arms={arm: Arm(view_names=views, cells=[]) for arm, views in arms.items()},
             metrics={metric.name: metric.higher_is_better for metric in setting.source.metrics},
             claims=claims,
             margin=plan.experiment.margin,
             first_repeats=plan.experiment.repeats,
+            data=setting.source.record,
         )
-        for method in methods
-    ]
+
+    if not setting.incomplete:
+        methods = [replace(m, contender=replace(m.contender, fill=None)) for m in methods]
+    all_series = [new_series(method.record) for method in methods]
     plan.series += all_series
+    for entrant in entrants:
+        if entrant.pick:
+            plan.series.append(pick := new_series(entrant.pick))
+            pick.candidates = [new_series(method.record).key for method in entrant.settings]
     # Full arms first: a complete-only arm then finds the pre-training that it can share.
     for arm, views in arms.items():
         for repeat, glimpse in enumerate(setting.glimpses[views]):
@@ -133,11 +157,27 @@ def _add_setting(
                     plan.places[cell.id] = Place(
                         series, arm, repeat, glimpse.mask_id, glimpse.data_id, cell.random_state
                     )
+    for method, series in zip(methods, all_series, strict=True):
+        if plan.experiment.diagnostics and _has_snapshots(method):
+            _add_diagnostics(plan, setting, method, series)
 
 
-def _without_fill(method: Resolved) -> Resolved:
-    record = method.record.model_copy(update={"fill": None})
-    return Resolved(replace(method.contender, fill=None), record, method.identity)
+def _has_snapshots(method: Resolved) -> bool:
+    """The settings of a grid have the sensitivity map instead."""
+    return OPT_IN in method.contender.params and not method.record.grid
+
+
+def _add_diagnostics(plan: Plan, setting: DrawnSetting, method: Resolved, series: Series) -> None:
+    """The first repeat once more, so that snapshots touch no table's scores or times."""
+    views, params = setting.record.view_names, method.contender.params
+    cell, glimpse = _cell(setting, method, FULL, views, 0), setting.glimpses[views][0]
+    contender = replace(cell.contender, params={**params, OPT_IN: params[OPT_IN] or N_SNAPSHOTS})
+    identity = digest(cell.id, DIAGNOSTICS, sorted(metric.name for metric in cell.metrics))
+    series.diagnostics = identity
+    plan.cells[identity] = replace(cell, id=identity, contender=contender, diagnosed=True)
+    plan.places[identity] = Place(
+        series, DIAGNOSTICS, 0, glimpse.mask_id, glimpse.data_id, cell.random_state
+    )
 
 
 def _cell(

@@ -21,7 +21,7 @@ def preview_rows(plan: Plan, contents: Contents) -> list[dict[str, Any]]:
             ]
     estimates = {kind: fmean(seconds) for kind, seconds in costs.items() if seconds}
     return [
-        identifying_fields(place.series, place.arm)
+        identifying_fields(place.series, place.views_of)
         | {
             "variant": place.arm,
             "repeat": place.repeat,

@@ -29,7 +29,7 @@ def execute(
     contents = store.read()
     store.plan(plan.series, contents)
     if plan.experiment.description:
-        store.describe(plan.experiment.description)
+        store.overview.describe(plan.experiment.description)
     cells = [
         cell
         for cell in plan.cells.values()

@@ -13,7 +13,7 @@ from mvbench.experiment.spec import Experiment
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.plugins.parameters import plain
-from mvbench.tracking.records import Setting
+from mvbench.tracking.records import DataRecord, Setting
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,14 @@ class Source:
     n_clusters: int
     metrics: tuple[MetricEntry, ...]
     citation: str
+
+    @property
+    def record(self) -> DataRecord:
+        data = self.dataset
+        shapes = {name: X.shape[1:] for name, X in data.views.items()}
+        return DataRecord(
+            id=self.id, n_samples=data.n_samples, n_classes=data.n_classes, view_shapes=shapes
+        )
 
 
 @dataclass(frozen=True)

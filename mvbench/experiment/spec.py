@@ -20,6 +20,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, unknown
 
 FORMAT_VERSION = 1
+_MAX_VALUES = 100_000  # a range takes no memory until it is listed
 
 Fill = Literal["mean", "zero"]
 Claim = Literal["incomplete", "views"]
@@ -55,6 +56,29 @@ class MethodSpec(_Table):
     params: dict[str, Any] = {}
     fill: Fill | None = None
     oracle: bool | None = None
+    grid: dict[str, list[Any]] = {}
+    pick: str | None = None
+
+    @field_validator("grid", mode="before")
+    @classmethod
+    def _lists_of_values(cls, grid: Any) -> Any:
+        if not isinstance(grid, Mapping):
+            raise ValueError("Input should be a table, such as {k = [1, 3]}")
+        grid = {name: v.tolist() if hasattr(v, "tolist") else v for name, v in grid.items()}
+        for name, values in grid.items():
+            if not isinstance(values, list | tuple | range) or not values:
+                raise ValueError(f"{name} needs a list of one or more values, not {values!r}.")
+            if len(values[: _MAX_VALUES + 1]) > _MAX_VALUES:
+                raise ValueError(f"{name} has more than {_MAX_VALUES:,} values. Take fewer.")
+        return grid
+
+    @model_validator(mode="after")
+    def _grid_fits(self) -> "MethodSpec":
+        if self.pick is not None and not self.grid:
+            raise ValueError(f"{self.title} has a pick, but no grid to pick from.")
+        for name in self.grid.keys() & self.params.keys():
+            raise ValueError(f"{self.title} has {name} in both params and grid. Keep one.")
+        return self
 
     @field_validator("name")
     @classmethod
@@ -88,6 +112,7 @@ class Experiment(_Table):
     safeness: bool = False
     claims: list[Claim] = []
     margin: Number = Field(0.01, ge=0, lt=1)
+    diagnostics: bool = False
     set: dict[str, dict[str, Any]] = {}
 
     # Paths in a file start from its folder; paths in flags start from the working folder.

@@ -25,6 +25,7 @@ class Cell:
     n_clusters: int
     random_state: int
     metrics: tuple[MetricEntry, ...]
+    diagnosed: bool = False
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Outcome:
     traceback: str = ""
     scores: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    traces: dict[str, dict[int, float]] = field(default_factory=dict)  # curves with their steps
     labels: np.ndarray | None = None
     oracle_choice: str = ""
-    tables: dict[str, str] = field(default_factory=dict)  # file name to CSV text
+    tables: dict[str, str] = field(default_factory=dict)  # file name to text

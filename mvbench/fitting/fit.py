@@ -12,6 +12,7 @@ from mvbench.data.views import Views, flatten, presence
 from mvbench.errors import Unsuitable
 from mvbench.fitting.cell import Cell, Outcome
 from mvbench.fitting.contender import Contender
+from mvbench.fitting.diagnosis import FILE, diagnose
 from mvbench.fitting.fills import filled
 from mvbench.fitting.meter import Meter
 from mvbench.fitting.needs import Needs
@@ -68,6 +69,10 @@ def _fit(cell: Cell, draw: Draw, shared: SharedWork, outcome: Outcome) -> None:
     outcome.scores |= score(draw, outcome.labels, cell.metrics)
     outcome.scores["cpu_seconds"] = meter.cpu_seconds + shared.seconds_saved
     outcome.scores["peak_mb"] = meter.peak_mb
+    if cell.diagnosed:
+        diagnosis = diagnose(method, outcome.curves, draw, training, cell.metrics)
+        outcome.traces = diagnosis.scores | {"consistency": diagnosis.consistency}
+        outcome.tables[FILE] = diagnosis.model_dump_json()
 
 
 def _method_input(method: Any, Xs: Views) -> Views:

@@ -42,7 +42,7 @@ def work(cell: Cell, folder: Path) -> Outcome:
     drawn = _draw(cell, folder).keep(cell.views)
     outcome = fit_cell(cell, drawn, SharedWork(folder / "shared"))
     outcome.scores |= missing_rates(drawn)
-    outcome.tables = sample_tables(drawn, outcome.labels)
+    outcome.tables |= sample_tables(drawn, outcome.labels)
     return outcome
 
 

@@ -18,12 +18,24 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset as MlflowDataset
+from mlflow.entities import DatasetInput, Metric, Param, RunTag
 from mlflow.entities import Run as MlflowRun
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from sqlalchemy.exc import SQLAlchemyError
 
-__all__ = ["Metric", "MlflowClient", "MlflowException", "MlflowRun", "Param", "RunTag"]
+__all__ = [
+    "DatasetInput",
+    "Metric",
+    "MlflowClient",
+    "MlflowDataset",
+    "MlflowException",
+    "MlflowRun",
+    "Param",
+    "RunTag",
+    "get_artifact_repository",
+]
 
 for _name in ("alembic", "mlflow.store.db.utils"):
     logging.getLogger(_name).setLevel(logging.ERROR)

@@ -12,10 +12,14 @@ import numpy as np
 
 from mvbench.errors import InputError
 from mvbench.fitting.cell import Outcome, Status
-from mvbench.tracking.records import FORMAT_VERSION, FULL, Place, Run, Series
+from mvbench.tracking.client import DatasetInput, MlflowDataset
+from mvbench.tracking.records import DIAGNOSTICS, FORMAT_VERSION, FULL, Place, Run, Series
 
 KIND, FORMAT, CELL = "kind", "mvbench.format", "mvbench.cell"
+STAMP = "mvbench.summary"  # a hash of what a derived run shows, to tell when it is stale
+NOTE = "mlflow.note.content"  # the description of a run or an experiment, in Markdown
 _PLAN, _METRICS, _CURVE = "mvbench.plan", "mvbench.metrics", "curve/"
+_TRACE = f"{_CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
 _CURVE_POINTS = 500
 _PACKAGES = ("mvbench", "numpy", "scipy", "scikit-learn", "torch", "faiss-cpu", "mlflow")
@@ -47,14 +51,38 @@ def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
 
 
 def cell_params(place: Place) -> dict[str, str]:
-    extra = {"repeat": str(place.repeat), "random_state": str(place.random_state)}
-    return series_params(place.series, place.arm) | extra
+    extra = {"variant": place.arm, "repeat": place.repeat, "random_state": place.random_state}
+    return series_params(place.series, place.views_of) | {k: str(v) for k, v in extra.items()}
+
+
+def curve_params(series: Series) -> dict[str, str]:
+    """A curve has no one rate, and a pick may take another setting at each."""
+    varying = {"rate", *(_key(f"method.{k}") for k in series.method.grid if series.method.pick)}
+    return {name: value for name, value in series_params(series).items() if name not in varying}
+
+
+def dataset_inputs(series: Series) -> list[DatasetInput]:
+    if (data := series.data) is None:
+        return []
+    setting = series.setting
+    source = {"tags": {"name": setting.dataset, "credit": setting.citation[:_TEXT_LIMIT]}}
+    profile = {"num_rows": data.n_samples, "n_classes": data.n_classes}
+    views = [
+        {"name": name, "type": "tensor", "tensor-spec": {"dtype": "float32", "shape": [-1, *shape]}}
+        for name, shape in list(data.view_shapes.items())[:100]
+    ]
+    schema = {"mlflow_tensorspec": {"features": json.dumps(views), "targets": None}}
+    described = (json.dumps(part) for part in (source, schema, profile))
+    return [DatasetInput(MlflowDataset(setting.dataset_title[:250], data.id, "code", *described))]
+
+
+def kind_tags(kind: str) -> dict[str, str]:
+    return {KIND: kind, FORMAT: str(FORMAT_VERSION)}
 
 
 def cell_tags(cell: str, place: Place, outcome: Outcome) -> dict[str, str]:
     tags = {
-        KIND: "cell",
-        FORMAT: str(FORMAT_VERSION),
+        **kind_tags(DIAGNOSTICS if place.arm == DIAGNOSTICS else "cell"),
         CELL: cell,
         "status": outcome.status,
         "reason": _text(outcome.reason),
@@ -71,9 +99,12 @@ def metrics_tag(names: Sequence[str]) -> dict[str, str]:
     return {_METRICS: ",".join(names)}
 
 
-def curve_points(curves: Mapping[str, Sequence[float]]) -> Iterator[tuple[str, float, int]]:
+def cell_points(outcome: Outcome) -> Iterator[tuple[str, float, int]]:
     """(name, value, step); a long curve is thinned evenly, keeping both ends."""
-    for name, curve in curves.items():
+    yield from ((name, value, 0) for name, value in outcome.scores.items())
+    for name, trace in outcome.traces.items():
+        yield from ((_TRACE + _key(name), value, step) for step, value in trace.items())
+    for name, curve in outcome.curves.items():
         steps = np.linspace(0, len(curve) - 1, min(len(curve), _CURVE_POINTS)).round().astype(int)
         yield from ((_CURVE + _key(name), curve[step], step) for step in steps.tolist())
 
@@ -82,7 +113,7 @@ def series_tags(series: Series) -> dict[str, str]:
     text = json.dumps(series.model_dump())
     chunks = [text[start : start + _TEXT_LIMIT] for start in range(0, len(text), _TEXT_LIMIT)]
     plan = {f"{_PLAN}.{number:04}": chunk for number, chunk in enumerate(chunks)}
-    return {KIND: "summary", FORMAT: str(FORMAT_VERSION), **plan}
+    return kind_tags("summary") | plan
 
 
 def read_series(tags: Mapping[str, str]) -> Series:
@@ -109,6 +140,13 @@ def check_format(tags: Mapping[str, str]) -> None:
             f"The experiment was stored in format {tags[FORMAT]}, and this mvbench reads up to "
             f"{FORMAT_VERSION}. Upgrade mvbench."
         )
+
+
+def markdown_text(text: str) -> str:
+    """Text that a description shows as it is, whatever names or messages it quotes."""
+    return re.sub(
+        r"[&<>*_`\[\]\\~|#!]", lambda found: f"&#{ord(found[0])};", " ".join(text.split())
+    )
 
 
 def _key(name: str) -> str:

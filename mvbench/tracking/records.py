@@ -1,7 +1,8 @@
 """What the store holds, apart from how MLflow holds it. Change these only with FORMAT_VERSION.
 
 A series is one method in one setting. It lists its cells by identity, so that tables show
-exactly the runs of the latest plan, and one run can serve several series.
+exactly the runs of the latest plan, and one run can serve several series. A field that is added
+needs a default, with which older stores still read.
 """
 
 import json
@@ -19,6 +20,7 @@ FULL = "full"
 COMPLETE_ONLY = "complete-only"
 PREVIOUS_VIEWS = "previous-views"
 NEW_VIEW = "new-view"
+DIAGNOSTICS = "diagnostics"  # no arm: a fit of its own, which enters no table
 
 
 def assignments(params: dict[str, Any]) -> str:
@@ -55,10 +57,22 @@ class Setting(BaseModel, frozen=True):
         return self.protocol + (f" [{assignments(params)}]" * bool(params))
 
     @property
-    def title(self) -> str:
-        rate = "" if self.rate is None else f" {self.rate:g}"
+    def title_without_rate(self) -> str:
         views = f"{len(self.view_names)} view{'s' * (len(self.view_names) > 1)}"
-        return f"{self.dataset_title}, {views}, {self.protocol_title}{rate}"
+        return f"{self.dataset_title}, {views}, {self.protocol_title}"
+
+    @property
+    def title(self) -> str:
+        return self.title_without_rate + ("" if self.rate is None else f" {self.rate:g}")
+
+
+class DataRecord(BaseModel, frozen=True):
+    """The dataset as loaded, before any protocol."""
+
+    id: str
+    n_samples: int
+    n_classes: int | None
+    view_shapes: dict[str, tuple[int, ...]]
 
 
 class MethodRecord(BaseModel, frozen=True):
@@ -71,6 +85,9 @@ class MethodRecord(BaseModel, frozen=True):
     citation: str
     risk_margin: float
     risk_across_views: bool
+    grid: dict[str, Any] = {}  # its setting in a grid; for a pick, the setting that was picked
+    pick: str | None = None  # the metric by which this row takes the best setting of a grid
+    n_candidates: int = 0
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -78,10 +95,13 @@ class MethodRecord(BaseModel, frozen=True):
 
     @property
     def title(self) -> str:
-        changes = f" [{assignments(self.changes)}]" * bool(self.changed and not self.labelled)
+        """A pick's title is the same in every setting, whatever it picked there."""
+        shown = ({} if self.labelled else self.changes) | ({} if self.pick else self.grid)
+        picked = self.pick and f"best of {self.n_candidates} by {self.pick}"
+        details = ", ".join(filter(None, [assignments(shown), picked]))
         return (
             self.name
-            + changes
+            + f" [{details}]" * bool(details)
             + f" ({self.fill} fill)" * bool(self.fill)
             + " (oracle)" * self.oracle
         )
@@ -100,6 +120,13 @@ class Series(BaseModel):
     claims: list[Literal["incomplete", "views"]]
     margin: float
     first_repeats: int
+    data: DataRecord | None = None
+    candidates: list[str] = []  # for a pick, the keys of the series that it chooses among
+    diagnostics: str | None = None  # the cell that was fitted with snapshots
+
+    @property
+    def title(self) -> str:
+        return f"{self.method.title}: {self.setting.title}"
 
     @property
     def key(self) -> str:
@@ -127,6 +154,7 @@ class Series(BaseModel):
             "claims": list(dict.fromkeys(earlier.claims + self.claims)),
             "margin": self.margin if self.claims else earlier.margin,
             "first_repeats": earlier.first_repeats,
+            "diagnostics": self.diagnostics or earlier.diagnostics,
         }
         return self.model_copy(update=update)
 
@@ -145,6 +173,11 @@ class Place:
     mask_id: str
     data_id: str
     random_state: int
+
+    @property
+    def views_of(self) -> str:
+        """The arm whose views the cell is given."""
+        return FULL if self.arm == DIAGNOSTICS else self.arm
 
     @property
     def title(self) -> str:

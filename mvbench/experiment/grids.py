@@ -1,0 +1,75 @@
+"""A method with a grid becomes a method for each setting, and one more row for the best of them."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from mvbench.errors import InputError
+from mvbench.experiment.methods import Resolved, resolve_method
+from mvbench.experiment.spec import Experiment, MethodSpec, aliases
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import MetricEntry
+from mvbench.tracking.records import MethodRecord
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One item of an experiment's `methods`. Without a grid, it has one setting."""
+
+    settings: list[Resolved]
+    pick: MethodRecord | None = None
+
+
+def n_settings(spec: MethodSpec, experiment: Experiment) -> int:
+    return math.prod(map(len, _axes(spec, experiment).values()))
+
+
+def resolve_entrant(spec: MethodSpec, experiment: Experiment) -> Entrant:
+    axes = _axes(spec, experiment)
+    settings: dict[str, Resolved] = {}
+    for values in product(*axes.values()):
+        method = _setting(spec, dict(zip(axes, values, strict=True)), experiment)
+        if settings.setdefault(method.record.title, method) is not method:
+            raise InputError(f"The grid holds {method.record.title} twice. List each value once.")
+    methods = list(settings.values())
+    if spec.pick is None or len(methods) == 1:
+        return Entrant(methods)
+    varied = [name for name, values in axes.items() if len(values) > 1]
+    return Entrant(methods, _pick_record([m.record for m in methods], varied, spec.pick))
+
+
+def _axes(spec: MethodSpec, experiment: Experiment) -> dict[str, list[Any]]:
+    """A parameter that `set` fixes narrows the grid to that value."""
+    fixed = {k: [v] for name in aliases(spec) for k, v in experiment.set.get(name, {}).items()}
+    return {name: fixed.get(name, values) for name, values in spec.grid.items()}
+
+
+def _setting(spec: MethodSpec, point: dict[str, Any], experiment: Experiment) -> Resolved:
+    method = resolve_method(spec.model_copy(update={"params": spec.params | point}), experiment)
+    params = method.record.params
+    for name in point.keys() - params.keys():
+        raise InputError(
+            f"A grid cannot vary {name} of {spec.title}. List the method once for each value."
+        )
+    grid = {name: params[name] for name in point}
+    return replace(method, record=method.record.model_copy(update={"grid": grid}))
+
+
+def _pick_record(records: list[MethodRecord], varied: list[str], metric: str) -> MethodRecord:
+    """Until a setting is picked, each varied parameter holds the list of its values."""
+    first = records[0]
+    choices: dict[str, list[Any]] = {name: [] for name in varied}
+    for record, name in product(records, varied):
+        if record.params[name] not in choices[name]:
+            choices[name].append(record.params[name])
+    fixed = dict.fromkeys([*first.changed, *first.grid])
+    update = {
+        "params": first.params | choices,
+        "changed": [name for name in fixed if name not in varied],
+        "grid": {},
+        "pick": metric,
+        "n_candidates": len(records),
+        "oracle": catalog().get(MetricEntry, metric).needs_labels or any(r.oracle for r in records),
+    }
+    return first.model_copy(update=update)

@@ -1,0 +1,38 @@
+"""The diagnostic figures that an experiment has the data for."""
+
+import re
+from collections.abc import Iterator
+
+from matplotlib.figure import Figure
+
+from mvbench.fitting.diagnosis import FILE, Diagnosis
+from mvbench.reporting.diagnostics.sensitivity import sensitivity_map, two_parameter_grids
+from mvbench.reporting.diagnostics.training import training_figures
+from mvbench.tracking.records import Contents, Series
+from mvbench.tracking.store import Store
+
+
+def diagnostic_figures(store: Store, contents: Contents) -> dict[str, Figure]:
+    """By a name that is safe for a file, without a suffix. Empty if there is nothing to draw."""
+    figures: dict[str, Figure] = {}
+    for kind, series, figure in _figures(store, contents):
+        setting = series.setting
+        rate = "" if setting.rate is None else f"{100 * setting.rate:g}"
+        words = f"{kind} {series.method.name[-40:]} {setting.dataset[-40:]} {rate}"
+        name = stem = "-".join(re.findall(r"[a-z0-9]+", words.lower()))
+        number = 1
+        while name in figures:
+            number += 1
+            name = f"{stem}-{number}"
+        figures[name] = figure
+    return figures
+
+
+def _figures(store: Store, contents: Contents) -> Iterator[tuple[str, Series, Figure]]:
+    for series in contents.series:
+        run = contents.runs.get(series.diagnostics or "")
+        if run and run.status == "finished" and (text := store.artifact(run, FILE)):
+            drawn = training_figures(Diagnosis.model_validate_json(text), series.title)
+            yield from ((kind, series, figure) for kind, figure in drawn.items())
+    for grid in two_parameter_grids(contents):
+        yield "sensitivity", grid.arms[0].series, sensitivity_map(grid)

@@ -1,0 +1,94 @@
+"""The headline score over a grid of two parameters: Figure 4c of the DSIMVC paper."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from mvbench.data.digests import digest
+from mvbench.reporting.arms import ArmRuns
+from mvbench.reporting.figures import style
+from mvbench.tracking.records import FULL, Contents, MethodRecord
+
+
+@dataclass(frozen=True)
+class Grid:
+    """One method in one setting. `axes` gives the values of the two parameters, as text."""
+
+    arms: list[ArmRuns]
+    axes: dict[str, list[str]]
+
+
+def two_parameter_grids(contents: Contents) -> list[Grid]:
+    """The grids in which exactly two parameters vary, and of which a cell has finished."""
+    families: dict[str, list[ArmRuns]] = defaultdict(list)
+    for series in contents.series:
+        method = series.method
+        if method.grid and not method.pick:
+            rest = {name: v for name, v in method.params.items() if name not in method.grid}
+            family = digest(series.setting.key, method.name, method.fill, method.oracle, rest)
+            families[family + digest(sorted(method.grid))].append(
+                ArmRuns(series, FULL, contents.arm_runs(series, FULL))
+            )
+    grids = []
+    for arms in families.values():
+        points = [arm.series.method.grid for arm in arms]
+        axes = {name: _ticks([point[name] for point in points]) for name in points[0]}
+        axes = {name: ticks for name, ticks in axes.items() if len(ticks) > 1}
+        if len(axes) == 2 and any(arm.finished for arm in arms):
+            grids.append(Grid(arms, axes))
+    return grids
+
+
+@style.styled()
+def sensitivity_map(grid: Grid) -> Figure:
+    (down, rows), (across, columns) = grid.axes.items()
+    series = grid.arms[0].series
+    metric = next(iter(series.metrics))
+    width = max(style.COLUMN_WIDTH, 1.2 + 0.4 * len(columns))
+    figure, (panel,) = style.new_figure(width=width, height=max(2.5, 1.1 + 0.22 * len(rows)))
+    means = np.full((len(rows), len(columns)), np.nan)
+    short = np.zeros(means.shape, bool)
+    for arm in grid.arms:
+        point = arm.series.method.grid
+        place = rows.index(_text(point[down])), columns.index(_text(point[across]))
+        if values := arm.values(metric):
+            means[place], short[place] = 100 * fmean(values), len(values) < len(arm.runs)
+
+    image = panel.imshow(means, origin="lower", aspect="auto")
+    for (row, column), mean in np.ndenumerate(means):
+        text = "none" if np.isnan(mean) else f"{mean:.1f}{'*' * int(short[row, column])}"
+        colour = "white" if image.norm(mean) < 0.5 else "black"
+        panel.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
+    panel.set_yticks(range(len(rows)), [style.literal(tick, 14) for tick in rows])
+    panel.set_xticks(range(len(columns)), [style.literal(tick, 10) for tick in columns])
+    panel.set(ylabel=style.literal(down), xlabel=style.literal(across))
+    panel.spines[:].set_visible(False)
+    figure.colorbar(image, label=style.literal(f"mean {metric} (%)"))
+    title = f"{_without(series.method, list(grid.axes)).title}: {series.setting.title}"
+    figure.suptitle(style.literal(title, int(16 * width)))
+    if short.any():
+        figure.supxlabel("* mean of fewer repeats than planned", fontsize=7)
+    return figure
+
+
+def _without(method: MethodRecord, names: list[str]) -> MethodRecord:
+    update = {
+        "changed": [name for name in method.changed if name not in names],
+        "grid": {name: value for name, value in method.grid.items() if name not in names},
+    }
+    return method.model_copy(update=update)
+
+
+def _ticks(values: list[Any]) -> list[str]:
+    """Numbers in rising order, anything else in the order of the grid."""
+    numbers = all(isinstance(value, int | float) for value in values)
+    return list(dict.fromkeys(map(_text, sorted(values) if numbers else values)))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
