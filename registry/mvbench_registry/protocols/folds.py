@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-import h5py
 import numpy as np
 from numpy.random import RandomState
-from scipy.io import loadmat
 
 from mvbench import Dataset, InputError
+from mvbench._toolkit.matlab import read_variables
 
 
 def folds(
@@ -49,29 +48,9 @@ def folds(
 def _read(path: Path) -> list[object]:
     if not path.is_file():
         raise InputError(f"There is no folds file {path}. Check folds.path.")
-    try:
-        masks = _cells_of_hdf5(path) if h5py.is_hdf5(path) else _cells_of_mat(path)
-    except Exception as error:  # neither library documents a closed set of errors
-        raise InputError(
-            f"{path} is damaged or not a MATLAB file ({error}). Fetch or save it again."
-        ) from None
-    if not masks:
+    masks = read_variables(path).get("folds")
+    if not isinstance(masks, list) or not masks:
         raise InputError(
             f"{path} has no cell array called `folds`. Give the file of masks, not of features."
         )
     return masks
-
-
-def _cells_of_mat(path: Path) -> list[object]:
-    with path.open("rb") as file:
-        cells = loadmat(file, variable_names=["folds"]).get("folds")
-    return list(cells.ravel(order="F")) if cells is not None and cells.dtype == object else []
-
-
-def _cells_of_hdf5(path: Path) -> list[object]:
-    """MATLAB 7.3 stores a cell as a reference, and every array transposed."""
-    with h5py.File(path, "r") as file:
-        cells = file.get("folds")
-        if not isinstance(cells, h5py.Dataset) or not h5py.check_ref_dtype(cells.dtype):
-            return []
-        return [file[cell][()].T for cell in cells[()].ravel()]
