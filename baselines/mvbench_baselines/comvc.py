@@ -38,7 +38,7 @@ class CoMVC(SiMVC):
         batch_size: int = 100,
         learning_rate: float = 1e-3,
         warmup_steps: int = 150,
-        tol: float = 0.02,
+        tol: float = 0.0,
         max_grad_norm: float | None = None,
         widths: Sequence[int] = (512, 512, 256),
         precision: str = "auto",

@@ -43,7 +43,10 @@ def convolution(fan_in: int, fan_out: int, side: int) -> nn.Conv2d:
 
 
 class ImageLayout(nn.Module):
-    """Gives images a channel axis, stored last, where convolutions and pools run fastest."""
+    """Maps pixels from [0, 1] to the published [-1, 1], and gives images a channel axis.
+
+    That axis is stored last, where convolutions and pools run fastest.
+    """
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -51,7 +54,7 @@ class ImageLayout(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         images = images.reshape(len(images), self.channels, *images.shape[-2:])
-        return torch.empty_like(images, memory_format=torch.channels_last).copy_(images)
+        return torch.empty_like(images, memory_format=torch.channels_last).copy_(2 * images - 1)
 
 
 def vector_encoder(shape: Shape, widths: Sequence[int]) -> nn.Sequential:

@@ -1,6 +1,6 @@
 """How DSMVC, SiMVC and CoMVC begin and end their training.
 
-The divergence loss fixes the partition within a few dozen steps and then only sharpens it.
+The divergence loss all but fixes the partition within a hundred steps, and then sharpens it.
 So the first steps are taken gently, and the later epochs may be left out.
 """
 

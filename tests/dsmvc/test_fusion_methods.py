@@ -155,7 +155,7 @@ def test_stopping_early_only_cuts_the_schedule_short(method, params, stop):
 
 def test_training_goes_on_while_labels_move():
     noise = np.random.default_rng(0).random((450, 30))
-    assert len(small(SiMVC, epochs=21).fit([noise]).curves_["loss"]) == 21
+    assert len(small(SiMVC, epochs=21, tol=0.02).fit([noise]).curves_["loss"]) == 21
 
 
 @pytest.mark.parametrize(("scores", "kept"), [([3, 1, 2], 4), ([1, 2, 3], 2), ([3, 2, 1], 5)])
