@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -196,7 +197,7 @@ class EAMC(FusionMethod[AttentionNetwork]):
         return keep_best(network, self._epochs(network, views), score, CHECKPOINT_EPOCHS)
 
     def _epochs(self, network: AttentionNetwork, views: list[Tensor]) -> Iterator[Record]:
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [*network.encoders.parameters(), *network.head.parameters()]},
             {"params": list(network.attention.parameters()), "lr": self.attention_rate},
         ]
