@@ -1,7 +1,10 @@
 """Finding the installed plugins, and looking up what they register."""
 
+import inspect
 import re
+import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -11,6 +14,7 @@ import pluggy
 
 from mvbench.errors import InputError, unknown
 from mvbench.plugins import hooks
+from mvbench.plugins.compatibility import UPGRADE, check_interface, explain
 from mvbench.plugins.entries import (
     DatasetEntry,
     Entry,
@@ -103,27 +107,25 @@ def _package(point: EntryPoint) -> str:
 def _load(point: EntryPoint) -> Plugin:
     plugin = Plugin(point.name, _package(point), point.dist.version if point.dist else "")
     try:
-        plugin.entries = _registrations(point.load())
-    except InputError as error:
-        plugin.error = str(error)
+        with redirect_stdout(sys.stderr):  # standard output is for a command's data
+            plugin.entries = _registrations(point.load())
     except (Exception, SystemExit) as error:
-        plugin.error = f"{type(error).__name__}: {error}"
+        plugin.error = explain(error)
     return plugin
 
 
 def _registrations(module: object) -> list[AnyEntry]:
+    check_interface(module)
     # A manager for each plugin, so that a hook that raises costs only its own entries.
     manager = pluggy.PluginManager("mvbench")
     manager.add_hookspecs(hooks)
     manager.register(module)
-    marked = {caller.name for caller in manager.get_hookcallers(module) or ()}
-    for name in sorted(marked - _HOOKS.keys()):
-        raise unknown("hook", name, _HOOKS)
+    _check_hooks(module, manager)
     entries = []
     for name, kind in _HOOKS.items():
-        if hasattr(module, name) and name not in marked:
-            raise InputError(f"{name} lacks the decorator @mvbench.hookimpl.")
         for result in getattr(manager.hook, name)():
+            if not isinstance(result, Iterable):
+                raise InputError(f"{name} must return a list of {kind.__name__} objects.")
             for entry in result:
                 if not isinstance(entry, kind):
                     raise InputError(f"{name} must return {kind.__name__} objects, not {entry!r}.")
@@ -133,3 +135,23 @@ def _registrations(module: object) -> list[AnyEntry]:
                     )
                 entries.append(entry)
     return entries
+
+
+def _check_hooks(module: object, manager: pluggy.PluginManager) -> None:
+    callers = manager.get_hookcallers(module) or []
+    marked = {caller.name for caller in callers}
+    optional = {c.name for c in callers if all(impl.optionalhook for impl in c.get_hookimpls())}
+    named = {
+        name
+        for name in dir(module)
+        if name.startswith("mvbench_") and inspect.isroutine(getattr(module, name))
+    }
+    for name in sorted((marked | named) - optional - _HOOKS.keys()):
+        raise InputError(f"{unknown('hook', name, _HOOKS)} {UPGRADE}")
+    for name in sorted(named - marked):
+        raise InputError(f"{name} lacks the decorator @mvbench.hookimpl.")
+    if not marked:
+        raise InputError(
+            "It has no hook. Point its entry point at the module that defines one of "
+            f"{', '.join(_HOOKS)}."
+        )

@@ -13,6 +13,17 @@ def takes(target: Callable[..., Any], name: str) -> bool:
     return name in inspect.signature(target).parameters
 
 
+def settable(
+    target: Callable[..., Any], positional: int, supplied: Collection[str]
+) -> dict[str, Any]:
+    """The defaults of the parameters that the harness does not pass itself."""
+    return {
+        parameter.name: parameter.default
+        for parameter in list(inspect.signature(target).parameters.values())[positional:]
+        if parameter.kind not in _VARIADIC and parameter.name not in supplied
+    }
+
+
 def resolve_parameters(
     target: Callable[..., Any],
     given: Mapping[str, Any],
@@ -25,12 +36,8 @@ def resolve_parameters(
 
     The harness itself passes the first `positional` parameters and those named in `supplied`.
     """
-    parameters = list(inspect.signature(target).parameters.values())[positional:]
-    values = {
-        parameter.name: parameter.default
-        for parameter in parameters
-        if parameter.kind not in _VARIADIC and parameter.name not in supplied
-    }
+    values = settable(target, positional, supplied)
+    parameters = inspect.signature(target).parameters.values()
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
     for name in given:
         if name in supplied:
