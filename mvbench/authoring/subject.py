@@ -1,0 +1,185 @@
+"""The method under test. Each fit is made once, watched, and shared between the checks."""
+
+import pickle
+import random
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mvbench.authoring.easy_data import Case, blobs, noise
+from mvbench.data.views import Views
+from mvbench.errors import Unsuitable
+from mvbench.fitting.contender import Contender
+from mvbench.fitting.fit import needs_of
+
+_INCOMPLETE_SHARE = 0.3
+
+
+class Failure(Exception):
+    """A check's finding: what the method did, and what to change."""
+
+
+class Refusal(Failure):
+    """The method raised Unsuitable."""
+
+
+@dataclass
+class Trial:
+    """One fit. `altered_input` and `moved_generators` also cover later calls through `call`."""
+
+    method: Any
+    case: Case
+    returned: Any = None
+    altered_input: list[str] = field(default_factory=list)
+    moved_generators: list[tuple[str, str]] = field(default_factory=list)
+
+    def call(self, name: str, Xs: Views) -> Any:
+        _stir_generators()
+        given, before = [X.copy() for X in Xs], _generator_states()
+        try:
+            result = getattr(self.method, name)(given)
+        except (Exception, SystemExit) as error:
+            raise (Refusal if isinstance(error, Unsuitable) else Failure)(
+                f"{name} raised {describe(error)} on {self.case.description}."
+            ) from error
+        after = _generator_states()
+        self.moved_generators += [(name, key) for key in before if before[key] != after[key]]
+        if len(given) != len(Xs) or not all(map(_same, given, Xs)):
+            self.altered_input.append(name)
+        return result
+
+    @property
+    def labels(self) -> np.ndarray:
+        if not hasattr(self.method, "labels_"):
+            raise Failure("fit set no labels_. Store each row's cluster in self.labels_.")
+        return checked_labels(self.method.labels_, self.case, "labels_")
+
+    @property
+    def alternatives(self) -> list[np.ndarray]:
+        offered = dict(getattr(self.method, "alternatives_", None) or {})
+        return [checked_labels(offered[n], self.case, f"alternatives_[{n!r}]") for n in offered]
+
+
+class Subject:
+    def __init__(self, contender: Contender) -> None:
+        self.contender = contender
+        self.needs = needs_of(self.build())
+        self._trials: dict[tuple[Case, int], Trial | Failure] = {}
+
+    def build(self, n_clusters: int = 3, seed: int = 0) -> Any:
+        return self.contender.build(n_clusters, seed)
+
+    def fit(self, case: Case, seed: int = 0) -> Trial:
+        if (case, seed) not in self._trials:
+            try:
+                self._trials[case, seed] = self.fit_afresh(case, seed)
+            except Failure as failure:
+                self._trials[case, seed] = failure
+        if isinstance(outcome := self._trials[case, seed], Failure):
+            raise outcome
+        return outcome
+
+    def fit_afresh(self, case: Case, seed: int) -> Trial:
+        trial = Trial(self.build(case.n_clusters, seed), case)
+        trial.returned = trial.call("fit", case.Xs)
+        return trial
+
+    @cached_property
+    def easy(self) -> Case:
+        """Vectors, unless the method takes images and refuses anything else."""
+        vectors = blobs(self.needs, images=False)
+        try:
+            self.fit(vectors)
+        except Failure as failure:
+            if isinstance(failure, Refusal) and getattr(self.build(), "takes_images", False):
+                return blobs(self.needs, images=True)
+        return vectors
+
+    @property
+    def images(self) -> bool:
+        return self.easy.Xs[0].ndim > 2
+
+    @cached_property
+    def noise(self) -> Case:
+        return noise(self.needs, self.images)
+
+    @cached_property
+    def incomplete(self) -> Case | None:
+        """None if the method's needs rule incomplete data out."""
+        n_samples = len(self.easy.classes)
+        n_complete = max(round((1 - _INCOMPLETE_SHARE) * n_samples), self.needs.min_complete)
+        if self.needs.complete or len(self.easy.Xs) == 1 or n_complete >= n_samples:
+            return None
+        lacking = f"{n_samples - n_complete} of {n_samples} samples lacking one"
+        return self.easy.hide(n_complete, f"{self.easy.description}, {lacking}")
+
+
+def checked_labels(labels: Any, case: Case, name: str) -> np.ndarray:
+    labels, n_samples = np.asarray(labels), len(case.classes)
+    if labels.shape != (n_samples,):
+        raise Failure(
+            f"{name} has shape {labels.shape} for {n_samples} rows of {case.description}. "
+            f"Give one label for each row, in the rows' order: shape ({n_samples},)."
+        )
+    whole = labels.dtype.kind == "f" and (np.isfinite(labels) & (labels == labels.round())).all()
+    if labels.dtype.kind not in "iu" and not whole:
+        raise Failure(
+            f"{name} holds values that are not whole numbers, on {case.description}. "
+            "Give each row the integer of its cluster."
+        )
+    return labels
+
+
+def describe(error: BaseException) -> str:
+    """The error, and the line of the author's code that it came from."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]  # the first is the check's own
+    own = [frame for frame in frames if frame.filename == frames[0].filename]
+    place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+    return f"{type(error).__name__}{place} ({str(error).strip().removesuffix('.')})"
+
+
+@contextmanager
+def borrowed_generators() -> Iterator[None]:
+    """Start the global generators from a known state, and hand the caller's back afterwards."""
+    torch = sys.modules.get("torch")
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    torch_state = torch.get_rng_state() if torch else None
+    seed = 982_451_653  # none of the seeds that a method is given
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch:
+        torch.default_generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+        if torch:
+            torch.set_rng_state(torch_state)
+
+
+def _stir_generators() -> None:
+    """So that a method which seeds them cannot leave them, by chance, as it found them."""
+    random.random()
+    np.random.random()  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.rand(1)
+
+
+def _generator_states() -> dict[str, bytes]:
+    states = {"random": random.getstate(), "numpy.random": np.random.get_state()}  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.get_rng_state().numpy().tobytes()
+    return {name: pickle.dumps(state) for name, state in states.items()}
+
+
+def _same(given: Any, X: np.ndarray) -> bool:
+    same_kind = isinstance(given, np.ndarray) and given.dtype == X.dtype
+    return same_kind and np.array_equal(given, X, equal_nan=True)
