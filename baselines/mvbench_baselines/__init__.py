@@ -153,6 +153,12 @@ _METHODS = [
         "The iMML clusterer named by `estimator` (needs the `imml` extra)",
         "iMML, https://imml.readthedocs.io",
     ),
+    _entry(
+        "command",
+        "command:Command",
+        "The program named by `command`, in any environment or language, on a file of the views",
+        "A wrapper; cite the method that it runs",
+    ),
 ]
 
 # What each of these papers, or its code, chooses by the true labels, and how to ask for it.
