@@ -1,5 +1,6 @@
 """The commands, from Python. Each table has the fields of the command's `--format json`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,8 @@ import pandas as pd
 from mvbench import commands
 from mvbench.commands import Location
 from mvbench.plugins.listing import listing
-from mvbench.reporting.means import mean_rows
+from mvbench.reporting.document import Document
+from mvbench.reporting.files import written
 from mvbench.reporting.results import result_rows
 from mvbench.reporting.safeness import finding_rows
 
@@ -53,9 +55,59 @@ def results(name: str, *, tracking_uri: Location = None) -> pd.DataFrame:
     return pd.DataFrame(result_rows(commands.stored(name, tracking_uri)))
 
 
-def report(name: str, *, tracking_uri: Location = None) -> pd.DataFrame:
-    """Mean and standard deviation for each method and setting, with the count of repeats."""
-    return pd.DataFrame(mean_rows(commands.stored(name, tracking_uri)))
+def report(
+    name: str,
+    *,
+    metrics: str | Sequence[str] = (),
+    published: bool = False,
+    diagnostics: bool = False,
+    format: str | None = None,
+    output: Location = None,
+    tracking_uri: Location = None,
+) -> Any:
+    """A DataFrame of each method's mean and standard deviation in each setting.
+
+    With a `format` ("table", "markdown", "csv", "latex", "json", "bibtex" or "html"), the text in
+    that format instead. `output` is a folder for all formats and the figures, which are also
+    attached to the experiment. `published` adds papers' figures where their setting is the same.
+    """
+    document = commands.report(
+        name,
+        tracking_uri,
+        metrics=_names(metrics),
+        published=published,
+        diagnostics=diagnostics,
+        format=format,
+        output=output,
+    )
+    return _table_or_text(document, format)
+
+
+def compare(
+    name: str,
+    method: str,
+    *,
+    metrics: str | Sequence[str] = (),
+    ranks: bool = False,
+    format: str | None = None,
+    output: Location = None,
+    tracking_uri: Location = None,
+) -> Any:
+    """A DataFrame of `method` against each other method in each setting, paired by mask.
+
+    With `ranks`, of the mean ranks across datasets. `format` and `output` are as in `report`,
+    but nothing is attached.
+    """
+    document = commands.compare(
+        name,
+        tracking_uri,
+        method=method,
+        metrics=_names(metrics),
+        ranks=ranks,
+        format=format,
+        output=output,
+    )
+    return _table_or_text(document, format)
 
 
 def safeness(
@@ -68,3 +120,15 @@ def safeness(
 def available(kind: str) -> pd.DataFrame:
     """The installed "datasets", "protocols", "methods", "metrics", "experiments" or "plugins"."""
     return pd.DataFrame(listing(kind))
+
+
+def _names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _table_or_text(document: Document, format: str | None) -> pd.DataFrame | str:
+    """A DataFrame has no place for the warnings, so they go to standard error."""
+    if format in (None, "json", "csv", "bibtex"):
+        for warning in document.warnings:
+            commands.notices().print(warning, soft_wrap=True)
+    return pd.DataFrame(document.rows) if format is None else written(document, format)

@@ -1,16 +1,22 @@
 """The steps of each command, which the command line and the Python functions share."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
 from mvbench.errors import InputError
 from mvbench.plugins.listing import plugin_problems
+from mvbench.reporting import files
+from mvbench.reporting.document import Document
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from mvbench.experiment.plan import Plan
     from mvbench.reporting.safeness import Finding
     from mvbench.tracking.records import Contents
@@ -89,6 +95,76 @@ def stored(name: str, uri: Location) -> "Contents":
     from mvbench.tracking.store import Store
 
     return Store(name, uri).read()
+
+
+def report(
+    name: str,
+    uri: Location,
+    *,
+    metrics: Sequence[str],
+    published: bool,
+    diagnostics: bool,
+    format: str | None,
+    output: Location,
+) -> Document:
+    """With `output`, the files are written there and attached to the experiment."""
+    folder = _checked_destination(format, output)
+    if diagnostics and folder is None and format != "html":
+        raise InputError("The diagnostics are figures: add -o FOLDER, or --format html.")
+
+    from mvbench.reporting.report import report_document
+    from mvbench.reporting.summaries import publish
+    from mvbench.tracking.store import Store
+
+    store = Store(name, uri)
+    contents = store.read()
+
+    def diagnose() -> "dict[str, Figure]":
+        from mvbench.reporting.diagnostics import diagnostic_figures
+
+        return diagnostic_figures(store, contents)
+
+    document = report_document(contents, metrics, published, diagnose if diagnostics else None)
+    if folder is not None:
+        written = files.files(document)
+        files.save(written, folder)
+        # From a copy, as the user's folder may hold files that are not ours to upload.
+        with tempfile.TemporaryDirectory() as copy:
+            files.write_files(written, Path(copy))
+            publish(store, contents, Path(copy))
+    return document
+
+
+def compare(
+    name: str,
+    uri: Location,
+    *,
+    method: str,
+    metrics: Sequence[str],
+    ranks: bool,
+    format: str | None,
+    output: Location,
+) -> Document:
+    """With `ranks`, the document's data are the mean ranks rather than the pairs."""
+    folder = _checked_destination(format, output)
+
+    from mvbench.reporting.comparison import comparison_document
+
+    document = comparison_document(stored(name, uri), method, metrics)
+    if folder is not None:
+        files.save(files.files(document), folder)
+    if ranks and not document.more_rows["ranks"]:
+        document.warnings.append("Ranks need two methods that are finished on two datasets.")
+    return replace(document, rows=document.more_rows["ranks"]) if ranks else document
+
+
+def _checked_destination(format: str | None, output: Location) -> Path | None:
+    files.check_format(format)
+    if output is None:
+        return None
+    folder = Path(output).expanduser()
+    files.check_folder(folder)
+    return folder
 
 
 def stored_findings(name: str, uri: Location, margin: float | None) -> "list[Finding]":

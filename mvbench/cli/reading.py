@@ -1,11 +1,40 @@
 """The commands that read an experiment from the store."""
 
-from typing import Annotated
+import sys
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from mvbench.cli.options import Format, FormatOption, Name, TrackingUri
-from mvbench.cli.output import notice, print_data
+from mvbench.cli.output import notice, print_data, printable
+
+if TYPE_CHECKING:
+    from mvbench.reporting.document import Document
+
+
+class DocumentFormat(StrEnum):
+    table = "table"
+    markdown = "markdown"
+    csv = "csv"
+    latex = "latex"
+    json = "json"
+    bibtex = "bibtex"
+    html = "html"
+
+
+DocumentFormatOption = Annotated[
+    DocumentFormat, Option("--format", help="Tables show percent; JSON and CSV hold fractions.")
+]
+Metrics = Annotated[
+    list[str] | None, Option("--metric", help="Such as nmi, or acc_complete. Repeatable.")
+]
+Folder = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FOLDER", help="Write every format and the figures there."),
+]
 
 app = Typer()
 
@@ -31,20 +60,72 @@ def results(
 
 @app.command()
 def report(
-    name: Name, format: FormatOption = Format.table, tracking_uri: TrackingUri = None
+    name: Name,
+    metric: Metrics = None,
+    published: Annotated[
+        bool, Option("--published", help="Add papers' figures where their setting is the same.")
+    ] = False,
+    diagnostics: Annotated[
+        bool, Option("--diagnostics", help="Add the figures of training and sensitivity.")
+    ] = False,
+    format: DocumentFormatOption = DocumentFormat.table,
+    output: Folder = None,
+    tracking_uri: TrackingUri = None,
 ) -> None:
-    """Mean ± standard deviation for each method and setting."""
-    from mvbench.cli.tables import print_means
-    from mvbench.commands import stored
-    from mvbench.reporting.means import mean_rows
+    """Mean ± standard deviation for each method and setting, with figures and verdicts."""
+    from mvbench import commands
 
-    contents = stored(name, tracking_uri)
-    if not contents.series:
-        notice(f"The experiment '{name}' holds no runs of mvbench.")
-    if format is not Format.table:
-        print_data(mean_rows(contents), format)
-    elif contents.series:
-        print_means(contents)
+    document = commands.report(
+        name,
+        tracking_uri,
+        metrics=metric or [],
+        published=published,
+        diagnostics=diagnostics,
+        format=format,
+        output=output,
+    )
+    _print_document(document, format, output)
+    if output is not None:
+        notice("The report is attached to the experiment too: mvbench ui")
+
+
+@app.command()
+def compare(
+    name: Name,
+    method: Annotated[str, Option(help="The method to set against the others, as tables name it.")],
+    metric: Metrics = None,
+    ranks: Annotated[
+        bool, Option("--ranks", help="In JSON and CSV: the mean ranks instead of the pairs.")
+    ] = False,
+    format: DocumentFormatOption = DocumentFormat.table,
+    output: Folder = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """One method against the others, paired by mask; and mean ranks across datasets."""
+    from mvbench import commands
+
+    document = commands.compare(
+        name,
+        tracking_uri,
+        method=method,
+        metrics=metric or [],
+        ranks=ranks,
+        format=format,
+        output=output,
+    )
+    _print_document(document, format, output)
+
+
+def _print_document(document: "Document", format: DocumentFormat, output: Path | None) -> None:
+    from mvbench.reporting.files import written
+
+    # A terminal shows both streams, and must not show the warnings twice.
+    shown = replace(document, warnings=[]) if format is DocumentFormat.table else document
+    sys.stdout.write(written(shown, format))
+    for warning in document.warnings:
+        notice(printable(warning))
+    if output is not None:
+        notice(f"Tables, figures and BibTeX are in {output}; open {output / document.stem}.html")
 
 
 @app.command()

@@ -7,7 +7,8 @@ from mvbench.cli.output import print_paragraph, print_table, printable
 from mvbench.reporting.arms import ArmRuns, distinct_arms
 from mvbench.reporting.means import caveats, moments
 from mvbench.reporting.safeness import Finding
-from mvbench.reporting.sentences import figure, sentence, subject
+from mvbench.reporting.score_tables import mean_and_std
+from mvbench.reporting.sentences import figure, harm_beside, sentence, subject
 from mvbench.tracking.records import FULL, Contents, Setting
 
 
@@ -51,7 +52,7 @@ def _print_setting(arms: list[ArmRuns]) -> None:
         rows.append(
             [
                 arm.series.method.title + ("" if arm.arm == FULL else f", {arm.arm}"),
-                *(_mean_and_std(figures, name) for name in metrics),
+                *(mean_and_std(figures.get(f"{m}_mean"), figures.get(f"{m}_std")) for m in metrics),
                 _rounded(figures["cpu_seconds_mean"], 1),
                 f"{len(arm.finished)}{short}",
                 marks,
@@ -70,12 +71,6 @@ def _heading(setting: Setting) -> str:
     return f"{setting.title}{holdout}, seed {setting.seed} ({setting.n_clusters} clusters; {views})"
 
 
-def _mean_and_std(figures: dict[str, float | None], metric: str) -> str:
-    mean, std = figures.get(f"{metric}_mean"), figures.get(f"{metric}_std")
-    spread = "" if std is None else f" ± {figure(std, metric, signed=False)}"
-    return figure(mean, metric, signed=False) + spread
-
-
 def _rounded(value: float | None, digits: int) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
@@ -90,9 +85,8 @@ def print_verdicts(found: list[Finding], details: bool) -> None:
         seed = f"; seed {headline.series.setting.seed}" * several_seeds
         print(printable(f"{headline.verdict}: {subject(headline)}{seed}"))
         print_paragraph(sentence(headline), "  ")
-        harmed = [f"{f.metric} ({f.samples})" for f in others if f.verdict == "unsafe"]
-        if harmed and headline.verdict != "unsafe":
-            print_paragraph(f"Beside the headline, unsafe on: {', '.join(harmed)}.", "  ")
+        if harm := harm_beside(headline, others):
+            print_paragraph(harm, "  ")
         if details and any(comparison.differences for comparison in headline.comparisons):
             print()
             _print_tests([headline, *others])

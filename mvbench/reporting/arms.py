@@ -16,6 +16,11 @@ class ArmRuns:
     def finished(self) -> list[Run]:
         return [run for run in self.runs if run and run.status == "finished"]
 
+    @property
+    def partial(self) -> bool:
+        """Whether the method left samples without a label."""
+        return any(share < 1 for share in self.values("labelled_share"))
+
     def values(self, score: str) -> list[float]:
         return [run.scores[score] for run in self.finished if score in run.scores]
 

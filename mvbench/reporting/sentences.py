@@ -1,16 +1,65 @@
-"""A verdict in plain words."""
+"""Verdicts and figures in plain words."""
 
 from mvbench.reporting.safeness import RISK, Comparison, Finding
 from mvbench.stats.paired import MIN_PAIRS
-from mvbench.tracking.records import COMPLETE_ONLY, PREVIOUS_VIEWS
+from mvbench.tracking.records import COMPLETE_ONLY, PREVIOUS_VIEWS, Contents
+
+_PLAIN = {
+    "safe": "{change} costs {who} less than {margin} of {metric} on average, if anything.",
+    "unsafe": "{change} costs {who} more than {margin} of {metric} on average.",
+    "inconclusive": "The runs do not tell whether {change} costs {who} more than {margin} of "
+    "{metric}.",
+    "undefined": "It cannot be tested whether {change} harms {who}.",
+}
 
 
-def figure(value: float | None, metric: str, *, signed: bool = True) -> str:
+def figure(value: float | None, metric: str = "", *, signed: bool = True) -> str:
     """Scores in percentage points; a risk in its own units."""
     if value is None:
         return "-"
     sign = "+" * signed
     return f"{value:{sign}.3g}" if metric == RISK else f"{round(100 * value, 2) + 0.0:{sign}.2f}"
+
+
+def p_value(p: float | None) -> str:
+    return "-" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def progress(contents: Contents) -> list[str]:
+    """What a reader must know about an experiment that is not finished."""
+    if not contents.series:
+        return [f"The experiment '{contents.name}' holds no runs of mvbench."]
+    arms = (arm for series in contents.series for arm in series.arms.values())
+    cells = {cell for arm in arms for cell in arm.cells}
+    statuses = [contents.runs[cell].status for cell in cells if cell in contents.runs]
+    warnings = []
+    if n_waiting := len(cells) - len(statuses):
+        warnings.append(
+            f"The experiment is not finished: {n_waiting} of {len(cells)} cells have not run yet."
+        )
+    if n_failed := statuses.count("failed") + statuses.count("timeout"):
+        warnings.append(f"{n_failed} of {len(cells)} cells failed or timed out.")
+    return warnings
+
+
+def plain_verdict(finding: Finding, with_seed: bool = False) -> str:
+    setting, points = finding.series.setting, 100 * finding.margin
+    added = f"adding view {setting.view_names[-1]}"
+    seed = f", seed {setting.seed}" * with_seed
+    text = _PLAIN[finding.verdict].format(
+        change="learning from incomplete samples" if finding.claim == "incomplete" else added,
+        who=f"{finding.series.method.title} ({setting.title}{seed})",
+        margin=f"{points:g} point{'s' * (points != 1)}",
+        metric=finding.metric,
+    )
+    return text[0].upper() + text[1:]
+
+
+def harm_beside(headline: Finding, others: list[Finding]) -> str:
+    harmed = [f"{f.metric} ({f.samples})" for f in others if f.verdict == "unsafe"]
+    if not harmed or headline.verdict == "unsafe":
+        return ""
+    return f"Beside the headline, unsafe on: {', '.join(harmed)}."
 
 
 def subject(finding: Finding) -> str:
@@ -26,7 +75,7 @@ def sentence(finding: Finding) -> str:
     if lost := finding.evidence.lost_runs:
         parts.append(
             f"In {lost} repeats the run did not finish while its comparison did, "
-            "which rules out `safe`."
+            "which rules out a safe verdict."
         )
     elif finding.verdict == "inconclusive":
         parts.append(_advice(finding))

@@ -1,1 +1,1 @@
-"""Paired statistics and the safeness verdicts built on them."""
+"""Paired statistics, ranks over datasets, and the safeness verdicts."""

@@ -9,6 +9,7 @@ from mvbench_registry.metrics import METRICS
 from mvbench_registry.protocols import PROTOCOLS
 
 EXPERIMENTS_FOLDER = Path(__file__).with_name("experiments")
+PUBLISHED_FOLDER = Path(__file__).with_name("published")  # a file here has its experiment's name
 
 
 @hookimpl
@@ -28,9 +29,10 @@ def mvbench_metrics() -> list[MetricEntry]:
 
 @hookimpl
 def mvbench_experiments() -> list[ExperimentEntry]:
-    return [
-        ExperimentEntry(
-            path.stem, tomllib.loads(path.read_text("utf-8")).get("description", ""), path
-        )
-        for path in sorted(EXPERIMENTS_FOLDER.glob("*.toml"))
-    ]
+    return [_experiment(path) for path in sorted(EXPERIMENTS_FOLDER.glob("*.toml"))]
+
+
+def _experiment(path: Path) -> ExperimentEntry:
+    summary = tomllib.loads(path.read_text("utf-8")).get("description", "")
+    published = PUBLISHED_FOLDER / f"{path.stem}.csv"
+    return ExperimentEntry(path.stem, summary, path, published if published.exists() else None)

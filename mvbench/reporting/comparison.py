@@ -1,0 +1,141 @@
+"""What `mvbench compare` says."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from mvbench.errors import InputError
+from mvbench.reporting.citations import citations
+from mvbench.reporting.document import Document, Drawing, Item, Statement, Table, slug
+from mvbench.reporting.duels import REFUSED, Duel, duel_rows, duels, titles_of
+from mvbench.reporting.ranking import Ranking, rank_rows, rank_table, ranking
+from mvbench.reporting.scores import chosen_metrics, fields
+from mvbench.reporting.sentences import figure, p_value, progress
+from mvbench.tracking.records import Contents
+
+_HEADER = ["against", "verdict", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
+_MOST_ROWS = 45
+_OUTCOMES = {
+    "better": "better in",
+    "worse": "worse in",
+    "inconclusive": "not shown to differ in",
+    "undefined": "not compared in",
+}
+
+
+def comparison_document(contents: Contents, method: str, metrics: Sequence[str] = ()) -> Document:
+    title, stem = f"{contents.name}: {method} against the others", slug(f"compare-{method}")
+    document = Document(title, stem, [], progress(contents), more_rows={"ranks": []})
+    if not contents.series:
+        return document
+    titles = titles_of(contents, method)
+    chosen = chosen_metrics(contents, metrics)
+    by_metric = fields(contents, chosen if metrics else chosen[:1])
+    found = {metric: duels(settings, titles) for metric, settings in by_metric.items()}
+    _require_pairs([duel for each in found.values() for duel in each], method)
+    rankings = []
+    for metric, settings in by_metric.items():
+        document.rows += duel_rows(found[metric])
+        document.tables += _tables(found[metric])
+        document.statements += _statements(found[metric])
+        if ranked := ranking(settings, titles):
+            rankings.append(ranked)
+            document.tables.append(rank_table(ranked))
+            document.more_rows["ranks"] += rank_rows(ranked)
+        elif len({scores[0].setting.dataset for scores in settings}) > 1:
+            document.warnings.append(
+                f"No ranks by {metric}: they need two methods that are finished on two datasets."
+            )
+    met = {duel.theirs.method.title for each in found.values() for duel in each}
+    if unmet := sorted({series.method.title for series in contents.series} - met - set(titles)):
+        document.warnings.append(f"Not run in any setting of {method}: {', '.join(unmet)}.")
+    document.citations = citations(contents)
+    document.draw = lambda: _drawings(stem, rankings)
+    return document
+
+
+def _require_pairs(found: list[Duel], method: str) -> None:
+    if not found:
+        raise InputError(
+            f"No other method ran in a setting of '{method}', with the same dataset, views, "
+            "protocol, rate and seed, so there is nothing to pair. Run them together."
+        )
+    if all(duel.refusal == REFUSED for duel in found):
+        raise InputError(
+            f"'{method}' and the other methods ran on different data or masks, so their runs "
+            "cannot be paired. Run them again together."
+        )
+
+
+def _tables(found: list[Duel]) -> list[Table]:
+    by_setting: dict[str, list[Duel]] = defaultdict(list)
+    for duel in found:
+        by_setting[duel.ours.setting.key].append(duel)
+    labels = _labels([group[0] for group in by_setting.values()])
+    tables: list[Table] = []
+    for label, group in zip(labels, by_setting.values(), strict=True):
+        if not tables or sum(map(len, tables[-1].blocks)) + len(group) > _MOST_ROWS:
+            ours = group[0].ours
+            title = f"{ours.method.title} against the others, on {ours.metric}"
+            title += " (continued)" * bool(tables)
+            tables.append(Table(title, ["setting", *_HEADER], 3, legend=_legend(found)))
+        rows = [_row(tables[-1], duel) for duel in group]
+        tables[-1].blocks.append([[Item(label * (not i)), *row] for i, row in enumerate(rows)])
+    return tables
+
+
+def _labels(found: list[Duel]) -> list[str]:
+    """Each setting's title, with whatever else tells it from the others."""
+    settings = [duel.ours.setting for duel in found]
+    labels = [setting.title for setting in settings]
+    for name in ("seed", "holdout", "n_clusters", "view_names"):
+        values = defaultdict(set)
+        for label, setting in zip(labels, settings, strict=True):
+            values[label].add(getattr(setting, name))
+        labels = [
+            label + f", {name} {getattr(setting, name)}" * (len(values[label]) > 1)
+            for label, setting in zip(labels, settings, strict=True)
+        ]
+    return labels
+
+
+def _row(table: Table, duel: Duel) -> list[Item]:
+    test = duel.test
+    return [
+        Item(duel.theirs.method.title),
+        Item(duel.verdict, mark=table.footnote(duel.note)),
+        Item(figure(test.mean_diff)),
+        Item("-" if test.ci_low is None else f"{figure(test.ci_low)} to {figure(test.ci_high)}"),
+        Item(f"{test.wins}/{test.ties}/{test.losses}"),
+        Item(p_value(duel.p)),
+        Item(p_value(duel.p_holm)),
+    ]
+
+
+def _legend(found: list[Duel]) -> str:
+    n_tests = sum(duel.p is not None for duel in found)
+    oracle = any(duel.ours.method.oracle or duel.theirs.method.oracle for duel in found)
+    return (
+        "d: the lead on the same mask, in points; positive is better. W/T/L: repeats won, tied and "
+        f"lost. p: two-sided paired t-test. The verdict follows Holm's p over all {n_tests} tests, "
+        "at 0.05; the intervals are not corrected."
+        + " An oracle chooses with the true labels."
+        * oracle
+    )
+
+
+def _statements(found: list[Duel]) -> Iterator[Statement]:
+    tallies: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for duel in found:
+        tallies[duel.ours.method.title, duel.theirs.method.title][duel.verdict] += 1
+    for (ours, theirs), tally in tallies.items():
+        *most, last = [f"{words} {tally[word]}" for word, words in _OUTCOMES.items() if tally[word]]
+        counts = f"{', '.join(most)} and {last}" if most else last
+        settings = f"{tally.total()} setting{'s' * (tally.total() > 1)}"
+        metric = found[0].ours.metric
+        yield Statement("", f"Against {theirs} on {metric}, {ours} is {counts} of {settings}.")
+
+
+def _drawings(stem: str, rankings: list[Ranking]) -> Iterator[Drawing]:
+    from mvbench.reporting.figures.ranks import critical_difference
+
+    return (critical_difference(ranked, f"{stem}-ranks") for ranked in rankings)

@@ -1,0 +1,111 @@
+"""What a report or a comparison says, apart from the format in which it is written."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from string import ascii_lowercase
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Emphasis = Literal["", "best", "tied", "aside"]  # aside: an oracle's figure, or a published one
+
+
+@dataclass(frozen=True)
+class Item:
+    """What stands in one place of a table. `mark` is the letter of a footnote."""
+
+    text: str
+    emphasis: Emphasis = ""
+    mark: str = ""
+
+
+@dataclass
+class Table:
+    """The first `n_labels` columns hold names, and the others figures."""
+
+    title: str
+    header: list[str]
+    n_labels: int
+    groups: list[tuple[str, int]] = field(default_factory=list)  # over the figures: name, span
+    blocks: list[list[list[Item]]] = field(default_factory=list)  # each a list of rows
+    legend: str = ""  # {best} and {tied} stand for the format's way to show them
+    footnotes: dict[str, str] = field(default_factory=dict)  # the mark of each text
+
+    @property
+    def rows(self) -> Iterator[list[Item]]:
+        return (row for block in self.blocks for row in block)
+
+    @property
+    def flat_header(self) -> list[str]:
+        """For formats in which no heading can span columns."""
+        over = [""] * self.n_labels + [name for name, span in self.groups for _ in range(span)]
+        over += [""] * (len(self.header) - len(over))
+        return [f"{group} {name}".strip() for group, name in zip(over, self.header, strict=True)]
+
+    def footnote(self, text: str) -> str:
+        """The mark of the text: a to z, then a2 to z2, and so on."""
+        if not text:
+            return ""
+        turn, letter = divmod(len(self.footnotes), len(ascii_lowercase))
+        return self.footnotes.setdefault(text, ascii_lowercase[letter] + str(turn + 1) * (turn > 0))
+
+
+@dataclass(frozen=True)
+class Statement:
+    verdict: str
+    sentence: str
+    evidence: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # of its files
+    caption: str
+    png: bytes
+    pdf: bytes
+
+
+@dataclass(frozen=True)
+class Drawing:
+    name: str
+    caption: str
+    figure: "Figure"
+
+
+@dataclass
+class Document:
+    title: str
+    stem: str  # of its files' names
+    rows: list[dict[str, Any]]  # the data of JSON and CSV
+    warnings: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    citations: dict[str, list[str]] = field(default_factory=dict)  # with the names that use each
+    more_rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # further CSV files
+    draw: Callable[[], Iterator[Drawing]] = lambda: iter(())
+
+    @cached_property
+    def pictures(self) -> list[Picture]:
+        """Drawn on first use: most formats have none, and Matplotlib is slow."""
+        from mvbench.reporting.figures.style import rendered
+
+        pictures: dict[str, Picture] = {}
+        for drawing in self.draw():
+            name = slug(drawing.name, pictures)
+            png = rendered(drawing.figure, "png")
+            drawing.figure.set_layout_engine("none")  # the first rendering has laid it out
+            pictures[name] = Picture(name, drawing.caption, png, rendered(drawing.figure, "pdf"))
+        return list(pictures.values())
+
+
+def slug(text: str, taken: Collection[str] = ()) -> str:
+    """A name that is safe for a file on any system, for LaTeX and for BibTeX."""
+    name = base = re.sub(r"[^a-z0-9]+", "-", text.lower())[:80].strip("-") or "unnamed"
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{base}-{number}"
+    return name

@@ -1,0 +1,103 @@
+"""The differences behind the safeness verdicts, with their intervals and the margin."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from mvbench.reporting.document import Drawing
+from mvbench.reporting.figures import style
+from mvbench.reporting.safeness import Comparison, Finding
+from mvbench.reporting.sweeps import conditions
+from mvbench.stats.paired import ALPHA, mean_interval
+from mvbench.tracking.records import NEW_VIEW, PREVIOUS_VIEWS
+
+Row = tuple[Finding, Comparison]
+
+_MOST_ROWS = 50
+_LOOKS = {
+    "safe": (style.BLUE, "o"),
+    "unsafe": (style.VERMILION, "X"),
+    "inconclusive": (style.GREY, "D"),
+    "undefined": (style.BLACK, "s"),
+}
+_AGAINST = {PREVIOUS_VIEWS: " vs previous", NEW_VIEW: " vs new alone"}
+_CLAIMS = {"incomplete": "incomplete samples", "views": "a new view"}
+
+
+def forests(headlines: Sequence[Finding]) -> Iterator[Drawing]:
+    """One for each claim and dataset, or several where the rows would not fit on a page."""
+    groups: dict[tuple[str, str, str, float], list[Row]] = defaultdict(list)
+    for finding in headlines:
+        setting = finding.series.setting
+        key = (finding.claim, setting.dataset_title, conditions(setting, "rate"), finding.margin)
+        groups[key] += [(finding, each) for each in finding.comparisons if each.differences]
+    for rows in groups.values():
+        order = {t: i for i, t in enumerate(dict.fromkeys(f.series.method.title for f, _ in rows))}
+        rows.sort(key=lambda row: order[row[0].series.method.title])
+        labels = _labels(rows)
+        for start in range(0, len(rows), _MOST_ROWS):
+            yield _forest(rows[start : start + _MOST_ROWS], labels[start : start + _MOST_ROWS])
+
+
+def _labels(rows: list[Row]) -> list[str]:
+    selections = {finding.series.setting.view_names for finding, _ in rows}
+    counts_differ = len({len(views) for views in selections}) == len(selections)
+    labels = []
+    for finding, comparison in rows:
+        setting = finding.series.setting
+        parts = [finding.series.method.title] + [f"{setting.rate or 0:g}"] * bool(setting.rate)
+        if not counts_differ:
+            parts.append("+".join(setting.view_names))
+        elif len(selections) > 1 or finding.claim == "views":
+            parts.append(f"{len(setting.view_names)} views")
+        labels.append(style.literal(", ".join(parts) + _AGAINST.get(comparison.against, ""), 36))
+    return labels
+
+
+@style.styled()
+def _forest(rows: list[Row], labels: list[str]) -> Drawing:
+    first = rows[0][0]
+    setting, margin = first.series.setting, 100 * first.margin
+    title = style.literal(f"{setting.dataset_title}: the effect of {_CLAIMS[first.claim]}", 50)
+    ys, n_lines = [], 0
+    for label in labels:
+        ys.append(n_lines + label.count("\n") / 2)
+        n_lines += label.count("\n") + 1
+    figure, (axes,) = style.new_figure(height=1 + 0.135 * (n_lines + title.count("\n")))
+    handles = [
+        _plot(axes, verdict, placed)
+        for verdict in _LOOKS
+        if (placed := [(y, c) for y, (f, c) in zip(ys, rows, strict=True) if f.verdict == verdict])
+    ]
+    axes.axvline(0, color=style.GREY, linewidth=0.6, zorder=1)
+    handles.append(axes.axvline(-margin, color="black", ls="--", lw=0.7, label="margin", zorder=1))
+    axes.set_yticks(ys, labels)
+    axes.tick_params(axis="y", length=0)
+    axes.set_ylim(n_lines - 0.3, -0.7)
+    axes.set_xlabel(style.literal(f"change in {first.metric} (points)"))
+    figure.suptitle(title)
+    spacing = {"columnspacing": 0.8, "handletextpad": 0.3, "handlelength": 1.4}
+    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), **spacing)
+    caption = (
+        f"The effect of {_CLAIMS[first.claim]} on {first.metric} on the complete samples of "
+        f"{setting.dataset_title}; {conditions(setting, 'rate')}. Thin bars are 95% intervals. "
+        f"Thick ones are 90%: a safe verdict needs them to the right of the margin, {-margin:g}."
+    )
+    return Drawing(f"safeness-{first.claim}-{setting.dataset_title}", caption, figure)
+
+
+def _plot(axes: Axes, verdict: str, placed: list[tuple[float, Comparison]]) -> Line2D:
+    colour, marker = _LOOKS[verdict]
+    for level, width in ((1 - ALPHA, 0.6), (1 - 2 * ALPHA, 1.6)):
+        xs, ys = [], []
+        for y, comparison in placed:
+            if interval := mean_interval(comparison.differences, level):
+                xs += [100 * interval[0], 100 * interval[1], math.nan]
+                ys += [y, y, math.nan]
+        axes.plot(xs, ys, color=colour, linewidth=width, solid_capstyle="butt")
+    means = [100 * (comparison.test.mean_diff or 0) for _, comparison in placed]
+    heights = [y for y, _ in placed]
+    return axes.plot(means, heights, marker, color=colour, markersize=4, label=verdict)[0]

@@ -1,0 +1,134 @@
+"""A score against the rate, the number of views and the CPU time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from mvbench.reporting.document import Drawing
+from mvbench.reporting.figures.style import GREY, literal, look, new_figure, styled
+from mvbench.reporting.scores import Field, Score, same_draws
+from mvbench.reporting.sweeps import Sweep, natural_axis, sweeps
+from mvbench.stats.paired import mean_interval
+
+_X_LABELS = {"rate": "rate", "views": "number of views"}
+_BARS = "Bars are 95% intervals of the mean."
+_LEGEND_CHARACTERS = 54  # in a row
+_SHORTEST_SECONDS = 1e-3  # for the logarithmic axis
+
+Looks = dict[str, dict[str, Any]]
+
+
+def score_figures(fields: Sequence[Field]) -> Iterator[Drawing]:
+    """Of one metric. A method has the same colour and marker in all of them."""
+    titles = dict.fromkeys(score.method.title for scores in fields for score in scores)
+    looks = {title: look(number) for number, title in enumerate(titles)}
+    for sweep in (*sweeps(fields, "rate"), *sweeps(fields, "views")):
+        if len(_scored(sweep)) > 1:
+            yield _curves(sweep, looks)
+    for sweep in sweeps(fields, natural_axis(fields)):
+        if scored := _scored(sweep):
+            middle = scored[len(scored) // 2 if sweep.axis == "rate" else -1]
+            yield _cost(sweep, middle, looks)
+
+
+def _scored(sweep: Sweep) -> list[Field]:
+    return [scores for scores in sweep.fields.values() if any(s.by_repeat for s in scores)]
+
+
+@styled()
+def _curves(sweep: Sweep, looks: Looks) -> Drawing:
+    rows = {t: row for t, row in sweep.by_method().items() if any(s.values for s in row.values())}
+    scores = [score for row in sweep.by_method().values() for score in row.values()]
+    figure, axes = _canvas(sweep.dataset, scores, looks, lines=True)
+    xs = [x or 0 for x in sweep.fields]
+    # Side by side, so that no interval hides another.
+    step = min(0.012, 0.08 / len(rows)) * (xs[-1] - xs[0])
+    for number, (title, row) in enumerate(rows.items()):
+        shift = (number - (len(rows) - 1) / 2) * step
+        points = [(x + shift, row.get(key)) for x, key in zip(xs, sweep.fields, strict=True)]
+        _plot(axes, points, looks[title])
+    if len(xs) <= 10:
+        axes.set_xticks(xs, [f"{x:g}" for x in xs])
+    axes.set_xlabel(_X_LABELS[sweep.axis])
+    metric = scores[0].metric
+    caption = f"{metric} against the {_X_LABELS[sweep.axis]} on {sweep.title}. {_BARS}"
+    name = f"{metric}-by-{sweep.axis}-{sweep.dataset}"
+    return Drawing(name, caption + _caveats(list(sweep.fields.values())), figure)
+
+
+@styled()
+def _cost(sweep: Sweep, scores: Field, looks: Looks) -> Drawing:
+    setting, metric = scores[0].setting, scores[0].metric
+    figure, axes = _canvas(setting.title, scores, looks, lines=False)
+    for score in scores:
+        if score.values and (seconds := score.arm.values("cpu_seconds")):
+            point = max(fmean(seconds), _SHORTEST_SECONDS), score
+            _plot(axes, [point], looks[score.method.title] | {"markersize": 5})
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    axes.set_xlim(low / 1.5, high * 1.5)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel("CPU seconds a run")
+    caption = f"{metric} against CPU time on {setting.title}, seed {setting.seed}. {_BARS}"
+    return Drawing(f"{metric}-by-cpu-{sweep.dataset}", caption + _caveats([scores]), figure)
+
+
+def _canvas(title: str, scores: Sequence[Score], looks: Looks, lines: bool) -> tuple[Figure, Axes]:
+    """Empty axes above their legend; the figure grows with the legend, and the axes keep theirs."""
+    methods = {score.method.title: score for score in scores if score.values}
+    handles = {
+        name: Line2D([], [], linestyle=_dashes(score) if lines else "", **looks[name])
+        for name, score in methods.items()
+    }
+    if any(score.values and not score.whole for score in scores):
+        hollow = Line2D([], [], linestyle="", marker="o", color=GREY, markerfacecolor="white")
+        handles["lacks repeats or samples"] = hollow
+    labels = [literal(name, _LEGEND_CHARACTERS - 10) for name in handles]
+    columns = max(1, min(4, _LEGEND_CHARACTERS // (max(map(len, handles)) + 5)))
+    heading = literal(title, 44)
+    n_lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
+    figure, (axes,) = new_figure(height=2.2 + 0.135 * (n_lines + heading.count("\n")))
+    spacing = {"columnspacing": 1, "handletextpad": 0.4, "labelspacing": 0.3, "borderpad": 0}
+    figure.legend(handles.values(), labels, loc="outside lower center", ncols=columns, **spacing)
+    axes.set_title(heading)
+    axes.set_ylabel(literal(f"{scores[0].metric} (%)"))
+    axes.grid(axis="y")
+    return figure, axes
+
+
+def _plot(axes: Axes, points: Sequence[tuple[float, Score | None]], style: dict[str, Any]) -> None:
+    """A setting without a mean leaves a gap in the line."""
+    means = [math.nan if s is None or s.mean is None else 100 * s.mean for _, s in points]
+    known = [(x, score) for x, score in points if score and score.values]
+    axes.plot([x for x, _ in points], means, linestyle=_dashes(known[0][1]), **style)
+    bar_xs, bar_ys = [], []
+    for x, score in known:
+        if interval := mean_interval(score.values):
+            bar_xs += [x, x, math.nan]
+            bar_ys += [100 * interval[0], 100 * interval[1], math.nan]
+    axes.plot(bar_xs, bar_ys, color=style["color"], linewidth=0.7, zorder=1.9)
+    if short := [(x, 100 * fmean(score.values)) for x, score in known if not score.whole]:
+        axes.plot(*zip(*short, strict=True), linestyle="", markerfacecolor="white", **style)
+
+
+def _dashes(score: Score) -> Any:
+    return "--" if score.method.oracle else "-"
+
+
+def _caveats(fields: Sequence[Field]) -> str:
+    scores = [score for field in fields for score in field]
+    absent = dict.fromkeys(score.method.title for score in scores if not score.values)
+    unpaired = not all(same_draws(field) for field in fields)
+    return (
+        " An oracle chooses with the true labels." * any(score.method.oracle for score in scores)
+        + f" Without a score in some setting: {', '.join(absent)}." * bool(absent)
+        + " The methods ran on different data or masks." * unpaired
+    )

@@ -1,0 +1,1 @@
+"""A document as terminal text, Markdown, LaTeX, HTML, BibTeX, JSON and CSV."""

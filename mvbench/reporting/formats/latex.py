@@ -1,0 +1,87 @@
+"""LaTeX: tables to \\input into a paper, and a document that shows them with the figures."""
+
+import re
+
+from mvbench.reporting.document import Document, Item, Table
+from mvbench.reporting.formats.tex_text import tex
+
+_STYLES = {"": "%s", "best": r"\textbf{%s}", "tied": r"\underline{%s}", "aside": r"\textit{%s}"}
+_NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
+_PREAMBLE = r"""\documentclass{article}
+\usepackage[margin=2cm]{geometry}
+\usepackage{booktabs,graphicx}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{1ex}
+\sloppy
+\begin{document}"""
+
+
+def latex_tables(document: Document) -> str:
+    head = [r"% Needs \usepackage{booktabs}. With graphicx as well, a wide table shrinks to fit."]
+    head += [f"% {tex(warning)}" for warning in document.warnings]
+    return "\n\n".join(["\n".join(head), *map(_table, document.tables)]) + "\n"
+
+
+def latex_document(document: Document) -> str:
+    """It stands beside the figures and the BibTeX file."""
+    parts = [_PREAMBLE, rf"\section*{{{tex(document.title)}}}", *map(tex, document.warnings)]
+    for each in document.statements:
+        verdict = rf"\textbf{{{each.verdict}:}} " * bool(each.verdict)
+        parts.append(verdict + tex(f"{each.sentence} {each.evidence}"))
+    # LaTeX holds only so many floats in waiting.
+    parts += [_table(table) + "\n\\clearpage" for table in document.tables]
+    parts += [
+        rf"\begin{{center}}\parbox{{\linewidth}}{{\centering"
+        rf"\includegraphics{{figures/{picture.name}.pdf}}\par\small {tex(picture.caption)}}}"
+        r"\end{center}"
+        for picture in document.pictures
+    ]
+    if document.citations:
+        parts.append(rf"\nocite{{*}}\bibliographystyle{{plain}}\bibliography{{{document.stem}}}")
+    return "\n\n".join([*parts, r"\end{document}"]) + "\n"
+
+
+def _table(table: Table) -> str:
+    columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
+    lines = [
+        r"\begin{table*}[tp]",
+        rf"\caption{{{tex(table.title)}.}}",
+        r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        r"\providecommand{\resizebox}[3]{#3}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        *_groups(table),
+        _line([tex(name) for name in table.header]),
+    ]
+    for block in table.blocks:
+        lines.append(r"\midrule")
+        lines += [_line([_item(x, i >= table.n_labels) for i, x in enumerate(r)]) for r in block]
+    notes = [tex(table.legend.format(best="Bold", tied="Underlined"))]
+    notes += [rf"\textsuperscript{{{mark}}}{tex(text)}" for text, mark in table.footnotes.items()]
+    lines += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\raggedright"]
+    return "\n".join([*lines, *(rf"{note}\par" for note in notes), r"\end{table*}"])
+
+
+def _groups(table: Table) -> list[str]:
+    if not table.groups:
+        return []
+    names, rules, start = [""] * table.n_labels, "", table.n_labels + 1
+    for name, span in table.groups:
+        names.append(rf"\multicolumn{{{span}}}{{c}}{{{tex(name)}}}")
+        rules += rf"\cmidrule(lr){{{start}-{start + span - 1}}}"
+        start += span
+    return [_line(names), rules]
+
+
+def _line(texts: list[str]) -> str:
+    return " & ".join(texts) + r" \\"
+
+
+def _item(item: Item, is_figure: bool) -> str:
+    text = tex(item.text)
+    if is_figure:
+        text = _NEGATIVE.sub("$-$", text).replace(r" \ensuremath{\pm} ", r"\,$\pm$\,")
+    elif text.startswith("("):
+        text = "{}" + text  # booktabs' rules look ahead for a parenthesis
+    return _STYLES[item.emphasis] % text + rf"\textsuperscript{{{item.mark}}}" * bool(item.mark)

@@ -1,0 +1,49 @@
+"""Markdown, with the tables of GitHub's dialect."""
+
+import re
+from collections.abc import Iterable
+
+from mvbench.reporting.document import Document, Item, Table
+from mvbench.reporting.formats.text import printable
+
+_MARKUP = re.compile(r"[\\`*_\[\]|#~$]")
+_STYLES = {"": "{}", "best": "**{}**", "tied": "{} †", "aside": "*{}*"}
+
+
+def markdown(document: Document) -> str:
+    statements = "\n".join(
+        f"- {f'**{each.verdict}**: ' * bool(each.verdict)}"
+        + _escape(f"{each.sentence} {each.evidence}".strip())
+        for each in document.statements
+    )
+    parts = [
+        f"# {_escape(document.title)}",
+        *(f"> {_escape(warning)}" for warning in document.warnings),
+        *map(_table, document.tables),
+        *(["## Verdicts", statements] if statements else []),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _table(table: Table) -> str:
+    rules = [":--"] * table.n_labels + ["--:"] * (len(table.header) - table.n_labels)
+    lines = [_line(map(_escape, table.flat_header)), _line(rules)]
+    lines += [_line(map(_item, row)) for row in table.rows]
+    legend = _escape(table.legend.format(best="Bold", tied="†"))
+    notes = [_escape(f"({mark}) {text}") for text, mark in table.footnotes.items()]
+    return "\n\n".join([f"## {_escape(table.title)}", "\n".join(lines), legend, *notes])
+
+
+def _line(texts: Iterable[str]) -> str:
+    return f"| {' | '.join(texts)} |"
+
+
+def _item(item: Item) -> str:
+    style = _STYLES[item.emphasis if item.text != "-" else ""]
+    return style.format(_escape(item.text)) + f" ({item.mark})" * bool(item.mark)
+
+
+def _escape(text: str) -> str:
+    # Entities, as not every dialect lets a backslash disarm a tag.
+    text = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _MARKUP.sub(r"\\\g<0>", text)

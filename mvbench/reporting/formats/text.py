@@ -1,0 +1,85 @@
+"""Terminal text. It is never read as markup, and never cut off."""
+
+import re
+import shutil
+import textwrap
+from collections.abc import Collection, Iterable, Sequence
+
+from mvbench.reporting.document import Document, Item, Table
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_SIGNS = {"best": "*", "tied": "~"}
+
+
+def printable(text: str) -> str:
+    """A name from a file must not move the cursor or start a line."""
+    return _CONTROL.sub(" ", text)
+
+
+def aligned(header: Sequence[str], rows: Iterable[Sequence[str]], left: Collection[int]) -> str:
+    """Columns as wide as their text. Those not in `left` hold figures and are aligned right."""
+    from rich.cells import cell_len
+
+    lines = [[printable(text) for text in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width * bool(name) for name, width in zip(header, widths, strict=True)])
+
+    def padded(column: int, text: str) -> str:
+        gap = " " * (widths[column] - cell_len(text))
+        return text + gap if column in left else gap + text
+
+    return "\n".join("  ".join(map(padded, range(len(line)), line)).rstrip() for line in lines)
+
+
+def wrapped(text: str, indent: str = "", hanging: str | None = None) -> str:
+    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
+    return textwrap.fill(
+        printable(text),
+        max(width, len(indent) + 30),
+        initial_indent=indent,
+        subsequent_indent=indent if hanging is None else hanging,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def terminal(document: Document) -> str:
+    statements = "\n".join(
+        wrapped(f"{each.verdict}: " * bool(each.verdict) + each.sentence, hanging="  ")
+        for each in document.statements
+    )
+    parts = [*map(_table, document.tables), statements, *map(wrapped, document.warnings)]
+    return "\n".join(f"{part}\n" for part in parts if part)
+
+
+def _table(table: Table) -> str:
+    """Groups of several columns stand beneath one another, as a terminal is narrow."""
+    labels, n_columns = range(table.n_labels), len(table.header)
+    span = table.groups[0][1] if table.groups else 1
+    step = span if span > 1 else n_columns
+    parts = [
+        _columns(table, [*labels, *range(start, min(start + step, n_columns))])
+        for start in range(table.n_labels, n_columns, step)
+    ]
+    notes = [wrapped(f"({mark}) {text}", hanging="    ") for text, mark in table.footnotes.items()]
+    legend = wrapped(table.legend.format(**_SIGNS))
+    return "\n".join([printable(table.title), "\n\n".join(parts), legend, *notes])
+
+
+def _columns(table: Table, shown: list[int]) -> str:
+    rows = [[row[column] for column in shown] for row in table.rows]
+    names = table.flat_header
+    # Signs hang in a gutter of their own, so that the figures stay in line.
+    gutters = [max(len(_signs(item)) for item in column) for column in zip(*rows, strict=True)]
+    gutters[: table.n_labels] = [0] * table.n_labels
+    header = [names[column] + " " * gutter for column, gutter in zip(shown, gutters, strict=True)]
+    lines = (
+        [item.text + _signs(item).ljust(gutter) for item, gutter in zip(row, gutters, strict=True)]
+        for row in rows
+    )
+    return aligned(header, lines, range(table.n_labels))
+
+
+def _signs(item: Item) -> str:
+    signs = _SIGNS.get(item.emphasis, "") + f"({item.mark})" * bool(item.mark)
+    return f" {signs}" * bool(signs)

@@ -1,0 +1,89 @@
+"""Papers' own figures, from the files that registered experiments name."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mvbench.errors import InputError
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import DatasetEntry, ExperimentEntry
+from mvbench.tracking.records import Setting
+
+_Key = tuple[str, int, int, str, float | None]  # dataset, views, clusters, protocol, rate
+
+
+@dataclass(frozen=True)
+class PublishedRow:
+    """One method in one setting. The figures are fractions, named as `acc_mean` and `acc_std`."""
+
+    method: str
+    oracle: bool
+    figures: dict[str, float]
+    source: str
+    caveat: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.method} ({'oracle, ' * self.oracle}published)"
+
+    @property
+    def note(self) -> str:
+        return f"from {self.source}" + f"; our dataset: {self.caveat}" * bool(self.caveat)
+
+
+class Published:
+    def __init__(self) -> None:
+        self._rows: dict[_Key, list[PublishedRow]] = defaultdict(list)
+        entries = catalog().entries(ExperimentEntry)
+        for path in dict.fromkeys(Path(entry.published) for entry in entries if entry.published):
+            for key, row in read_published(path):
+                self._rows[key].append(row)
+
+    def matching(self, setting: Setting) -> list[PublishedRow]:
+        """Nothing, unless the setting is the paper's in every respect but the seed."""
+        entry = _registered(setting.dataset)
+        # Users may give their own data any name, so the name alone does not identify it.
+        if entry is None or setting.citation != (entry.citation or setting.citation):
+            return []
+        if setting.dataset_params or setting.protocol_params or setting.holdout:
+            return []
+        counts = len(setting.view_names), setting.n_clusters
+        return self._rows.get((setting.dataset, *counts, setting.protocol, setting.rate), [])
+
+
+def read_published(path: Path) -> list[tuple[_Key, PublishedRow]]:
+    try:
+        return list(_parse(path.read_text("utf-8-sig").splitlines()))
+    except KeyError as error:
+        cause = f"the column {error} is missing"
+    except (OSError, ValueError, csv.Error) as error:
+        cause = str(error)
+    raise InputError(
+        f"Cannot read the published figures in {path}: {cause}. "
+        "Mend the file, or leave out --published."
+    )
+
+
+def _parse(lines: list[str]) -> Iterator[tuple[_Key, PublishedRow]]:
+    if not lines or not lines[0].startswith("#"):
+        raise ValueError("the first line must be '# ' and the citation of their source")
+    source = lines[0].lstrip("# ")
+    for row in csv.DictReader((line for line in lines if not line.startswith("#")), restval=""):
+        if None in row or row["oracle"] not in ("true", "false"):
+            raise ValueError("each row must fit the header, with true or false under oracle")
+        rate = float(row["rate"]) if row["rate"] else None
+        key = (row["dataset"], int(row["views"]), int(row["clusters"]), row["protocol"], rate)
+        figures = {
+            name: round(float(text) / 100, 12)
+            for name, text in row.items()
+            if name.endswith(("_mean", "_std")) and text
+        }
+        entry = _registered(row["dataset"])
+        caveat = entry.caveat if entry else ""
+        yield key, PublishedRow(row["method"], row["oracle"] == "true", figures, source, caveat)
+
+
+def _registered(dataset: str) -> DatasetEntry | None:
+    return catalog().get(DatasetEntry, dataset) if catalog().has(DatasetEntry, dataset) else None

@@ -1,0 +1,124 @@
+"""What `mvbench report` says."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from mvbench.reporting.arms import distinct_arms, identifying_fields
+from mvbench.reporting.citations import citations
+from mvbench.reporting.document import Document, Drawing, Statement
+from mvbench.reporting.means import caveats, counts, moments
+from mvbench.reporting.published import Published
+from mvbench.reporting.ranking import Ranking, rank_table, ranking
+from mvbench.reporting.safeness import Finding, findings
+from mvbench.reporting.score_tables import score_tables, wide_rows
+from mvbench.reporting.scores import Field, chosen_metrics, fields
+from mvbench.reporting.sentences import harm_beside, plain_verdict, progress, sentence
+from mvbench.tracking.records import FULL, Contents
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Diagnose = Callable[[], "dict[str, Figure]"]
+
+
+def report_document(
+    contents: Contents,
+    metrics: Sequence[str] = (),
+    published: bool = False,
+    diagnose: Diagnose | None = None,
+) -> Document:
+    """Figures and ranks are of the metrics asked for, or else of the headline alone."""
+    by_metric = fields(contents, chosen_metrics(contents, metrics))
+    pictured = [settings for settings in by_metric.values() if settings][: len(metrics) or 1]
+    papers = Published() if published else None
+    theirs = _published_rows(contents, papers, list(by_metric)) if papers else []
+    rankings = [ranked for settings in pictured if (ranked := ranking(settings))]
+    found = findings(contents)
+    document = Document(
+        title=contents.name,
+        stem="report",
+        rows=_mean_rows(contents, by_metric) + theirs,
+        warnings=progress(contents),
+        tables=score_tables(by_metric, papers) + list(map(rank_table, rankings)),
+        statements=list(_statements(found)),
+        citations=citations(contents, [row["source"] for row in theirs]),
+        more_rows={"wide": wide_rows(by_metric)},
+    )
+    if papers and contents.series and not theirs:
+        document.warnings.append(
+            "No published figure has the dataset, views, protocol and rate of a setting here."
+        )
+    document.draw = lambda: _drawings(document, pictured, rankings, found, diagnose)
+    return document
+
+
+def _mean_rows(contents: Contents, by_metric: dict[str, list[Field]]) -> list[dict[str, Any]]:
+    scores = {
+        (id(score.arm.series), metric): score
+        for metric, settings in by_metric.items()
+        for field in settings
+        for score in field
+    }
+    rows = []
+    for arm in distinct_arms(contents):
+        row = identifying_fields(arm.series, arm.arm) | {"variant": arm.arm} | counts(arm)
+        row |= moments(arm, list(by_metric))
+        notes = caveats(arm)
+        for metric in by_metric:
+            score = scores.get((id(arm.series), metric)) if arm.arm == FULL else None
+            row[f"{metric}_standing"] = score.standing if score else "unranked"
+            notes += score.notes if score else []
+        rows.append(row | {"note": "; ".join(dict.fromkeys(notes))})
+    return rows
+
+
+def _published_rows(
+    contents: Contents, papers: Published, metrics: list[str]
+) -> list[dict[str, Any]]:
+    names = [f"{metric}_{moment}" for metric in metrics for moment in ("mean", "std")]
+    one_of_each = {s.setting.model_copy(update={"seed": 0}).key: s for s in contents.series}
+    return [
+        identifying_fields(series)
+        | {"method": row.method, "label": row.title, "oracle": row.oracle, "variant": "published"}
+        | dict.fromkeys(("params", "fill", "seed"))
+        | {"n_clusters": series.setting.n_clusters}
+        | {name: row.figures.get(name) for name in names}
+        | {"note": row.note, "source": row.source}
+        for series in one_of_each.values()
+        for row in papers.matching(series.setting)
+        if row.figures.keys() & names
+    ]
+
+
+def _statements(found: list[Finding]) -> Iterator[Statement]:
+    beside = defaultdict(list)
+    for finding in found:
+        beside[id(finding.series), finding.claim].append(finding)
+    several_seeds = len({finding.series.setting.seed for finding in found}) > 1
+    for headline, *others in beside.values():
+        words = f"{plain_verdict(headline, several_seeds)} {harm_beside(headline, others)}"
+        yield Statement(headline.verdict, words.strip(), sentence(headline))
+
+
+def _drawings(
+    document: Document,
+    pictured: list[list[Field]],
+    rankings: list[Ranking],
+    found: list[Finding],
+    diagnose: Diagnose | None,
+) -> Iterator[Drawing]:
+    from mvbench.reporting.figures.forest import forests
+    from mvbench.reporting.figures.ranks import critical_difference
+    from mvbench.reporting.figures.scores import score_figures
+
+    for settings in pictured:
+        yield from score_figures(settings)
+    yield from (critical_difference(ranked, "ranks") for ranked in rankings)
+    yield from forests([finding for finding in found if finding.headline])
+    if diagnose is not None:
+        diagnostics = diagnose()
+        if not diagnostics:
+            document.warnings.append("No run of this experiment recorded diagnostics.")
+        for name, figure in diagnostics.items():
+            yield Drawing(f"diagnostic-{name}", figure.get_label() or name, figure)

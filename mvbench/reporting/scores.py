@@ -1,0 +1,151 @@
+"""A method's scores in a setting, and how it stands among the others there."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+from mvbench.errors import unknown
+from mvbench.reporting.arms import ArmRuns
+from mvbench.reporting.means import PARTIAL, shortfalls
+from mvbench.stats.paired import ALPHA, MIN_PAIRS, ROUNDING, holm, p_different, sample_std
+from mvbench.tracking.records import FULL, Contents, MethodRecord, Setting
+
+Standing = Literal["best", "tied", "worse", "untested", "unranked"]
+
+OTHER_DATA = "the methods in this setting ran on different data or masks; run them again together"
+SAMPLE_SETS = {"_complete": "complete", "_incomplete": "incomplete", "_held_out": "held-out"}
+
+
+@dataclass
+class Score:
+    """One method, in one setting, on one metric."""
+
+    arm: ArmRuns
+    metric: str
+    sign: int  # 1 where higher is better
+    by_repeat: dict[int, float]
+    partial: bool  # scored on fewer samples than the metric stands for
+    notes: list[str] = field(default_factory=list)
+    standing: Standing = "unranked"
+
+    @property
+    def method(self) -> MethodRecord:
+        return self.arm.series.method
+
+    @property
+    def setting(self) -> Setting:
+        return self.arm.series.setting
+
+    @property
+    def values(self) -> list[float]:
+        return list(self.by_repeat.values())
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.values) if self.by_repeat else None
+
+    @property
+    def std(self) -> float | None:
+        return sample_std(self.values)
+
+    @property
+    def whole(self) -> bool:
+        """Whether the mean covers every planned repeat and every sample."""
+        return len(self.by_repeat) == len(self.arm.runs) and not self.partial
+
+    def lead_over(self, other: "Score", repeats: Sequence[int]) -> list[float]:
+        return [self.sign * (self.by_repeat[r] - other.by_repeat[r]) for r in repeats]
+
+
+Field = list[Score]  # the methods of one setting
+
+
+def chosen_metrics(contents: Contents, asked: Sequence[str]) -> list[str]:
+    """Those asked for, or else all, the headline first."""
+    names = list(dict.fromkeys(name for series in contents.series for name in series.metrics))
+    known = {name + suffix for name in names for suffix in ("", *SAMPLE_SETS)}
+    for name in asked:
+        if names and name not in known:
+            raise unknown("metric in this experiment:", name, names)
+    return list(dict.fromkeys(asked)) or names
+
+
+def fields(contents: Contents, metrics: Sequence[str]) -> dict[str, list[Field]]:
+    """For each metric, the settings that score it, with the standings decided."""
+    by_setting: dict[str, list[ArmRuns]] = defaultdict(list)
+    for series in contents.series:
+        arm = ArmRuns(series, FULL, contents.arm_runs(series, FULL))
+        by_setting[series.setting.key].append(arm)
+    found: dict[str, list[Field]] = {metric: [] for metric in metrics}
+    for metric in metrics:
+        for arms in by_setting.values():
+            if scores := _scores(arms, metric):
+                _decide_standings(scores)
+                found[metric].append(scores)
+    return found
+
+
+def same_draws(scores: Sequence[Score]) -> bool:
+    """Whether, repeat by repeat, all the runs met the same data and mask."""
+    draws = {
+        (repeat, run.data_id, run.mask_id)
+        for score in scores
+        for repeat, run in enumerate(score.arm.runs)
+        if run is not None
+    }
+    return len(draws) == len({repeat for repeat, _, _ in draws})
+
+
+def shared_means(scores: Sequence[Score]) -> list[float]:
+    """Of whole scores: the means over the repeats that all have, signed so that higher wins."""
+    n_shared = min(len(score.by_repeat) for score in scores)
+    return [score.sign * fmean(score.values[:n_shared]) for score in scores]
+
+
+def _scores(arms: list[ArmRuns], metric: str) -> Field:
+    directions = {name: higher for arm in arms for name, higher in arm.series.metrics.items()}
+    suffixes = [s for s in ("", *SAMPLE_SETS) if metric.removesuffix(s) in directions]
+    if not suffixes:
+        return []
+    sign = 1 if directions[metric.removesuffix(suffixes[0])] else -1
+    scores = []
+    for arm in arms:
+        by_repeat = {
+            repeat: run.scores[metric]
+            for repeat, run in enumerate(arm.runs)
+            if run and run.status == "finished" and metric in run.scores
+        }
+        partial = arm.partial and suffixes[0] in ("", "_incomplete")
+        notes = shortfalls(arm) + [PARTIAL] * partial
+        if n_unscored := len(arm.finished) - len(by_repeat):
+            notes.append(f"{n_unscored} of {len(arm.runs)} repeats have no {metric}")
+        scores.append(Score(arm, metric, sign, by_repeat, partial, notes))
+    return scores
+
+
+def _decide_standings(scores: Field) -> None:
+    """Only fair, whole means compete. Each is tested against the best, with Holm's correction."""
+    scored = [score for score in scores if score.by_repeat]
+    if not same_draws(scored):
+        for score in scored:
+            score.notes.append(f"not ranked: {OTHER_DATA}")
+        return
+    ranked = [score for score in scored if score.whole and not score.method.oracle]
+    if not ranked or len(scored) < 2:
+        return
+    counts = {len(score.by_repeat) for score in ranked}
+    for score in ranked if len(counts) > 1 else ():
+        n = len(score.by_repeat)
+        score.notes.append(f"mean of {n} repeats; ranked on the {min(counts)} that all share")
+    means = shared_means(ranked)
+    top = max(means)
+    for score, mean in zip(ranked, means, strict=True):
+        score.standing = "best" if mean >= top - ROUNDING else "untested"
+    best, rest = ranked[means.index(top)], [s for s in ranked if s.standing == "untested"]
+    if min(counts) < MIN_PAIRS:
+        return
+    p_values = [p_different(best.lead_over(score, range(min(counts)))) or 0.0 for score in rest]
+    for score, p in zip(rest, holm(p_values), strict=True):
+        score.standing = "worse" if p < ALPHA else "tied"

@@ -1,0 +1,94 @@
+"""Settings that differ in one thing, the rate or the views: a table's block, a figure's lines."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from mvbench.reporting.scores import Field, Score
+from mvbench.tracking.records import Setting
+
+Axis = Literal["rate", "views"]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    axis: Axis
+    dataset: str  # with as much as tells it from the others
+    conditions: str
+    fields: dict[float | None, Field]  # by rate or count of views, rising
+
+    @property
+    def title(self) -> str:
+        return f"{self.dataset}; {self.conditions}"
+
+    def by_method(self) -> dict[str, dict[float | None, Score]]:
+        rows: dict[str, dict[float | None, Score]] = defaultdict(dict)
+        for x, scores in self.fields.items():
+            for score in scores:
+                rows[score.method.title][x] = score
+        return rows
+
+
+def sweeps(fields: Sequence[Field], axis: Axis) -> list[Sweep]:
+    of_dataset: dict[str, list[Setting]] = defaultdict(list)
+    groups: dict[Hashable, list[Field]] = defaultdict(list)
+    for scores in fields:
+        setting = scores[0].setting
+        of_dataset[setting.dataset_title].append(setting)
+        fixed = setting.view_names if axis == "rate" else None
+        key = (setting.dataset_title, setting.n_clusters, conditions(setting, axis), fixed)
+        groups[key].append(scores)
+    found = []
+    for group in groups.values():
+        chains = [_by_rate(group)] if axis == "rate" else _nested(group)
+        for chain in chains:
+            last = list(chain.values())[-1][0].setting
+            name = _dataset(last, of_dataset[last.dataset_title], axis, len(chains) > 1)
+            found.append(Sweep(axis, name, conditions(last, axis), chain))
+    return found
+
+
+def natural_axis(fields: Sequence[Field]) -> Axis:
+    """The rate, unless only the views vary."""
+    for axis in ("rate", "views"):
+        if any(len(sweep.fields) > 1 for sweep in sweeps(fields, axis)):
+            return axis
+    return "rate"
+
+
+def conditions(setting: Setting, axis: Axis) -> str:
+    rate = "" if axis == "rate" or setting.rate is None else f" {setting.rate:g}"
+    holdout = f", hold-out {setting.holdout:g}" * bool(setting.holdout)
+    return f"protocol {setting.protocol_title}{rate}{holdout}, seed {setting.seed}"
+
+
+def _by_rate(group: list[Field]) -> dict[float | None, Field]:
+    ordered = sorted(group, key=lambda scores: scores[0].setting.rate or 0)
+    return {scores[0].setting.rate: scores for scores in ordered}
+
+
+def _nested(group: list[Field]) -> list[dict[float | None, Field]]:
+    """Chains of selections, in each of which a selection holds the views of the one before."""
+    chains: list[list[Field]] = []
+    for scores in sorted(group, key=lambda scores: -len(scores[0].setting.view_names)):
+        views = set(scores[0].setting.view_names)
+        holders = [chain for chain in chains if views < set(chain[0][0].setting.view_names)]
+        if holders:
+            holders[0].insert(0, scores)
+        else:
+            chains.append([scores])
+    return [{len(scores[0].setting.view_names): scores for scores in chain} for chain in chains]
+
+
+def _dataset(setting: Setting, siblings: list[Setting], axis: Axis, several: bool) -> str:
+    selections = {sibling.view_names for sibling in siblings}
+    count = len(setting.view_names)
+    name = setting.dataset_title
+    if several or (axis == "rate" and sum(len(views) == count for views in selections) > 1):
+        name += f" ({', '.join(setting.view_names)})"
+    elif axis == "rate" and len(selections) > 1:
+        name += f", {count} view{'s' * (count > 1)}"
+    if len({sibling.n_clusters for sibling in siblings}) > 1:
+        name += f", {setting.n_clusters} clusters"
+    return name

@@ -1,0 +1,51 @@
+"""Several methods over several datasets: mean ranks, Friedman's test and Nemenyi's distance."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from mvbench.stats.paired import ALPHA
+
+
+@dataclass(frozen=True)
+class RankTest:
+    n_datasets: int
+    mean_ranks: list[float]  # by method; 1 is best
+    statistic: float  # Friedman's, corrected for ties
+    p: float  # by the chi-squared approximation
+    critical_difference: float
+
+
+def rank_test(scores: Sequence[Sequence[float]] | np.ndarray) -> RankTest:
+    """`scores` has shape (datasets, methods), both 2 or more, and higher is better."""
+    ranks = stats.rankdata(-np.round(scores, 12), axis=1)
+    n, k = ranks.shape
+    centred = ranks - (k + 1) / 2
+    # SciPy's own function refuses two methods, and gives NaN when everything ties.
+    spread = float((centred**2).sum())
+    statistic = (k - 1) * float((centred.sum(axis=0) ** 2).sum()) / spread if spread else 0.0
+    q = float(stats.studentized_range.ppf(1 - ALPHA, k, np.inf)) / math.sqrt(2)
+    return RankTest(
+        n_datasets=n,
+        mean_ranks=ranks.mean(axis=0).tolist(),
+        statistic=statistic,
+        p=float(stats.chi2.sf(statistic, k - 1)),
+        critical_difference=q * math.sqrt(k * (k + 1) / (6 * n)),
+    )
+
+
+def indistinct_spans(test: RankTest) -> list[tuple[float, float]]:
+    """The widest spans of mean ranks within which no two methods are shown to differ."""
+    ranks = sorted(test.mean_ranks)
+    if test.p >= ALPHA:  # Nemenyi's test only follows a significant Friedman test
+        return [(ranks[0], ranks[-1])]
+    spans, reached = [], 0
+    for first, rank in enumerate(ranks):
+        last = sum(other - rank < test.critical_difference for other in ranks) - 1
+        if last > max(first, reached):
+            spans.append((rank, ranks[last]))
+            reached = last
+    return spans
