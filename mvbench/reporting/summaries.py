@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from statistics import fmean
 
 from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.means import caveats, counts, moments
@@ -76,16 +77,17 @@ def _curves(arms: list[ArmRuns]) -> list[Curve]:
         if setting.rate is not None and arm.finished:
             others = setting.model_copy(update={"rate": None}).key
             lines[others, arm.series.method.title].setdefault(round(100 * setting.rate), arm)
-    return [
-        Curve(
-            line[max(line)].series,
-            [
-                (name + BY_RATE, mean, step)
-                for step, arm in sorted(line.items())
-                for name in arm.series.metrics
-                if (mean := moments(arm)[f"{name}_mean"]) is not None
-            ],
-        )
-        for line in lines.values()
-        if len(line) > 1
+    long_enough = [line for line in lines.values() if len(line) > 1]
+    return [_curve(line, number) for number, line in enumerate(long_enough)]
+
+
+def _curve(line: dict[int, ArmRuns], number: int) -> Curve:
+    from mvbench.reporting.figures.style import look  # late, as it loads Matplotlib
+
+    points = [
+        (name + BY_RATE, fmean(values), step)
+        for step, arm in sorted(line.items())
+        for name in arm.series.metrics
+        if (values := arm.values(name))
     ]
+    return Curve(line[max(line)].series, points, look(number)["color"])

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from mvbench.errors import InputError
-from mvbench.tracking.location import is_created, redacted, sqlite_path
+from mvbench.tracking.location import check_is_sqlite, is_created, redacted, sqlite_path
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 # MLflow's own default retries an unreachable server for over four minutes, silently.
@@ -47,7 +47,7 @@ def connect(uri: str) -> MlflowClient:
         if path is not None and not is_created(path):
             _create(path)
         elif path is not None:
-            _check_is_sqlite(path)
+            check_is_sqlite(path)
         return MlflowClient(uri)
 
 
@@ -59,13 +59,6 @@ def explained(uri: str) -> Iterator[None]:
     except (MlflowException, SQLAlchemyError, OSError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(redacted(f"Cannot use the store {uri}: {cause}")) from None
-
-
-def _check_is_sqlite(path: Path) -> None:
-    # MLflow would try ten times, waiting longer each time, before it said so.
-    with path.open("rb") as file:
-        if file.read(15) != b"SQLite format 3":
-            raise InputError(f"{path} is not a SQLite database. Name another with --tracking-uri.")
 
 
 def _create(path: Path) -> None:

@@ -37,6 +37,7 @@ def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
         "seed": setting.seed,
         "n_clusters": method.params.get("n_clusters", setting.n_clusters),
         "method": method.name,
+        "label": method.title,
         "fill": method.fill,
         "oracle": method.oracle,
         "variant": arm,

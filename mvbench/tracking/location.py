@@ -44,6 +44,17 @@ def require_created(uri: str) -> None:
         )
 
 
+def check_is_sqlite(path: Path) -> None:
+    # MLflow would try ten times, waiting longer each time, before it said so.
+    try:
+        with path.open("rb") as file:
+            start = file.read(15)
+    except OSError as error:
+        raise InputError(f"Cannot use the store {path}: {error.strerror}.") from None
+    if start != b"SQLite format 3":
+        raise InputError(f"{path} is not a SQLite database. Name another with --tracking-uri.")
+
+
 def redacted(text: str) -> str:
     """The text without the credentials of any address in it."""
     text = re.sub(r"(?<=://)[^/\s]*@", "***@", text)

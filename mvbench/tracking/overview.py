@@ -12,6 +12,7 @@ from mvbench.tracking.runs import Point, Runs
 from mvbench.tracking.views import view_tags, where_to_look
 
 _DESCRIPTION = "mvbench.description"
+_COLOUR = "mlflow.runColor"
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Curve:
 
     series: Series
     points: list[Point]
+    colour: str
 
 
 class Overview:
@@ -45,8 +47,8 @@ class Overview:
             series = curve.series
             title = f"{series.method.title}: {series.setting.title_without_rate}"
             params = encoding.curve_params(series)
-            stamp = digest(title, params, curve.points)
-            tags = encoding.kind_tags("curve") | {encoding.STAMP: stamp}
+            stamp = digest(title, params, curve.points, curve.colour)
+            tags = encoding.kind_tags("curve") | {encoding.STAMP: stamp, _COLOUR: curve.colour}
             inputs = encoding.dataset_inputs(series)
             current.append(
                 stored.get(stamp) or self._runs.write(title, tags, params, inputs, curve.points)
@@ -66,8 +68,8 @@ class Overview:
         views = view_tags(metrics, claims, has_curves=bool(self._curves))
         report = self._reports[0].info.run_id if self._reports else None
         own_words = self._runs.experiment_tags().get(_DESCRIPTION, "")
-        guide = where_to_look(self._runs.experiment_id, views, report)
-        self._runs.tag_experiment(views | {encoding.NOTE: f"{own_words}\n\n{guide}".strip()})
+        guide = where_to_look(self._runs.experiment_id, views, report, own_words)
+        self._runs.tag_experiment(views | {encoding.NOTE: guide})
 
 
 def _ids(runs: Sequence[MlflowRun]) -> set[str]:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 BY_RATE = "_by_rate"
+MODE = "workflowType=machine_learning"  # or the UI opens on its pages for language models
 
 _TAG = "mlflow.sharedViewState."
 _VIEWS = {
@@ -17,7 +18,8 @@ _VIEWS = {
     "curves": ("Curves", "mean scores against the missing rate, a line for each method."),
     "cells": ("Cells", "every single fit, with its labels, mask and training curves."),
 }
-_WHAT = ["params.method", "params.dataset", "params.rate"]
+_WHAT = ["params.method", "params.dataset", "params.rate", "params.oracle"]
+_NAME_WIDTH = {"summary": 310, "curve": 310, "cell": 440}  # pixels
 _AGAINST = {"incomplete": ["complete-only"], "views": ["previous-views", "new-view"]}
 
 
@@ -32,7 +34,7 @@ def view_tags(metrics: Sequence[str], claims: Sequence[str], has_curves: bool) -
     if claims:
         verdicts = [f"tags.verdict.{claim}" for claim in claims]
         gains = [f"metrics.{arm}/mean_diff" for claim in claims for arm in _AGAINST[claim]]
-        states["verdicts"] = _table("summary", [*_WHAT, *verdicts, *gains, *moments[:1]])
+        states["verdicts"] = _table("summary", [*_WHAT, *verdicts, *gains])
     if has_curves:
         states["curves"] = _table("curve", _WHAT[:2]) | _charts(metrics)
     return {
@@ -41,31 +43,64 @@ def view_tags(metrics: Sequence[str], claims: Sequence[str], has_curves: bool) -
     }
 
 
-def where_to_look(experiment_id: str, tags: Collection[str], report_run: str | None) -> str:
-    """Markdown. The links are relative, so they work at whatever address the UI has."""
-    runs = f"#/experiments/{experiment_id}/runs"
-    lines = [
-        f"- [{name}]({runs}?viewStateShareKey={key}{'&compareRunsMode=CHART' * (key == 'curves')})"
-        f": {summary}"
+def where_to_look(
+    experiment_id: str, tags: Collection[str], report_run: str | None, own_words: str
+) -> str:
+    """Markdown. The UI folds all but the first line away, so that line holds the links."""
+    places = {
+        name: (_view_address(experiment_id, key), summary)
         for key, (name, summary) in _VIEWS.items()
         if _TAG + key in tags
-    ]
+    }
     if report_run:
-        lines.append(f"- [Report]({runs}/{report_run}/artifacts): tables and figures.")
-    else:
-        lines.append("- Report: `mvbench report` attaches tables and figures here.")
-    return "\n".join(lines)
+        address = f"#/experiments/{experiment_id}/runs/{report_run}/artifacts?{MODE}"
+        places["Report"] = address, "the tables and figures of the last `mvbench report`."
+    links = " | ".join(f"[{name}]({address})" for name, (address, _) in places.items())
+    lines = "\n".join(f"- **{name}**: {summary}" for name, (_, summary) in places.items())
+    return "\n\n".join(filter(None, [f"Where to look: {links}", own_words, lines]))
+
+
+def first_address(experiment_id: str, tags: Collection[str]) -> str | None:
+    """Where to start in an experiment; None if it has no view of ours."""
+    keys = [key for key in _VIEWS if _TAG + key in tags]
+    return _view_address(experiment_id, keys[0]) if keys else None
+
+
+def _view_address(experiment_id: str, key: str) -> str:
+    """Relative, so that it works at whatever address the UI has."""
+    charts = "&compareRunsMode=CHART" * (key == "curves")
+    return f"#/experiments/{experiment_id}/runs?viewStateShareKey={key}{charts}&{MODE}"
 
 
 def _table(kind: str, columns: Sequence[str]) -> dict[str, Any]:
     quoted = ["{}.`{}`".format(*column.split(".", 1)) for column in columns]
+    widths = {
+        key: max(40 + 7 * len(column.partition(".")[2]), 80)
+        for key, column in zip(quoted, columns, strict=True)
+    }
     return {
         "searchFilter": f"tags.kind = '{kind}'",
         "orderByKey": "attributes.start_time",
         "orderByAsc": True,
         "selectedColumns": quoted,
+        "columnOrder": quoted,
+        "columnWidths": {"attributes.`Run Name`": _NAME_WIDTH[kind]} | widths,
     }
 
 
 def _charts(metrics: Sequence[str]) -> dict[str, Any]:
-    return {"runsHiddenMode": "FIRST_20_RUNS"}
+    section = {"uuid": "rates", "name": "Mean score against the rate in percent", "display": True}
+    charts = [
+        {
+            "uuid": name,
+            "type": "LINE",
+            "metricKey": name + BY_RATE,
+            "metricSectionId": section["uuid"],
+            "xAxisKey": "step",
+            "scaleType": "linear",
+            "displayPoints": True,
+            "lineSmoothness": 0,  # left out, it would smooth, and the lines would miss the means
+        }
+        for name in metrics
+    ]
+    return {"compareRunCharts": charts, "compareRunSections": [section | {"columns": 2}]}
