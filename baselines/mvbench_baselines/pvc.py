@@ -54,7 +54,7 @@ class PVC(Method):
         for X, low in zip(Xs, lowest, strict=True):
             X -= low
         complete = presence(Xs).all(axis=1)
-        codes = rng.uniform(size=(len(complete), self.n_clusters))
+        codes = rng.uniform(size=(len(Xs[0]), self.n_clusters))
         bases = [rng.uniform(size=(self.n_clusters, X.shape[1])) for X in Xs]
 
         paired = Factorisation([X[complete] for X in Xs], codes[complete], bases, self.lam)
@@ -83,7 +83,7 @@ class Factorisation:
 
     def run(self, max_iter: int, power: int) -> list[float]:
         """Alternate until J, with its norms raised to `power`, settles. Returns J per round."""
-        complete = self.mask.all(axis=1)
+        complete = np.asarray(self.mask.all(axis=1))
         curve, previous = [], np.inf
         for _ in range(max_iter):
             self.solve_codes(~complete)

@@ -146,7 +146,7 @@ class Alignment:
 
     def update_embedding(self) -> None:
         shares = self.w**self.r / np.sum(self.w**self.r)
-        target = sum(a * (Y @ B) for a, Y, B in zip(shares, self.Y, self.B, strict=True))
+        target = np.tensordot(shares, [Y @ B for Y, B in zip(self.Y, self.B, strict=True)], 1)
         self.Z = smooth(target, graph_laplacian(self.S**2), self.lambdas.sample_graph)
 
     def update_graph(self) -> None:
