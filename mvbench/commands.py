@@ -154,7 +154,7 @@ def compare(
     if folder is not None:
         files.save(files.files(document), folder)
     if ranks and not document.more_rows["ranks"]:
-        document.warnings.append("Ranks need two methods that are finished on two datasets.")
+        document.warnings.append("Ranks need two fair methods that are finished on two datasets.")
     return replace(document, rows=document.more_rows["ranks"]) if ranks else document
 
 

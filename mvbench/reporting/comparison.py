@@ -43,7 +43,7 @@ def comparison_document(contents: Contents, method: str, metrics: Sequence[str] 
             document.more_rows["ranks"] += rank_rows(ranked)
         elif len({scores[0].setting.dataset for scores in settings}) > 1:
             document.warnings.append(
-                f"No ranks by {metric}: they need two methods that are finished on two datasets."
+                f"No ranks by {metric}: they need two fair methods finished on two datasets."
             )
     met = {duel.theirs.method.title for each in found.values() for duel in each}
     if unmet := sorted({series.method.title for series in contents.series} - met - set(titles)):

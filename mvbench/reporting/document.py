@@ -60,19 +60,24 @@ class Statement:
     evidence: str = ""
 
 
-@dataclass(frozen=True)
-class Picture:
+@dataclass
+class Drawing:
     name: str  # of its files
     caption: str
-    png: bytes
-    pdf: bytes
-
-
-@dataclass(frozen=True)
-class Drawing:
-    name: str
-    caption: str
     figure: "Figure"
+
+    @cached_property
+    def png(self) -> bytes:
+        return self._rendered("png")
+
+    @cached_property
+    def pdf(self) -> bytes:
+        return self._rendered("pdf")
+
+    def _rendered(self, format: str) -> bytes:
+        from mvbench.reporting.figures.style import rendered
+
+        return rendered(self.figure, format)
 
 
 @dataclass
@@ -88,17 +93,13 @@ class Document:
     draw: Callable[[], Iterator[Drawing]] = lambda: iter(())
 
     @cached_property
-    def pictures(self) -> list[Picture]:
+    def drawings(self) -> list[Drawing]:
         """Drawn on first use: most formats have none, and Matplotlib is slow."""
-        from mvbench.reporting.figures.style import rendered
-
-        pictures: dict[str, Picture] = {}
+        named: dict[str, Drawing] = {}
         for drawing in self.draw():
-            name = slug(drawing.name, pictures)
-            png = rendered(drawing.figure, "png")
-            drawing.figure.set_layout_engine("none")  # the first rendering has laid it out
-            pictures[name] = Picture(name, drawing.caption, png, rendered(drawing.figure, "pdf"))
-        return list(pictures.values())
+            name = slug(drawing.name, named)
+            named[name] = Drawing(name, drawing.caption, drawing.figure)
+        return list(named.values())
 
 
 def slug(text: str, taken: Collection[str] = ()) -> str:

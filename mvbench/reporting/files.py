@@ -38,9 +38,9 @@ def written(document: Document, format: str) -> str:
 def files(document: Document) -> dict[str, bytes]:
     """By their paths within the folder."""
     found = {}
-    for picture in document.pictures:
-        found[f"figures/{picture.name}.png"] = picture.png
-        found[f"figures/{picture.name}.pdf"] = picture.pdf
+    for drawing in document.drawings:
+        found[f"figures/{drawing.name}.png"] = drawing.png
+        found[f"figures/{drawing.name}.pdf"] = drawing.pdf
     texts = {suffix: write(document) for suffix, write in FORMATS.values()}
     texts[".tex"] = latex_document(document)
     texts |= {f"-{name}.csv": rows_csv(rows) for name, rows in document.more_rows.items() if rows}

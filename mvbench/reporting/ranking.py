@@ -43,7 +43,7 @@ class Ranking:
             parts.append("With so few datasets, the test is weak and its p approximate.")
         if self.left_out:
             names = ", ".join(self.left_out)
-            parts.append(f"Left out, as they lack repeats, samples or settings: {names}.")
+            parts.append(f"Left out, as oracles or short of repeats or samples: {names}.")
         if self.n_settings_left_out:
             parts.append(
                 f"Settings left out, as unfinished or unpaired: {self.n_settings_left_out}."
@@ -55,15 +55,17 @@ def ranking(fields: Sequence[Field], needed: Collection[str] = ()) -> Ranking | 
     """None with fewer than two datasets or methods. A setting counts if it has a `needed` title.
 
     A dataset counts once, by the mean over its settings: its rates are not independent evidence.
+    An oracle would push the fair methods down, so it takes part only if it is needed.
     """
+    oracles = {score.method.title: score.method.oracle for scores in fields for score in scores}
+    competing = [title for title, oracle in oracles.items() if not oracle or title in needed]
     usable: list[dict[str, Score]] = []
     for scores in fields:
-        whole = {score.method.title: score for score in scores if score.whole}
+        whole = {s.method.title: s for s in scores if s.whole and s.method.title in competing}
         wanted = not needed or any(title in whole for title in needed)
         if len(whole) > 1 and wanted and same_draws(list(whole.values())):
             usable.append(whole)
-    oracles = {score.method.title: score.method.oracle for scores in fields for score in scores}
-    titles = [title for title in oracles if all(title in whole for whole in usable)]
+    titles = [title for title in competing if all(title in whole for whole in usable)]
     if len(titles) < 2:
         return None
     by_dataset = defaultdict(list)
@@ -103,6 +105,9 @@ def rank_table(found: Ranking) -> Table:
         [Item(title), Item(f"{rank:.2f}", "aside" if found.oracles[title] else "")]
         for title, rank in found.ranks
     ]
-    legend = "1 is best. " + found.sentence.replace("{", "{{").replace("}", "}}")
+    legend = (
+        "Ranked by the mean over each dataset's settings; 1 is best. "
+        + found.sentence.replace("{", "{{").replace("}", "}}")
+    )
     title = f"Mean rank by {found.metric} across datasets"
     return Table(title, ["method", "mean rank"], 1, blocks=[rows], legend=legend)

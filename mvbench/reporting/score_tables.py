@@ -125,7 +125,7 @@ def _empty_table(sweep: Sweep, columns: list[Column], continued: bool) -> Table:
     if columns[0][1] is None:
         header, groups, along = metrics, [], ""
     else:
-        header = [f"{x:g}" for _, x in columns]
+        header = [f"{x:g}" + "V" * (sweep.axis == "views") for _, x in columns]
         groups = [(metric, len(columns) // len(metrics)) for metric in metrics]
     title = f"{', '.join(metrics)}{along}; {sweep.conditions}{' (continued)' * continued}"
     return Table(title, ["dataset", "method", *header], 2, groups)

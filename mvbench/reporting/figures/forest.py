@@ -33,13 +33,21 @@ def forests(headlines: Sequence[Finding]) -> Iterator[Drawing]:
     for finding in headlines:
         setting = finding.series.setting
         key = (finding.claim, setting.dataset_title, conditions(setting, "rate"), finding.margin)
-        groups[key] += [(finding, each) for each in finding.comparisons if each.differences]
+        if compared := [each for each in finding.comparisons if each.differences]:
+            groups[key].append((finding, _deciding(finding, compared)))
     for rows in groups.values():
         order = {t: i for i, t in enumerate(dict.fromkeys(f.series.method.title for f, _ in rows))}
         rows.sort(key=lambda row: order[row[0].series.method.title])
         labels = _labels(rows)
         for start in range(0, len(rows), _MOST_ROWS):
             yield _forest(rows[start : start + _MOST_ROWS], labels[start : start + _MOST_ROWS])
+
+
+def _deciding(finding: Finding, compared: list[Comparison]) -> Comparison:
+    """The one that shows the harm, or else the one that leaves the most doubt."""
+    if finding.verdict == "unsafe":
+        return min(compared, key=lambda each: (each.test.p_unsafe or 0, each.test.mean_diff))
+    return max(compared, key=lambda each: (each.test.p_safe or 0, -(each.test.mean_diff or 0)))
 
 
 def _labels(rows: list[Row]) -> list[str]:
@@ -74,8 +82,10 @@ def _forest(rows: list[Row], labels: list[str]) -> Drawing:
     ]
     axes.axvline(0, color=style.GREY, linewidth=0.6, zorder=1)
     handles.append(axes.axvline(-margin, color="black", ls="--", lw=0.7, label="margin", zorder=1))
-    axes.set_yticks(ys, labels)
-    axes.tick_params(axis="y", length=0)
+    axes.set_yticks([])  # as tick labels, the names would take twice as long to draw
+    beside = axes.get_yaxis_transform()
+    for y, label in zip(ys, labels, strict=True):
+        axes.text(-0.02, y, label, transform=beside, ha="right", va="center", fontsize=7)
     axes.set_ylim(n_lines - 0.3, -0.7)
     axes.set_xlabel(style.literal(f"change in {first.metric} (points)"))
     figure.suptitle(title)
@@ -85,7 +95,7 @@ def _forest(rows: list[Row], labels: list[str]) -> Drawing:
         f"The effect of {_CLAIMS[first.claim]} on {first.metric} on the complete samples of "
         f"{setting.dataset_title}; {conditions(setting, 'rate')}. Thin bars are 95% intervals. "
         f"Thick ones are 90%: a safe verdict needs them to the right of the margin, {-margin:g}."
-    )
+    ) + " Of its two comparisons, a row shows the one that decides." * (first.claim == "views")
     return Drawing(f"safeness-{first.claim}-{setting.dataset_title}", caption, figure)
 
 

@@ -55,7 +55,8 @@ def _curves(sweep: Sweep, looks: Looks) -> Drawing:
         _plot(axes, points, looks[title])
     if len(xs) <= 10:
         axes.set_xticks(xs, [f"{x:g}" for x in xs])
-    axes.set_xlabel(_X_LABELS[sweep.axis])
+    protocol = f" (protocol {scores[0].setting.protocol})" * (sweep.axis == "rate")
+    axes.set_xlabel(literal(_X_LABELS[sweep.axis] + protocol))
     metric = scores[0].metric
     caption = f"{metric} against the {_X_LABELS[sweep.axis]} on {sweep.title}. {_BARS}"
     name = f"{metric}-by-{sweep.axis}-{sweep.dataset}"
@@ -93,6 +94,7 @@ def _canvas(title: str, scores: Sequence[Score], looks: Looks, lines: bool) -> t
         handles["lacks repeats or samples"] = hollow
     labels = [literal(name, _LEGEND_CHARACTERS - 10) for name in handles]
     columns = max(1, min(4, _LEGEND_CHARACTERS // (max(map(len, handles)) + 5)))
+    columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))  # evenly filled
     heading = literal(title, 44)
     n_lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
     figure, (axes,) = new_figure(height=2.2 + 0.135 * (n_lines + heading.count("\n")))

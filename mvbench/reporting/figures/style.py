@@ -25,6 +25,9 @@ COLOUR_MAP = "cividis"
 
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "savefig.bbox": "standard",
     "axes.titlesize": 8,
     "figure.titlesize": 8,
     "figure.labelsize": 8,
@@ -35,6 +38,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
+    "axes.unicode_minus": False,  # it costs every PDF a second font
     "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
     "grid.color": "#e4e4e4",
     "grid.linewidth": 0.5,
@@ -91,5 +95,9 @@ def rendered(figure: Figure, format: str) -> bytes:
     metadata = {"CreationDate": None} if format == "pdf" else None
     with styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # drawn as a box
+        # Laid out once and for all: with an engine, every saving draws the figure twice.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(file, format=format, dpi=DPI, metadata=metadata)
     return file.getvalue()

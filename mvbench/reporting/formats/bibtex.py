@@ -12,6 +12,8 @@ _CITATION = re.compile(
     r"(?P<title>[^,;]+), (?P<venue>[^,;]+?)(?: (?P<volume>\d+)\((?P<number>\d+)\))?"
     r",? (?P<year>(?:19|20)\d\d)(?:, doi:(?P<doi>[\w./()-]+))?\.?"
 )
+# "Smith, Van Gool and Lee" would pass for an author and a title.
+_LAST_AUTHORS = re.compile(rf"(?:\w+ )?{_SURNAME}(?: and (?:\w+ )?{_SURNAME}| et al\.)")
 _LONGEST = 1000
 
 
@@ -27,8 +29,7 @@ def bibtex(document: Document) -> str:
 def entry(key: str, citation: str) -> str:
     text = " ".join(citation.split())
     match = _CITATION.fullmatch(text) if len(text) < _LONGEST else None
-    # "Smith, Jones and Lee" could be mistaken for an author and a title.
-    if match is None or re.fullmatch(rf"{_SURNAME}(?: and {_SURNAME}| et al\.)", match["title"]):
+    if match is None or _LAST_AUTHORS.fullmatch(match["title"]):
         return _written("misc", key, {"key": key, "note": tex(text)})
     surnames = re.split(", | and ", match["author"].replace(" et al.", " and others"))
     fields = {"author": tex(" and ".join(surnames)), "title": f"{{{tex(match['title'])}}}"}

@@ -5,7 +5,12 @@ import re
 from mvbench.reporting.document import Document, Item, Table
 from mvbench.reporting.formats.tex_text import tex
 
-_STYLES = {"": "%s", "best": r"\textbf{%s}", "tied": r"\underline{%s}", "aside": r"\textit{%s}"}
+_STYLES = {
+    "": "%s",
+    "best": r"\textbf{%s}",
+    "tied": r"\underline{\smash{%s}}",
+    "aside": r"\textit{%s}",
+}
 _NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
 _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2cm]{geometry}
@@ -25,17 +30,17 @@ def latex_tables(document: Document) -> str:
 def latex_document(document: Document) -> str:
     """It stands beside the figures and the BibTeX file."""
     parts = [_PREAMBLE, rf"\section*{{{tex(document.title)}}}", *map(tex, document.warnings)]
-    for each in document.statements:
-        verdict = rf"\textbf{{{each.verdict}:}} " * bool(each.verdict)
-        parts.append(verdict + tex(f"{each.sentence} {each.evidence}"))
     # LaTeX holds only so many floats in waiting.
     parts += [_table(table) + "\n\\clearpage" for table in document.tables]
     parts += [
         rf"\begin{{center}}\parbox{{\linewidth}}{{\centering"
-        rf"\includegraphics{{figures/{picture.name}.pdf}}\par\small {tex(picture.caption)}}}"
+        rf"\includegraphics{{figures/{drawing.name}.pdf}}\par\small {tex(drawing.caption)}}}"
         r"\end{center}"
-        for picture in document.pictures
+        for drawing in document.drawings
     ]
+    for each in document.statements:
+        verdict = rf"\textbf{{{each.verdict}:}} " * bool(each.verdict)
+        parts.append(verdict + tex(f"{each.sentence} {each.evidence}"))
     if document.citations:
         parts.append(rf"\nocite{{*}}\bibliographystyle{{plain}}\bibliography{{{document.stem}}}")
     return "\n\n".join([*parts, r"\end{document}"]) + "\n"
@@ -44,9 +49,10 @@ def latex_document(document: Document) -> str:
 def _table(table: Table) -> str:
     columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
     lines = [
-        r"\begin{table*}[tp]",
+        r"\begin{table*}[!htp]",
         rf"\caption{{{tex(table.title)}.}}",
         r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        r"\renewcommand{\arraystretch}{1.1}",
         r"\providecommand{\resizebox}[3]{#3}",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",

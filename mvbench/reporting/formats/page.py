@@ -4,7 +4,7 @@ from base64 import b64encode
 from collections import Counter
 from html import escape
 
-from mvbench.reporting.document import Document, Item, Picture, Statement, Table
+from mvbench.reporting.document import Document, Drawing, Item, Statement, Table
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -34,7 +34,7 @@ _PIXELS_SHOWN = 0.59  # three column-wide figures in a row
 
 
 def page(document: Document) -> str:
-    figures = "".join(map(_figure, document.pictures))
+    figures = "".join(map(_figure, document.drawings))
     references = "".join(
         f"<li><b>{escape(', '.join(names))}</b>: {escape(citation)}</li>\n"
         for citation, names in document.citations.items()
@@ -87,10 +87,10 @@ def _item(item: Item) -> str:
     return text + f"<sup>{item.mark}</sup>" * bool(item.mark)
 
 
-def _figure(picture: Picture) -> str:
-    caption, data = escape(picture.caption), b64encode(picture.png).decode()
-    width = round(int.from_bytes(picture.png[16:20]) * _PIXELS_SHOWN)  # from the PNG's header
-    image = f'<img alt="{picture.name}" width="{width}" src="data:image/png;base64,{data}">'
+def _figure(drawing: Drawing) -> str:
+    caption, data = escape(drawing.caption), b64encode(drawing.png).decode()
+    width = round(int.from_bytes(drawing.png[16:20]) * _PIXELS_SHOWN)  # from the PNG's header
+    image = f'<img alt="{drawing.name}" width="{width}" src="data:image/png;base64,{data}">'
     return f"<figure>{image}<figcaption>{caption}</figcaption></figure>\n"
 
 

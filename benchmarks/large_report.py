@@ -1,0 +1,126 @@
+"""What a report costs beyond MLflow's own work, in CPU seconds, and whether it misses a run.
+
+python benchmarks/large_report.py [DATASETS]...
+
+Each dataset adds 2,000 runs: 20 methods, 5 rates, 10 repeats, and as many complete-only runs.
+They are SQL copies of 100 real ones. The default is 1 dataset, then 5.
+"""
+
+import sqlite3
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import wraps
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import uuid4
+
+import mvbench
+from mvbench.reporting import files
+from mvbench.reporting.report import report_document
+from mvbench.reporting.summaries import publish
+from mvbench.tracking import encoding
+from mvbench.tracking.client import MlflowClient
+from mvbench.tracking.records import Series
+from mvbench.tracking.store import Store
+
+N_METHODS, RATES, REPEATS = 20, [0.1, 0.3, 0.5, 0.7, 0.9], 10
+REAL = "real"
+
+in_mlflow = 0.0
+
+
+def counted(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def call(*args: Any, **keywords: Any) -> Any:
+        global in_mlflow
+        before, start = in_mlflow, time.process_time()
+        try:
+            return method(*args, **keywords)
+        finally:
+            in_mlflow = before + time.process_time() - start  # a nested call counts once
+
+    return call
+
+
+@contextmanager
+def timed(step: str) -> Iterator[None]:
+    before, start = in_mlflow, time.process_time()
+    yield
+    theirs = in_mlflow - before
+    ours = time.process_time() - start - theirs
+    print(f"  {step:32} mvbench {ours:5.2f}   MLflow {theirs:6.2f}", flush=True)
+
+
+def renamed(series: Series, dataset: str, method: str) -> Series:
+    copy = series.model_copy(deep=True)
+    copy.setting = series.setting.model_copy(update={"dataset": dataset})
+    copy.method = series.method.model_copy(update={"name": method})
+    for arm in copy.arms.values():
+        arm.cells = [f"{dataset}{method}{cell}" for cell in arm.cells]
+    return copy
+
+
+def fill(path: Path, name: str, n_datasets: int) -> None:
+    real, target = Store(REAL, path), Store(name, path, create=True)
+    runs = real.client.search_runs([real.id], order_by=["attributes.start_time ASC"])
+    copies, own_tags = [], []
+    for d, m, run in product(range(n_datasets), range(N_METHODS), runs):
+        dataset, method, tags, new = f"dataset-{d}", f"method-{m}", run.data.tags, uuid4().hex
+        if encoding.CELL in tags:
+            changed = {encoding.CELL: f"{dataset}{method}{tags[encoding.CELL]}"}
+        elif tags[encoding.KIND] == "summary":
+            changed = encoding.series_tags(renamed(encoding.read_series(tags), dataset, method))
+        else:
+            continue
+        copies.append((run.info.run_id, new, len(copies)))
+        own_tags += [(key, value, new) for key, value in changed.items()]
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("CREATE TEMP TABLE copies (old, new, number)")
+        db.executemany("INSERT INTO copies VALUES (?, ?, ?)", copies)
+        replaced = {"run_uuid": "new", "experiment_id": target.id, "start_time": "number + 1"}
+        for table in ("runs", "params", "tags", "latest_metrics"):
+            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+            values = ", ".join(replaced.get(column, f'"{column}"') for column in columns)
+            db.execute(
+                f"INSERT INTO {table} SELECT {values} FROM copies JOIN {table} ON run_uuid = old"
+            )
+        db.executemany("REPLACE INTO tags (key, value, run_uuid) VALUES (?, ?, ?)", own_tags)
+
+
+def measure(path: Path, n_datasets: int) -> None:
+    """The steps of `mvbench report NAME -o FOLDER`."""
+    name, n_runs = f"copies-{n_datasets}", n_datasets * N_METHODS * len(RATES) * REPEATS * 2
+    fill(path, name, n_datasets)
+    print(f"{n_runs:,} runs")
+    store, folder = Store(name, path), path.with_name(name)
+    with timed("reading"):
+        contents = store.read()
+    with timed("statistics and tables"):
+        document = report_document(contents)
+        files.written(document, "table")
+    with timed("-o: figures and files"):
+        files.save(files.files(document), folder)
+    with timed("-o: summaries and attaching"):
+        publish(store, contents, folder)
+    n_reported = sum(row["n_finished"] for row in document.rows)
+    print(f"  {n_reported:,} runs reported, {len(document.drawings)} figures")
+    if n_reported != n_runs:
+        sys.exit("Runs are missing.")
+
+
+if __name__ == "__main__":
+    for attribute in ("search_runs", "create_run", "log_batch", "log_inputs", "set_terminated"):
+        setattr(MlflowClient, attribute, counted(getattr(MlflowClient, attribute)))
+    with TemporaryDirectory() as scratch:
+        database = Path(scratch, "mlflow.db")
+        design = {"rates": RATES, "repeats": REPEATS, "seed": 1000, "safeness": True, "jobs": 1}
+        real = {"name": REAL, "datasets": "synthetic", "methods": "kmeans", "progress": False}
+        mvbench.run(tracking_uri=database, **design, **real)
+        # Loads Matplotlib, which is no part of what grows.
+        mvbench.report(REAL, tracking_uri=database, output=Path(scratch, REAL))
+        for count in map(int, sys.argv[1:] or ["1", "5"]):
+            measure(database, count)

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from mvbench import InputError
+from mvbench.reporting.comparison import comparison_document
+
+BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55, 0.65])
+LEAD = np.array([0.05, 0.04, 0.06, 0.05, 0.03, 0.07])
+
+
+def test_pairs_match_scipy_and_holm_spans_all_settings(made):
+    other = BASE - [0.1, 0, -0.05, 0.02, 0, 0.03]
+    for rate, rival in ((0.1, BASE + LEAD), (0.5, other)):
+        made.add("ours", BASE, rate=rate)
+        made.add("rival", rival, rate=rate)
+    behind, level = comparison_document(made, "ours").rows
+    expected = stats.ttest_rel(BASE, other)
+    assert (level["wins"], level["ties"], level["losses"]) == (3, 2, 1)
+    assert level["p"] == level["p_holm"] == pytest.approx(expected.pvalue)
+    assert (level["ci_low"], level["ci_high"]) == pytest.approx(expected.confidence_interval())
+    assert behind["p_holm"] == pytest.approx(2 * stats.ttest_rel(BASE, BASE + LEAD).pvalue)
+    assert (behind["verdict"], level["verdict"]) == ("worse", "inconclusive")
+
+
+def test_missing_pairs_drop_out_without_shifting_the_others(made):
+    made.add("ours", [None, *BASE[1:]])
+    made.add("rival", [*(BASE - LEAD)[:3], "failed", *(BASE - LEAD)[4:]])
+    (row,) = comparison_document(made, "ours").rows
+    kept = [1, 2, 4, 5]
+    assert (row["n_pairs"], row["mean_diff"]) == (4, pytest.approx(LEAD[kept].mean()))
+    assert row["p"] == pytest.approx(stats.ttest_1samp(LEAD[kept], 0).pvalue)
+    assert row["verdict"] == "inconclusive"
+    assert "1 failed" in row["note"]
+
+
+@pytest.mark.parametrize(("first", "verdict"), [(None, "better"), ("failed", "inconclusive")])
+def test_a_method_is_not_better_by_the_repeats_it_survived(made, first, verdict):
+    made.add("ours", [first, *BASE[1:]])
+    made.add("rival", BASE - LEAD)
+    assert comparison_document(made, "ours").rows[0]["verdict"] == verdict
+
+
+def test_lower_is_better(made):
+    made.add("ours", BASE, higher=False)
+    made.add("rival", BASE + LEAD, higher=False)
+    assert comparison_document(made, "ours").rows[0]["verdict"] == "better"
+
+
+def test_other_data_masks_or_samples_are_never_paired(made):
+    made.add("ours", BASE)
+    made.add("other seed", BASE, seed=1)
+    with pytest.raises(InputError, match="nothing to pair"):
+        comparison_document(made, "ours")
+    made.add("stale", BASE, data="edited")
+    with pytest.raises(InputError, match="different data or masks"):
+        comparison_document(made, "ours")
+    made.add("partial", BASE - LEAD, share=0.5)
+    document = comparison_document(made, "ours")
+    assert [(row["n_pairs"], row["verdict"]) for row in document.rows] == [(0, "undefined")] * 2
+    assert "other seed" in document.warnings[0]
+    assert comparison_document(made, "ours", ["acc_complete"]).rows[1]["verdict"] == "better"
+
+
+def test_a_method_is_named_by_its_name_or_else_its_title(made):
+    made.add("peeks", BASE, method={"oracle": True})
+    for k in (1, 2):
+        made.add("grid", BASE, method={"params": {"k": k}, "changed": ["k"]})
+    assert comparison_document(made, "peeks").rows[0]["label"] == "peeks (oracle)"
+    rows = comparison_document(made, "grid [k=2]").rows
+    assert [row["against_oracle"] for row in rows] == [True, False]
+    with pytest.raises(InputError, match=r"several settings.*'grid \[k=1\]'"):
+        comparison_document(made, "grid")
+    with pytest.raises(InputError, match="no method 'gird'"):
+        comparison_document(made, "gird")
+    with pytest.raises(InputError, match="Did you mean 'acc'"):
+        comparison_document(made, "peeks", ["ac"])
+
+
+def test_ranks_count_each_dataset_once_and_only_whole_fair_means(made):
+    scores = np.random.default_rng(0).uniform(size=(4, 2, 3))  # datasets, rates, methods
+    for (dataset, rate, method), score in np.ndenumerate(scores):
+        where = {"dataset": f"d{dataset}", "rate": rate / 2}
+        made.add("abc"[method], [score] * 2, **where)
+        if method == 0:
+            made.add("peeks", [1, 1], method={"oracle": True}, **where)
+            made.add("short", [1, "failed" if dataset == 2 else 1], **where)
+    rows = comparison_document(made, "a").more_rows["ranks"]
+    means = scores.mean(axis=1)
+    expected = dict(zip("abc", stats.rankdata(-means, axis=1).mean(axis=0), strict=True))
+    assert {row["label"]: row["mean_rank"] for row in rows} == pytest.approx(expected)
+    assert rows[0]["friedman_p"] == pytest.approx(stats.friedmanchisquare(*means.T).pvalue)
+    assert (rows[0]["n_datasets"], rows[0]["left_out"]) == (4, ["peeks (oracle)", "short"])

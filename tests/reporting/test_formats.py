@@ -1,0 +1,151 @@
+"""Names stay text in every format, and the figures show what the tables do."""
+
+import csv
+import io
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from mvbench import InputError
+from mvbench.reporting import files
+from mvbench.reporting.comparison import comparison_document
+from mvbench.reporting.formats.bibtex import entry
+from mvbench.reporting.formats.tex_text import tex
+from mvbench.reporting.report import report_document
+
+NAMES = [
+    "_a & 5% #1",
+    "<script>alert(1)</script>",
+    '=[x]* $\\bad$ {~^ | "it\'s" @é ø λ 中\n\x1b[2J',
+]
+BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55])
+
+
+@pytest.fixture
+def odd(made):
+    made.name = " ".join(NAMES)
+    for dataset in ("[a]_&%#", "(b) ../<script>"):
+        for rate in (0.1, 0.5):
+            for number, name in enumerate(NAMES):
+                scores = [*(BASE - number / 10)[:4], "failed" if number == 2 else 0.5]
+                where = {"dataset": dataset, "rate": rate, "citation": f"{dataset} }}"}
+                made.add(name, scores, alone=BASE, method={"citation": name}, **where)
+    return made
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
+def test_the_latex_and_bibtex_compile(odd, tmp_path):
+    def succeeds(*command):
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout[-2000:]
+        assert "Warning--" not in result.stdout
+
+    files.save(files.files(report_document(odd)), tmp_path)
+    (tmp_path / "pairs.tex").write_text(files.written(comparison_document(odd, NAMES[0]), "latex"))
+    every_character = tex("".join(map(chr, range(0x400))))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
+        rf"\input{{report-tables}}\input{{pairs}}{every_character}\end{{document}}"
+    )
+    latex = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error"]
+    succeeds(*latex, "paper")
+    succeeds(*latex, "report")
+    succeeds("bibtex", "report")
+    succeeds(*latex, "report")
+    assert (tmp_path / "report.bbl").read_text().count(r"\bibitem") == 5
+
+
+@given(st.text())
+def test_any_text_becomes_ascii_with_balanced_braces(text):
+    for written in (tex(text), entry("key", text)):
+        assert written.isascii()
+        depths = np.cumsum([0, *((c == "{") - (c == "}") for c in written)])
+        assert depths.min() == depths[-1] == 0
+        assert not re.search(r"(?<!\\)[_&%#$]", written)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_names_stay_text(odd):
+    document = report_document(odd)
+    page = Page(files.written(document, "html"))
+    assert "script" not in page.tags
+    assert NAMES[1] in page.text
+    assert "more than 1 point of acc on average." in page.text
+    assert {link[:10] for link in page.links if link[0] != "#"} == {"data:image"}
+    assert all(re.fullmatch(r"[a-z0-9-]+", drawing.name) for drawing in document.drawings)
+    assert all(drawing.pdf.startswith(b"%PDF") for drawing in document.drawings)
+
+    markdown = files.written(document, "markdown")
+    assert "<" not in markdown
+    table = [line for line in markdown.splitlines() if line.startswith("|")][:8]
+    assert {len(re.findall(r"(?<!\\)\|", line)) for line in table} == {5}
+    assert "\x1b" not in files.written(document, "table")
+    rows = list(csv.DictReader(io.StringIO(files.written(document, "csv"))))
+    assert f"'{NAMES[2]}" in [row["method"] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("citation", "fields"),
+    [
+        (
+            "Wen et al., A title: more, AAAI 2019",
+            {"author": "Wen and others", "title": "{A title: more}", "howpublished": "AAAI"},
+        ),
+        (
+            "Cai, Løkse and Ding, A title, A Journal 28(12), 2019",
+            {"author": r"Cai and L{\o}kse and Ding", "title": "{A title}", "journal": "A Journal"}
+            | {"volume": "28", "number": "12"},
+        ),
+        ("Fei-Fei, Fergus and Perona, CVPR Workshop 2004", None),
+        ("Everingham, Van Gool and Winn, IJCV 88(2), 2010", None),
+        ("Greene, University College Dublin, mlg.ucd.ie", None),
+    ],
+)
+def test_bibtex_holds_only_what_the_citation_says(citation, fields):
+    found = dict(re.findall(r"(\w+) = \{(.*)\},\n", entry("k", citation)))
+    assert found == (fields | {"year": "2019"} if fields else {"key": "k", "note": citation})
+
+
+def test_the_figures_hold_the_means_intervals_and_margin(made):
+    for rate in (0.1, 0.5):
+        made.add("a", BASE - rate / 2, alone=BASE[::-1], rate=rate)
+    made.add("a", [0.2, 0.3, "failed", "failed", "failed"], rate=0.7)
+    by_rate, by_cpu, forest = (d.figure.axes[0] for d in report_document(made).draw())
+    means, bars, hollow = by_rate.lines
+    assert means.get_xydata() == pytest.approx(np.array([[0.1, 58], [0.5, 38], [0.7, 25]]))
+    interval = stats.ttest_1samp(100 * BASE - 5, 0).confidence_interval()
+    assert bars.get_ydata()[:2] == pytest.approx(interval)
+    assert (list(hollow.get_xdata()), hollow.get_markerfacecolor()) == ([0.7], "white")
+    assert by_cpu.lines[0].get_xydata() == pytest.approx(np.array([[0.38, 38]]))
+    drawn = {line.get_label(): list(line.get_xdata()) for line in forest.lines}
+    assert (drawn["inconclusive"], drawn["unsafe"]) == (pytest.approx([-5]), pytest.approx([-25]))
+    assert drawn["margin"] == [-1, -1]
+
+
+def test_only_our_own_files_are_overwritten(tmp_path):
+    files.save({"report.bib": b"1"}, tmp_path)
+    files.save({"report.bib": b"2"}, tmp_path)
+    (tmp_path / "report.tex").write_text("my paper")
+    with pytest.raises(InputError, match=r"report\.tex was not written by mvbench"):
+        files.save({"report.bib": b"3", "report.tex": b"3"}, tmp_path)
+    assert [(tmp_path / f"report.{x}").read_text() for x in ("bib", "tex")] == ["2", "my paper"]

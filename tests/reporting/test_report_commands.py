@@ -1,0 +1,66 @@
+"""`report` and `compare` on a real store."""
+
+import json
+
+import pytest
+from scipy import stats
+
+import mvbench
+from mvbench import api
+from mvbench.tracking.store import Store
+
+NAME = """it's "<b>" 100%"""
+
+
+def test_from_runs_to_a_folder(cli, workdir):
+    flags = ["--name", NAME, "--dataset", "synthetic", "--rate", "0.5", "--seed", "1000"]
+    methods = ["--method", "toy.py:Plain", "--method", "toy.py:Harmed"]
+    assert cli("run", *flags, *methods, "--jobs", "1").returncode == 0
+    runs = mvbench.results(NAME).pivot(index="repeat", columns="method", values="nmi")
+
+    asked = ["compare", NAME, "--method", "toy.py:Plain", "--metric", "nmi"]
+    (row,) = json.loads(cli(*asked, "--format", "json").stdout)
+    assert row["p"] == pytest.approx(stats.ttest_rel(*runs.to_numpy().T).pvalue)
+    assert (row["verdict"], row["wins"]) == ("better", 5)
+    assert api.compare(NAME, "toy.py:Plain", metrics="nmi").mean_diff[0] == row["mean_diff"]
+    assert cli(*asked).stdout == api.compare(NAME, "toy.py:Plain", metrics="nmi", format="table")
+    assert "two datasets" in cli(*asked, "--ranks", "--format", "csv").stderr
+    assert list(mvbench.report(NAME).acc_standing) == ["best", "worse"]
+
+    (workdir / "paper").mkdir()
+    (workdir / "paper" / "private.txt").write_text("not for the store")
+    for _ in range(2):
+        result = cli("report", NAME, "-o", "paper", "--format", "latex", "--diagnostics")
+        assert (result.returncode, "recorded diagnostics" in result.stderr) == (0, True)
+    assert result.stdout == (workdir / "paper" / "report-tables.tex").read_text()
+    assert (workdir / "paper" / "figures" / "acc-by-cpu-synthetic.png").exists()
+    store = Store(NAME)
+    (attached,) = store.client.search_runs([store.id], "tags.kind = 'report'")
+    stored = {file.name for file in (workdir / "mlflow-artifacts").rglob("*")}
+    assert attached.info.run_id in stored
+    assert "report.html" in stored
+    assert "private.txt" not in stored
+
+
+@pytest.mark.parametrize(
+    "command", [["report"], ["report", "-o", "out"], ["compare", "--method", "m"]], ids=str
+)
+def test_an_empty_experiment_says_so(cli, command):
+    Store("empty", create=True)
+    result = cli(*command, "empty", "--format", "json")
+    assert (result.returncode, json.loads(result.stdout)) == (0, [])
+    assert "holds no runs" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [(["--diagnostics"], "add -o FOLDER"), (["-o", "toy.py/out"], "Cannot write into")],
+)
+def test_bad_input_is_refused_before_the_store_is_read(cli, flags, words):
+    result = cli("report", "absent", *flags)
+    assert (result.returncode, words in result.stderr) == (2, True)
+
+
+def test_an_unknown_format_in_python():
+    with pytest.raises(mvbench.InputError, match="Did you mean 'latex'"):
+        mvbench.report("absent", format="late")

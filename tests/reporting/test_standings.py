@@ -1,0 +1,184 @@
+"""Who gets the bold, and what a table says about the rest."""
+
+import numpy as np
+import pytest
+
+from mvbench import InputError
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import DatasetEntry, ExperimentEntry, MethodEntry
+from mvbench.reporting.files import FORMATS, written
+from mvbench.reporting.published import read_published
+from mvbench.reporting.report import report_document
+
+BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55])
+WOBBLE = np.array([1, -1, 1, -1, 0]) / 1000
+
+
+def standings(made, metric="acc"):
+    rows = report_document(made, [metric]).rows
+    return {row["method"]: row[f"{metric}_standing"] for row in rows}
+
+
+def texts(table):
+    return [[item.text for item in row] for row in table.rows]
+
+
+def test_the_test_against_the_best_is_paired(made):
+    made.add("best", BASE)
+    made.add("always just below", BASE - 0.01 + WOBBLE)
+    made.add("erratic", BASE[::-1] - 0.03)
+    made.add("equal", BASE)
+    assert list(standings(made).values()) == ["best", "worse", "tied", "best"]
+
+
+def test_the_marks_are_holm_corrected(made):
+    made.add("best", BASE)
+    made.add("narrow", BASE - [0.04, 0.0, 0.03, 0.01, 0.02])  # p = 0.047
+    assert standings(made)["narrow"] == "worse"
+    made.add("erratic", BASE[::-1] - 0.03)
+    assert standings(made)["narrow"] == "tied"
+
+
+def test_oracles_and_short_or_partial_means_never_take_the_bold(made):
+    made.add("fair", BASE)
+    made.add("peeks", BASE + 0.1, method={"oracle": True})
+    made.add("short", [0.99, 0.99, "failed", "timeout", None])
+    made.add("partial", BASE + 0.15, share=0.5)
+    made.add("unfit", ["skipped"] * 5)
+    text = written(report_document(made), "markdown")
+    assert text.count("**") == 2
+    for words in (
+        "| fair | **63.00 ± 12.04** |",
+        "| peeks (oracle) | *73.00 ± 12.04* |",
+        "| short | 99.00 ± 0.00 (a) |",
+        "| unfit | skipped (c) |",
+        "(a) mean of 2 of 5 repeats; 1 failed: a reason; 1 timed out: a reason; 1 not run yet",
+        "(b) scored on the complete samples alone",
+    ):
+        assert words in text
+    assert standings(made, "acc_complete")["partial"] == "best"
+
+
+def test_unequal_plans_are_ranked_on_the_repeats_they_share(made):
+    made.add("five", BASE)
+    made.add("ten", [*(BASE - 0.1 + WOBBLE), *[1.0] * 5])
+    rows = report_document(made).rows
+    assert rows[0]["acc_mean"] < rows[1]["acc_mean"]
+    assert [row["acc_standing"] for row in rows] == ["best", "worse"]
+    assert rows[1]["note"] == "mean of 10 repeats; ranked on the 5 that all share"
+
+
+def test_other_data_is_not_ranked(made):
+    made.add("old", BASE)
+    made.add("new", BASE + 0.1, data="edited")
+    assert set(standings(made).values()) == {"unranked"}
+    assert "different data or masks" in written(report_document(made), "latex")
+
+
+def test_lower_is_better_and_few_repeats_are_not_tested(made):
+    made.add("low", BASE[:3], higher=False)
+    made.add("high", BASE[:3] + 0.1, higher=False)
+    assert standings(made) == {"low": "best", "high": "untested"}
+
+
+def test_rates_are_columns_and_seeds_are_tables(made):
+    made.add("a", [0.3], rate=0.3)
+    made.add("a", [0.1], rate=0.1)
+    made.add("a", [0.9], rate=0.3, dataset="e")
+    made.add("a", [0.7], rate=0.3, seed=1)
+    first, second = report_document(made).tables
+    assert first.flat_header == ["dataset", "method", "acc 0.1", "acc 0.3"]
+    assert texts(first) == [["d", "a", "10.00", "30.00"], ["e", "a", "-", "90.00"]]
+    assert (texts(second), "seed 1" in second.title) == ([["d", "a", "70.00"]], True)
+
+
+def test_views_are_columns_only_where_one_selection_holds_the_other(made):
+    for views, score in (("uv", 0.2), ("uvw", 0.3), ("uw", 0.4)):
+        made.add("a", [score], view_names=tuple(views), rate=None, protocol="none")
+    (table,) = report_document(made).tables
+    assert table.header[2:] == ["2V", "3V"]
+    assert texts(table) == [["d (u, v, w)", "a", "20.00", "30.00"], ["d (u, w)", "a", "40.00", "-"]]
+
+
+def test_long_tables_lose_no_row(made):
+    for number in range(100):
+        made.add(f"m{number}", [0.5])
+    tables = report_document(made).tables
+    assert len(tables) == 3
+    assert [row[1] for table in tables for row in texts(table)] == [f"m{n}" for n in range(100)]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_empty_or_unfinished_experiment_says_so(made, format):
+    empty = report_document(made, published=True)
+    made.add("a", [None] * 5, alone=[None] * 5)
+    made.add("b", [0.5, None, None, None, None])
+    unfinished = report_document(made)
+    for document, words in ((empty, "holds no runs"), (unfinished, "14 of 15 cells have not run")):
+        assert words in document.warnings[0]
+        assert (words in written(document, format)) == (format not in ("csv", "json", "bibtex"))
+
+
+def add_bdgp(made, **changes):
+    citation = catalog().get(DatasetEntry, "bdgp").citation
+    made.add("dsimvc", BASE, **{"dataset": "bdgp", "citation": citation} | changes)
+
+
+def test_published_figures_follow_our_row_and_take_no_bold(made):
+    add_bdgp(made)
+    document = report_document(made, published=True)
+    assert texts(document.tables[0])[1:3] == [
+        ["", "dsimvc (published)", "95.29 ± 0.37"],
+        ["", "bsv (oracle, published)", "44.49 ± 0.59"],
+    ]
+    assert "**" not in written(document, "markdown")
+    assert (document.rows[-1]["variant"], document.rows[-1]["acc_mean"]) == ("published", 0.9529)
+    assert "ICML" in written(document, "bibtex")
+    assert len(report_document(made).rows) == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rate": 0.4},
+        {"protocol": "one-view"},
+        {"protocol": "noisy+samples"},
+        {"protocol_params": {"samples.x": 1}},
+        {"dataset_params": {"n_samples": 100}},
+        {"view_names": ("text",)},
+        {"n_clusters": 4},
+        {"holdout": 0.2},
+        {"citation": "my own data of that name"},
+    ],
+    ids=str,
+)
+def test_published_figures_need_the_papers_setting(made, change):
+    add_bdgp(made, **change)
+    document = report_document(made, published=True)
+    assert len(document.rows) == len(texts(document.tables[0])) == 1
+    assert "No published figure" in document.warnings[0]
+
+
+def test_the_published_file_covers_its_experiment():
+    import tomllib
+
+    entry = catalog().get(ExperimentEntry, "dsimvc-table1")
+    plan = tomllib.loads(entry.path.read_text("utf-8"))
+    found = [(key[0], key[-1], row.method) for key, row in read_published(entry.published)]
+    planned = [(d, r, m) for d in plan["datasets"] for r in plan["rates"] for m in plan["methods"]]
+    assert sorted(found) == sorted(planned)
+    assert all(catalog().has(MethodEntry, name) for name in plan["methods"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "# source\ndataset,oracle\nd,true",
+        "# source\ndataset,views,clusters,protocol,rate,method,oracle\nd,two,5,p,,m,true",
+    ],
+)
+def test_a_broken_published_file_is_explained(tmp_path, text):
+    (tmp_path / "p.csv").write_text(text)
+    with pytest.raises(InputError, match=r"p\.csv"):
+        read_published(tmp_path / "p.csv")
