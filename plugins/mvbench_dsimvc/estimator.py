@@ -4,16 +4,18 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import fields
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.utils.validation import check_memory
+from sklearn.utils import validation
 from torch import Tensor
 
 from mvbench import InputError, Method, Needs, Unsuitable
 from mvbench._toolkit.denormals import flushed_denormals
+from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
 from mvbench._toolkit.training import (
     Seed,
@@ -63,7 +65,8 @@ class DSIMVC(Method):
     labels_ : (samples,) clusters.
     sample_weights_ : (samples,) the final g; NaN for complete samples.
     curves_ : name to one number per step.
-    snapshots_ : dicts of "step", "labels", "features", "neighbours" and "weights".
+    snapshots_ : evenly spaced states of the bi-level loop, as dicts of "step", "labels",
+        "features", "weights" and "neighbours", the last being (sample, donor) row numbers.
     """
 
     needs = Needs(min_complete=2)
@@ -147,12 +150,13 @@ class DSIMVC(Method):
             raise InputError(f"memory must be a folder or a joblib.Memory, not {self.memory!r}.")
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
-        complete = self._fit_scaling(Xs)
+        self._check_size(self.prepare(Xs))
+        complete = self._fit_scaling(check_views(Xs))
         pretraining, training = self._settings(len(complete[0]))
         pretraining_seed, training_seed = draw_seeds(self.random_state, 2)
         memory = os.fspath(self.memory) if isinstance(self.memory, os.PathLike) else self.memory
         with flushed_denormals():
-            cached_pretrain = check_memory(memory).cache(pretrain)
+            cached_pretrain = validation.check_memory(memory).cache(pretrain)
             state, curves = cached_pretrain(complete, pretraining, pretraining_seed)
             self.learner_ = pretraining.new_learner(complete, pretraining_seed)
             self.learner_.load_state_dict({name: torch.tensor(w) for name, w in state.items()})
@@ -208,18 +212,24 @@ class DSIMVC(Method):
             Training(**{field.name: values[field.name] for field in fields(Training)}),
         )
 
-    def _fit_scaling(self, Xs: Sequence[Any]) -> Views:
+    def _check_size(self, Xs: Views) -> None:
+        n_weights = sum(a * b for X in Xs for a, b in pairwise([X.shape[1], *self.widths]))
+        n_values = sum(X.size + len(X) * self.feature_dim for X in Xs)
+        # A bi-level step holds 8 tensors the size of the weights, and scaling 3 of the data.
+        check_memory(4 * (8 * n_weights + 3 * n_values), "Use fewer features or narrower widths.")
+
+    def _fit_scaling(self, Xs: Views) -> Views:
         """Fit the scaling to the complete rows, and return them scaled.
 
         Were the other rows to count, the complete-only variant would see different values.
         """
-        is_complete = presence(self.prepare(Xs)).all(axis=1)
+        is_complete = presence(Xs).all(axis=1)
         if is_complete.sum() < self.n_clusters:
             raise Unsuitable(
                 f"The method needs at least {self.n_clusters} complete samples, one for each "
                 f"cluster, and has {is_complete.sum()}."
             )
-        complete = [X[is_complete] for X in check_views(Xs)]
+        complete = [X[is_complete] for X in Xs]
         self._origins = [X.mean(axis=0) if self.centre else 0 for X in self.prepare(complete)]
         return self._scale(complete)
 
@@ -240,8 +250,9 @@ class DSIMVC(Method):
         return z.cpu().numpy(), q.argmax(dim=1).cpu().numpy()
 
     def _snapshot_steps(self, iterations: int) -> set[int]:
-        count = min(max(self.n_snapshots, 2), iterations + 1) if self.n_snapshots else 0
-        return {round(step) for step in np.linspace(0, iterations, count).tolist()}
+        # Counted down, so that a lone snapshot is the last state.
+        steps = np.linspace(iterations, 0, min(self.n_snapshots, iterations + 1))
+        return {round(step) for step in steps.tolist()}
 
     def _snapshot(self, step: int, trainer: Trainer, mask: Tensor) -> dict[str, Any]:
         features, labels = self._embed(trainer.views, mask)
