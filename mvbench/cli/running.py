@@ -15,10 +15,11 @@ from mvbench.cli.options import (
     TrackingUri,
     parse_assignments,
 )
-from mvbench.cli.output import notice, print_data, print_table
+from mvbench.cli.output import notice, print_data, print_paragraph, print_table
 
 if TYPE_CHECKING:
     from mvbench.commands import Completed
+    from mvbench.tracking.records import Contents
 
 Many = list[str] | None
 
@@ -116,12 +117,26 @@ def _print_completed(completed: "Completed", format: Format, tracking_uri: str |
     print()
     print_means(completed.contents)
     print()
+    _print_picks(completed.contents)
     found = findings(completed.contents)
     print_verdicts(found, details=False)
     store = f" --tracking-uri {shlex.quote(redacted(tracking_uri))}" if tracking_uri else ""
+    name = shlex.quote(completed.contents.name)
     if found:
-        print(f"Every test:  mvbench safeness {shlex.quote(completed.contents.name)}{store}")
+        print(f"Every test:  mvbench safeness {name}{store}")
+    if any(series.diagnostics for series in completed.contents.series):
+        print(f"The figures: mvbench report {name} --diagnostics -o report{store}")
     print(f"Open the UI: mvbench ui{store}")
+
+
+def _print_picks(contents: "Contents") -> None:
+    from mvbench.tracking.records import assignments
+
+    picks = [series for series in contents.series if series.method.pick and series.method.grid]
+    for series in picks:
+        print_paragraph(f"{series.title} picked {assignments(series.method.grid)}.")
+    if picks:
+        print()
 
 
 def _print_preview(rows: list[dict[str, Any]], format: Format) -> None:

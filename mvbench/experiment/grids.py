@@ -1,7 +1,7 @@
 """A method with a grid becomes a method for each setting, and one more row for the best of them."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
@@ -14,29 +14,55 @@ from mvbench.tracking.records import MethodRecord
 
 
 @dataclass(frozen=True)
-class Entrant:
-    """One item of an experiment's `methods`. Without a grid, it has one setting."""
+class Pick:
+    record: MethodRecord
+    candidates: list[str]  # titles
 
-    settings: list[Resolved]
-    pick: MethodRecord | None = None
+
+@dataclass
+class Lineup:
+    """The rows of an experiment's tables, by title."""
+
+    methods: dict[str, Resolved] = field(default_factory=dict)
+    picks: dict[str, Pick] = field(default_factory=dict)
+    on_their_own: set[str] = field(default_factory=set)  # the methods listed without a grid
 
 
 def n_settings(spec: MethodSpec, experiment: Experiment) -> int:
     return math.prod(map(len, _axes(spec, experiment).values()))
 
 
-def resolve_entrant(spec: MethodSpec, experiment: Experiment) -> Entrant:
-    axes = _axes(spec, experiment)
+def line_up(experiment: Experiment) -> Lineup:
+    lineup = Lineup()
+    for spec in experiment.methods:
+        axes = _axes(spec, experiment)
+        settings = _settings(spec, axes, experiment)
+        for title, method in settings.items():
+            if lineup.methods.setdefault(title, method).identity != method.identity:
+                raise InputError(f"Two different methods are called '{title}'. Give each a label.")
+            if spec.grid:
+                lineup.methods[title] = method  # the one that knows its place in the grid
+            else:
+                lineup.on_their_own.add(title)
+        if spec.pick is not None and len(settings) > 1:
+            records = [method.record for method in settings.values()]
+            varied = [name for name, values in axes.items() if len(values) > 1]
+            pick = Pick(_pick_record(records, varied, spec.pick), list(settings))
+            if lineup.picks.setdefault(title := pick.record.title, pick) != pick:
+                raise InputError(f"Two picks are called '{title}'. Give each grid a label.")
+    return lineup
+
+
+def _settings(
+    spec: MethodSpec, axes: dict[str, list[Any]], experiment: Experiment
+) -> dict[str, Resolved]:
+    """Without a grid, there is one."""
     settings: dict[str, Resolved] = {}
     for values in product(*axes.values()):
         method = _setting(spec, dict(zip(axes, values, strict=True)), experiment)
         if settings.setdefault(method.record.title, method) is not method:
             raise InputError(f"The grid holds {method.record.title} twice. List each value once.")
-    methods = list(settings.values())
-    if spec.pick is None or len(methods) == 1:
-        return Entrant(methods)
-    varied = [name for name, values in axes.items() if len(values) > 1]
-    return Entrant(methods, _pick_record([m.record for m in methods], varied, spec.pick))
+    return settings
 
 
 def _axes(spec: MethodSpec, experiment: Experiment) -> dict[str, list[Any]]:

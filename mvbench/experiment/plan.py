@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest, seed_from
 from mvbench.errors import InputError, unknown
-from mvbench.experiment.grids import Entrant, n_settings, resolve_entrant
+from mvbench.experiment.grids import Lineup, line_up, n_settings
 from mvbench.experiment.methods import Resolved
 from mvbench.experiment.protocols import protocol_names, resolve_chains
 from mvbench.experiment.settings import DrawnSetting, draw_settings, load_source
@@ -54,8 +54,7 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
         raise unknown("name in --set:", name, settable)
     for name in experiment.metrics:
         catalog().get(MetricEntry, name)
-    entrants = [resolve_entrant(spec, experiment) for spec in experiment.methods]
-    methods = _methods(entrants)
+    lineup = line_up(experiment)
     sources = [load_source(name, experiment, max_mb) for name in experiment.datasets]
     settings = [s for source in sources for s in draw_settings(source, chains, experiment)]
 
@@ -63,9 +62,12 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
     plan.notes = [f"{source.name}: {note}" for source in sources for note in source.dataset.notes]
     claims = _claims(experiment, settings)
     for setting in settings:
-        _add_setting(plan, setting, methods, entrants, claims)
-    if experiment.diagnostics and not any(m.record.grid or _has_snapshots(m) for m in methods):
-        plan.notes.append(f"No method has the parameter {OPT_IN}, so there are no diagnostics.")
+        _add_setting(plan, setting, lineup, claims)
+    if experiment.diagnostics and not any(series.diagnostics for series in plan.series):
+        plan.notes.append(
+            f"No training is recorded: that takes a method with the parameter {OPT_IN}, "
+            "listed without a grid."
+        )
     return plan
 
 
@@ -78,19 +80,6 @@ def _check_size(experiment: Experiment, n_chains: int) -> None:
             f"The experiment has {n_cells:,} cells, and one command runs at most {MAX_CELLS:,}. "
             "Run it in parts, with --dataset or --method, lower --repeats, or thin a grid."
         )
-
-
-def _methods(entrants: list[Entrant]) -> list[Resolved]:
-    methods: dict[str, Resolved] = {}
-    for method in (method for entrant in entrants for method in entrant.settings):
-        if methods.setdefault(method.record.title, method).identity != method.identity:
-            raise InputError(
-                f"Two different methods are called '{method.record.title}'. Give each a label."
-            )
-    picks = [entrant.pick.title for entrant in entrants if entrant.pick]
-    for title in (title for title in picks if picks.count(title) > 1):
-        raise InputError(f"Two picks are called '{title}'. Give each grid a label.")
-    return list(methods.values())
 
 
 def _claims(experiment: Experiment, settings: list[DrawnSetting]) -> list[Claim]:
@@ -118,11 +107,10 @@ def _arms(setting: DrawnSetting, claims: list[Claim]) -> dict[str, tuple[str, ..
 def _add_setting(
     plan: Plan,
     setting: DrawnSetting,
-    methods: list[Resolved],
-    entrants: list[Entrant],
+    lineup: Lineup,
     claims: list[Claim],
 ) -> None:
-    arms = _arms(setting, claims)
+    arms, methods = _arms(setting, claims), list(lineup.methods.values())
 
     def new_series(method: MethodRecord) -> Series:
         return Series(
@@ -141,10 +129,10 @@ def _add_setting(
         methods = [replace(m, contender=replace(m.contender, fill=None)) for m in methods]
     all_series = [new_series(method.record) for method in methods]
     plan.series += all_series
-    for entrant in entrants:
-        if entrant.pick:
-            plan.series.append(pick := new_series(entrant.pick))
-            pick.candidates = [new_series(method.record).key for method in entrant.settings]
+    keys = {title: series.key for title, series in zip(lineup.methods, all_series, strict=True)}
+    for pick in lineup.picks.values():
+        candidates = [keys[title] for title in pick.candidates]
+        plan.series.append(new_series(pick.record).model_copy(update={"candidates": candidates}))
     # Full arms first: a complete-only arm then finds the pre-training that it can share.
     for arm, views in arms.items():
         for repeat, glimpse in enumerate(setting.glimpses[views]):
@@ -158,13 +146,10 @@ def _add_setting(
                         series, arm, repeat, glimpse.mask_id, glimpse.data_id, cell.random_state
                     )
     for method, series in zip(methods, all_series, strict=True):
-        if plan.experiment.diagnostics and _has_snapshots(method):
+        # The settings of a grid have the sensitivity map instead.
+        wanted = plan.experiment.diagnostics and method.record.title in lineup.on_their_own
+        if wanted and OPT_IN in method.contender.params:
             _add_diagnostics(plan, setting, method, series)
-
-
-def _has_snapshots(method: Resolved) -> bool:
-    """The settings of a grid have the sensitivity map instead."""
-    return OPT_IN in method.contender.params and not method.record.grid
 
 
 def _add_diagnostics(plan: Plan, setting: DrawnSetting, method: Resolved, series: Series) -> None:

@@ -57,7 +57,8 @@ def diagnose(
         diagnosis.weights_consistency = [
             None if np.isnan(s) else s for s in shares[weighted].tolist()
         ]
-    if features := _by_step(snapshots, "features", len(classes)):
+    features = _by_step(snapshots, "features", len(classes))
+    if features := {step: each for step, each in features.items() if _has_shape(each)}:
         # The rows are in random order, so the first ones are a random sample.
         diagnosis.maps = {step: _tsne(features[step][:_MAP_SAMPLES]) for step in _spaced(features)}
         diagnosis.map_classes = classes[:_MAP_SAMPLES].tolist()
@@ -128,6 +129,12 @@ def _shares(pairs: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.bincount(samples, alike, len(classes)) / np.where(n_donors, n_donors, np.nan)
 
 
+def _has_shape(features: np.ndarray) -> bool:
+    """Features that are all alike, or not finite, make no map."""
+    shown = features[:_MAP_SAMPLES]
+    return bool(np.isfinite(shown).all() and np.ptp(shown, axis=0).any())
+
+
 def _spaced(by_step: Mapping[int, Any]) -> list[int]:
     steps = list(by_step)
     places = np.unique(np.linspace(0, len(steps) - 1, _N_MAPS).round().astype(int))
@@ -137,9 +144,9 @@ def _spaced(by_step: Mapping[int, Any]) -> list[int]:
 def _tsne(features: np.ndarray) -> list[tuple[float, float]]:
     from sklearn.manifold import TSNE
 
-    features = features.reshape(len(features), -1)
+    features = features.reshape(len(features), -1).astype(np.float32)
     # A start from principal components keeps successive maps alike, where there are two of them.
-    init = "pca" if features.shape[1] > 1 and np.ptp(features, axis=0).any() else "random"
+    init = "pca" if features.shape[1] > 1 else "random"
     perplexity = min(30, (len(features) - 1) / 3)
     tsne = TSNE(perplexity=perplexity, max_iter=500, init=init, random_state=0)
     return [(round(x, 2), round(y, 2)) for x, y in tsne.fit_transform(features).tolist()]

@@ -149,6 +149,9 @@ class Series(BaseModel):
             if name not in earlier.arms or len(arm.cells) >= len(earlier.arms[name].cells)
         }
         update = {
+            "method": self.method.model_copy(
+                update={"grid": self.method.grid or earlier.method.grid}
+            ),
             "arms": arms,
             "metrics": earlier.metrics | self.metrics,
             "claims": list(dict.fromkeys(earlier.claims + self.claims)),

@@ -1,0 +1,40 @@
+import pytest
+
+from mvbench.experiment.files import define
+from mvbench.experiment.plan import make_plan
+from mvbench.fitting.cell import Outcome
+from mvbench.reporting.summaries import log_summaries
+from mvbench.tracking.records import FULL
+from mvbench.tracking.store import Store
+
+
+@pytest.fixture
+def fill(workdir):
+    """Records an experiment with known accuracies, without the seconds that workers take.
+
+    Every run scores 0.9 + repeat / 1000, but the full runs of "harmed" lose half their rate.
+    """
+
+    def record(name="study", **settings):
+        methods = [
+            {"name": "kmeans", "label": label, "params": {"n_init": n_init}}
+            for n_init, label in enumerate(settings.pop("labels", ["steady", "harmed"]), 1)
+        ]
+        defaults = {"datasets": ["synthetic"], "rates": [0.2, 0.6], "repeats": 2, "seed": 1000}
+        plan = make_plan(define(None, defaults | {"methods": methods} | settings))
+        store = Store(name, create=True)
+        contents = store.read()
+        store.plan(plan.series, contents)
+        store.overview.describe(plan.experiment.description)
+        for cell, place in plan.places.items():
+            harmed = place.series.method.name == "harmed" and place.arm == FULL
+            acc = 0.9 + place.repeat / 1000 - harmed * place.series.setting.rate / 2
+            scores = {"acc": acc, "acc_complete": acc, "labelled_share": 1, "cpu_seconds": 1}
+            if cell not in contents.runs:
+                store.record(cell, place, Outcome("finished", scores=scores))
+        contents = store.read()
+        store.tidy()
+        log_summaries(store, contents)
+        return store
+
+    return record
