@@ -143,11 +143,10 @@ def lookahead_objective(
     now = dict(learner.named_parameters())
     weighted_loss = (weights.detach() * losses).mean()
     gradients = torch.autograd.grad(weighted_loss, list(now.values()), retain_graph=True)
-    with torch.no_grad():
-        ahead = {
-            name: w.add(gradient.add_(w.grad), alpha=-rate).requires_grad_()
-            for (name, w), gradient in zip(now.items(), gradients, strict=True)
-        }
+    ahead = {}
+    for (name, w), gradient in zip(now.items(), gradients, strict=True):
+        assert w.grad is not None
+        ahead[name] = w.detach().add(gradient.add_(w.grad), alpha=-rate).requires_grad_()
     direction = torch.autograd.grad(losses_at(ahead, complete).mean(), list(ahead.values()))
     with torch.no_grad(), forward_ad.dual_level():
         moving = {
