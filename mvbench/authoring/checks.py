@@ -1,5 +1,6 @@
 """The checks. Each raises Failure or Skipped, or passes, perhaps with a remark."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -32,6 +33,12 @@ def gives_labels(subject: Subject) -> None:
             "rows; or declare what it cannot take in `needs`."
         ) from failure.__cause__
     _ = trial.labels, trial.alternatives
+    for name, curve in (getattr(trial.method, "curves_", None) or {}).items():
+        if "loss" in str(name).lower() and not np.isfinite([float(v) for v in curve]).all():
+            raise Failure(
+                f"curves_[{name!r}] is not finite on {trial.case.description}, which fails a "
+                "cell. Lower the learning rate, or guard the logarithms and divisions."
+            )
 
 
 def finds_clusters(subject: Subject) -> None:
@@ -174,7 +181,8 @@ def declares_its_needs(subject: Subject) -> None:
         raise Failure(f"needs is {declared!r}, which mvbench ignores. Use `mvbench.Needs(...)`.")
     for case, declaration in _edges(subject):
         try:
-            _ = subject.fit(case).labels
+            with warnings.catch_warnings(action="ignore"):  # about our data, not the author's
+                _ = subject.fit(case).labels
         except Refusal:
             continue  # in an experiment, the cell is skipped with the method's own reason
         except Failure as failure:

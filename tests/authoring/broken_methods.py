@@ -145,6 +145,11 @@ class ShortAlternative(Sound):
         self.alternatives_ = {"short": self.labels_[1:]}
 
 
+class Diverges(Sound):
+    def spoil(self, Xs):
+        self.curves_ = {"loss": [1.0, np.nan]}
+
+
 class Guesses(Sound):
     def spoil(self, Xs):
         self.guess()

@@ -22,6 +22,7 @@ FAULTS = [
     ("TooFewLabels", ["labels"], "one label for each row"),
     ("FractionalLabels", ["labels"], "not whole numbers"),
     ("ShortAlternative", ["labels"], "alternatives_['short']"),
+    ("Diverges", ["labels"], "learning rate"),
     ("Guesses", ["clusters"], "90% is needed"),
     ("MergesTwo", ["clusters"], "67%"),
     ("GuessesIncomplete", ["missing-views"], "Needs(complete=True)"),

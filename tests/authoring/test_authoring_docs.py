@@ -1,0 +1,137 @@
+"""The pages for plugin authors, followed step by step in an installation outside the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import mvbench
+from mvbench.authoring.checks import CHECKS
+from mvbench.experiment.methods import resolve_method
+from mvbench.experiment.spec import validated
+from mvbench.plugins.catalog import KINDS
+
+ROOT = Path(__file__).parents[2]
+OFFLINE = "--no-index --no-deps --no-build-isolation --disable-pip-version-check"
+
+
+def blocks(page):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def shell(tmp_path_factory):
+    """Runs a line in a new environment: mvbench from a wheel, and this one's libraries."""
+    source, home = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("home")
+    for name in ("mvbench", "plugins", "baselines", "registry"):
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, source)
+    venv.create(home, symlinks=True)
+    (site,) = home.glob("lib/*/site-packages")
+    pip = [sys.executable, "-m", "pip", "-q", "install", *OFFLINE.split()]
+    subprocess.run([*pip, "--target", site, source], check=True)
+    (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    for name, options in {"mvbench": "", "pytest": "", "pip": OFFLINE}.items():
+        (home / "bin" / name).write_text(f'#!/bin/sh\nexec python -m {name} "$@" {options}\n')
+        (home / "bin" / name).chmod(0o755)
+    env = os.environ | {"PATH": f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    env.pop("PYTHONPATH", None)
+
+    def run(line, status=0):
+        result = subprocess.run(["sh", "-c", line], env=env, capture_output=True, text=True)
+        assert result.returncode == status, line + result.stdout + result.stderr
+        return result.stdout
+
+    assert run(f"cd {home}; python -c 'import mvbench; print(mvbench.__file__)'").startswith(
+        str(site)
+    )
+    return run
+
+
+def follow(page, shell):
+    """Write each block that starts with its path, and run each command. Returns their output."""
+    output = {}
+    for language, text in blocks(page):
+        if language == "bash":
+            output |= {" ".join(line.split()[:2]): shell(line) for line in text.splitlines()}
+        elif language == "python" or text.startswith("# "):
+            path = Path(text.splitlines()[0].removeprefix("# "))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+    return output
+
+
+def test_the_tutorial_leads_from_nothing_to_a_comparison_and_a_verdict(workdir, shell, cli):
+    output = follow("tutorial.md", shell)
+    assert "mvbench-my-idea 0.1.0" in output["mvbench list"]
+    assert "10 passed" in output["mvbench check"]
+    assert all(name in output["mvbench compare"] for name in ("my-idea", "kmeans", "cca"))
+    verdicts = json.loads(cli("safeness", "first", "--format", "json").stdout)
+    mine = [row for row in verdicts if row["method"] == "my-idea"]
+    assert {(row["n_pairs"], row["params"]["n_neighbours"]) for row in mine} == {(5, 5)}
+
+    source = Path("my-idea/src/mvbench_my_idea/method.py")
+    source.write_text(source.read_text().replace("needs = Needs(min_complete=1)", ""))
+    assert "FAILED   needs" in cli("check", f"{source}:MyIdea").stdout
+
+
+def test_the_references_examples_form_a_plugin_that_runs_beside_broken_ones(workdir, shell, cli):
+    # On the path of `python -m`, a folder like this counts as an installed package.
+    Path("bad-1.dist-info").mkdir()
+    Path("bad-1.dist-info/METADATA").write_text("Name: bad\nVersion: 1\n")
+    head = "from mvbench import MethodEntry, hookimpl\n@hookimpl\n"
+    broken = {
+        "raises": "1 / 0",
+        "misspells": head + "def mvbench_method(): return []",
+        "reuses": head + "def mvbench_methods(): return [MethodEntry('graph', '', 'x:Y')]",
+    }
+    points = "".join(f"{name} = {name}\n" for name in broken)
+    Path("bad-1.dist-info/entry_points.txt").write_text(f"[mvbench]\n{points}")
+    for name, text in broken.items():
+        Path(f"{name}.py").write_text(text)
+
+    follow("plugins.md", shell)
+    rows = json.loads(cli("results", "flowers", "--format", "json").stdout)
+    assert [(row["status"], row["vi"] > 0) for row in rows] == [("finished", True)] * 2
+    reported = re.findall(r"Problem in plugin '(\w+)'", shell("mvbench list methods 2>&1"))
+    assert set(reported) == set(broken)
+
+
+def test_the_wrapped_script_finds_the_clusters(workdir, shell, cli):
+    follow("command.md", shell)
+    (row,) = json.loads(cli("results", "default", "--format", "json").stdout)
+    assert row["acc"] > 0.9
+
+
+def test_the_matlab_experiment_has_valid_parameters(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("published_method.m").touch()
+    settings = tomllib.loads(dict(blocks("command.md"))["toml"])
+    settings["methods"][0]["params"]["command"][0] = sys.executable
+    experiment = validated(settings)
+    assert resolve_method(experiment.methods[0], experiment).record.name == "published"
+
+
+def test_the_reference_names_every_check_field_and_attribute_that_the_harness_reads():
+    harness = "".join(
+        path.read_text("utf-8")
+        for folder in ("fitting", "experiment")
+        for path in (ROOT / "mvbench" / folder).glob("*.py")
+    )
+    attributes = re.findall(r'(?:get|has)attr\(method, "(\w+)"', harness)
+    assert "fingerprint" in attributes
+    classes = [*KINDS, mvbench.Needs, mvbench.Dataset]
+    names = {*CHECKS, *attributes, *(field.name for kind in classes for field in fields(kind))}
+    page = (ROOT / "docs" / "plugins.md").read_text("utf-8")
+    assert not {name for name in names if not re.search(rf"`{name}[`(]", page)}
