@@ -173,7 +173,8 @@ def _files_within(folder: Path) -> list[Path]:
 def _write_views(path: Path, views: Views, n_clusters: int, seed: int) -> None:
     shared: dict[str, Any] = {"mask": presence(views), "n_clusters": n_clusters, "seed": seed}
     if path.suffix == ".npz":
-        np.savez(path, **shared, **{f"view{number}": X for number, X in enumerate(views, 1)})
+        shared |= {f"view{number}": X for number, X in enumerate(views, 1)}
+        np.savez(path, **shared)
         return
     cells = np.empty((1, len(views)), object)
     for number, X in enumerate(views):

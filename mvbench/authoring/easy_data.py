@@ -11,7 +11,7 @@ from mvbench.fitting.needs import Needs
 
 _N_SAMPLES = 180
 _WIDTHS = (24, 18, 30)
-_IMAGE = (1, 28, 28)
+_IMAGE: tuple[int, ...] = (1, 28, 28)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pluggy
 
@@ -27,7 +27,7 @@ from mvbench.plugins.entries import (
 AnyEntry = Entry | ExperimentEntry
 E = TypeVar("E", bound=AnyEntry)
 
-KINDS: dict[type, str] = {
+KINDS: dict[type[Any], str] = {
     DatasetEntry: "dataset",
     ProtocolEntry: "protocol",
     MethodEntry: "method",
