@@ -12,6 +12,10 @@ class Unsuitable(InputError):
     """The data does not meet a method's needs. In an experiment, the cell is `skipped`."""
 
 
+class RunStopped(RuntimeError):
+    """The disk, store or cluster failed during a run. The command line exits with 1."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     choices = sorted(known)
