@@ -32,7 +32,8 @@ class COMIC(Method):
     n_neighbours: of each sample, by cosine; the graph keeps mutual pairs and a spanning forest.
     edge_share: eps, a view's unit of closeness, is the mean of this share of its shortest edges.
     rule: "code" joins a pair that is within eps^2 in more than half of the views, as the authors'
-        code does; "paper" joins one that is within eps in at least half.
+        code does; "paper" joins one that is within eps in at least half; "auto" takes the first,
+        unless that leaves most samples on their own.
     min_iter, max_iter: the sweeps before it may stop, and the most.
     """
 
@@ -45,7 +46,7 @@ class COMIC(Method):
         *,
         n_neighbours: int = 10,
         edge_share: float = 0.9,
-        rule: str = "code",
+        rule: str = "auto",
         min_iter: int = 100,
         max_iter: int = 999,
     ) -> None:
@@ -61,7 +62,7 @@ class COMIC(Method):
         check_integers(self, n_neighbours=1, min_iter=2, max_iter=1)
         check_positive(self, "edge_share")
         check_between(self, "edge_share", 0, 1)
-        check_choice(self, "rule", ("code", "paper"))
+        check_choice(self, "rule", ("auto", "code", "paper"))
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         Xs = self.prepare(Xs)
@@ -181,6 +182,10 @@ def squared_gaps(Z: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 def read_out(views: Sequence[View], rule: str) -> np.ndarray:
     """The connected components of the pairs, edges or not, that enough views find close."""
     n, V = len(views[0].Z), len(views)
+    if rule == "auto":
+        # In tight data eps is far below 1, and its square joins next to nothing.
+        strict = read_out(views, "code")
+        return read_out(views, "paper") if (np.bincount(strict) == 1).sum() > n / 2 else strict
     power, quorum = (2, V // 2 + 1) if rule == "code" else (1, ceil(V / 2))
     labels = np.arange(n)
     for start in range(0, n, _BLOCK):

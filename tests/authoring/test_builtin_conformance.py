@@ -38,7 +38,7 @@ DSIMVC = {
 }
 SMALL = {
     "cdimc-net": {"hidden_size": 32, "pretrain_epochs": 10, "rounds": 3, "epochs_per_round": 1},
-    "comic": {"rule": "paper", "max_iter": 10},
+    "comic": {"max_iter": 10},
     "completer": {
         "hidden_size": 32,
         "code_size": 8,
@@ -74,15 +74,6 @@ def test_a_registered_method_passes_every_check(name, tmp_path):
         (tmp_path / "fit.py").write_text(SCRIPT)
         params = {"command": [sys.executable, str(tmp_path / "fit.py")]}
     check_method(name, **params)
-
-
-@pytest.mark.xfail(
-    reason="The read-out of the authors' code, the default, leaves every sample on its own.",
-    raises=AssertionError,
-    strict=True,
-)
-def test_comic_passes_with_its_default_rule():
-    check_method("comic", max_iter=10)
 
 
 def test_small_settings_name_registered_methods():
