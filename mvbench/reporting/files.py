@@ -1,5 +1,6 @@
 """A document in each format, and as a folder of files."""
 
+import gc
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -38,9 +39,13 @@ def written(document: Document, format: str) -> str:
 def files(document: Document) -> dict[str, bytes]:
     """By their paths within the folder."""
     found = {}
-    for drawing in document.drawings:
-        found[f"figures/{drawing.name}.png"] = drawing.png
-        found[f"figures/{drawing.name}.pdf"] = drawing.pdf
+    gc.freeze()  # or a sixth of the drawing time goes on searching MLflow's objects for garbage
+    try:
+        for drawing in document.drawings:
+            found[f"figures/{drawing.name}.png"] = drawing.png
+            found[f"figures/{drawing.name}.pdf"] = drawing.pdf
+    finally:
+        gc.unfreeze()
     texts = {suffix: write(document) for suffix, write in FORMATS.values()}
     texts[".tex"] = latex_document(document)
     texts |= {f"-{name}.csv": rows_csv(rows) for name, rows in document.more_rows.items() if rows}

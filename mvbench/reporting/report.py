@@ -121,4 +121,4 @@ def _drawings(
         if not diagnostics:
             document.warnings.append("No run of this experiment recorded diagnostics.")
         for name, figure in diagnostics.items():
-            yield Drawing(f"diagnostic-{name}", figure.get_label() or name, figure)
+            yield Drawing(f"diagnostic-{name}", name.replace("-", " "), figure)

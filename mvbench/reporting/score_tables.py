@@ -87,7 +87,9 @@ def _pages(blocks: list[Block], columns: list[Column], published: Published | No
             labels = [sweep.dataset] + [""] * (len(lines) - 1)
             table.blocks.append([[Item(a), *b] for a, b in zip(labels, lines, strict=True)])
     for table, shown in pages:
-        table.legend = _legend(shown)
+        table.legend = _legend(shown) if shown else ""
+        if any(row[1].emphasis == "aside" for row in table.rows):
+            table.legend += " Published rows have their paper's repeats, and are not ranked."
     return [table for table, _ in pages]
 
 

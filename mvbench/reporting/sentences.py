@@ -5,8 +5,8 @@ from mvbench.stats.paired import MIN_PAIRS
 from mvbench.tracking.records import COMPLETE_ONLY, PREVIOUS_VIEWS, Contents
 
 _PLAIN = {
-    "safe": "{change} costs {who} less than {margin} of {metric} on average, if anything.",
-    "unsafe": "{change} costs {who} more than {margin} of {metric} on average.",
+    "safe": "On average, {change} costs {who} less than {margin} of {metric}, if anything.",
+    "unsafe": "On average, {change} costs {who} more than {margin} of {metric}.",
     "inconclusive": "The runs do not tell whether {change} costs {who} more than {margin} of "
     "{metric}.",
     "undefined": "It cannot be tested whether {change} harms {who}.",
@@ -50,9 +50,12 @@ def plain_verdict(finding: Finding, with_seed: bool = False) -> str:
         change="learning from incomplete samples" if finding.claim == "incomplete" else added,
         who=f"{finding.series.method.title} ({setting.title}{seed})",
         margin=f"{points:g} point{'s' * (points != 1)}",
-        metric=finding.metric,
+        metric=finding.metric + " on the complete samples" * (finding.claim == "incomplete"),
     )
-    return text[0].upper() + text[1:]
+    if finding.verdict == "safe":
+        share = max(each.test.loss_share_bound or 0 for each in finding.comparisons)
+        text += f" Up to {share:.0%} of single runs may lose more."
+    return text
 
 
 def harm_beside(headline: Finding, others: list[Finding]) -> str:

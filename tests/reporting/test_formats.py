@@ -90,7 +90,7 @@ def test_names_stay_text(odd):
     page = Page(files.written(document, "html"))
     assert "script" not in page.tags
     assert NAMES[1] in page.text
-    assert "more than 1 point of acc on average." in page.text
+    assert "more than 1 point of acc on the complete samples." in page.text
     assert {link[:10] for link in page.links if link[0] != "#"} == {"data:image"}
     assert all(re.fullmatch(r"[a-z0-9-]+", drawing.name) for drawing in document.drawings)
     assert all(drawing.pdf.startswith(b"%PDF") for drawing in document.drawings)
@@ -140,6 +140,16 @@ def test_the_figures_hold_the_means_intervals_and_margin(made):
     drawn = {line.get_label(): list(line.get_xdata()) for line in forest.lines}
     assert (drawn["inconclusive"], drawn["unsafe"]) == (pytest.approx([-5]), pytest.approx([-25]))
     assert drawn["margin"] == [-1, -1]
+
+
+def test_a_forest_row_shows_the_comparison_that_decides(made):
+    made.add("a", BASE, alone=BASE)  # ties in every repeat, which is a p of 0
+    made.add("b", BASE - [0.3, 0.31, 0.29, 0.3, 0.3])
+    series, weak = made.series[0], made.series.pop()
+    series.claims = ["views"]
+    series.arms |= {"previous-views": series.arms["complete-only"], "new-view": weak.arms["full"]}
+    forest = list(report_document(made).draw())[-1].figure.axes[0]
+    assert [text.get_text() for text in forest.texts] == ["a, 0.5, 2 views vs previous"]
 
 
 def test_only_our_own_files_are_overwritten(tmp_path):

@@ -44,10 +44,14 @@ def forests(headlines: Sequence[Finding]) -> Iterator[Drawing]:
 
 
 def _deciding(finding: Finding, compared: list[Comparison]) -> Comparison:
-    """The one that shows the harm, or else the one that leaves the most doubt."""
-    if finding.verdict == "unsafe":
-        return min(compared, key=lambda each: (each.test.p_unsafe or 0, each.test.mean_diff))
-    return max(compared, key=lambda each: (each.test.p_safe or 0, -(each.test.mean_diff or 0)))
+    """The one whose 90% interval ends lowest: its top shows harm, and its bottom leaves doubt."""
+
+    def end(comparison: Comparison) -> float:
+        d = comparison.differences
+        low, high = mean_interval(d, 1 - 2 * ALPHA) or (d[0], d[0])
+        return high if finding.verdict == "unsafe" else low
+
+    return min(compared, key=end)
 
 
 def _labels(rows: list[Row]) -> list[str]:
@@ -69,7 +73,7 @@ def _labels(rows: list[Row]) -> list[str]:
 def _forest(rows: list[Row], labels: list[str]) -> Drawing:
     first = rows[0][0]
     setting, margin = first.series.setting, 100 * first.margin
-    title = style.literal(f"{setting.dataset_title}: the effect of {_CLAIMS[first.claim]}", 50)
+    title = style.literal(f"{setting.dataset_title}: gain from {_CLAIMS[first.claim]}", 50)
     ys, n_lines = [], 0
     for label in labels:
         ys.append(n_lines + label.count("\n") / 2)

@@ -97,9 +97,13 @@ def _canvas(title: str, scores: Sequence[Score], looks: Looks, lines: bool) -> t
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))  # evenly filled
     heading = literal(title, 44)
     n_lines = math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
-    figure, (axes,) = new_figure(height=2.2 + 0.135 * (n_lines + heading.count("\n")))
+    below = 0.05 + 0.135 * n_lines
+    height = 2.15 + 0.135 * heading.count("\n") + below
+    figure, (axes,) = new_figure(height=height)
+    # Room is set aside for the legend, as the layout would measure it over and over.
+    figure.set_layout_engine("constrained", rect=(0, below / height, 1, 1 - below / height))
     spacing = {"columnspacing": 1, "handletextpad": 0.4, "labelspacing": 0.3, "borderpad": 0}
-    figure.legend(handles.values(), labels, loc="outside lower center", ncols=columns, **spacing)
+    figure.legend(handles.values(), labels, loc="lower center", ncols=columns, **spacing)
     axes.set_title(heading)
     axes.set_ylabel(literal(f"{scores[0].metric} (%)"))
     axes.grid(axis="y")

@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 COLUMN_WIDTH = 3.25  # inches, in a two-column paper
 PAGE_WIDTH = 6.75
@@ -38,8 +39,8 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
-    "axes.unicode_minus": False,  # it costs every PDF a second font
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.unicode_minus": False,  # it costs a PDF a second font, and 0.1 s
+    "axes.prop_cycle": cycler(color=PALETTE),
     "grid.color": "#e4e4e4",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.1,

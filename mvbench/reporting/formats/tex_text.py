@@ -65,7 +65,7 @@ def _replacement(match: re.Match[str]) -> str:
         return "-{}"  # two would become a dash
     if character in _COMMANDS:
         return _COMMANDS[character]
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"{{\\{_ACCENTS[marks[0]]}{{{base}}}}}"
     if "α" <= character <= "ω" and (greek := _GREEK.fullmatch(unicodedata.name(character))):
