@@ -101,17 +101,18 @@ def _drop(X: Tensor, share: float, generator: torch.Generator) -> Tensor:
 
 
 def _teach_head(learner: Learner, views: list[Tensor], batch_size: int, seed: int) -> None:
-    """Fit the cluster head alone to a spectral clustering of the features."""
+    """Fit the cluster head alone to a spectral clustering of the encoders' outputs."""
     rows = next(batches(torch.arange(len(views[0])), _HEAD_SAMPLES, seed))
     with torch.no_grad():
         codes = learner.encode([X[rows] for X in views])
-        z = normalize(learner.features(codes).mean(dim=0))
-    check_finite(z, "pre-training")
+    check_finite(codes, "pre-training")
+    # Not z: it keeps what the views share, and so merges classes that some view cannot tell apart.
+    joined = normalize(codes - codes.mean(dim=1, keepdim=True), dim=2).transpose(0, 1).flatten(1)
     n_neighbours = min(_GRAPH_NEIGHBOURS, len(rows) // learner.n_clusters)
-    graph = neighbour_graph(z.cpu().numpy(), n_neighbours)
+    graph = neighbour_graph(joined.cpu().numpy(), n_neighbours)
     embedding = spectral_embedding(with_background(graph + graph.T), learner.n_clusters)
     targets = torch.from_numpy(cluster_embedding(embedding, learner.n_clusters, seed)).long()
-    targets = targets.to(z.device)
+    targets = targets.to(codes.device)
     head = learner.cluster_head
     losses = (
         cross_entropy(head(codes[:, some]).flatten(0, 1), targets[some].repeat(len(views)))
