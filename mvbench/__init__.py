@@ -14,7 +14,7 @@ from mvbench.plugins.entries import (
 from mvbench.plugins.hooks import hookimpl
 
 if TYPE_CHECKING:
-    from mvbench.api import available, preview, report, results, run, safeness
+    from mvbench.api import available, compare, preview, report, results, run, safeness
     from mvbench.clustering.cluster import cluster, compare_counts
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
@@ -30,6 +30,7 @@ _LAZY = {
     "Needs": "mvbench.fitting.needs",
     "available": "mvbench.api",
     "cluster": "mvbench.clustering.cluster",
+    "compare": "mvbench.api",
     "compare_counts": "mvbench.clustering.cluster",
     "fetch": "mvbench.data.download",
     "load_dataset": "mvbench.data.sources",
@@ -54,6 +55,7 @@ __all__ = [
     "Unsuitable",
     "available",
     "cluster",
+    "compare",
     "compare_counts",
     "fetch",
     "hookimpl",

@@ -14,6 +14,7 @@ from filelock import FileLock
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
+from mvbench.data.cache import cache_folder
 from mvbench.errors import InputError
 
 CONNECT_SECONDS = 5
@@ -94,9 +95,8 @@ def _find(name: str, url: str, checksums: list[str]) -> Path | None:
 
 
 def _from_cache(name: str, url: str, checksums: list[str]) -> Path:
-    cache = Path(os.environ.get("MVBENCH_CACHE") or pooch.os_cache("mvbench")).expanduser()
     # A folder per checksum keeps namesakes apart.
-    path = cache / checksums[0].partition(":")[2][:16] / PurePosixPath(name).name
+    path = cache_folder() / checksums[0].partition(":")[2][:16] / PurePosixPath(name).name
     if not _matches(path, checksums):
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{path}.lock"):

@@ -1,0 +1,10 @@
+"""The folder for what mvbench keeps between commands, outside any store."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_dir
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("MVBENCH_CACHE") or user_cache_dir("mvbench")).expanduser()
