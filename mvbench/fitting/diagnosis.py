@@ -1,5 +1,6 @@
 """What a method's snapshots show, worked out after its fit with the labels that it never saw."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -17,6 +18,7 @@ N_SNAPSHOTS = 11
 
 _N_MAPS = 4
 _MAP_SAMPLES = 1000
+_EARLIER_STAGE = re.compile("pre.?train|warm.?up", re.IGNORECASE)
 
 Snapshot = Mapping[str, Any]
 
@@ -44,7 +46,7 @@ def diagnose(
     classes = draw.dataset.classes[training]
     snapshots = sorted(getattr(method, "snapshots_", None) or (), key=_step)
     neighbours = _by_step(snapshots, "neighbours")
-    diagnosis = Diagnosis(objectives=_objectives(curves, snapshots))
+    diagnosis = Diagnosis(objectives=_objectives(curves))
     diagnosis.scores = _scores(_by_step(snapshots, "labels", len(classes)), draw, training, metrics)
     for step, pairs in neighbours.items():
         if (alike := _alike(pairs, classes)[1]).size:
@@ -88,13 +90,10 @@ def _checked(values: Any, name: str, n_rows: int | None) -> np.ndarray:
     return array
 
 
-def _objectives(
-    curves: Mapping[str, list[float]], snapshots: Sequence[Snapshot]
-) -> dict[str, list[float]]:
+def _objectives(curves: Mapping[str, list[float]]) -> dict[str, list[float]]:
     """The losses of the stage that the snapshots cover, which leaves out any pre-training."""
     losses = {name: curve for name, curve in curves.items() if "loss" in name.lower() and curve}
-    n_steps = _step(snapshots[-1]) if snapshots else 0
-    return {name: curve for name, curve in losses.items() if len(curve) == n_steps} or losses
+    return {name: curve for name, curve in losses.items() if not _EARLIER_STAGE.search(name)}
 
 
 def _scores(

@@ -44,7 +44,7 @@ def log_summaries(store: Store, contents: Contents) -> None:
 
 
 def _figures(arm: ArmRuns, found: list[Finding]) -> dict[str, float]:
-    figures = counts(arm) | moments(arm)
+    figures = moments(arm) | counts(arm)
     for comparison in (comparison for finding in found for comparison in finding.comparisons):
         test = comparison.test
         figures |= {f"{comparison.against}/{name}": getattr(test, name) for name in _LOGGED}
@@ -53,7 +53,8 @@ def _figures(arm: ArmRuns, found: list[Finding]) -> dict[str, float]:
 
 def _tags(arm: ArmRuns, found: list[Finding]) -> dict[str, str]:
     """The run's description says in words what its tags and metrics say."""
-    method, tags, paragraphs = arm.series.method, {}, []
+    method, paragraphs = arm.series.method, []
+    tags: dict[str, str] = {}
     for finding in found:
         tags[f"verdict.{finding.claim}"] = finding.verdict
         tags[f"verdict_holm.{finding.claim}"] = finding.verdict_holm

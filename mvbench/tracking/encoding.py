@@ -21,7 +21,7 @@ NOTE = "mlflow.note.content"  # the description of a run or an experiment, in Ma
 _PLAN, _METRICS, _CURVE = "mvbench.plan", "mvbench.metrics", "curve/"
 _TRACE = f"{_CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
-_CURVE_POINTS = 500
+_CURVE_POINTS = 600  # for all curves of a cell together; each costs about 0.07 ms to record
 _PACKAGES = ("mvbench", "numpy", "scipy", "scikit-learn", "torch", "faiss-cpu", "mlflow")
 
 
@@ -105,8 +105,9 @@ def cell_points(outcome: Outcome) -> Iterator[tuple[str, float, int]]:
     yield from ((name, value, 0) for name, value in outcome.scores.items())
     for name, trace in outcome.traces.items():
         yield from ((_TRACE + _key(name), value, step) for step, value in trace.items())
+    most = max(_CURVE_POINTS // max(len(outcome.curves), 1), 20)
     for name, curve in outcome.curves.items():
-        steps = np.linspace(0, len(curve) - 1, min(len(curve), _CURVE_POINTS)).round().astype(int)
+        steps = np.linspace(0, len(curve) - 1, min(len(curve), most)).round().astype(int)
         yield from ((_CURVE + _key(name), curve[step], step) for step in steps.tolist())
 
 

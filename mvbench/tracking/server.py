@@ -72,7 +72,7 @@ def first_pages(port: int) -> dict[str, str]:
             experiments = session.post(address, json=query, timeout=60).json()["experiments"]
         except (requests.RequestException, KeyError):
             return {}
-    pages = {}
+    pages: dict[str, str] = {}
     for experiment in experiments:
         tags = [tag["key"] for tag in experiment.get("tags", ())]
         if len(pages) < 10 and (page := first_address(experiment["experiment_id"], tags)):

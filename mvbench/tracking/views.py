@@ -18,8 +18,7 @@ _VIEWS = {
     "curves": ("Curves", "mean scores against the missing rate, a line for each method."),
     "cells": ("Cells", "every single fit, with its labels, mask and training curves."),
 }
-_WHAT = ["params.method", "params.dataset", "params.rate", "params.oracle"]
-_NAME_WIDTH = {"summary": 310, "curve": 310, "cell": 440}  # pixels
+_WHAT = ["params.label", "params.dataset", "params.rate", "params.oracle"]
 _AGAINST = {"incomplete": ["complete-only"], "views": ["previous-views", "new-view"]}
 
 
@@ -53,7 +52,7 @@ def where_to_look(
         if _TAG + key in tags
     }
     if report_run:
-        address = f"#/experiments/{experiment_id}/runs/{report_run}/artifacts?{MODE}"
+        address = f"#/experiments/{experiment_id}/runs/{report_run}/artifacts/report.html?{MODE}"
         places["Report"] = address, "the tables and figures of the last `mvbench report`."
     links = " | ".join(f"[{name}]({address})" for name, (address, _) in places.items())
     lines = "\n".join(f"- **{name}**: {summary}" for name, (_, summary) in places.items())
@@ -84,7 +83,7 @@ def _table(kind: str, columns: Sequence[str]) -> dict[str, Any]:
         "orderByAsc": True,
         "selectedColumns": quoted,
         "columnOrder": quoted,
-        "columnWidths": {"attributes.`Run Name`": _NAME_WIDTH[kind]} | widths,
+        "columnWidths": widths | {"params.`label`": 260, "params.`variant`": 130},
     }
 
 

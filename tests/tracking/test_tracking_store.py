@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given, strategies
 
 from mvbench import InputError
+from mvbench.fitting.cell import Outcome
 from mvbench.reporting.summaries import publish
 from mvbench.tracking import runs
-from mvbench.tracking.encoding import NOTE, markdown_text
+from mvbench.tracking.encoding import NOTE, cell_points, markdown_text
 from mvbench.tracking.store import Store
 
 
@@ -79,6 +80,14 @@ def test_quotes_in_names_break_no_search(fill):
     contents = Store(name).read()
     assert [series.method.name for series in contents.series] == [name] * 2
     assert contents.n_waiting == 0
+
+
+def test_long_curves_are_thinned_and_keep_both_ends():
+    curves = {"long": list(range(5000)), "short": [7, 8]}
+    points = list(cell_points(Outcome("finished", curves=curves)))
+    assert len(points) == 302
+    assert (points[0], points[299]) == (("curve/long", 0, 0), ("curve/long", 4999, 4999))
+    assert points[300:] == [("curve/short", 7, 0), ("curve/short", 8, 1)]
 
 
 @given(strategies.text(strategies.sampled_from("ab <>&*_`[]()\\#!|~;\n")))

@@ -14,6 +14,8 @@ from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.figures import style
 from mvbench.tracking.records import FULL, Contents, MethodRecord
 
+_LEAST_RANGE = 5  # points; on a narrower scale, a flat map would look sensitive
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -59,10 +61,13 @@ def sensitivity_map(grid: Grid) -> Figure:
         if values := arm.values(metric):
             means[place], short[place] = 100 * fmean(values), len(values) < len(arm.runs)
 
-    image = panel.imshow(means, origin="lower", aspect="auto")
+    scored = means[np.isfinite(means)].tolist() or [0.0]
+    high = max(scored)
+    low = min(*scored, high - _LEAST_RANGE)
+    image = panel.imshow(means, origin="lower", aspect="auto", vmin=low, vmax=high)
     for (row, column), mean in np.ndenumerate(means):
         text = "none" if np.isnan(mean) else f"{mean:.1f}{'*' * int(short[row, column])}"
-        colour = "white" if image.norm(mean) < 0.5 else "black"
+        colour = "white" if mean < (low + high) / 2 else "black"
         panel.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
     panel.set_yticks(range(len(rows)), [style.literal(tick, 14) for tick in rows])
     panel.set_xticks(range(len(columns)), [style.literal(tick, 10) for tick in columns])

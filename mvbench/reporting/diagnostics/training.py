@@ -8,6 +8,9 @@ from matplotlib.ticker import MaxNLocator
 from mvbench.fitting.diagnosis import Diagnosis
 from mvbench.reporting.figures import style
 
+# Ten classes are common, and at this size a marker's shape hardly tells them apart.
+_CLASS_COLOURS = (*style.PALETTE, "#F0E442", "#882255", "#BBBBBB")
+
 
 @style.styled()
 def training_figures(diagnosis: Diagnosis, title: str) -> dict[str, Figure]:
@@ -44,7 +47,7 @@ def _convergence(diagnosis: Diagnosis) -> Figure:
 def _consistency(diagnosis: Diagnosis) -> Figure:
     figure, (panel,) = style.new_figure()
     _plot_percent(panel, diagnosis.consistency, 0)
-    panel.set_ylabel("neighbours of the same class (%)")
+    panel.set_ylabel("same-class neighbours (%)")
     _by_iteration(panel)
     return figure
 
@@ -63,7 +66,7 @@ def _weights(diagnosis: Diagnosis) -> Figure:
     for number, (name, rows) in enumerate(groups.items()):
         if rows.any():
             share = 100 * np.histogram(weights[rows], bins)[0] / rows.sum()
-            label = f"{name}: {rows.sum()} samples, mean {weights[rows].mean():.3g}"
+            label = f"{name}: {rows.sum()} samples, mean {weights[rows].mean():.3f}"
             dashes = ("-", "--", ":")[number]
             panel.stairs(share, bins, label=label, color=style.PALETTE[number], linestyle=dashes)
     panel.set(xlabel="final weight g", ylabel="share of the group (%)")
@@ -79,8 +82,9 @@ def _maps(diagnosis: Diagnosis) -> Figure:
     for panel, (step, places) in zip(panels, diagnosis.maps.items(), strict=True):
         points = np.array(places)
         for label in np.unique(classes).tolist():
-            look = style.look(label) if label >= 0 else {"color": style.GREY, "marker": "."}
-            panel.scatter(*points[classes == label].T, s=4, linewidths=0, **look)
+            colour = _CLASS_COLOURS[label % len(_CLASS_COLOURS)] if label >= 0 else style.GREY
+            x, y = points[classes == label].T
+            panel.scatter(x, y, s=4, linewidths=0, color=colour, marker=style.look(label)["marker"])
         panel.set(title=f"iteration {step}", xticks=[], yticks=[], box_aspect=1)
         panel.spines[:].set(visible=True, color=style.GREY)
     if (classes >= 0).any():
