@@ -12,6 +12,7 @@ from mvbench.reporting.document import Document
 from mvbench.reporting.files import written
 from mvbench.reporting.results import result_rows
 from mvbench.reporting.safeness import finding_rows
+from mvbench.workers.resources import Resources
 
 
 def run(
@@ -20,6 +21,8 @@ def run(
     tracking_uri: Location = None,
     jobs: int | None = None,
     timeout: float | None = None,
+    max_memory: float | None = None,
+    scheduler: str | None = None,
     max_mb: float | None = None,
     progress: bool = True,
     **settings: Any,
@@ -32,9 +35,9 @@ def run(
     A cell that fails raises nothing: look at the `status` column.
     """
     console = commands.notices(quiet=not progress)
-    commands.check_limits(jobs, timeout)
+    resources = Resources(jobs, timeout, max_memory, scheduler)
     plan = commands.plan_experiment(experiment, settings, max_mb, console)
-    completed = commands.run_plan(plan, tracking_uri, jobs, timeout, console)
+    completed = commands.run_plan(plan, tracking_uri, resources, console)
     return pd.DataFrame(result_rows(completed.contents))
 
 

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from mvbench.errors import InputError
+from mvbench.errors import InputError, RunStopped
 from mvbench.plugins.listing import plugin_problems
 from mvbench.reporting import files
 from mvbench.reporting.document import Document
+from mvbench.workers.resources import Resources
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -56,25 +57,20 @@ def plan_experiment(
     return plan
 
 
-def check_limits(jobs: int | None, timeout: float | None) -> None:
-    if jobs is not None and jobs < 1:
-        raise InputError(f"jobs must be 1 or more, not {jobs}.")
-    if timeout is not None and not timeout > 0:
-        raise InputError(f"timeout must be above 0 seconds, not {timeout:g}.")
-
-
-def run_plan(
-    plan: "Plan", uri: Location, jobs: int | None, timeout: float | None, console: Console
-) -> Completed:
+def run_plan(plan: "Plan", uri: Location, resources: Resources, console: Console) -> Completed:
     from mvbench.experiment.runner import execute, is_cached
     from mvbench.reporting.summaries import log_summaries
     from mvbench.tracking.store import Store
 
     store = Store(plan.experiment.name, uri, create=True)
-    execute(plan, store, jobs, timeout, console)
-    contents = store.read()
-    store.tidy()
-    log_summaries(store, contents)
+    execute(plan, store, resources, console)
+    try:
+        with store.exclusive():
+            contents = store.read()
+            store.tidy()
+            log_summaries(store, contents)
+    except InputError as error:
+        raise RunStopped(f"The cells are recorded, but not their summaries. {error}") from None
     n_failed = sum(not is_cached(cell, contents) for cell in plan.cells.values())
     return Completed(contents, n_failed, store.uri)
 

@@ -139,3 +139,19 @@ class Pretrains(Plain):
 
     def spoil(self, Xs):
         self.memory.cache(pretrain)(side_by_side(Xs)[complete(Xs)])
+
+
+class Greedy(Plain):
+    def spoil(self, Xs):
+        self.hoard = np.ones(100_000_000)
+        time.sleep(600)
+
+
+class Waits(Plain):
+    """Each fit announces itself with a file, and goes on when the file `go` exists."""
+
+    def spoil(self, Xs):
+        self.guess()
+        Path(f"waiting-{os.getpid()}").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
+        while not Path("go").exists():
+            time.sleep(0.05)

@@ -28,7 +28,7 @@ def gate(
     headlines = [finding for finding in findings(contents) if finding.headline]
     for finding in headlines:
         print(printable(f"{finding.verdict}: {subject(finding)}"))
-    counts = Counter(finding.verdict for finding in headlines)
+    counts: Counter[str] = Counter(finding.verdict for finding in headlines)
     refused = ["unsafe"] if only_unsafe else ["unsafe", "inconclusive", "undefined"]
     causes = [f"{counts[verdict]} {verdict}" for verdict in refused if counts[verdict]]
     # What was never tested must not pass for safe.

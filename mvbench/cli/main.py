@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from mvbench.cli import authoring, data, gate, listing, reading, running, ui
-from mvbench.errors import InputError
+from mvbench.errors import InputError, RunStopped
 
 app = typer.Typer(
     help="A fair benchmark for multi-view clustering with missing views. "
@@ -50,5 +50,8 @@ def main() -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except RunStopped as error:
+        print(f"Error: {error} The same command finishes the rest.", file=sys.stderr)
+        sys.exit(1)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -16,6 +16,7 @@ from mvbench.cli.options import (
     parse_assignments,
 )
 from mvbench.cli.output import notice, print_data, print_paragraph, print_table
+from mvbench.workers.resources import Resources
 
 if TYPE_CHECKING:
     from mvbench.commands import Completed
@@ -55,6 +56,10 @@ def run(
     assignments: Assignments = None,
     jobs: Annotated[int | None, Option(help="Workers. Default: one for each core.")] = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each cell.")] = None,
+    max_memory: Annotated[float | None, Option(metavar="MB", help="For each worker.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would run.")] = False,
     max_mb: MaxMb = None,
     format: FormatOption = Format.table,
@@ -87,13 +92,13 @@ def run(
     }
     overrides = {key: value for key, value in flags.items() if value is not None}
     console = commands.notices()
-    commands.check_limits(jobs, timeout)
+    resources = Resources(jobs, timeout, max_memory, scheduler)
     plan = commands.plan_experiment(experiment, overrides, max_mb, console)
     if dry_run:
         _print_preview(commands.preview_plan(plan, tracking_uri), format)
         return
     try:
-        completed = commands.run_plan(plan, tracking_uri, jobs, timeout, console)
+        completed = commands.run_plan(plan, tracking_uri, resources, console)
     except KeyboardInterrupt:
         notice("Stopped. Finished cells are kept; the same command runs the rest.")
         raise Exit(130) from None

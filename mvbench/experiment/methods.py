@@ -7,11 +7,11 @@ from typing import Any
 
 from mvbench.data.digests import digest
 from mvbench.errors import InputError, unknown
-from mvbench.experiment.source_digest import source_digest, value_digest
 from mvbench.experiment.spec import Experiment, MethodSpec, aliases
 from mvbench.fitting.contender import ClassInFile, Contender
 from mvbench.fitting.fills import FILLS
 from mvbench.fitting.fit import needs_of
+from mvbench.fitting.source_digest import source_digest, value_digest
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry
 from mvbench.plugins.parameters import plain, resolve_parameters, takes

@@ -1,20 +1,22 @@
 """Running the cells of a plan that the store does not hold yet."""
 
+from collections.abc import Generator
 from contextlib import closing
 
-import joblib
 from rich.console import Console
 
 from mvbench.data.draws import draw
 from mvbench.errors import InputError
 from mvbench.experiment.plan import Plan
 from mvbench.experiment.progress import CellProgress
-from mvbench.fitting.cell import Cell
-from mvbench.fitting.pool import run_cells
+from mvbench.experiment.recorder import Recorder
+from mvbench.fitting.cell import Cell, Outcome
 from mvbench.fitting.sample_tables import read_labels
 from mvbench.fitting.scoring import score
 from mvbench.tracking.records import Contents, Run
 from mvbench.tracking.store import Store
+from mvbench.workers.local import run_locally
+from mvbench.workers.resources import Resources
 
 
 def is_cached(cell: Cell, contents: Contents) -> bool:
@@ -23,13 +25,14 @@ def is_cached(cell: Cell, contents: Contents) -> bool:
     return run is not None and run.status in ("finished", "skipped")
 
 
-def execute(
-    plan: Plan, store: Store, jobs: int | None, timeout: float | None, console: Console
-) -> None:
-    contents = store.read()
-    store.plan(plan.series, contents)
-    if plan.experiment.description:
-        store.overview.describe(plan.experiment.description)
+def execute(plan: Plan, store: Store, resources: Resources, console: Console) -> None:
+    recorder = Recorder(plan, store, console)
+    recorder.flush()  # what an earlier command could not send
+    with store.exclusive():
+        contents = store.read()
+        store.plan(plan.series, contents)
+        if plan.experiment.description:
+            store.overview.describe(plan.experiment.description)
     cells = [
         cell
         for cell in plan.cells.values()
@@ -40,14 +43,24 @@ def execute(
     console.print(f"{store.name}: {len(cells)} cells to run, {n_cached} cached.")
     if not cells:
         return
-    jobs = jobs or joblib.cpu_count(only_physical_cores=True)
     with (
+        closing(_outcomes(cells, plan, resources)) as outcomes,
         CellProgress([plan.places[cell.id] for cell in cells], console) as progress,
-        closing(run_cells(cells, plan.datasets, jobs, timeout)) as outcomes,
     ):
         for cell, outcome in outcomes:
-            store.record(cell.id, plan.places[cell.id], outcome)
+            recorder.record(cell.id, outcome)
             progress.advance(plan.places[cell.id], outcome)
+    recorder.flush()
+
+
+def _outcomes(
+    cells: list[Cell], plan: Plan, resources: Resources
+) -> Generator[tuple[Cell, Outcome], None, None]:
+    if resources.scheduler is None:
+        return run_locally(cells, plan.datasets, resources)
+    from mvbench.workers.cluster import run_on_cluster  # Dask is an extra
+
+    return run_on_cluster(cells, plan.datasets, resources)
 
 
 def _score_anew(cell: Cell, run: Run, plan: Plan, store: Store) -> bool:

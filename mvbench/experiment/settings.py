@@ -15,6 +15,19 @@ from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.plugins.parameters import plain
 from mvbench.tracking.records import DataRecord, Setting
 
+_FIELDS = {"dataset", "views", "protocol", "rate", "holdout", "seed", "repeat", "status", "reason"}
+_FIELDS |= {
+    "method",
+    "label",
+    "params",
+    "fill",
+    "oracle",
+    "variant",
+    "risk",
+    "cpu_seconds",
+    "peak_mb",
+}
+
 
 @dataclass(frozen=True)
 class Source:
@@ -92,6 +105,8 @@ def metrics_for(dataset: Dataset, extra: list[str]) -> tuple[MetricEntry, ...]:
         if entry.needs_labels and not labelled:
             raise InputError(f"The metric '{entry.name}' needs labels, and the dataset has none.")
         metrics[entry.name] = entry
+    for name in metrics.keys() & _FIELDS:
+        raise InputError(f"A metric cannot be called '{name}', which the results use. Rename it.")
     return tuple(metrics.values())
 
 

@@ -16,6 +16,8 @@ from mvbench.tracking.location import check_is_sqlite, is_created, redacted, sql
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 # MLflow's own default retries an unreachable server for over four minutes, silently.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+# It would print each run's address on standard output, credentials included.
+os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset as MlflowDataset
@@ -37,8 +39,9 @@ __all__ = [
     "get_artifact_repository",
 ]
 
+# They log each migration, and a traceback of each error that `explained` then puts in one line.
 for _name in ("alembic", "mlflow.store.db.utils"):
-    logging.getLogger(_name).setLevel(logging.ERROR)
+    logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 
 def connect(uri: str) -> MlflowClient:

@@ -20,6 +20,7 @@ from mvbench.tracking.client import (
     get_artifact_repository,
 )
 from mvbench.tracking.location import NothingStored, redacted, require_created, sqlite_path
+from mvbench.tracking.writers import writer_tag
 
 Point = tuple[str, float, int]  # a metric's name, value and step
 
@@ -72,7 +73,9 @@ class Runs:
     ) -> MlflowRun:
         """A run counts only once it has ended, so one that is cut off half-written is ignored."""
         with explained(self.uri):
-            run = self.client.create_run(self.experiment_id, tags=dict(tags), run_name=title[:250])
+            run = self.client.create_run(
+                self.experiment_id, tags={**tags, **writer_tag()}, run_name=title[:250]
+            )
             self.log(run.info.run_id, points, params=params)
             if inputs:
                 self.client.log_inputs(run.info.run_id, inputs)

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 
 from mvbench.data.digests import digest
 from mvbench.fitting.cell import Outcome
@@ -13,6 +14,7 @@ from mvbench.tracking.overview import Overview
 from mvbench.tracking.picks import with_picks
 from mvbench.tracking.records import Contents, Place, Run, Series
 from mvbench.tracking.runs import Runs
+from mvbench.tracking.writers import is_abandoned, turn
 
 _MLFLOW_STATUS = {
     "finished": "FINISHED",
@@ -37,6 +39,10 @@ class Store:
         self._summaries: dict[str, list[MlflowRun]] = {}  # by series, the newest last
         self._superseded: list[str] = []
 
+    def exclusive(self) -> AbstractContextManager[None]:
+        """Keeps other commands on this host from replacing the summaries meanwhile."""
+        return turn(digest(self.uri, self.name))
+
     def read(self) -> Contents:
         """The latest plan of each series, and for each cell its first good run or last bad one."""
         contents = Contents(self.name)
@@ -44,8 +50,11 @@ class Store:
         self.overview = Overview(self._runs)
         for run in self._runs.search():
             tags = run.data.tags
-            if encoding.FORMAT not in tags or run.info.status == "RUNNING":
-                continue  # somebody else's run, or one that is still being written
+            if encoding.FORMAT not in tags:
+                continue  # somebody else's run
+            if run.info.status == "RUNNING":
+                self._superseded += [run.info.run_id] if is_abandoned(run) else []
+                continue
             encoding.check_format(tags)
             if encoding.CELL in tags:
                 self._add_cell(run, contents)
@@ -102,7 +111,7 @@ class Store:
             self._runs.log(run.info.run_id, points, tags={**tags, encoding.STAMP: stamp})
 
     def tidy(self) -> None:
-        """Move to MLflow's bin what the last `read` found replaced: old plans, retried failures."""
+        """Move to MLflow's bin the old plans, retried failures, doubles and half-written runs."""
         old_plans = [run.info.run_id for runs in self._summaries.values() for run in runs[:-1]]
         self._runs.delete([*old_plans, *self._superseded])
 

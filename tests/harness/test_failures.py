@@ -1,30 +1,23 @@
 """A bad method costs its own cells, and a stopped command only those in flight."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
 
 import mvbench
 from mvbench.tracking.store import Store
+from servers import has_ended, wait_for
 
 RUN = ["run", "--dataset", "synthetic", "--repeats", "1", "--seed", "1000", "--jobs", "1"]
 
 
 def methods(*names):
     return [part for name in names for part in ("--method", f"toy.py:{name}")]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
 
 
 def test_each_failure_is_recorded_with_its_cause_and_shown(cli):
@@ -55,16 +48,21 @@ def test_a_method_that_hangs_is_stopped(cli):
     assert [row["status"] for row in json.loads(result.stdout)] == ["timeout"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_command_keeps_finished_cells_and_leaves_no_worker(workdir, stop):
     command = [sys.executable, "-m", "mvbench", *RUN, *methods("Plain", "Hangs")]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A terminal sends Ctrl-C to the whole group; a background shell would have it ignored.
+    options = {
+        "process_group": 0,
+        "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    }
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as process:
         assert any("finished" in line for line in process.stderr)
         (marker,) = wait_for(lambda: list(workdir.glob("hanging-*")))
         worker = psutil.Process(int(marker.name.split("-")[1]))
-        process.send_signal(signal.SIGTERM if stop == signal.SIGINT else stop)
+        (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
         assert "Traceback" not in process.stderr.read()
-    wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    wait_for(lambda: has_ended(worker))
     assert mvbench.results("default").status.tolist() == ["finished"]
     assert mvbench.report("default").note.tolist() == ["", "1 not run yet"]
 
@@ -74,3 +72,5 @@ def test_commands_that_start_together_share_one_new_store(tmp_path):
     processes = [subprocess.Popen(command, cwd=tmp_path) for _ in range(3)]
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert len(mvbench.results("default", tracking_uri=tmp_path / "mlflow.db")) == 1
+    store = Store("default", tmp_path / "mlflow.db")
+    assert len(store.client.search_runs([store.id], "tags.status = 'finished'")) == 1

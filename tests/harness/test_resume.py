@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import mvbench
-from mvbench.experiment.source_digest import source_digest
+from mvbench.fitting.source_digest import source_digest
 from mvbench.tracking.store import Store
 
 pytestmark = pytest.mark.usefixtures("workdir")

@@ -4,6 +4,7 @@ import os
 import pickle
 import shutil
 import signal
+import tempfile
 import threading
 import time
 from contextlib import suppress
@@ -24,7 +25,10 @@ from mvbench.fitting.shared_work import SharedWork
 _last_draw: list[tuple[str, Recipe, Draw]] = []
 
 
-def start(parent: int, folder: Path) -> None:
+def start(parent: int, pid_file: Path) -> None:
+    folder = pid_file.parent
+    pid_file.write_text(str(os.getpid()))
+    tempfile.tempdir = str(folder)  # so that what a killed method leaves there is removed too
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C, the parent stops its workers
     os.dup2(2, 1)  # what a method prints must not mix with the data on standard output
     threading.Thread(target=_end_with, args=(parent, folder), daemon=True).start()

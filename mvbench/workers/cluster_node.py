@@ -1,0 +1,114 @@
+"""Cells on a Dask cluster: what a Dask worker does with one.
+
+It hands the cell to a process of its own, as a local run does. So limits and threads are the same,
+and a method that crashes takes no Dask worker with it.
+"""
+
+import multiprocessing
+import pickle
+import shutil
+import tempfile
+import threading
+from concurrent.futures import wait
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+
+from distributed import get_worker
+
+from mvbench.fitting.cell import Cell, Outcome
+from mvbench.fitting.source_digest import source_digest
+from mvbench.workers.resources import Resources
+from mvbench.workers.slot import WATCH_SECONDS, Slot
+
+_IDLE_SECONDS = 60
+
+_lock = threading.RLock()
+_visits: dict[str, "_Visit"] = {}
+
+
+class _Visit:
+    """What one command keeps on this node between its cells."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="mvbench-"))
+        self.idle: list[Slot] = []
+        self.n_busy = 0
+        self.timer: threading.Timer | None = None
+
+
+def code_digest(cell: Cell) -> str:
+    """Of what does not travel with the cell: the libraries, and a registered method's source."""
+    target = getattr(cell.contender.origin, "target", None)
+    return _digest_of(target if isinstance(target, str) else "")
+
+
+@cache
+def _digest_of(target: str) -> str:
+    return source_digest(resolve_name(target)) if target else source_digest()
+
+
+def work(
+    name: str, pickled_cell: bytes, dataset: bytes, resources: Resources, code: str
+) -> Outcome:
+    cell = pickle.loads(pickled_cell)
+    if code_digest(cell) != code:
+        return Outcome(
+            "failed",
+            "The Dask worker has other code or library versions than this command. "
+            "Install the same everywhere, and restart the workers.",
+        )
+    slot = _check_out(name, cell, dataset, resources)
+    try:
+        slot.take(cell)
+        while not (done := slot.advance()):
+            if _is_cancelled():
+                return Outcome("failed", "Cancelled.")
+            wait([slot.future], WATCH_SECONDS)
+        return done[1]
+    finally:
+        _check_in(name, slot)
+
+
+def leave(name: str) -> None:
+    with _lock:
+        if name in _visits and not _visits[name].n_busy:
+            visit = _visits.pop(name)
+            for slot in visit.idle:
+                slot.close()
+            shutil.rmtree(visit.folder, ignore_errors=True)
+
+
+def _check_out(name: str, cell: Cell, dataset: bytes, resources: Resources) -> Slot:
+    # Dask starts its workers as daemons, which may have no children. Ours end with their parent.
+    multiprocessing.current_process().daemon = False
+    with _lock:
+        visit = _visits[name] = _visits.get(name) or _Visit()
+        if visit.timer:
+            visit.timer.cancel()
+        if not (visit.folder / cell.dataset_id).exists():
+            (partial := visit.folder / "partial").write_bytes(dataset)
+            partial.rename(visit.folder / cell.dataset_id)
+        visit.n_busy += 1
+        return visit.idle.pop() if visit.idle else Slot(visit.folder, resources)
+
+
+def _check_in(name: str, slot: Slot) -> None:
+    with _lock:
+        visit = _visits[name]
+        visit.n_busy -= 1
+        if slot.cell is None:
+            visit.idle.append(slot)
+        else:
+            slot.close()
+        if not visit.n_busy:
+            # In case the command is killed, and never says that it is done.
+            visit.timer = threading.Timer(_IDLE_SECONDS, leave, [name])
+            visit.timer.daemon = True
+            visit.timer.start()
+
+
+def _is_cancelled() -> bool:
+    worker = get_worker()
+    task = worker.state.tasks.get(worker.get_current_task())
+    return task is None or task.state == "cancelled"

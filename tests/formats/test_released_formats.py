@@ -1,0 +1,44 @@
+"""What an earlier release wrote must open, whole. Add a folder for each version; edit none."""
+
+import json
+import lzma
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mvbench
+
+V1 = Path(__file__).with_name("v1")
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "v1.db")) as database:
+        database.executescript(lzma.decompress((V1 / "mlflow.sql.xz").read_bytes()).decode())
+    return tmp_path / "v1.db"
+
+
+@pytest.mark.parametrize("table", ["results", "safeness"])
+def test_a_store_gives_the_tables_that_it_gave_then(store, table):
+    then = json.loads(lzma.decompress((V1 / "tables.json.xz").read_bytes()))[table]
+    now = getattr(mvbench, table)("sample", tracking_uri=store)[then["columns"]]
+    rows = json.loads(now.to_json(orient="values", double_precision=15))
+    pd.testing.assert_frame_equal(pd.DataFrame(rows), pd.DataFrame(then["data"]))
+
+
+def test_an_experiment_file_draws_the_masks_that_it_drew_then(store):
+    planned = mvbench.preview(V1 / "experiment.toml", tracking_uri=store)
+    stored = mvbench.results("sample", tracking_uri=store).drop_duplicates("run_id")
+    names = ["label", "variant", "repeat", "mask_id"]
+    assert sorted(planned[names].values.tolist()) == sorted(stored[names].values.tolist())
+
+
+def test_a_dataset_file():
+    dataset = mvbench.read_dataset(V1 / "study")
+    assert (dataset.labels.tolist(), dataset.credit) == (["A", "B", "A"], "Made up")
+    expected = [[1.5, 2.5], [0.5, 2.5], [np.nan, np.nan]]
+    np.testing.assert_array_equal(dataset.views["second"], expected)
