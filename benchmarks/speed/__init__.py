@@ -1,0 +1,1 @@
+"""What mvbench costs, against its targets. See docs/speed.md."""

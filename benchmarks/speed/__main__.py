@@ -1,0 +1,64 @@
+"""python -m benchmarks.speed [PART]...: measure the parts, and print a Markdown table for each."""
+
+import argparse
+import os
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.speed.measuring import Options
+from mvbench import InputError
+
+PARTS = {
+    "rates": "rates:rates",
+    "dsimvc": "trainers:dsimvc",
+    "dsimvc-fast": "trainers:dsimvc_fast",
+    "dsmvc": "trainers:dsmvc",
+    "step": "step:step",
+    "pair": "pair:pair",
+    "harness": "harness:harness",
+    "workers": "harness:workers",
+    "help": "harness:help_time",
+    "scale": "scale:scale",
+    "recall": "scale:recall",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.speed")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; default all")
+    parser.add_argument(
+        "--store",
+        default=str(Path(__file__).with_name("mlflow.db")),
+        help="keeps the cells of the trainers and of `scale`, which then do not run again",
+    )
+    parser.add_argument(
+        "--stored",
+        metavar="STORE",
+        help="read the trainers' runs from this store, made on this machine, and run none",
+    )
+    parser.add_argument(
+        "--cells", type=int, default=1000, help="trivial cells in `harness` and `workers`"
+    )
+    arguments = parser.parse_args()
+    for part in set(arguments.parts) - PARTS.keys():
+        parser.error(f"there is no part '{part}'. Choose from {', '.join(PARTS)}.")
+    if arguments.cells < 40:
+        parser.error("--cells must be 40 or more.")
+
+    # Before the numerical libraries load.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[variable] = "1"
+    options = Options(arguments.store, arguments.stored, arguments.cells)
+    for part in arguments.parts or PARTS:
+        module, _, function = PARTS[part].partition(":")
+        try:
+            rows = list(getattr(import_module(f"benchmarks.speed.{module}"), function)(options))
+        except InputError as error:
+            parser.exit(2, f"{part}: {error}\n")
+        lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        print(f"## {part}\n\n{table}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

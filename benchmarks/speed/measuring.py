@@ -1,0 +1,55 @@
+"""What the parts share. Each is a function from `Options` to the rows of a table."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from mvbench import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mvbench.data.draws import Draw
+    from mvbench.fitting.cell import Cell
+
+Rows = Iterator[dict[str, str]]
+
+RATE = 0.5
+SEED = 1000  # for the parts that report no accuracy
+
+
+@dataclass(frozen=True)
+class Options:
+    store: str
+    stored: str | None
+    cells: int
+
+
+def seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    start = clock()
+    work()
+    return clock() - start
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "missed"
+
+
+def finished(runs: "pd.DataFrame") -> "pd.DataFrame":
+    """The runs, if all finished: a figure from the survivors alone would flatter."""
+    for run in runs[runs.status != "finished"].itertuples():
+        raise InputError(f"A cell of {run.label} on {run.dataset} is {run.status}: {run.reason}")
+    return runs
+
+
+def first_repeat(dataset: str, method: str, **settings: Any) -> "tuple[list[Cell], Draw]":
+    """The cells that the harness plans for one repeat, and the masked data that they share."""
+    from mvbench.data.draws import draw
+    from mvbench.experiment.files import define
+    from mvbench.experiment.plan import make_plan
+
+    matrix = {"datasets": [dataset], "methods": [method], "rates": [RATE], "repeats": 1}
+    plan = make_plan(define(None, matrix | {"seed": SEED} | settings))
+    cells = list(plan.cells.values())
+    return cells, draw(plan.datasets[cells[0].dataset_id], cells[0].recipe)

@@ -1,0 +1,57 @@
+"""The core's rate on the matrix product by which the releases' core was measured."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch.nn.functional import linear
+
+from benchmarks.speed.measuring import Options, Rows, seconds
+from mvbench._toolkit.fusion import _cpu_has_bfloat16
+from mvbench_dsimvc import dense
+
+ROWS, INNER, COLUMNS = 256, 500, 2000
+RELEASE_RATE = 80e9  # FLOP/s of torch's float32 product on the core that timed the releases
+
+
+@dataclass(frozen=True)
+class Rates:
+    """FLOP/s. Without the instructions for them, the trainers take torch's default route."""
+
+    default: float
+    dsimvc: float
+    dsmvc: float
+
+    @property
+    def best_float32(self) -> float:
+        return max(self.default, self.dsimvc)
+
+
+@cache
+@torch.no_grad()
+def measure() -> Rates:
+    X, layer = torch.randn(ROWS, INNER), dense.Dense(INNER, COLUMNS)
+    half = X.bfloat16(), layer.weight.bfloat16()
+    default = _rate(lambda: linear(X, layer.weight))
+    return Rates(
+        default,
+        _rate(lambda: layer(X)) if dense.HAS_ONEDNN else default,
+        _rate(lambda: linear(*half)) if _cpu_has_bfloat16() else default,
+    )
+
+
+def rates(options: Options) -> Rows:
+    measured = measure()
+    for name, rate in {
+        "float32, torch's default": measured.default,
+        f"dsimvc's: float32{', oneDNN' * dense.HAS_ONEDNN}": measured.dsimvc,
+        f"dsmvc's: {'bfloat16' if _cpu_has_bfloat16() else 'float32'}": measured.dsmvc,
+    }.items():
+        yield {"Product": name, "GFLOP/s": f"{rate / 1e9:.0f}"}
+
+
+def _rate(product: Callable[[], object], burst: int = 10) -> float:
+    """From the quickest burst. A higher rate makes every ratio that rests on it less flattering."""
+    quickest = min(seconds(lambda: [product() for _ in range(burst)]) for _ in range(15))
+    return burst * 2 * ROWS * INNER * COLUMNS / quickest
