@@ -37,7 +37,10 @@ def main() -> None:
         help="read the trainers' runs from this store, made on this machine, and run none",
     )
     parser.add_argument(
-        "--cells", type=int, default=1000, help="trivial cells in `harness` and `workers`"
+        "--cells",
+        type=int,
+        default=1000,
+        help="trivial cells in `harness`; `workers` scales with it",
     )
     arguments = parser.parse_args()
     for part in set(arguments.parts) - PARTS.keys():

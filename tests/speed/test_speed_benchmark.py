@@ -13,6 +13,7 @@ from benchmarks.speed import flops, rates, step, trainers
 from benchmarks.speed.measuring import Options
 from mvbench._toolkit.views import presence
 from mvbench_dsimvc import DSIMVC, dense
+from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsmvc import DSMVC
 from toy_data import blobs
 
@@ -48,7 +49,7 @@ def small_trainers():
 def test_the_two_steps_have_the_same_gradients(monkeypatch):
     monkeypatch.setattr(step, "N_STEPS", 1)
     assert step.side_by_side(small_trainers(), nullcontext, nullcontext)[2] < 1e-3
-    monkeypatch.setattr(step, "sample_losses", lambda z, q: z.sum(dim=(0, 2)))
+    monkeypatch.setattr(step, "sample_losses", lambda z, q: 2 * sample_losses(z, q))
     assert step.side_by_side(small_trainers(), nullcontext, nullcontext)[2] > 0.1
 
 
