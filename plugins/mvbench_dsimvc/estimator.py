@@ -47,6 +47,7 @@ class DSIMVC(Method):
     centre : subtract the complete samples' mean from the scaled inputs.
     warmup_dropout : the share of input values that each warm-up step hides.
     head_init : "random", or "spectral" to start the cluster head from a spectral clustering.
+    head_starts : random cluster heads to try, keeping the lowest loss; 0 leaves one untrained.
     batch_size, pretrain_batch_size : samples in a contrastive batch and in an autoencoder's.
     pretrain_rate, learning_rate, weighting_rate : Adam's rates for the autoencoders, for the
         learner and for the weighting network g.
@@ -88,6 +89,7 @@ class DSIMVC(Method):
         centre: bool = False,
         warmup_dropout: float = 0.0,
         head_init: str = "random",
+        head_starts: int = 8,
         batch_size: int = 256,
         pretrain_batch_size: int = 128,
         pretrain_rate: float = 3e-4,
@@ -112,6 +114,7 @@ class DSIMVC(Method):
         self.centre = centre
         self.warmup_dropout = warmup_dropout
         self.head_init = head_init
+        self.head_starts = head_starts
         self.batch_size = batch_size
         self.pretrain_batch_size = pretrain_batch_size
         self.pretrain_rate = pretrain_rate
@@ -134,7 +137,7 @@ class DSIMVC(Method):
         ):
             raise InputError(f"widths must list whole numbers above 0, not {self.widths!r}.")
         check_integers(self, feature_dim=1, batch_size=2, pretrain_batch_size=1, n_neighbours=1)
-        check_integers(self, n_snapshots=0)
+        check_integers(self, n_snapshots=0, head_starts=0)
         for name, least in (("pretrain_steps", 0), ("warmup_steps", 0), ("iterations", 1)):
             if getattr(self, name) is not None:
                 check_integers(self, **{name: least})

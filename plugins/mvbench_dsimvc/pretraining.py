@@ -13,7 +13,7 @@ from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_ba
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.training import check_finite, draw_seeds, seeded, to_tensors
 from mvbench_dsimvc.dense import mlp
-from mvbench_dsimvc.losses import feature_losses
+from mvbench_dsimvc.losses import balance_loss, cluster_loss, feature_losses
 from mvbench_dsimvc.network import Learner
 from mvbench_dsimvc.schedule import batches
 
@@ -23,6 +23,8 @@ _GRAPH_NEIGHBOURS = 15
 _HEAD_SAMPLES = 5000  # keeps the graph's cost from growing with the data
 _HEAD_STEPS = 100
 _HEAD_RATE = 3e-3
+_START_STEPS = 40
+_START_RATE = 1e-3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,7 @@ class Pretraining:
     batch_size: int
     learning_rate: float
     head_init: str
+    head_starts: int
     device: str
 
     def new_learner(self, Xs: Sequence[np.ndarray], seed: int) -> Learner:
@@ -59,6 +62,8 @@ def pretrain(Xs: list[np.ndarray], settings: Pretraining, seed: int) -> tuple[Ar
     }
     if settings.head_init == "spectral":
         _teach_head(learner, views, settings.batch_size, head_seed)
+    elif settings.head_starts:
+        _choose_head(learner, views, settings, head_seed)
     return _arrays(learner.state_dict()), _arrays(curves)
 
 
@@ -100,12 +105,41 @@ def _drop(X: Tensor, share: float, generator: torch.Generator) -> Tensor:
     return X * kept.to(X.device) / (1 - share)
 
 
+@torch.no_grad()
+def _sampled_codes(learner: Learner, views: list[Tensor], seed: int) -> Tensor:
+    rows = next(batches(torch.arange(len(views[0])), _HEAD_SAMPLES, seed))
+    codes = learner.encode([X[rows] for X in views])
+    check_finite(codes, "pre-training")
+    return codes
+
+
+def _choose_head(learner: Learner, views: list[Tensor], settings: Pretraining, seed: int) -> None:
+    """Train several random cluster heads alone on L_C + L_R, and keep the one of lowest loss.
+
+    Some starts split one class and merge two others. On fixed codes their loss shows it; once the
+    encoders have adapted to such a head, it no longer does.
+    """
+    codes = _sampled_codes(learner, views, seed)
+
+    def loss(head: nn.Module, some: Tensor) -> Tensor:
+        q = head(some).softmax(dim=-1)
+        return cluster_loss(q) + balance_loss(q)
+
+    heads = []
+    for start in draw_seeds(seed, settings.head_starts):
+        with seeded(start):
+            head = mlp(codes.shape[2], codes.shape[2], learner.n_clusters).to(codes.device)
+        stream = batches(torch.arange(codes.shape[1]), settings.batch_size, start)
+        _descend(head, (loss(head, codes[:, rows]) for rows in stream), _START_STEPS, _START_RATE)
+        heads.append(head)
+    with torch.no_grad():
+        learner.cluster_head = min(heads, key=lambda head: loss(head, codes).item())
+
+
 def _teach_head(learner: Learner, views: list[Tensor], batch_size: int, seed: int) -> None:
     """Fit the cluster head alone to a spectral clustering of the encoders' outputs."""
-    rows = next(batches(torch.arange(len(views[0])), _HEAD_SAMPLES, seed))
-    with torch.no_grad():
-        codes = learner.encode([X[rows] for X in views])
-    check_finite(codes, "pre-training")
+    codes = _sampled_codes(learner, views, seed)
+    rows = torch.arange(codes.shape[1])
     # Not z: it keeps what the views share, and so merges classes that some view cannot tell apart.
     joined = normalize(codes - codes.mean(dim=1, keepdim=True), dim=2).transpose(0, 1).flatten(1)
     n_neighbours = min(_GRAPH_NEIGHBOURS, len(rows) // learner.n_clusters)
@@ -116,7 +150,7 @@ def _teach_head(learner: Learner, views: list[Tensor], batch_size: int, seed: in
     head = learner.cluster_head
     losses = (
         cross_entropy(head(codes[:, some]).flatten(0, 1), targets[some].repeat(len(views)))
-        for some in batches(torch.arange(len(rows)), batch_size, seed)
+        for some in batches(rows, batch_size, seed)
     )
     _descend(head, losses, _HEAD_STEPS, _HEAD_RATE)
 

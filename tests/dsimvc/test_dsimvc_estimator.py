@@ -14,7 +14,13 @@ from mvbench_dsimvc.schedule import default_steps
 from toy_data import accuracy, blobs
 
 SETTINGS = {entry.name: entry.params for entry in mvbench_methods()}
-SMALL = {"widths": [32, 32], "feature_dim": 8, "pretrain_rate": 3e-3, "learning_rate": 3e-3}
+SMALL = {
+    "head_starts": 2,
+    "widths": [32, 32],
+    "feature_dim": 8,
+    "pretrain_rate": 3e-3,
+    "learning_rate": 3e-3,
+}
 BRIEF = {"pretrain_steps": 5, "warmup_steps": 5, "iterations": 4}
 ENOUGH = {"pretrain_steps": 40, "warmup_steps": 40, "iterations": 30}
 
