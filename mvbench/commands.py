@@ -1,8 +1,10 @@
 """The steps of each command, which the command line and the Python functions share."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,7 +53,8 @@ def plan_experiment(
 
     from mvbench.experiment.plan import make_plan
 
-    plan = make_plan(experiment, max_mb)
+    with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
+        plan = make_plan(experiment, max_mb)
     for note in plan.notes:
         console.print(note, soft_wrap=True)
     return plan

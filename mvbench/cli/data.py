@@ -113,11 +113,11 @@ def _load(
     max_mb: float | None,
     tables: dict[str, dict[str, Any]],
 ) -> "Dataset":
-    from mvbench.data.sources import load_dataset
+    from mvbench.data.sources import load_with
     from mvbench.experiment.spec import validated
 
     options = validated({"views": [views] if views else [], "fill": fill})
-    dataset = load_dataset(data, fill=fill, max_mb=max_mb, **tables.get(data, {}))
+    dataset = load_with(data, tables.get(data, {}), fill, max_mb)
     return dataset.select(options.views[0]) if views else dataset
 
 
@@ -133,6 +133,14 @@ def _check_output(output: Path | None, data: Path) -> None:
         return
     if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
         raise InputError(f"Cannot write {output}: name a file in a folder that you can write to.")
+    if data.suffix.lower() == ".toml" and data.is_file():
+        from mvbench.data.readers.description import load_description
+
+        _refuse_within(output, data.parent / (load_description(data).path or "."))
+    _refuse_within(output, data)
+
+
+def _refuse_within(output: Path, data: Path) -> None:
     if data.resolve() in (output.resolve(), output.resolve().parent):
         raise InputError(
             f"Writing {output} would overwrite the data, or be read as part of it next time. "

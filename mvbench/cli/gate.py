@@ -36,6 +36,8 @@ def gate(
         causes.append(f"{untested} settings were run without --safeness")
     elif not headlines:
         causes.append("there are no verdicts; run with --safeness")
+    if contents.n_failed:
+        causes.append(f"{contents.n_failed} cells failed or timed out")
     if contents.n_waiting:
         causes.append(f"{contents.n_waiting} cells have not run")
     print(f"The gate fails: {'; '.join(causes)}." if causes else "The gate passes.")

@@ -62,6 +62,9 @@ def _print_setting(arms: list[ArmRuns]) -> None:
     print_table(["method", *metrics, "CPU s", "n", ""], rows)
     for caveat, mark in notes.items():
         print_paragraph(f"{mark} {caveat}", hanging="    ")
+    runs = [(r, run) for arm in arms if arm.arm == FULL for r, run in enumerate(arm.runs) if run]
+    if len({(repeat, run.data_id) for repeat, run in runs}) > len(dict(runs)):
+        print_paragraph("The data changed between these methods' runs. Run them all again.")
     print()
 
 

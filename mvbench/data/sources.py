@@ -23,12 +23,18 @@ def load_dataset(
     A registered name wins over a path of the same spelling; write `./digit` for the path.
     `fill` and `max_mb` apply to files, as in `read_dataset`.
     """
+    return load_with(source, params, fill, max_mb)
+
+
+def load_with(
+    source: str | os.PathLike[str], params: dict[str, Any], fill: str | None, max_mb: float | None
+) -> Dataset:
     if isinstance(source, str) and not names_file(source):
         return _registered(catalog().get(DatasetEntry, source), params)
     if not os.path.exists(source):  # noqa: PTH110  (Path.exists raises for an over-long name)
         raise InputError(f"There is no file or folder '{source}'.")
     if params:
-        raise InputError(f"The file '{source}' takes no parameters; describe it in a dataset file.")
+        raise InputError(f"The file '{source}' takes no --set. Use --fill, or a dataset file.")
     from mvbench.data.readers import read_dataset
 
     return read_dataset(Path(source), fill=fill, max_mb=max_mb)

@@ -74,6 +74,7 @@ def _resolve(spec: MethodSpec, experiment: Experiment) -> Resolved:
     code = [target, type(method), *filter(inspect.isfunction, shaping.values())]
     values = {name: _identify(value) for name, value in shaping.items()}
     identity = digest(source_digest(*code), fingerprint, values, oracle)
+    record = record.model_copy(update={"identity": identity})
     return Resolved(Contender(origin, params, oracle, fill), record, identity)
 
 

@@ -119,6 +119,7 @@ def _add_setting(
             method=method if setting.incomplete else method.model_copy(update={"fill": None}),
             arms={arm: Arm(view_names=views, cells=[]) for arm, views in arms.items()},
             metrics={metric.name: metric.higher_is_better for metric in setting.source.metrics},
+            label_free=[m.name for m in setting.source.metrics if not m.needs_labels],
             claims=claims,
             margin=plan.experiment.margin,
             first_repeats=plan.experiment.repeats,

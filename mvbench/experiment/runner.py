@@ -20,9 +20,7 @@ from mvbench.workers.resources import Resources
 
 
 def is_cached(cell: Cell, contents: Contents) -> bool:
-    """Failed and timed-out cells are tried again."""
-    run = contents.runs.get(cell.id)
-    return run is not None and run.status in ("finished", "skipped")
+    return cell.id in contents.runs and contents.runs[cell.id].settled
 
 
 def execute(plan: Plan, store: Store, resources: Resources, console: Console) -> None:

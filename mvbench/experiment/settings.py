@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import Recipe, draw
-from mvbench.data.sources import load_dataset, names_file
+from mvbench.data.sources import load_with, names_file
 from mvbench.errors import InputError
 from mvbench.experiment.protocols import Chain
 from mvbench.experiment.spec import Experiment
@@ -39,6 +40,7 @@ class Source:
     n_clusters: int
     metrics: tuple[MetricEntry, ...]
     citation: str
+    params: dict[str, Any]
 
     @property
     def record(self) -> DataRecord:
@@ -71,7 +73,7 @@ class DrawnSetting:
 
 
 def load_source(name: str, experiment: Experiment, max_mb: float | None) -> Source:
-    given, citation = experiment.datasets[name], ""
+    given, citation, params = experiment.datasets[name], "", experiment.set.get(name, {})
     if isinstance(given, Dataset):
         dataset = given
     else:
@@ -79,8 +81,14 @@ def load_source(name: str, experiment: Experiment, max_mb: float | None) -> Sour
             citation = catalog().get(DatasetEntry, given).citation
         elif isinstance(given, str) and (names_file(given) or experiment.locate(given).exists()):
             given = experiment.locate(given)
-        params = experiment.set.get(name, {})
-        dataset = load_dataset(given, fill=experiment.fill, max_mb=max_mb, **params)
+        try:
+            dataset = load_with(given, params, None, max_mb)
+        except InputError:
+            if experiment.fill is None or isinstance(given, str):
+                raise
+            # Only a file that needs the fill gets it, so that tables can name it.
+            dataset = load_with(given, params, experiment.fill, max_mb)
+            params = {"fill": experiment.fill}
     n_clusters = experiment.clusters or dataset.n_classes or 0
     if n_clusters < 2:
         raise InputError(
@@ -90,7 +98,7 @@ def load_source(name: str, experiment: Experiment, max_mb: float | None) -> Sour
     ids = None if dataset.ids is None else dataset.ids.tolist()
     source_id = digest(list(dataset.views), ids, dataset.classes, *dataset.Xs)
     metrics = metrics_for(dataset, experiment.metrics)
-    return Source(name, dataset, source_id, n_clusters, metrics, citation or dataset.credit)
+    return Source(name, dataset, source_id, n_clusters, metrics, citation or dataset.credit, params)
 
 
 def metrics_for(dataset: Dataset, extra: list[str]) -> tuple[MetricEntry, ...]:
@@ -131,7 +139,7 @@ def draw_settings(
             glimpses = _glimpses(source, recipes, parts=experiment.safeness)
             record = Setting(
                 dataset=source.name,
-                dataset_params=plain(experiment.set.get(source.name, {})),
+                dataset_params=plain(source.params),
                 citation=source.citation,
                 view_names=next(iter(glimpses)),
                 protocol=chain.name,

@@ -141,7 +141,7 @@ class Experiment(_Table):
             if not isinstance(source, str | os.PathLike | Dataset):
                 raise ValueError("Input should be a list of names or paths")
             name = f"dataset {number}" if isinstance(source, Dataset) else os.fspath(source)
-            named[name] = source
+            named[name.rstrip("/") or name] = source  # as typed, or completed by the shell
         return named
 
     @field_validator("methods", mode="before")

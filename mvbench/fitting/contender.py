@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from mvbench.errors import unknown
+from mvbench.fitting.siblings import import_beside
 from mvbench.plugins.entries import MethodEntry
 from mvbench.plugins.parameters import takes
 
@@ -22,10 +23,9 @@ class ClassInFile:
     name: str
 
     def resolve(self) -> Callable[..., Any]:
+        import_beside(self.path)
         key = "mvbench_file_" + hashlib.sha256(bytes(self.path) + self.text).hexdigest()[:16]
         if key not in sys.modules:
-            if str(self.path.parent) not in sys.path:
-                sys.path.append(str(self.path.parent))  # for the modules beside it
             module = sys.modules[key] = ModuleType(key)
             module.__file__ = str(self.path)
             try:

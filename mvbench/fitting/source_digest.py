@@ -20,6 +20,7 @@ from mvbench.data.digests import digest
 
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "faiss-cpu")
 _NOT_FOLLOWED = {"mvbench", "numpy", "scipy", "sklearn", "torch", "faiss"} | sys.stdlib_module_names
+_MACHINERY = ("__", "_abc_", "_sklearn_")  # what Python and base classes put on a class
 
 
 @cache
@@ -66,8 +67,7 @@ def _add_file(path: Path, module: str, parts: dict[str, str], wanted: str = "") 
         statements = []
     for unused in _unused_classes(statements, wanted) if wanted else ():
         statements.remove(unused)
-        first = min([unused.lineno, *(node.lineno for node in unused.decorator_list)])
-        for number in range(first - 1, unused.end_lineno or first):
+        for number in range(unused.lineno - 1, unused.end_lineno or unused.lineno):
             lines[number] = b""
     parts[f"{path}:{wanted}"] = digest([line.decode("latin-1") for line in lines if line.strip()])
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
@@ -77,7 +77,13 @@ def _add_file(path: Path, module: str, parts: dict[str, str], wanted: str = "") 
 
 def _unused_classes(statements: list[ast.stmt], wanted: str) -> list[ast.ClassDef]:
     """Other methods in the same file, whose edits must not run this one again."""
-    unused = [s for s in statements if isinstance(s, ast.ClassDef) and s.name != wanted]
+    methods: dict[str, ast.ClassDef] = {}
+    for each in (s for s in statements if isinstance(s, ast.ClassDef)):
+        has_fit = any(getattr(member, "name", "") == "fit" for member in each.body)
+        if has_fit or any(getattr(base, "id", "") in methods for base in each.bases):
+            methods[each.name] = each
+    # A decorator may hand its class to the wanted one without its name appearing anywhere.
+    unused = [each for name, each in methods.items() if name != wanted and not each.decorator_list]
     while True:
         nodes = [node for s in statements if s not in unused for node in ast.walk(s)]
         used = {node.id for node in nodes if isinstance(node, ast.Name)}
@@ -127,7 +133,9 @@ def _installed(path: Path) -> bool:
 def _describe_live(value: Any, parts: dict[str, str]) -> Any:
     """For what a script or notebook defines: its bytecode, and the global values that it reads."""
     if inspect.isclass(value):
-        members = {k: v for k, v in vars(value).items() if callable(v) or not k.startswith("_")}
+        members = {
+            k: v for k, v in vars(value).items() if callable(v) or not k.startswith(_MACHINERY)
+        }
         return {name: _describe_live(member, parts) for name, member in members.items()}
     if isinstance(value, staticmethod | classmethod | property):
         return _describe_live(getattr(value, "__func__", None) or getattr(value, "fget", 0), parts)

@@ -7,11 +7,11 @@ from mvbench.reporting.arms import ArmRuns
 from mvbench.stats.paired import sample_std
 
 PARTIAL = "scored on the complete samples alone"
-_SHORTFALLS = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
+SHORTFALLS = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
 
 
 def counts(arm: ArmRuns) -> dict[str, int]:
-    statuses = ("finished", *_SHORTFALLS)
+    statuses = ("finished", *SHORTFALLS)
     return {"n_planned": len(arm.runs)} | {f"n_{name}": arm.count(name) for name in statuses}
 
 
@@ -34,10 +34,12 @@ def shortfalls(arm: ArmRuns) -> list[str]:
     notes = []
     if 0 < len(arm.finished) < len(arm.runs):
         notes.append(f"mean of {len(arm.finished)} of {len(arm.runs)} repeats")
-    for status, words in _SHORTFALLS.items():
+    for status, words in SHORTFALLS.items():
         if reasons := [run.reason for run in arm.runs if run and run.status == status]:
             first_line = reasons[0].partition("\n")[0][:300]
             notes.append(f"{len(reasons)} {words}: {first_line}")
     if None in arm.runs:
         notes.append(f"{arm.runs.count(None)} not run yet")
+    if arm.series.outdated:
+        notes.append("from an earlier version of the method; run it again")
     return notes

@@ -154,6 +154,9 @@ def _compare(
 ) -> Comparison:
     if against not in series.arms:
         return Comparison(against, [], PairedTest(0), undefined=_NOT_PLANNED[claim])
+    if claim == "views" and metric in series.label_free:
+        why = f"Each arm's {metric} is measured on its own views; this claim needs labels."
+        return Comparison(against, [], PairedTest(0), undefined=why)
     score, sign = metric + _SUFFIX[samples], 1 if higher_is_better else -1
     both = zip(contents.arm_runs(series, FULL), contents.arm_runs(series, against), strict=False)
     pairs = [(run, other) for run, other in both if run and other]

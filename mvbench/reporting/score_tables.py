@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mvbench.reporting.document import Emphasis, Item, Table
+from mvbench.reporting.means import SHORTFALLS
 from mvbench.reporting.published import Published, PublishedRow
 from mvbench.reporting.scores import Field, Score
 from mvbench.reporting.sentences import figure
@@ -16,7 +17,6 @@ Block = dict[str, Sweep]  # one dataset, by metric
 
 _MOST_COLUMNS, _MOST_ROWS = 8, 45  # what a page holds
 _EMPHASIS: dict[str, Emphasis] = {"best": "best", "tied": "tied"}
-_WITHOUT_MEAN = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
 
 
 def score_tables(fields: dict[str, list[Field]], published: Published | None) -> list[Table]:
@@ -142,7 +142,7 @@ def _our_row(
 def _item(table: Table, score: Score) -> Item:
     mark = table.footnote("; ".join(score.notes))
     if score.mean is None:
-        causes = [word for status, word in _WITHOUT_MEAN.items() if score.arm.count(status)]
+        causes = [word for status, word in SHORTFALLS.items() if score.arm.count(status)]
         return Item(causes[0] if causes else "-" if score.arm.finished else "not run", mark=mark)
     emphasis = "aside" if score.method.oracle else _EMPHASIS.get(score.standing, "")
     return Item(mean_and_std(score.mean, score.std), emphasis, mark)

@@ -29,16 +29,13 @@ def progress(contents: Contents) -> list[str]:
     """What a reader must know about an experiment that is not finished."""
     if not contents.series:
         return [f"The experiment '{contents.name}' holds no runs of mvbench."]
-    arms = (arm for series in contents.series for arm in series.arms.values())
-    cells = {cell for arm in arms for cell in arm.cells}
-    statuses = [contents.runs[cell].status for cell in cells if cell in contents.runs]
-    warnings = []
-    if n_waiting := len(cells) - len(statuses):
+    warnings, n_cells = [], len(contents.planned)
+    if n_waiting := contents.n_waiting:
         warnings.append(
-            f"The experiment is not finished: {n_waiting} of {len(cells)} cells have not run yet."
+            f"The experiment is not finished: {n_waiting} of {n_cells} cells have not run yet."
         )
-    if n_failed := statuses.count("failed") + statuses.count("timeout"):
-        warnings.append(f"{n_failed} of {len(cells)} cells failed or timed out.")
+    if n_failed := contents.n_failed:
+        warnings.append(f"{n_failed} of {n_cells} cells failed or timed out.")
     return warnings
 
 
@@ -75,6 +72,9 @@ def subject(finding: Finding) -> str:
 def sentence(finding: Finding) -> str:
     """What follows the verdict's word."""
     parts = [_comparison(finding, comparison) for comparison in finding.comparisons]
+    n_pairs, planned = min(c.test.n_pairs for c in finding.comparisons), finding.series.repeats
+    if 0 < n_pairs < planned:
+        parts.append(f"Only {n_pairs} of the {planned} planned pairs finished.")
     if lost := finding.evidence.lost_runs:
         parts.append(
             f"In {lost} repeats the run did not finish while its comparison did, "
@@ -89,6 +89,11 @@ def sentence(finding: Finding) -> str:
             f"The repeats were raised from {finding.series.first_repeats} after the first run, "
             "which makes a false verdict likelier; confirm it with a fresh --seed."
         )
+    if finding.metric != RISK and finding.margin > finding.series.original_margin:
+        first = 100 * finding.series.original_margin
+        parts.append(f"The margin was widened from {first:g} after the first run.")
+    if finding.series.outdated:
+        parts.append("These runs are of an earlier version of the method.")
     return " ".join(dict.fromkeys(parts))
 
 

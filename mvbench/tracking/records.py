@@ -9,7 +9,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from mvbench.data.digests import digest
 from mvbench.fitting.cell import Status
@@ -88,6 +88,7 @@ class MethodRecord(BaseModel, frozen=True):
     grid: dict[str, Any] = {}  # its setting in a grid; for a pick, the setting that was picked
     pick: str | None = None  # the metric by which this row takes the best setting of a grid
     n_candidates: int = 0
+    identity: str = ""  # of its code, libraries and parameters
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -123,6 +124,9 @@ class Series(BaseModel):
     data: DataRecord | None = None
     candidates: list[str] = []  # for a pick, the keys of the series that it chooses among
     diagnostics: str | None = None  # the cell that was fitted with snapshots
+    label_free: list[str] = []  # the metrics that are computed from the views
+    first_margin: float | None = None  # if a later run changed it
+    outdated: bool = Field(False, exclude=True)  # the method has since run in another version
 
     @property
     def title(self) -> str:
@@ -136,6 +140,10 @@ class Series(BaseModel):
     def repeats(self) -> int:
         return len(self.arms[FULL].cells)
 
+    @property
+    def original_margin(self) -> float:
+        return self.margin if self.first_margin is None else self.first_margin
+
     def succeeding(self, earlier: "Series") -> "Series":
         """This plan, without losing what an earlier one for the same method and data holds.
 
@@ -148,6 +156,7 @@ class Series(BaseModel):
             for name, arm in self.arms.items()
             if name not in earlier.arms or len(arm.cells) >= len(earlier.arms[name].cells)
         }
+        margin_moved = earlier.claims and self.claims and self.margin != earlier.margin
         update = {
             "method": self.method.model_copy(
                 update={"grid": self.method.grid or earlier.method.grid}
@@ -156,6 +165,8 @@ class Series(BaseModel):
             "metrics": earlier.metrics | self.metrics,
             "claims": list(dict.fromkeys(earlier.claims + self.claims)),
             "margin": self.margin if self.claims else earlier.margin,
+            "first_margin": earlier.original_margin if margin_moved else earlier.first_margin,
+            "label_free": list(dict.fromkeys(earlier.label_free + self.label_free)),
             "first_repeats": earlier.first_repeats,
             "diagnostics": self.diagnostics or earlier.diagnostics,
         }
@@ -201,6 +212,11 @@ class Run:
     metrics: tuple[str, ...]  # those that were scored, also where one gave no value
     scores: dict[str, float]
 
+    @property
+    def settled(self) -> bool:
+        """A cell that failed or timed out is tried again."""
+        return self.status in ("finished", "skipped")
+
 
 @dataclass
 class Contents:
@@ -211,9 +227,18 @@ class Contents:
     runs: dict[str, Run] = field(default_factory=dict)  # by cell
 
     @property
+    def planned(self) -> set[str]:
+        return {
+            cell for series in self.series for arm in series.arms.values() for cell in arm.cells
+        }
+
+    @property
     def n_waiting(self) -> int:
-        arms = (arm for series in self.series for arm in series.arms.values())
-        return len({cell for arm in arms for cell in arm.cells} - self.runs.keys())
+        return len(self.planned - self.runs.keys())
+
+    @property
+    def n_failed(self) -> int:
+        return sum(not self.runs[cell].settled for cell in self.planned & self.runs.keys())
 
     def arm_runs(self, series: Series, arm: str) -> list[Run | None]:
         """By repeat."""

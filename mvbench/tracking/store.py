@@ -48,6 +48,7 @@ class Store:
         contents = Contents(self.name)
         self._plans, self._summaries, self._superseded = {}, {}, []
         self.overview = Overview(self._runs)
+        newest: dict[str, str] = {}  # each method's identity in its latest plan
         for run in self._runs.search():
             tags = run.data.tags
             if encoding.FORMAT not in tags:
@@ -62,10 +63,17 @@ class Store:
                 series = encoding.read_series(tags)
                 key = series.key
                 self._plans[key] = series
+                newest[series.method.title] = series.method.identity
                 self._summaries.setdefault(key, []).append(run)
             else:
                 self.overview.found(run)
         planned = [self._plans[key] for key in sorted(self._plans, key=self._order)]
+        planned = [
+            series.model_copy(update={"outdated": True})
+            if series.method.identity not in ("", newest[series.method.title])
+            else series
+            for series in planned
+        ]
         contents.series = with_picks(planned, contents.runs)
         return contents
 
@@ -125,7 +133,7 @@ class Store:
         cell = run.data.tags[encoding.CELL]
         new = encoding.read_run(run.info.run_id, run.data.tags, run.data.metrics)
         old = contents.runs.get(cell)
-        kept, lost = (old, new) if old and old.status in ("finished", "skipped") else (new, old)
+        kept, lost = (old, new) if old and old.settled else (new, old)
         contents.runs[cell] = kept
         self._superseded += [lost.run_id] if lost else []
 

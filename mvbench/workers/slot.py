@@ -3,6 +3,7 @@
 import os
 import re
 import time
+import warnings
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,9 @@ from mvbench.workers.gpus import GpuClaim
 from mvbench.workers.resources import Resources
 
 WATCH_SECONDS = 0.1
+
+# loky replaces a worker that has grown between cells, which is welcome and needs no warning.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
 
 # One thread a worker: faster on a busy machine, and the labels do not depend on --jobs.
 _THREADS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMEXPR_NUM")

@@ -38,6 +38,11 @@ def view_table(margins: Margins, in_columns: bool, reading: Reading) -> tuple[Ta
         labels = Table(f"{grid.source} ({name})", ids, values, is_spacer, grid.name)
         without_row = replace(outline, rows=outline.rows[outline.rows != at])
         outline = without_row if in_columns else outline.without(at)
+        if not (len(outline.rows) and len(outline.columns)):
+            raise InputError(
+                f"{grid.source} holds only labels. Call it labels, or name it in a dataset "
+                f'file: labels = "{grid.name}".'
+            )
     if margins.name_column and not in_columns and _begins_with_row_numbers(outline):
         reading.note(f"{grid.source}: left out the row numbers in column 1.")
         outline = outline.without(0)
