@@ -41,3 +41,4 @@ class Outcome:
     labels: np.ndarray | None = None
     oracle_choice: str = ""
     tables: dict[str, str] = field(default_factory=dict)  # file name to text
+    hardware: str = ""

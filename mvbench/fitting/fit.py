@@ -14,6 +14,7 @@ from mvbench.fitting.cell import Cell, Outcome
 from mvbench.fitting.contender import Contender
 from mvbench.fitting.diagnosis import FILE, diagnose
 from mvbench.fitting.fills import filled
+from mvbench.fitting.hardware import hardware
 from mvbench.fitting.meter import Meter
 from mvbench.fitting.needs import Needs
 from mvbench.fitting.scoring import best_of, score
@@ -30,6 +31,7 @@ def fit_cell(cell: Cell, draw: Draw, shared: SharedWork) -> Outcome:
     except (Exception, SystemExit) as error:
         reason = f"{type(error).__name__}: {error}"
         return Outcome("failed", reason, traceback.format_exc(), curves=outcome.curves)
+    outcome.hardware = hardware()
     return outcome
 
 

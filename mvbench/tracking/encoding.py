@@ -90,6 +90,7 @@ def cell_tags(cell: str, place: Place, outcome: Outcome) -> dict[str, str]:
         "mask_id": place.mask_id,
         "data_id": place.data_id,
         "oracle_choice": _text(outcome.oracle_choice),
+        "hardware": outcome.hardware,
         **metrics_tag(list(place.series.metrics)),
         **_versions(),
     }
