@@ -14,7 +14,17 @@ from mvbench.plugins.entries import (
 from mvbench.plugins.hooks import hookimpl
 
 if TYPE_CHECKING:
-    from mvbench.api import available, compare, preview, report, results, run, safeness
+    from mvbench.api import (
+        available,
+        compare,
+        export_results,
+        import_results,
+        preview,
+        report,
+        results,
+        run,
+        safeness,
+    )
     from mvbench.clustering.cluster import cluster, compare_counts
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
@@ -32,7 +42,9 @@ _LAZY = {
     "cluster": "mvbench.clustering.cluster",
     "compare": "mvbench.api",
     "compare_counts": "mvbench.clustering.cluster",
+    "export_results": "mvbench.api",
     "fetch": "mvbench.data.download",
+    "import_results": "mvbench.api",
     "load_dataset": "mvbench.data.sources",
     "preview": "mvbench.api",
     "read_dataset": "mvbench.data.readers",
@@ -57,8 +69,10 @@ __all__ = [
     "cluster",
     "compare",
     "compare_counts",
+    "export_results",
     "fetch",
     "hookimpl",
+    "import_results",
     "load_dataset",
     "preview",
     "read_dataset",

@@ -1,5 +1,6 @@
 """The commands, from Python. Each table has the fields of the command's `--format json`."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -118,6 +119,21 @@ def safeness(
 ) -> pd.DataFrame:
     """The verdicts: one row for each claim, setting, method, comparison, metric and sample set."""
     return pd.DataFrame(finding_rows(commands.stored_findings(name, tracking_uri, margin)))
+
+
+def export_results(
+    name: str, output: str | os.PathLike[str], *, tracking_uri: Location = None
+) -> None:
+    """Write the experiment's scores, repeat by repeat, to a file that others can import."""
+    commands.export_results(name, output, tracking_uri, commands.notices())
+
+
+def import_results(
+    source: str | os.PathLike[str], *, name: str | None = None, tracking_uri: Location = None
+) -> pd.DataFrame:
+    """Add a file's or a registered experiment's results to `name`, and return all its results."""
+    contents = commands.import_results(source, name, tracking_uri, commands.notices())
+    return pd.DataFrame(result_rows(contents))
 
 
 def available(kind: str) -> pd.DataFrame:

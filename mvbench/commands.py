@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from mvbench.experiment.plan import Plan
     from mvbench.reporting.safeness import Finding
     from mvbench.tracking.records import Contents
+    from mvbench.tracking.store import Store
 
 Location = str | os.PathLike[str] | None
 
@@ -62,11 +63,18 @@ def plan_experiment(
 
 def run_plan(plan: "Plan", uri: Location, resources: Resources, console: Console) -> Completed:
     from mvbench.experiment.runner import execute, is_cached
-    from mvbench.reporting.summaries import log_summaries
     from mvbench.tracking.store import Store
 
     store = Store(plan.experiment.name, uri, create=True)
     execute(plan, store, resources, console)
+    contents = _summarised(store)
+    n_failed = sum(not is_cached(cell, contents) for cell in plan.cells.values())
+    return Completed(contents, n_failed, store.uri)
+
+
+def _summarised(store: "Store") -> "Contents":
+    from mvbench.reporting.summaries import log_summaries
+
     try:
         with store.exclusive():
             contents = store.read()
@@ -74,8 +82,45 @@ def run_plan(plan: "Plan", uri: Location, resources: Resources, console: Console
             log_summaries(store, contents)
     except InputError as error:
         raise RunStopped(f"The cells are recorded, but not their summaries. {error}") from None
-    n_failed = sum(not is_cached(cell, contents) for cell in plan.cells.values())
-    return Completed(contents, n_failed, store.uri)
+    return contents
+
+
+def export_results(
+    name: str, output: str | os.PathLike[str], uri: Location, console: Console
+) -> None:
+    from mvbench.exchange.files import check_destination, write_results
+    from mvbench.reporting.sentences import progress
+
+    path = Path(output).expanduser()
+    check_destination(path)
+    contents = stored(name, uri)
+    n_series = write_results(contents, path)
+    for line in (*progress(contents), f"{path} holds {n_series} rows of results."):
+        console.print(line, soft_wrap=True)
+
+
+def import_results(
+    source: str | os.PathLike[str], name: str | None, uri: Location, console: Console
+) -> "Contents":
+    from mvbench.exchange.files import read_results
+    from mvbench.exchange.shipped import locate
+    from mvbench.experiment.spec import validated
+
+    exported = read_results(locate(source))
+    name = exported.name if name is None else validated({"name": name}).name
+
+    from mvbench.exchange import importing
+    from mvbench.tracking.store import Store
+
+    imported, store = importing.marked(exported), Store(name, uri, create=True)
+    with store.exclusive():
+        present = store.read()
+        others = importing.places(present, importing.kept_beside(imported.series, present))
+        remedy = "Import them under another --name."
+        importing.require_same_draws(imported, (place for _, place in others), remedy)
+        n_new = importing.store_imported(imported, store, present)
+    console.print(f"{name}: {len(imported.series)} rows imported, with {n_new} new runs.")
+    return _summarised(store)
 
 
 def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:

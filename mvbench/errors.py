@@ -12,6 +12,10 @@ class Unsuitable(InputError):
     """The data does not meet a method's needs. In an experiment, the cell is `skipped`."""
 
 
+class Unavailable(InputError):
+    """A dataset cannot be downloaded. An experiment file's other datasets still run."""
+
+
 class RunStopped(RuntimeError):
     """The disk, store or cluster failed during a run. The command line exits with 1."""
 

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -58,3 +59,21 @@ def cli(workdir, capfd, monkeypatch):
         return subprocess.CompletedProcess(arguments, ending.value.code, *capfd.readouterr())
 
     return call
+
+
+@pytest.fixture
+def plugin(tmp_path, monkeypatch):
+    """Installs a module's text as a plugin of this process."""
+    from mvbench.plugins.catalog import catalog
+
+    def install(text):
+        site, module = tmp_path / "site", f"plugin_{uuid4().hex}"
+        (info := site / "stranger-1.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text("Name: stranger\nVersion: 1\n")
+        (info / "entry_points.txt").write_text(f"[mvbench]\nstranger = {module}\n")
+        (site / f"{module}.py").write_text(f"from mvbench import *\n{text}")
+        monkeypatch.syspath_prepend(site)
+        catalog.cache_clear()
+
+    yield install
+    catalog.cache_clear()

@@ -24,7 +24,7 @@ def gate(
     from mvbench.reporting.safeness import findings
     from mvbench.reporting.sentences import subject
 
-    contents = stored(name, tracking_uri)
+    contents = stored(name, tracking_uri).own
     headlines = [finding for finding in findings(contents) if finding.headline]
     for finding in headlines:
         print(printable(f"{finding.verdict}: {subject(finding)}"))
@@ -40,5 +40,7 @@ def gate(
         causes.append(f"{contents.n_failed} cells failed or timed out")
     if contents.n_waiting:
         causes.append(f"{contents.n_waiting} cells have not run")
+    if contents.unavailable:
+        causes.append(printable(f"{', '.join(contents.unavailable)} could not be had"))
     print(f"The gate fails: {'; '.join(causes)}." if causes else "The gate passes.")
     raise Exit(bool(causes))

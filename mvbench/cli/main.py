@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mvbench.cli import authoring, data, gate, listing, reading, running, ui
+from mvbench.cli import authoring, data, exchange, gate, listing, reading, running, ui
 from mvbench.errors import InputError, RunStopped
 
 app = typer.Typer(
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in (running, reading, gate, listing, data, authoring, ui):
+for _module in (running, reading, gate, exchange, listing, data, authoring, ui):
     app.add_typer(_module.app)
 
 

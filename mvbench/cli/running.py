@@ -50,6 +50,10 @@ def run(
         bool | None,
         Option("--diagnostics/--no-diagnostics", help="Add a fit that records its training."),
     ] = None,
+    shipped: Annotated[
+        bool | None,
+        Option("--shipped/--no-shipped", help="Add the shipped results of the same settings."),
+    ] = None,
     metric: Annotated[Many, Option(help="A metric beside the usual ones. Repeatable.")] = None,
     clusters: Annotated[int | None, Option(help="Default: the number of classes.")] = None,
     fill: Fill = None,
@@ -85,6 +89,7 @@ def run(
         "margin": margin,
         "holdout": holdout,
         "diagnostics": diagnostics,
+        "shipped": shipped,
         "metrics": metric,
         "clusters": clusters,
         "fill": fill,
@@ -122,8 +127,10 @@ def _print_completed(completed: "Completed", format: Format, tracking_uri: str |
     print()
     print_means(completed.contents)
     print()
+    for name in completed.contents.unavailable:
+        print_paragraph(f"Not run: {name}, which could not be downloaded.")
     _print_picks(completed.contents)
-    found = findings(completed.contents)
+    found = findings(completed.contents.own)
     print_verdicts(found, details=False)
     store = f" --tracking-uri {shlex.quote(redacted(tracking_uri))}" if tracking_uri else ""
     name = shlex.quote(completed.contents.name)

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from mvbench.data.cache import cache_folder
-from mvbench.errors import InputError
+from mvbench.errors import InputError, Unavailable
 
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 30
@@ -122,7 +122,7 @@ def _download(url: str, path: Path, checksums: list[str]) -> None:
             )
         partial.replace(path)
     except requests.RequestException as error:
-        raise InputError(
+        raise Unavailable(
             f"Cannot download {url}: {_cause(error)}. Check the network and try again, {remedy}"
         ) from None
     finally:

@@ -39,6 +39,11 @@ class Recipe:
         return RandomState(seed_from(self.seed, self.repeat, *purpose))
 
 
+def method_seed(seed: int, repeat: int) -> int:
+    """The `random_state` that every method is given in a repeat."""
+    return seed_from(seed, repeat, "method")
+
+
 @dataclass(frozen=True, eq=False)
 class Draw:
     """Shuffled samples, and for each its row in the dataset and the part it plays.

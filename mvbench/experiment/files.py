@@ -61,6 +61,7 @@ def _amend(base: Experiment, changes: Experiment) -> Experiment:
         }
     amended = base.model_copy(update=update)
     amended._rates_inherited = "protocols" in update and "rates" not in update
+    amended._datasets_inherited = "datasets" not in update
     dropped = base.names_in_use() - amended.names_in_use()
     amended.set = {
         name: base.set.get(name, {}) | changes.set.get(name, {})

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from mvbench.data.dataset import Dataset
-from mvbench.data.digests import digest, seed_from
+from mvbench.data.digests import digest
+from mvbench.data.draws import method_seed
 from mvbench.errors import InputError, unknown
 from mvbench.experiment.grids import Lineup, line_up, n_settings
 from mvbench.experiment.methods import Resolved
 from mvbench.experiment.protocols import protocol_names, resolve_chains
-from mvbench.experiment.settings import DrawnSetting, draw_settings, load_source
+from mvbench.experiment.settings import DrawnSetting, draw_settings, load_sources
 from mvbench.experiment.spec import Claim, Experiment
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.diagnosis import N_SNAPSHOTS, OPT_IN
@@ -38,6 +39,7 @@ class Plan:
     cells: dict[str, Cell] = field(default_factory=dict)
     places: dict[str, Place] = field(default_factory=dict)
     datasets: dict[str, Dataset] = field(default_factory=dict)
+    unavailable: dict[str, str] = field(default_factory=dict)  # datasets that are left out: why
     notes: list[str] = field(default_factory=list)
 
 
@@ -55,11 +57,13 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
     for name in experiment.metrics:
         catalog().get(MetricEntry, name)
     lineup = line_up(experiment)
-    sources = [load_source(name, experiment, max_mb) for name in experiment.datasets]
+    sources, unavailable = load_sources(experiment, max_mb)
     settings = [s for source in sources for s in draw_settings(source, chains, experiment)]
 
     plan = Plan(experiment, datasets={source.id: source.dataset for source in sources})
     plan.notes = [f"{source.name}: {note}" for source in sources for note in source.dataset.notes]
+    plan.unavailable = unavailable
+    plan.notes += [f"{name} is left out. {why}" for name, why in unavailable.items()]
     claims = _claims(experiment, settings)
     for setting in settings:
         _add_setting(plan, setting, lineup, claims)
@@ -174,7 +178,7 @@ def _cell(
         setting.recipes[repeat],
         setting.glimpses[views][repeat],
     )
-    random_state = seed_from(recipe.seed, repeat, "method")
+    random_state = method_seed(recipe.seed, repeat)
     complete_only = arm == COMPLETE_ONLY
     # By value, not by name: the first three views of four are the same cell as three views.
     identity = digest(

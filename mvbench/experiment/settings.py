@@ -8,7 +8,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import Recipe, draw
 from mvbench.data.sources import load_with, names_file
-from mvbench.errors import InputError
+from mvbench.errors import InputError, Unavailable
 from mvbench.experiment.protocols import Chain
 from mvbench.experiment.spec import Experiment
 from mvbench.plugins.catalog import catalog
@@ -72,7 +72,22 @@ class DrawnSetting:
         return any(glimpse.incomplete for glimpse in self.glimpses[self.record.view_names])
 
 
-def load_source(name: str, experiment: Experiment, max_mb: float | None) -> Source:
+def load_sources(
+    experiment: Experiment, max_mb: float | None
+) -> tuple[list[Source], dict[str, str]]:
+    """With why each dataset that cannot be had is left out. One that a flag names is needed."""
+    sources, unavailable = [], {}
+    for name in experiment.datasets:
+        try:
+            sources.append(_load_source(name, experiment, max_mb))
+        except Unavailable as error:
+            unavailable[name] = str(error)
+            if not experiment._datasets_inherited or len(unavailable) == len(experiment.datasets):
+                raise
+    return sources, unavailable
+
+
+def _load_source(name: str, experiment: Experiment, max_mb: float | None) -> Source:
     given, citation, params = experiment.datasets[name], "", experiment.set.get(name, {})
     if isinstance(given, Dataset):
         dataset = given

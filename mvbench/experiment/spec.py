@@ -113,12 +113,15 @@ class Experiment(_Table):
     claims: list[Claim] = []
     margin: Number = Field(0.01, ge=0, lt=1)
     diagnostics: bool = False
+    shipped: bool = False
     set: dict[str, dict[str, Any]] = {}
 
     # Paths in a file start from its folder; paths in flags start from the working folder.
     _folders: dict[str, Path] = PrivateAttr(default_factory=dict)
     # True when the rates came with other protocols than the ones now in use.
     _rates_inherited: bool = PrivateAttr(False)
+    # True when the datasets are a file's, and no flag has chosen among them.
+    _datasets_inherited: bool = PrivateAttr(False)
 
     @field_validator("views", "protocols", "rates", "metrics", "claims", mode="before")
     @classmethod

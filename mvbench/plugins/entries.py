@@ -75,9 +75,11 @@ class ExperimentEntry:
     """An experiment file that `mvbench run NAME` finds by name.
 
     `published` is a CSV file of a paper's figures, which `mvbench report --published` reads.
+    `results` is a file from `mvbench export`, which `mvbench run --shipped` draws on.
     """
 
     name: str
     summary: str
     path: Path
     published: Path | None = None
+    results: Path | None = None

@@ -59,5 +59,6 @@ def identifying_fields(series: Series, arm: str = FULL) -> dict[str, Any]:
         "params": method.params,
         "fill": method.fill,
         "oracle": method.oracle,
+        "imported": method.imported,
         "seed": setting.seed,
     }

@@ -50,6 +50,7 @@ class Duel:
 def titles_of(contents: Contents, method: str) -> list[str]:
     """The titles under which the method appears: several, where only some settings need a fill."""
     named = [series for series in contents.series if series.method.name == method]
+    named = [series for series in named if not series.method.imported] or named
     one_each = len({series.setting.key for series in named}) == len(named)
     if named and one_each and all(s.method.changes == named[0].method.changes for s in named):
         return list(dict.fromkeys(series.method.title for series in named))

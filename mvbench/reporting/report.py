@@ -82,7 +82,7 @@ def _published_rows(
         identifying_fields(series)
         | {"method": row.method, "label": row.title, "oracle": row.oracle, "variant": "published"}
         | dict.fromkeys(("params", "fill", "seed"))
-        | {"n_clusters": series.setting.n_clusters}
+        | {"n_clusters": series.setting.n_clusters, "imported": False}
         | {name: row.figures.get(name) for name in names}
         | {"note": row.note, "source": row.source}
         for series in one_of_each.values()

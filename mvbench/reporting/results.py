@@ -25,6 +25,7 @@ def result_rows(contents: Contents) -> list[dict[str, Any]]:
             "oracle_choice": run.oracle_choice or None,
             "mask_id": run.mask_id,
             "data_id": run.data_id,
+            "hardware": run.environment.get("hardware"),
             "run_id": run.run_id,
         }
         for arm in distinct_arms(contents)

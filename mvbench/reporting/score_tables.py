@@ -177,6 +177,8 @@ def _legend(scores: Sequence[Score]) -> str:
         parts.append(f"With fewer than {MIN_PAIRS} repeats, no difference is tested.")
     if any(score.method.oracle for score in scores):
         parts.append("An oracle chooses with the true labels, and is not ranked.")
+    if any(score.method.imported for score in scores):
+        parts.append("Imported rows were run elsewhere, on the same data and masks.")
     if any(score.by_repeat and not score.whole for score in scores):
         parts.append("A mean that lacks repeats or samples is not ranked.")
     return " ".join(parts)

@@ -135,10 +135,19 @@ def _decide_standings(scores: Field) -> None:
     ranked = [score for score in scored if score.whole and not score.method.oracle]
     if not ranked or len(scored) < 2:
         return
+    if max(len(score.by_repeat) for score in ranked) >= MIN_PAIRS:
+        # One slow method with two repeats must not cost all the others their tests.
+        for score in (each for each in ranked if len(each.by_repeat) < MIN_PAIRS):
+            score.notes.append(f"mean of {len(score.by_repeat)} repeats, too few to rank")
+        ranked = [score for score in ranked if len(score.by_repeat) >= MIN_PAIRS]
+    _rank(ranked)
+
+
+def _rank(ranked: Field) -> None:
     counts = {len(score.by_repeat) for score in ranked}
-    for score in ranked if len(counts) > 1 else ():
-        n = len(score.by_repeat)
-        score.notes.append(f"mean of {n} repeats; ranked on the {min(counts)} that all share")
+    for score in ranked:
+        if (n := len(score.by_repeat)) == min(counts) < max(counts):
+            score.notes.append(f"mean of {n} repeats, on which all in this setting are ranked")
     means = shared_means(ranked)
     top = max(means)
     for score, mean in zip(ranked, means, strict=True):

@@ -36,7 +36,7 @@ def progress(contents: Contents) -> list[str]:
         )
     if n_failed := contents.n_failed:
         warnings.append(f"{n_failed} of {n_cells} cells failed or timed out.")
-    return warnings
+    return warnings + [f"{name} was not run. {why}" for name, why in contents.unavailable.items()]
 
 
 def plain_verdict(finding: Finding, with_seed: bool = False) -> str:

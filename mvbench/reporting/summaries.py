@@ -65,6 +65,8 @@ def _tags(arm: ArmRuns, found: list[Finding]) -> dict[str, str]:
         paragraphs.append(markdown_text(f"The best setting by {method.pick}: {tags['picked']}."))
     if method.oracle:
         paragraphs.append("**Oracle:** these figures were chosen with the true labels.")
+    if method.imported:
+        paragraphs.append("**Imported:** these runs were made elsewhere, and have scores alone.")
     if notes := caveats(arm):
         paragraphs.append(markdown_text(f"Note: {'; '.join(notes)}"))
     return tags | {NOTE: "\n\n".join(paragraphs)}

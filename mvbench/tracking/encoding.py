@@ -22,6 +22,7 @@ _PLAN, _METRICS, _CURVE = "mvbench.plan", "mvbench.metrics", "curve/"
 _TRACE = f"{_CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
 _CURVE_POINTS = 600  # for all curves of a cell together; each costs about 0.07 ms to record
+_MACHINE = ("hardware", "platform")
 _PACKAGES = ("mvbench", "numpy", "scipy", "scikit-learn", "torch", "faiss-cpu", "mlflow")
 
 
@@ -40,6 +41,7 @@ def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
         "label": method.title,
         "fill": method.fill,
         "oracle": method.oracle,
+        "imported": method.imported,
         "variant": arm,
     }
     for prefix, values in (
@@ -81,7 +83,10 @@ def kind_tags(kind: str) -> dict[str, str]:
     return {KIND: kind, FORMAT: str(FORMAT_VERSION)}
 
 
-def cell_tags(cell: str, place: Place, outcome: Outcome) -> dict[str, str]:
+def cell_tags(
+    cell: str, place: Place, outcome: Outcome, environment: Mapping[str, str] | None
+) -> dict[str, str]:
+    """`environment` is where an imported cell ran."""
     tags = {
         **kind_tags(DIAGNOSTICS if place.arm == DIAGNOSTICS else "cell"),
         CELL: cell,
@@ -90,10 +95,11 @@ def cell_tags(cell: str, place: Place, outcome: Outcome) -> dict[str, str]:
         "mask_id": place.mask_id,
         "data_id": place.data_id,
         "oracle_choice": _text(outcome.oracle_choice),
-        "hardware": outcome.hardware,
         **metrics_tag(list(place.series.metrics)),
-        **_versions(),
     }
+    if environment is None:
+        environment = {"hardware": outcome.hardware, **_versions()}
+    tags |= {name: _text(value) for name, value in _environment(environment).items()}
     return {name: value for name, value in tags.items() if value}
 
 
@@ -134,7 +140,13 @@ def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float])
         tags.get("oracle_choice", ""),
         tuple(tags[_METRICS].split(",")),
         {name: value for name, value in metrics.items() if not name.startswith(_CURVE)},
+        _environment(tags),
     )
+
+
+def _environment(tags: Mapping[str, str]) -> dict[str, str]:
+    names = (name for name in tags if name.startswith("version.") or name in _MACHINE)
+    return {name: tags[name] for name in sorted(names)}
 
 
 def check_format(tags: Mapping[str, str]) -> None:

@@ -6,7 +6,7 @@ needs a default, with which older stores still read.
 """
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -89,6 +89,7 @@ class MethodRecord(BaseModel, frozen=True):
     pick: str | None = None  # the metric by which this row takes the best setting of a grid
     n_candidates: int = 0
     identity: str = ""  # of its code, libraries and parameters
+    imported: bool = False  # its runs come from a results file
 
     @property
     def changes(self) -> dict[str, Any]:
@@ -100,11 +101,12 @@ class MethodRecord(BaseModel, frozen=True):
         shown = ({} if self.labelled else self.changes) | ({} if self.pick else self.grid)
         picked = self.pick and f"best of {self.n_candidates} by {self.pick}"
         details = ", ".join(filter(None, [assignments(shown), picked]))
+        marks = ", ".join(["oracle"] * self.oracle + ["imported"] * self.imported)
         return (
             self.name
             + f" [{details}]" * bool(details)
             + f" ({self.fill} fill)" * bool(self.fill)
-            + " (oracle)" * self.oracle
+            + f" ({marks})" * bool(marks)
         )
 
 
@@ -126,7 +128,8 @@ class Series(BaseModel):
     diagnostics: str | None = None  # the cell that was fitted with snapshots
     label_free: list[str] = []  # the metrics that are computed from the views
     first_margin: float | None = None  # if a later run changed it
-    outdated: bool = Field(False, exclude=True)  # the method has since run in another version
+    outdated: bool = Field(default=False, exclude=True)  # a later version of the method has run
+    outdated_at_export: bool = False  # the same, in the store that an imported series comes from
 
     @property
     def title(self) -> str:
@@ -211,6 +214,7 @@ class Run:
     oracle_choice: str
     metrics: tuple[str, ...]  # those that were scored, also where one gave no value
     scores: dict[str, float]
+    environment: dict[str, str] = field(default_factory=dict)  # hardware, platform and versions
 
     @property
     def settled(self) -> bool:
@@ -225,6 +229,7 @@ class Contents:
     name: str
     series: list[Series] = field(default_factory=list)
     runs: dict[str, Run] = field(default_factory=dict)  # by cell
+    unavailable: dict[str, str] = field(default_factory=dict)  # datasets that were left out: why
 
     @property
     def planned(self) -> set[str]:
@@ -239,6 +244,11 @@ class Contents:
     @property
     def n_failed(self) -> int:
         return sum(not self.runs[cell].settled for cell in self.planned & self.runs.keys())
+
+    @property
+    def own(self) -> "Contents":
+        """Without what was imported."""
+        return replace(self, series=[each for each in self.series if not each.method.imported])
 
     def arm_runs(self, series: Series, arm: str) -> list[Run | None]:
         """By repeat."""

@@ -1,8 +1,9 @@
 """One experiment in an MLflow store: a run for each cell, and a summary run for each series."""
 
+import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from mvbench.data.digests import digest
@@ -22,7 +23,7 @@ _MLFLOW_STATUS = {
     "failed": "FAILED",
     "timeout": "KILLED",
 }
-_ORDER = "mvbench.order"
+_ORDER, _UNAVAILABLE = "mvbench.order", "mvbench.unavailable"
 
 
 class Store:
@@ -45,7 +46,7 @@ class Store:
 
     def read(self) -> Contents:
         """The latest plan of each series, and for each cell its first good run or last bad one."""
-        contents = Contents(self.name)
+        contents = Contents(self.name, unavailable=self._unavailable())
         self._plans, self._summaries, self._superseded = {}, {}, []
         self.overview = Overview(self._runs)
         newest: dict[str, str] = {}  # each method's identity in its latest plan
@@ -68,12 +69,7 @@ class Store:
             else:
                 self.overview.found(run)
         planned = [self._plans[key] for key in sorted(self._plans, key=self._order)]
-        planned = [
-            series.model_copy(update={"outdated": True})
-            if series.method.identity not in ("", newest[series.method.title])
-            else series
-            for series in planned
-        ]
+        planned = [s.model_copy(update={"outdated": _is_outdated(s, newest)}) for s in planned]
         contents.series = with_picks(planned, contents.runs)
         return contents
 
@@ -91,11 +87,23 @@ class Store:
                     encoding.dataset_inputs(series),
                 )
 
-    def record(self, cell: str, place: Place, outcome: Outcome) -> None:
+    def note_datasets(self, loaded: Collection[str], unavailable: Mapping[str, str]) -> None:
+        """A dataset that could not be had stays on record until a later command loads it."""
+        earlier = {name: why for name, why in self._unavailable().items() if name not in loaded}
+        causes = {name: why[:300] for name, why in (earlier | dict(unavailable)).items()}
+        self._runs.tag_experiment({_UNAVAILABLE: json.dumps(causes) if causes else ""})
+
+    def record(
+        self,
+        cell: str,
+        place: Place,
+        outcome: Outcome,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
         files = outcome.tables | ({"traceback.txt": outcome.traceback} if outcome.traceback else {})
         self._runs.write(
             place.title,
-            encoding.cell_tags(cell, place, outcome),
+            encoding.cell_tags(cell, place, outcome, environment),
             encoding.cell_params(place),
             encoding.dataset_inputs(place.series),
             encoding.cell_points(outcome),
@@ -137,5 +145,14 @@ class Store:
         contents.runs[cell] = kept
         self._superseded += [lost.run_id] if lost else []
 
+    def _unavailable(self) -> dict[str, str]:
+        return json.loads(self._runs.experiment_tags().get(_UNAVAILABLE) or "{}")
+
     def _order(self, key: str) -> int:
         return int(self._summaries[key][-1].data.tags[_ORDER])
+
+
+def _is_outdated(series: Series, newest: Mapping[str, str]) -> bool:
+    if series.method.imported:
+        return series.outdated_at_export
+    return series.method.identity not in ("", newest[series.method.title])

@@ -9,7 +9,9 @@ from mvbench_registry.metrics import METRICS
 from mvbench_registry.protocols import PROTOCOLS
 
 EXPERIMENTS_FOLDER = Path(__file__).with_name("experiments")
-PUBLISHED_FOLDER = Path(__file__).with_name("published")  # a file here has its experiment's name
+# A file in these two has its experiment's name.
+PUBLISHED_FOLDER = Path(__file__).with_name("published")
+RESULTS_FOLDER = Path(__file__).with_name("results")
 
 
 @hookimpl
@@ -34,5 +36,6 @@ def mvbench_experiments() -> list[ExperimentEntry]:
 
 def _experiment(path: Path) -> ExperimentEntry:
     summary = tomllib.loads(path.read_text("utf-8")).get("description", "")
-    published = PUBLISHED_FOLDER / f"{path.stem}.csv"
-    return ExperimentEntry(path.stem, summary, path, published if published.exists() else None)
+    files = PUBLISHED_FOLDER / f"{path.stem}.csv", RESULTS_FOLDER / f"{path.stem}.jsonl"
+    published, results = (file if file.exists() else None for file in files)
+    return ExperimentEntry(path.stem, summary, path, published, results)

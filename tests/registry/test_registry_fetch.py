@@ -198,3 +198,19 @@ def test_a_killed_download_does_not_block_the_next(server, cache):
     server.proceed.set()
     assert fetch(NAME, server.url, SHA256).read_bytes() == CONTENT
     assert kept(cache) == ["data.mat"]
+
+
+def test_a_files_other_datasets_run_when_one_cannot_be_had(server, plugin, cli, workdir):
+    load = f"fetch({NAME!r}, {server.url!r}, {SHA256!r}) and load_dataset('synthetic')"
+    plugin(f"@hookimpl\ndef mvbench_datasets(): return [DatasetEntry('far', '', lambda: {load})]")
+    (workdir / "e.toml").write_text("datasets = ['far', 'synthetic']\nmethods = ['kmeans']")
+    run = ["run", "e.toml", "--repeats", 1, "--jobs", 1]
+    server.status = 404
+    assert cli(*run, "--dataset", "far", "--dataset", "synthetic").returncode == 2
+    result = cli(*run)
+    assert (result.returncode, "far is left out" in result.stderr) == (0, True)
+    assert "404" in cli("report", "e", "--format", "markdown").stdout
+    assert "far could not be had" in cli("gate", "e").stdout
+    server.status = 200
+    assert "far, " in cli(*run).stdout
+    assert "404" not in cli("report", "e", "--format", "markdown").stdout

@@ -65,7 +65,15 @@ def test_unequal_plans_are_ranked_on_the_repeats_they_share(made):
     rows = report_document(made).rows
     assert rows[0]["acc_mean"] < rows[1]["acc_mean"]
     assert [row["acc_standing"] for row in rows] == ["best", "worse"]
-    assert rows[1]["note"] == "mean of 10 repeats; ranked on the 5 that all share"
+    assert rows[0]["note"] == "mean of 5 repeats, on which all in this setting are ranked"
+
+
+def test_a_method_with_two_repeats_leaves_the_others_their_tests(made):
+    made.add("good", BASE)
+    made.add("poor", BASE - 0.1 + WOBBLE)
+    made.add("slow", BASE[:2] + 0.1)
+    assert standings(made) == {"good": "best", "poor": "worse", "slow": "unranked"}
+    assert "mean of 2 repeats, too few to rank" in written(report_document(made), "latex")
 
 
 def test_other_data_is_not_ranked(made):

@@ -1,0 +1,1 @@
+"""Results that travel between stores: exported to a file, and imported from one."""

@@ -1,0 +1,135 @@
+"""Exported results come back whole, are marked, and stand only beside runs on the same draws."""
+
+import json
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import mvbench
+from mvbench import InputError
+from toy_data import blobs
+
+SETTING = {"rates": [0.5], "repeats": 5, "seed": 1000, "jobs": 1, "progress": False}
+MARKS = ["label", "imported", "run_id"]
+
+
+def data(seed=0):
+    Xs, labels = blobs(noise=2.5, seed=seed)
+    return {"blobs": mvbench.Dataset(dict(zip("ab", Xs, strict=True)), labels)}
+
+
+def run(*methods, **settings):
+    return mvbench.run(methods=list(methods), **{"datasets": data(), **SETTING, **settings})
+
+
+@pytest.fixture(scope="module")
+def theirs(tmp_path_factory, empty_store):
+    """Another person's folder: an experiment with an oracle and a failure, and its export."""
+    folder = tmp_path_factory.mktemp("theirs")
+    shutil.copy(empty_store, folder / "mlflow.db")
+    shutil.copy(Path(__file__).parents[1] / "toy_methods.py", folder / "toy.py")
+    with chdir(folder):
+        run("kmeans", "bsv", "toy.py:Raises", safeness=True)
+        mvbench.export_results("default", "theirs.jsonl")
+    return folder
+
+
+@pytest.fixture
+def export(theirs, workdir):
+    return Path(shutil.copy(theirs / "theirs.jsonl", workdir))
+
+
+def test_every_field_and_verdict_survives_and_is_marked(theirs, export):
+    mvbench.import_results(export)
+    for table in (mvbench.results, mvbench.safeness):
+        there, here = table("default", tracking_uri=theirs / "mlflow.db"), table("default")
+        kept = [name for name in there if name not in MARKS]
+        pd.testing.assert_frame_equal(here[kept], there[kept], check_exact=True)
+        assert here.imported.all()
+        assert not there.imported.any()
+    results = mvbench.results("default")
+    assert {"bsv (oracle, imported)", "kmeans (imported)"} < set(results.label)
+    assert results.query("status == 'finished'").hardware.notna().all()
+    assert mvbench.import_results(export).run_id.tolist() == results.run_id.tolist()
+    mvbench.export_results("default", "again.jsonl")
+    assert Path("again.jsonl").read_text() == export.read_text()
+
+
+def test_imported_runs_keep_their_own_versions(export):
+    export.write_text(export.read_text().replace('"version.numpy":"', '"version.numpy":"old-'))
+    run("kmeans", repeats=1)
+    mvbench.import_results(export)
+    mvbench.export_results("default", "both.jsonl")
+    entries = map(json.loads, Path("both.jsonl").read_text().splitlines()[1:])
+    old = {e["method"]["name"]: "old-" in e["environments"][0]["version.numpy"] for e in entries}
+    assert old == {"kmeans": False, "bsv": True, "toy.py:Raises": True}
+
+
+def test_an_own_run_is_made_and_paired_with_the_imported_one(cli, export):
+    assert cli("import", export).returncode == 0
+    run("kmeans", safeness=True, margin=0.5)
+    duel = mvbench.compare("default", "kmeans").set_index("against").loc["kmeans (imported)"]
+    assert (duel.imported, duel.n_pairs, duel.ties) == (False, 5, 5)
+    assert "kmeans (imported)" in mvbench.report("default", format="latex")
+    assert cli("gate", "default").returncode == 0  # their failures are not ours
+
+
+def test_other_data_or_masks_are_refused_in_either_order(export):
+    run("kmeans", datasets=data(seed=1), name="before", repeats=1)
+    with pytest.raises(InputError, match="the data has the digest"):
+        mvbench.import_results(export, name="before")
+    assert not mvbench.results("before").imported.any()
+
+    mask = mvbench.results("before").mask_id[0]
+    export.write_text(export.read_text().replace(mask, "0" * 16))
+    mvbench.import_results(export, name="after")
+    with pytest.raises(InputError, match="the mask has the digest 0000"):
+        run("kmeans", name="after")
+    assert mvbench.results("after").imported.all()
+
+
+def test_shipped_results_join_the_settings_that_they_share(export, plugin, capfd):
+    entry = f"ExperimentEntry('theirs', '', 'none.toml', results={str(export)!r})"
+    plugin(f"@hookimpl\ndef mvbench_experiments(): return [{entry}]")
+    rows = run("graph", rates=[0.3, 0.5], repeats=1, shipped=True, progress=True)
+    assert set(rows[rows.imported].rate) == {0.5}
+    assert set(rows[rows.imported].method) == {"kmeans", "bsv", "toy.py:Raises"}
+    assert "No results are shipped for blobs, 2 views, samples 0.3" in capfd.readouterr().err
+    with pytest.raises(InputError, match="Leave out --shipped"):
+        run("graph", datasets=data(seed=1), shipped=True, name="other")
+    assert len(mvbench.import_results("theirs", name="all")) == 30
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: "", "not a file that"),
+        (lambda text: "[1]\n", "not a file that"),
+        (lambda text: text.replace('"version":1', '"version":2'), "Upgrade mvbench"),
+        (lambda text: text[:-40], "line 4 is damaged"),
+        (lambda text: "\n".join(text.splitlines()[:-1]), "announces 3 rows"),
+        (lambda text: text.replace('"scores":[', '"scores":[1,', 1), "do not fit score_names"),
+        (lambda text: text.replace('"cpu_seconds"', '"../x"'), "score_names"),
+        (lambda text: text.replace('"cpu_seconds"', '"x"'), "has no cpu_seconds"),
+        (lambda text: text.replace('"full"', '"new-view"'), "no arm 'full'"),
+    ],
+)
+def test_a_damaged_file_gets_one_message_and_imports_nothing(cli, export, damage, cause):
+    export.write_text(damage(export.read_text()))
+    result = cli("import", export)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert cause in result.stderr
+    assert cli("results", "default").returncode == 2
+
+
+def test_export_overwrites_only_an_export(cli, theirs, export):
+    store = ["--tracking-uri", theirs / "mlflow.db"]
+    before = Path("toy.py").read_text()
+    assert cli("export", "default", "-o", "toy.py", *store).returncode == 2
+    assert Path("toy.py").read_text() == before
+    assert cli("export", "default", "-o", "nowhere/x.jsonl", *store).returncode == 2
+    result = cli("export", "default", "-o", export, *store)
+    assert (result.returncode, "10 of 30 cells failed" in result.stderr) == (0, True)
