@@ -53,10 +53,14 @@ def dsimvc_stages(
         "neighbours' features": (1 + refreshes) * mask.sum(axis=0) @ features,
         "read-out": mask.sum(axis=0) @ learner + n_incomplete * forward,
     }
+    sampled = min(n_complete, pretraining._HEAD_SAMPLES)
+    head = len(dims) * _pass(width, width, n_clusters)
+    head_step = batch * (3 * head - len(dims) * _pass(width, width))
     if params["head_init"] == "spectral":
-        head = len(dims) * (3 * _pass(width, width, n_clusters) - _pass(width, width))
-        stages["warm-up"] += min(n_complete, pretraining._HEAD_SAMPLES) * encoder.sum()
-        stages["warm-up"] += pretraining._HEAD_STEPS * batch * head
+        stages["head"] = sampled * encoder.sum() + pretraining._HEAD_STEPS * head_step
+    elif params["head_starts"]:
+        start = pretraining._START_STEPS * head_step + sampled * head
+        stages["head"] = sampled * encoder.sum() + params["head_starts"] * start
     return {name: float(flops) for name, flops in stages.items()}
 
 

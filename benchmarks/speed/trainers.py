@@ -10,6 +10,8 @@ from benchmarks.speed import flops, rates
 from benchmarks.speed.measuring import RATE, Options, Rows, finished, first_repeat, verdict
 from mvbench.tracking.store import Store
 
+TABLE_1 = "dsimvc-table1"
+
 
 @dataclass(frozen=True)
 class Release:
@@ -44,18 +46,18 @@ class Target:
 
 
 def dsimvc(options: Options) -> Rows:
-    yield compared(Target("dsimvc", "bdgp", 5, BDGP, 5, 94.8), options)
-    yield compared(Target("dsimvc", "mnist-usps", 5, MNIST_USPS, 5, 96.3), options)
+    yield compared(Target("dsimvc", TABLE_1, 10, BDGP, 5, 94.8), options)
+    yield compared(Target("dsimvc", TABLE_1, 5, MNIST_USPS, 5, 96.3), options)
 
 
 def dsimvc_fast(options: Options) -> Rows:
-    yield compared(Target("dsimvc-fast", "fast", 10, BDGP, 25, 94.3, lowest=90), options)
-    yield compared(Target("dsimvc-fast", "fast", 10, MNIST_USPS, 25, 95.8, lowest=90), options)
+    yield compared(Target("dsimvc-fast", TABLE_1, 10, BDGP, 25, 94.3, lowest=90), options)
+    yield compared(Target("dsimvc-fast", TABLE_1, 10, MNIST_USPS, 25, 95.8, lowest=90), options)
 
 
 def dsmvc(options: Options) -> Rows:
     for release in (DIGIT_2, DIGIT_6):
-        yield compared(Target("dsmvc", "digit-views", 10, release, 2.5, release.accuracy), options)
+        yield compared(Target("dsmvc", "dsmvc-digit", 10, release, 2.5, release.accuracy), options)
 
 
 def compared(target: Target, options: Options) -> dict[str, str]:
