@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from mvbench.clustering.cluster import cluster, compare_counts
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
-    from mvbench.data.readers import read_dataset
     from mvbench.data.sources import load_dataset
     from mvbench.fitting.method import Method
     from mvbench.fitting.needs import Needs
@@ -47,7 +46,6 @@ _LAZY = {
     "import_results": "mvbench.api",
     "load_dataset": "mvbench.data.sources",
     "preview": "mvbench.api",
-    "read_dataset": "mvbench.data.readers",
     "report": "mvbench.api",
     "results": "mvbench.api",
     "run": "mvbench.api",
@@ -75,7 +73,6 @@ __all__ = [
     "import_results",
     "load_dataset",
     "preview",
-    "read_dataset",
     "report",
     "results",
     "run",

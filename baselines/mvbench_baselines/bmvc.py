@@ -13,9 +13,9 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from mvbench import InputError, Method, Needs
 from mvbench._toolkit.eigen import top_eigenpairs
-from mvbench._toolkit.kmeans import Seed, private_rng
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_integers, check_positive
+from mvbench._toolkit.seeds import Seed, private_rng
 
 _BALANCE_WEIGHT, _BALANCE_STEP = 0.001, 0.01  # the demo's rho and mu
 _SMALLEST_COST = 1e-10

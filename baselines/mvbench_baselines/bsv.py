@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.metrics import normalized_mutual_info_score
 
 from mvbench import Method
-from mvbench._toolkit.kmeans import fit_kmeans, private_rng
+from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.params import check_integers
+from mvbench._toolkit.seeds import private_rng
 from mvbench._toolkit.views import fill_absent, observed_means
 
 

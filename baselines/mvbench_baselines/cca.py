@@ -9,9 +9,10 @@ import numpy as np
 from mvbench import Method, Unsuitable
 from mvbench._toolkit.components import Components, directions
 from mvbench._toolkit.eigen import top_eigenpairs
-from mvbench._toolkit.kmeans import Seed, fit_kmeans, private_rng
+from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.overlap import linked
 from mvbench._toolkit.params import check_between, check_integers
+from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
 
 

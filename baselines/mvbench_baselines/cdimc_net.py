@@ -14,15 +14,14 @@ from mvbench import Method, Needs, Unsuitable
 from mvbench._toolkit.denormals import flushed_denormals
 from mvbench._toolkit.descent import descend
 from mvbench._toolkit.graphs import either_end, neighbour_graph, on_all_samples
-from mvbench._toolkit.kmeans import fit_kmeans, private_rng, unit_rows
+from mvbench._toolkit.kmeans import fit_kmeans, unit_rows
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
 from mvbench._toolkit.precision import PRECISIONS, Layers
+from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
 from mvbench._toolkit.training import (
-    Seed,
     check_finite,
     choose_device,
-    draw_seeds,
     fixed_batches,
     mlp,
     seeded,

@@ -15,9 +15,10 @@ from sklearn.metrics.pairwise import euclidean_distances
 from mvbench import Method, Needs
 from mvbench._toolkit.eigen import top_eigenpairs
 from mvbench._toolkit.graphs import both_ends, either_end, neighbour_graph
-from mvbench._toolkit.kmeans import Seed, unit_rows
+from mvbench._toolkit.kmeans import unit_rows
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.seeds import Seed
 
 _TOLERANCE = 1e-8
 _BLOCK = 512  # rows or edges handled at once

@@ -5,28 +5,24 @@ import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
-import psutil
 from scipy.io import savemat
 
 from mvbench import InputError, Method, Needs
-from mvbench._toolkit.kmeans import Seed, private_rng
-from mvbench._toolkit.params import check_choice, check_positive
+from mvbench._toolkit.params import check_choice, check_positive, check_scaling
+from mvbench._toolkit.processes import last_output, run_program
+from mvbench._toolkit.seeds import Seed, draw_seeds
 from mvbench._toolkit.views import Views, presence
 from mvbench._toolkit.wrapping import integer_labels
 
 _PLACEHOLDER = re.compile(r"\{(input|output|n_clusters|seed)\}")
-_SHOWN_BYTES = 3000
 _BYTES_PER_LABEL = 100
 
 
@@ -73,7 +69,7 @@ class Command(Method):
 
     def check_params(self) -> None:
         check_choice(self, "format", ("npz", "mat"))
-        check_choice(self, "scaling", ("none", "minmax", "standard"))
+        check_scaling(self)
         if self.timeout is not None:
             check_positive(self, "timeout")
         if not shutil.which(program := self._arguments()[0]):
@@ -99,7 +95,7 @@ class Command(Method):
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = self.prepare(Xs)
-        seed = int(private_rng(self.random_state).randint(2**31 - 1))  # R takes none larger
+        (seed,) = draw_seeds(self.random_state, 1)
         with tempfile.TemporaryDirectory(prefix="mvbench-", ignore_cleanup_errors=True) as folder:
             source, result = Path(folder, f"views.{self.format}"), Path(folder, "labels.txt")
             _write_views(source, views, self.n_clusters, seed)
@@ -108,10 +104,10 @@ class Command(Method):
             # A file, not a pipe: a pipe stays open for as long as any descendant holds it.
             with tempfile.TemporaryFile() as log:
                 try:
-                    _run(arguments, self.timeout, log)
+                    run_program(arguments, self.timeout, log)
                     self.labels_ = _read_labels(result, len(views[0]))
                 except (RuntimeError, TimeoutError) as error:
-                    raise type(error)(f"{error} {_ending(log)}") from None
+                    raise type(error)(f"{error} {last_output(log)}") from None
         return self
 
     def _arguments(self) -> list[str]:
@@ -183,40 +179,6 @@ def _write_views(path: Path, views: Views, n_clusters: int, seed: int) -> None:
     savemat(path, shared | {"X": cells, "n_clusters": float(n_clusters), "seed": float(seed)})
 
 
-def _run(arguments: list[str], timeout: float | None, log: IO[bytes]) -> None:
-    try:
-        process = subprocess.Popen(
-            arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
-        )
-    except OSError as error:
-        raise RuntimeError(f"The command did not start: {error}.") from None
-    try:
-        status = process.wait(timeout)
-    except subprocess.TimeoutExpired:
-        raise TimeoutError(f"The command was stopped after {timeout:g} seconds.") from None
-    finally:
-        _kill_tree(process)
-    if status:
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        raise RuntimeError(f"The command {how}.")
-
-
-def _kill_tree(process: subprocess.Popen[bytes]) -> None:
-    """Descendants may have left the process group, and members of the group may be orphans."""
-    descendants = []
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            descendants = psutil.Process(process.pid).children(recursive=True)
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    for descendant in descendants:
-        with suppress(psutil.Error):
-            descendant.kill()
-    process.wait()
-
-
 def _read_labels(path: Path, n_samples: int) -> np.ndarray:
     remedy = f"Write {n_samples} whole numbers to {{output}} as text, one for each sample."
     if not path.is_file():
@@ -237,12 +199,3 @@ def _is_whole(word: str) -> bool:
         return float(word).is_integer()
     except ValueError:
         return False
-
-
-def _ending(log: IO[bytes]) -> str:
-    log.seek(max(log.seek(0, os.SEEK_END) - _SHOWN_BYTES, 0))
-    text = log.read(_SHOWN_BYTES).decode(errors="replace").strip()
-    if "\n" not in text:
-        return f"It printed: {text}" if text else "It printed nothing."
-    # Tables show only the first line of a failure, and a traceback's cause is in its last.
-    return f"It last printed: {text.splitlines()[-1]}\nThe end of its output:\n{text}"

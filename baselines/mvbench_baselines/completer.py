@@ -22,15 +22,8 @@ from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
 from mvbench._toolkit.precision import PRECISIONS, Layers
-from mvbench._toolkit.training import (
-    Seed,
-    check_finite,
-    choose_device,
-    draw_seeds,
-    fixed_batches,
-    seeded,
-    to_tensors,
-)
+from mvbench._toolkit.seeds import Seed, draw_seeds
+from mvbench._toolkit.training import check_finite, choose_device, fixed_batches, seeded, to_tensors
 from mvbench._toolkit.views import Views, presence
 
 _PREDICTOR_WIDTHS = (128, 256, 128, 256, 128)

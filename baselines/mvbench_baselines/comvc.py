@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from mvbench._toolkit.divergence import divergence
 from mvbench._toolkit.params import check_between, check_positive
-from mvbench._toolkit.training import Seed
+from mvbench._toolkit.seeds import Seed
 from mvbench_baselines.simvc import SimpleNetwork, SiMVC
 
 NEGATIVE_SHARE = 0.25  # of a batch's encodings, drawn for each term

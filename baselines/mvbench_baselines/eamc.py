@@ -31,7 +31,8 @@ from mvbench._toolkit.fusion_method import (
     scoring_batches,
 )
 from mvbench._toolkit.params import check_positive
-from mvbench._toolkit.training import Seed, shuffled_batches
+from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.training import shuffled_batches
 
 ADVERSARIAL_WEIGHT = 10
 ATTENTION_TEMPERATURE = 10

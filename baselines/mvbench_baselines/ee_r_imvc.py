@@ -9,7 +9,7 @@ from mvbench import Method, Needs
 from mvbench._toolkit.convergence import settled
 from mvbench._toolkit.eigen import polar
 from mvbench._toolkit.kernels import MAX_SAMPLES
-from mvbench._toolkit.kmeans import Seed, cluster_embedding
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.late_fusion import (
     MAX_ITERATIONS,
     Partitions,
@@ -19,6 +19,7 @@ from mvbench._toolkit.late_fusion import (
     unaligned,
 )
 from mvbench._toolkit.params import check_between, check_choice, check_integers
+from mvbench._toolkit.seeds import Seed
 
 _GRID = range(-15, 16, 3)  # powers of two
 _TOLERANCE = 1e-4

@@ -12,10 +12,11 @@ from scipy import sparse
 from mvbench import Method, Unsuitable
 from mvbench._toolkit.components import Components, directions
 from mvbench._toolkit.graphs import on_all_samples, spectral_embedding, with_background
-from mvbench._toolkit.kmeans import Seed, cluster_embedding, private_rng
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.neighbours import nearest
 from mvbench._toolkit.overlap import linked
-from mvbench._toolkit.params import check_choice, check_integers
+from mvbench._toolkit.params import check_integers, check_scaling
+from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import presence
 
 _EXACT_UP_TO = 10_000  # rows; exact search is quadratic
@@ -52,7 +53,7 @@ class FusedGraph(Method):
 
     def check_params(self) -> None:
         check_integers(self, n_neighbours=1, n_components=1, n_init=1)
-        check_choice(self, "scaling", ("minmax", "standard", "none"))
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = self.prepare(Xs)

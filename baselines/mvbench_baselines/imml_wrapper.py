@@ -11,8 +11,8 @@ import pandas as pd
 
 from mvbench import InputError, Method, Needs
 from mvbench._toolkit.kernels import check_room, view_kernel
-from mvbench._toolkit.kmeans import Seed, private_rng
-from mvbench._toolkit.params import check_choice
+from mvbench._toolkit.params import check_choice, check_scaling
+from mvbench._toolkit.seeds import Seed, draw_seeds
 from mvbench._toolkit.views import presence
 from mvbench._toolkit.wrapping import build, integer_labels
 
@@ -64,13 +64,13 @@ class IMMLClusterer(Method):
 
     def check_params(self) -> None:
         check_choice(self, "estimator", _ESTIMATORS)
-        check_choice(self, "scaling", ("minmax", "standard", "none"))
+        check_scaling(self)
         self._build(0)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = self.prepare(Xs)
         check_room([len(views[0])] * len(views) * _MATRICES_PER_VIEW)
-        seed = int(private_rng(self.random_state).randint(2**31 - 1))
+        (seed,) = draw_seeds(self.random_state, 1)
         with _global_seed(seed):
             self.estimator_ = self._build(seed)
             labels = self.estimator_.fit_predict([pd.DataFrame(X, dtype=float) for X in views])

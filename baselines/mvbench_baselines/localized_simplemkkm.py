@@ -7,8 +7,9 @@ import numpy as np
 
 from mvbench import Method, Needs
 from mvbench._toolkit.kernels import varying
-from mvbench._toolkit.kmeans import Seed, cluster_embedding
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.simple_mkkm import MAX_SAMPLES, LocalKernels, Solution
 
 _GRID = [step / 20 for step in range(1, 20)]

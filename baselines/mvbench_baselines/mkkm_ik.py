@@ -9,8 +9,9 @@ from mvbench import Method, Needs
 from mvbench._toolkit.convergence import settled
 from mvbench._toolkit.eigen import operator, top_eigenpairs
 from mvbench._toolkit.kernels import MAX_SAMPLES, check_room, varying, view_kernel
-from mvbench._toolkit.kmeans import Seed, cluster_embedding
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.params import check_choice, check_integers
+from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.views import presence
 
 _MAX_ITERATIONS = 31

@@ -9,7 +9,6 @@ from mvbench import Method, Needs
 from mvbench._toolkit.convergence import settled
 from mvbench._toolkit.eigen import polar
 from mvbench._toolkit.kernels import MAX_SAMPLES
-from mvbench._toolkit.kmeans import Seed
 from mvbench._toolkit.late_fusion import (
     MAX_ITERATIONS,
     base_partitions,
@@ -19,6 +18,7 @@ from mvbench._toolkit.late_fusion import (
     fuse,
     unaligned,
 )
+from mvbench._toolkit.seeds import Seed
 
 _TOLERANCE = 1e-4
 

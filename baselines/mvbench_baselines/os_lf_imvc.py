@@ -9,7 +9,6 @@ from mvbench import Method, Needs
 from mvbench._toolkit.convergence import settled
 from mvbench._toolkit.eigen import polar
 from mvbench._toolkit.kernels import MAX_SAMPLES
-from mvbench._toolkit.kmeans import Seed
 from mvbench._toolkit.late_fusion import (
     MAX_ITERATIONS,
     Partitions,
@@ -21,6 +20,7 @@ from mvbench._toolkit.late_fusion import (
     unaligned,
 )
 from mvbench._toolkit.params import check_between, check_choice
+from mvbench._toolkit.seeds import Seed
 
 _GRID = range(-15, 16)  # powers of two
 _TOLERANCE = 1e-4

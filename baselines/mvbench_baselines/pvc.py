@@ -8,9 +8,10 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from mvbench import Method, Needs
-from mvbench._toolkit.kmeans import Seed, cluster_embedding, private_rng
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_integers
+from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
 
 _TOLERANCE = 1e-6

@@ -13,8 +13,9 @@ from mvbench import InputError, Method, Needs
 from mvbench._toolkit.eigen import polar
 from mvbench._toolkit.graphs import spectral_embedding
 from mvbench._toolkit.kernels import gaussian, varying
-from mvbench._toolkit.kmeans import Seed, cluster_embedding, private_rng, unit_rows
+from mvbench._toolkit.kmeans import cluster_embedding, unit_rows
 from mvbench._toolkit.params import check_integers
+from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.simple_mkkm import MAX_SAMPLES, LocalKernels
 
 _ROTATIONS = 30

@@ -18,7 +18,8 @@ from mvbench._toolkit.fusion_method import (
 )
 from mvbench._toolkit.fusion_schedule import until_settled, warmup
 from mvbench._toolkit.params import check_between, check_integers
-from mvbench._toolkit.training import Seed, shuffled_batches
+from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.training import shuffled_batches
 
 CHECKPOINT_EPOCHS = 4
 STOPPING_EPOCHS = 20

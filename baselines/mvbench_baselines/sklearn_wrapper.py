@@ -9,8 +9,8 @@ from sklearn import cluster, mixture
 from sklearn.base import ClusterMixin
 
 from mvbench import InputError, Method, Needs
-from mvbench._toolkit.kmeans import Seed, private_rng
-from mvbench._toolkit.params import check_choice
+from mvbench._toolkit.params import check_choice, check_scaling
+from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import fill_absent, observed_means, presence
 from mvbench._toolkit.wrapping import build, integer_labels
 
@@ -59,7 +59,7 @@ class SklearnClusterer(Method):
 
     def check_params(self) -> None:
         check_choice(self, "estimator", sorted(_ESTIMATORS))
-        check_choice(self, "scaling", ("minmax", "standard", "none"))
+        check_scaling(self)
         model = self._build(None)
         try:
             model.fit(np.empty((0, 1)))

@@ -8,8 +8,9 @@ import numpy as np
 from mvbench import Method, Needs
 from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_background
 from mvbench._toolkit.kernels import check_room, gaussian, varying
-from mvbench._toolkit.kmeans import Seed, cluster_embedding
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.params import check_choice, check_integers
+from mvbench._toolkit.seeds import Seed
 
 
 class ConcatSpectral(Method):

@@ -14,9 +14,10 @@ from scipy.special import softmax
 from mvbench import InputError, Method, Needs
 from mvbench._toolkit.eigen import operator, polar, top_eigenpairs
 from mvbench._toolkit.graphs import either_end, neighbour_graph
-from mvbench._toolkit.kmeans import Seed, cluster_embedding, private_rng, unit_rows
+from mvbench._toolkit.kmeans import cluster_embedding, unit_rows
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
 from mvbench._toolkit.views import Views, presence
 
 _TOLERANCE = 1e-5
@@ -85,7 +86,7 @@ class UEAF(Method):
         check_memory(
             32 * len(Xs[0]) ** 2 + 32 * sum(X.size for X in Xs), "Use fewer samples or features."
         )
-        seed = private_rng(self.random_state).randint(2**31 - 1)
+        (seed,) = draw_seeds(self.random_state, 1)
         graphs = [feature_laplacian(X, self.n_neighbours) for X in Xs]
         own = Lambdas(self.lam1, self.lam2, self.lam3)
         self.labels_, self.embedding_, self.view_weights_, curve = self._run(Xs, graphs, own, seed)

@@ -3,26 +3,14 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from math import prod
-from numbers import Integral
 
 import torch
 from torch import Tensor, nn
-
-from mvbench import InputError
 
 Shape = tuple[int, ...]  # of one sample
 
 CHANNELS = 32
 SMALLEST_SIDE = 20  # the convolutions and pools leave nothing of a smaller image
-
-
-def check_widths(widths: object) -> None:
-    if not (
-        isinstance(widths, list | tuple)
-        and widths
-        and all(isinstance(w, Integral) and not isinstance(w, bool) and int(w) > 0 for w in widths)
-    ):
-        raise InputError(f"widths must list layer sizes, such as [512, 256], not {widths!r}.")
 
 
 def is_image(shape: Shape) -> bool:

@@ -11,14 +11,13 @@ from torch import Tensor, nn
 from mvbench import Method, Needs, Unsuitable
 from mvbench._toolkit.denormals import flushed_denormals
 from mvbench._toolkit.divergence import Terms, divergence
-from mvbench._toolkit.encoders import Shape, check_widths
+from mvbench._toolkit.encoders import Shape
 from mvbench._toolkit.fusion import PRECISIONS, encoder_precision
-from mvbench._toolkit.params import check_choice, check_integers, check_positive
+from mvbench._toolkit.params import check_choice, check_integers, check_positive, check_widths
+from mvbench._toolkit.seeds import Seed, draw_seeds
 from mvbench._toolkit.training import (
-    Seed,
     check_finite,
     choose_device,
-    draw_seeds,
     fixed_batches,
     seeded,
     shuffled_batches,

@@ -5,14 +5,8 @@ import warnings
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
-Seed = int | np.random.RandomState | None
-
-
-def private_rng(random_state: Seed) -> np.random.RandomState:
-    """The generator for a seed. For None, scikit-learn would draw from NumPy's global one."""
-    return np.random.RandomState() if random_state is None else check_random_state(random_state)
+from mvbench._toolkit.seeds import Seed, private_rng
 
 
 def fit_kmeans(X: np.ndarray, n_clusters: int, random_state: Seed, n_init: int = 10) -> KMeans:

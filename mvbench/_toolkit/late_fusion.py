@@ -6,7 +6,8 @@ import numpy as np
 
 from mvbench._toolkit.eigen import fix_signs, polar, top_eigenpairs
 from mvbench._toolkit.kernels import varying, view_kernel
-from mvbench._toolkit.kmeans import Seed, fit_kmeans, unit_rows
+from mvbench._toolkit.kmeans import fit_kmeans, unit_rows
+from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.views import Views, presence
 
 MAX_ITERATIONS = 101

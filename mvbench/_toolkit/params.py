@@ -5,6 +5,7 @@ from collections.abc import Collection
 from numbers import Integral, Real
 
 from mvbench import InputError
+from mvbench.fitting.scaling import SCALINGS
 
 
 def check_integers(method: object, **minimums: int) -> None:
@@ -34,3 +35,16 @@ def check_choice(method: object, name: str, choices: Collection[object]) -> None
     if value not in tuple(choices):
         listing = ", ".join(map(repr, choices))
         raise InputError(f"{name} must be one of {listing}, not {value!r}.")
+
+
+def check_widths(widths: object) -> None:
+    if not (
+        isinstance(widths, list | tuple)
+        and widths
+        and all(isinstance(w, Integral) and not isinstance(w, bool) and int(w) > 0 for w in widths)
+    ):
+        raise InputError(f"widths must list layer sizes, such as [512, 256], not {widths!r}.")
+
+
+def check_scaling(method: object) -> None:
+    check_choice(method, "scaling", SCALINGS)

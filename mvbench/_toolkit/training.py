@@ -6,12 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from sklearn.utils import check_random_state
 from torch import nn
 
 from mvbench import InputError
-
-Seed = int | np.random.RandomState | None
 
 
 def choose_device(name: str) -> torch.device:
@@ -24,12 +21,6 @@ def choose_device(name: str) -> torch.device:
     except (RuntimeError, AssertionError, TypeError, ImportError):
         raise InputError(f"device {name!r} is not available here. Use 'cpu' or 'auto'.") from None
     return device
-
-
-def draw_seeds(random_state: Seed, count: int) -> list[int]:
-    """Independent seeds. The first ones do not depend on `count`."""
-    rng = np.random.RandomState() if random_state is None else check_random_state(random_state)
-    return rng.randint(2**31 - 1, size=count).tolist()
 
 
 @contextmanager
@@ -59,12 +50,12 @@ def fixed_batches(n_samples: int, batch_size: int) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
 
 
-def mlp(*widths: int) -> nn.Sequential:
+def mlp(*widths: int, dense: type[nn.Linear] = nn.Linear) -> nn.Sequential:
     """Dense layers with a ReLU between each two, and none after the last."""
     layers = [
         layer
         for fan_in, fan_out in pairwise(widths)
-        for layer in (nn.Linear(fan_in, fan_out), nn.ReLU())
+        for layer in (dense(fan_in, fan_out), nn.ReLU())
     ]
     return nn.Sequential(*layers[:-1])
 

@@ -1,12 +1,12 @@
 """`mvbench list`."""
 
-import json
 from typing import Annotated, Any
 
 from typer import Argument, Typer
 
 from mvbench.cli.options import Format, FormatOption
 from mvbench.cli.output import notice, print_data, print_paragraph, printable
+from mvbench.plugins.parameters import as_text
 
 app = Typer()
 
@@ -31,7 +31,7 @@ def list_installed(
     format: FormatOption = Format.table,
 ) -> None:
     """What is installed."""
-    from mvbench.plugins.details import details
+    from mvbench.authoring.details import details
     from mvbench.plugins.listing import listing, plugin_problems
 
     rows = listing(kind) if name is None else [details(kind, name)]
@@ -56,17 +56,12 @@ def _print_details(row: dict[str, Any]) -> None:
         facts["needs"] = [_NEEDS[key].format(n) for key, n in limits.items()] or "nothing special"
     for key, value in facts.items():
         if value is not False or key in ("higher_is_better", "needs_labels"):
-            text = ", ".join(value) if isinstance(value, list) else _setting(value)
+            text = ", ".join(value) if isinstance(value, list) else as_text(value)
             print_paragraph(text, f"{key:18}", " " * 18)
     for number, (key, value) in enumerate(params.items()):
-        print(f"{'' if number else 'parameters':18}{printable(f'{key}={_setting(value)}')}")
+        print(f"{'' if number else 'parameters':18}{printable(f'{key}={as_text(value)}')}")
     if doc:
         print("", *map(printable, doc.splitlines()), sep="\n")
-
-
-def _setting(value: Any) -> str:
-    """As `--set` takes it."""
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _description(row: dict[str, Any]) -> str:

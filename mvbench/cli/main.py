@@ -7,7 +7,17 @@ from typing import Annotated
 
 import typer
 
-from mvbench.cli import authoring, data, exchange, gate, listing, reading, running, ui
+from mvbench.cli import (
+    authoring,
+    clustering,
+    exchange,
+    gate,
+    inspection,
+    listing,
+    reading,
+    running,
+    ui,
+)
 from mvbench.errors import InputError, RunStopped
 
 app = typer.Typer(
@@ -19,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in (running, reading, gate, exchange, listing, data, authoring, ui):
+for _module in (running, reading, gate, exchange, listing, inspection, clustering, authoring, ui):
     app.add_typer(_module.app)
 
 

@@ -21,7 +21,8 @@ def load_dataset(
     """A registered dataset, with its parameters, or the file or folder at a path.
 
     A registered name wins over a path of the same spelling; write `./digit` for the path.
-    `fill` and `max_mb` apply to files, as in `read_dataset`.
+    For files: `fill` is "mean" or "zero", without which scattered missing cells are refused, and
+    `max_mb` is the most that the data may expand to. Whatever was guessed is in `notes`.
     """
     return load_with(source, params, fill, max_mb)
 

@@ -1,12 +1,12 @@
 """A results file: JSON Lines, with a header and then one series a line."""
 
 import json
-import os
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from mvbench.data.writing import write_whole
 from mvbench.errors import InputError
 from mvbench.exchange.entries import FORMAT_VERSION, Entry
 from mvbench.tracking.records import Contents
@@ -32,14 +32,7 @@ def write_results(contents: Contents, path: Path) -> int:
         format="mvbench results", version=FORMAT_VERSION, name=contents.name, n_series=len(entries)
     )
     lines = [each.model_dump_json(exclude_defaults=True) for each in (header, *entries.values())]
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    write_whole(path, "\n".join(lines) + "\n")
     return len(entries)
 
 

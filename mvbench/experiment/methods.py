@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from mvbench.data.digests import digest
+from mvbench.data.fills import FILLS
 from mvbench.errors import InputError, unknown
 from mvbench.experiment.spec import Experiment, MethodSpec, aliases
 from mvbench.fitting.contender import ClassInFile, Contender
-from mvbench.fitting.fills import FILLS
-from mvbench.fitting.fit import needs_of
+from mvbench.fitting.needs import needs_of
 from mvbench.fitting.source_digest import source_digest, value_digest
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry

@@ -17,12 +17,12 @@ from pydantic import (
 )
 
 from mvbench.data.dataset import Dataset
+from mvbench.data.fills import Fill
 from mvbench.errors import InputError, unknown
 
 FORMAT_VERSION = 1
 _MAX_VALUES = 100_000  # a range takes no memory until it is listed
 
-Fill = Literal["mean", "zero"]
 Claim = Literal["incomplete", "views"]
 
 

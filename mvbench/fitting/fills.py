@@ -4,8 +4,6 @@ import numpy as np
 
 from mvbench.data.views import Views, fill_absent, observed_means
 
-FILLS = ("mean", "zero")
-
 
 def filled(Xs: Views, fill: str | None, training: np.ndarray) -> Views:
     """The views with absent rows filled. Means are taken over the `training` rows alone."""

@@ -16,7 +16,7 @@ from mvbench.fitting.diagnosis import FILE, diagnose
 from mvbench.fitting.fills import filled
 from mvbench.fitting.hardware import hardware
 from mvbench.fitting.meter import Meter
-from mvbench.fitting.needs import Needs
+from mvbench.fitting.needs import needs_of
 from mvbench.fitting.scoring import best_of, score
 from mvbench.fitting.shared_work import SharedWork
 
@@ -79,11 +79,6 @@ def _fit(cell: Cell, draw: Draw, shared: SharedWork, outcome: Outcome) -> None:
 
 def _method_input(method: Any, Xs: Views) -> Views:
     return Xs if getattr(method, "takes_images", False) else flatten(Xs)
-
-
-def needs_of(method: Any) -> Needs:
-    needs = getattr(method, "needs", None)
-    return needs if isinstance(needs, Needs) else Needs()
 
 
 def _seed_globals(seed: int) -> None:

@@ -42,3 +42,8 @@ class Needs:
                 raise Unsuitable(f"The method needs at least {least} {noun}, and has {count}.")
             if most is not None and count > most:
                 raise Unsuitable(f"The method takes at most {most} {noun}, and has {count}.")
+
+
+def needs_of(method: object) -> Needs:
+    needs = getattr(method, "needs", None)
+    return needs if isinstance(needs, Needs) else Needs()

@@ -1,6 +1,7 @@
 """The parameters of what a plugin registers, read from its signature."""
 
 import inspect
+import json
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -67,3 +68,8 @@ def plain(value: Any) -> Any:
         return value.__qualname__
     # The default repr holds an address, which differs from run to run.
     return type(value).__qualname__ if " at 0x" in str(value) else str(value)
+
+
+def as_text(value: Any) -> str:
+    """A plain value as `--set` takes it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

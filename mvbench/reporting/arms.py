@@ -1,7 +1,7 @@
 """The arms of an experiment as tables show them: each one once, with its runs."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from mvbench.tracking.records import FULL, Contents, Run, Series
 
@@ -11,6 +11,10 @@ class ArmRuns:
     series: Series
     arm: str
     runs: list[Run | None]  # by repeat; None for a cell that has not run
+
+    @classmethod
+    def of(cls, contents: Contents, series: Series, arm: str = FULL) -> Self:
+        return cls(series, arm, contents.arm_runs(series, arm))
 
     @property
     def finished(self) -> list[Run]:
@@ -36,7 +40,7 @@ def distinct_arms(contents: Contents) -> list[ArmRuns]:
         for name, arm in series.arms.items():
             cells = {(series.method.name, cell) for cell in arm.cells}
             if name == FULL or not cells <= seen:
-                arms.append(ArmRuns(series, name, contents.arm_runs(series, name)))
+                arms.append(ArmRuns.of(contents, series, name))
             seen |= cells
     return arms
 

@@ -10,7 +10,7 @@ from mvbench.errors import unknown
 from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.means import PARTIAL, shortfalls
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, ROUNDING, holm, p_different, sample_std
-from mvbench.tracking.records import FULL, Contents, MethodRecord, Setting
+from mvbench.tracking.records import Contents, MethodRecord, Setting
 
 Standing = Literal["best", "tied", "worse", "untested", "unranked"]
 
@@ -76,7 +76,7 @@ def fields(contents: Contents, metrics: Sequence[str]) -> dict[str, list[Field]]
     """For each metric, the settings that score it, with the standings decided."""
     by_setting: dict[str, list[ArmRuns]] = defaultdict(list)
     for series in contents.series:
-        arm = ArmRuns(series, FULL, contents.arm_runs(series, FULL))
+        arm = ArmRuns.of(contents, series)
         by_setting[series.setting.key].append(arm)
     found: dict[str, list[Field]] = {metric: [] for metric in metrics}
     for metric in metrics:

@@ -10,7 +10,7 @@ from mvbench.reporting.safeness import Finding, findings
 from mvbench.reporting.sentences import sentence
 from mvbench.tracking.encoding import NOTE, markdown_text
 from mvbench.tracking.overview import Curve
-from mvbench.tracking.records import FULL, Contents, assignments
+from mvbench.tracking.records import Contents, assignments
 from mvbench.tracking.store import Store
 from mvbench.tracking.views import BY_RATE
 
@@ -33,7 +33,7 @@ def log_summaries(store: Store, contents: Contents) -> None:
     for finding in findings(contents):
         if finding.headline:
             headlines[finding.series.key].append(finding)
-    arms = [ArmRuns(series, FULL, contents.arm_runs(series, FULL)) for series in contents.series]
+    arms = [ArmRuns.of(contents, series) for series in contents.series]
     for arm in arms:
         found = headlines[arm.series.key]
         store.summarise(arm.series, _figures(arm, found), _tags(arm, found))

@@ -5,7 +5,6 @@ exactly the runs of the latest plan, and one run can serve several series. A fie
 needs a default, with which older stores still read.
 """
 
-import json
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -13,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from mvbench.data.digests import digest
 from mvbench.fitting.cell import Status
+from mvbench.plugins.parameters import as_text
 
 FORMAT_VERSION = 1
 
@@ -25,10 +25,7 @@ DIAGNOSTICS = "diagnostics"  # no arm: a fit of its own, which enters no table
 
 def assignments(params: dict[str, Any]) -> str:
     """`a=1, b=text`."""
-    return ", ".join(
-        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
-        for name, value in sorted(params.items())
-    )
+    return ", ".join(f"{name}={as_text(value)}" for name, value in sorted(params.items()))
 
 
 class Setting(BaseModel, frozen=True):

@@ -4,11 +4,12 @@ torch's default library, MKL, reaches half of oneDNN's rate on an AMD EPYC, and 
 most of DSIMVC's cost. Any other device, CPU or dtype takes torch's usual route.
 """
 
-from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from mvbench._toolkit import training
 
 HAS_ONEDNN = (
     torch.backends.mkldnn.is_available()
@@ -19,11 +20,7 @@ _LEAST_WORK = 2**21  # multiplications; below this, the call costs more than it 
 
 
 def mlp(*widths: int) -> nn.Sequential:
-    """Dense layers with a ReLU between each two, and none after the last."""
-    layers: list[nn.Module] = []
-    for fan_in, fan_out in pairwise(widths):
-        layers += [Dense(fan_in, fan_out), nn.ReLU()]
-    return nn.Sequential(*layers[:-1])
+    return training.mlp(*widths, dense=Dense)
 
 
 class Dense(nn.Linear):

@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import fields
 from itertools import pairwise
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -16,15 +15,15 @@ from torch import Tensor
 from mvbench import InputError, Method, Needs, Unsuitable
 from mvbench._toolkit.denormals import flushed_denormals
 from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
-from mvbench._toolkit.training import (
-    Seed,
-    check_finite,
-    choose_device,
-    draw_seeds,
-    fixed_batches,
-    to_tensors,
+from mvbench._toolkit.params import (
+    check_between,
+    check_choice,
+    check_integers,
+    check_positive,
+    check_widths,
 )
+from mvbench._toolkit.seeds import Seed, draw_seeds
+from mvbench._toolkit.training import check_finite, choose_device, fixed_batches, to_tensors
 from mvbench._toolkit.views import Views, check_views, presence
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.pretraining import Pretraining, pretrain
@@ -130,12 +129,7 @@ class DSIMVC(Method):
         self.memory = memory
 
     def check_params(self) -> None:
-        if not (
-            isinstance(self.widths, list | tuple)
-            and self.widths
-            and all(isinstance(width, Integral) and int(width) > 0 for width in self.widths)
-        ):
-            raise InputError(f"widths must list whole numbers above 0, not {self.widths!r}.")
+        check_widths(self.widths)
         check_integers(self, feature_dim=1, batch_size=2, pretrain_batch_size=1, n_neighbours=1)
         check_integers(self, n_snapshots=0, head_starts=0)
         for name, least in (("pretrain_steps", 0), ("warmup_steps", 0), ("iterations", 1)):

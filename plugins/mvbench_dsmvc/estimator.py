@@ -11,7 +11,8 @@ from mvbench._toolkit.encoders import Shape, is_image
 from mvbench._toolkit.fusion_method import FusionMethod, Record, chunks
 from mvbench._toolkit.fusion_schedule import until_settled, warmup
 from mvbench._toolkit.params import check_between, check_integers
-from mvbench._toolkit.training import Seed, shuffled_batches
+from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.training import shuffled_batches
 from mvbench_dsmvc.network import SafeNetwork
 
 HALVING_EPOCHS = 50

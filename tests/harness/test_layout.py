@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -42,6 +43,19 @@ def test_the_harness_knows_no_plugin_and_one_module_imports_mlflow():
     names = {(path.name, name) for path in harness for name in imports(path)}
     assert not {pair for pair in names if pair[1].startswith(("mvbench_", "mvbench._toolkit"))}
     assert {file for file, name in names if name.startswith("mlflow")} == {"client.py"}
+
+
+def test_each_folder_imports_only_those_above_it_in_the_docs():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    rows = re.findall(r"^\| (`.+?`) \|", page.partition("The harness knows")[0], re.MULTILINE)
+    order = re.findall(r"`(\w+)(?:\.py)?`", " ".join(rows))
+    parts = {path.stem for path in (ROOT / "mvbench").iterdir()}
+    assert set(order) == {name for name in parts if name[0] != "_"} - {"errors", "testing", "py"}
+    allowed = {name: order[: number + 1] for number, name in enumerate(order)}
+    for folder, above in (allowed | {"_toolkit": order[:3]}).items():
+        for path in (ROOT / "mvbench").glob(f"{folder}/**/*.py"):
+            used = {name.split(".")[1] for name in imports(path) if name.startswith("mvbench.")}
+            assert used & set(order) <= set(above), path
 
 
 def test_every_public_name_exists_and_is_documented():

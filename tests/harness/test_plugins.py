@@ -4,7 +4,8 @@ from importlib.metadata import EntryPoint
 import pytest
 
 from mvbench import InputError, MethodEntry
-from mvbench.plugins import details, listing
+from mvbench.authoring import details
+from mvbench.plugins import listing
 from mvbench.plugins.catalog import Catalog
 
 HEAD = "from mvbench import *\n"

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mvbench import InputError, read_dataset
+from mvbench import InputError
+from mvbench.data.readers import read_dataset
 
 
 def refusal(path, **options):

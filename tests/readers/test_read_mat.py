@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.io import savemat
 
-from mvbench import read_dataset
+from mvbench.data.readers import read_dataset
 from readers.files import assert_views, cell, describe, refusal, save_mat73
 
 N = 48
@@ -224,7 +224,7 @@ def test_round_trip(tmp_path_factory, n, dims, writer, turned, in_cell, seed):
 
 def test_a_mat_file_imports_no_other_format(tmp_path):
     save_mat5(tmp_path / "data.mat", LAYOUTS["cell"])
-    script = "import sys, mvbench; mvbench.read_dataset(sys.argv[1]); print(*sys.modules)"
+    script = "import sys, mvbench; mvbench.load_dataset(sys.argv[1]); print(*sys.modules)"
     command = [sys.executable, "-c", script, tmp_path / "data.mat"]
     modules = set(subprocess.run(command, capture_output=True, text=True).stdout.split())
     assert "scipy.io" in modules

@@ -10,6 +10,7 @@ import os
 from pathlib import Path
 
 from mvbench.data.dataset import Dataset
+from mvbench.data.fills import FILLS
 from mvbench.data.readers.reading import Limit, Reading
 from mvbench.data.readers.sources import read_source
 from mvbench.errors import unknown
@@ -27,6 +28,6 @@ def read_dataset(
 
     Whatever was guessed is in the dataset's `notes`. Bad input raises `InputError`.
     """
-    if fill not in (None, "mean", "zero"):
-        raise unknown("fill", str(fill), ("mean", "zero"))
+    if fill not in (None, *FILLS):
+        raise unknown("fill", str(fill), FILLS)
     return read_source(Path(path).expanduser(), Reading(Limit(max_mb), fill))

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from mvbench.data.fills import Fill
 from mvbench.errors import InputError, unknown
 
 TEXT_KEYS = ("header", "skip_rows", "encoding", "delimiter", "decimal", "missing", "drop", "table")
@@ -49,7 +50,7 @@ class Description(TableOptions):
     mask: str | Literal[False] | None = None
     mask_marks: Literal["present", "absent"] | None = None
     zero_rows: Literal["data", "absent"] | None = None
-    fill: Literal["mean", "zero"] | None = None
+    fill: Fill | None = None
     table: dict[str, TableOptions] = {}
 
     def options(self, name: str) -> TableOptions:

@@ -1,6 +1,5 @@
 """The diagnostic figures that an experiment has the data for."""
 
-import re
 from collections.abc import Iterator
 
 from matplotlib.figure import Figure
@@ -8,6 +7,7 @@ from matplotlib.figure import Figure
 from mvbench.fitting.diagnosis import FILE, Diagnosis
 from mvbench.reporting.diagnostics.sensitivity import sensitivity_map, two_parameter_grids
 from mvbench.reporting.diagnostics.training import training_figures
+from mvbench.reporting.document import slug
 from mvbench.tracking.records import Contents, Series
 from mvbench.tracking.store import Store
 
@@ -19,12 +19,7 @@ def diagnostic_figures(store: Store, contents: Contents) -> dict[str, Figure]:
         setting = series.setting
         rate = "" if setting.rate is None else f"{100 * setting.rate:g}"
         words = f"{kind} {series.method.name[-40:]} {setting.dataset[-40:]} {rate}"
-        name = stem = "-".join(re.findall(r"[a-z0-9]+", words.lower()))
-        number = 1
-        while name in figures:
-            number += 1
-            name = f"{stem}-{number}"
-        figures[name] = figure
+        figures[slug(words, figures)] = figure
     return figures
 
 

@@ -1,6 +1,5 @@
 """The headline score over a grid of two parameters: Figure 4c of the DSIMVC paper."""
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
@@ -10,9 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mvbench.data.digests import digest
+from mvbench.plugins.parameters import as_text
 from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.figures import style
-from mvbench.tracking.records import FULL, Contents, MethodRecord
+from mvbench.tracking.records import Contents, MethodRecord
 
 _LEAST_RANGE = 5  # points; on a narrower scale, a flat map would look sensitive
 
@@ -33,9 +33,7 @@ def two_parameter_grids(contents: Contents) -> list[Grid]:
         if method.grid and not method.pick:
             rest = {name: v for name, v in method.params.items() if name not in method.grid}
             family = digest(series.setting.key, method.name, method.fill, method.oracle, rest)
-            families[family + digest(sorted(method.grid))].append(
-                ArmRuns(series, FULL, contents.arm_runs(series, FULL))
-            )
+            families[family + digest(sorted(method.grid))].append(ArmRuns.of(contents, series))
     grids = []
     for arms in families.values():
         points = [arm.series.method.grid for arm in arms]
@@ -57,7 +55,7 @@ def sensitivity_map(grid: Grid) -> Figure:
     short = np.zeros(means.shape, bool)
     for arm in grid.arms:
         point = arm.series.method.grid
-        place = rows.index(_text(point[down])), columns.index(_text(point[across]))
+        place = rows.index(as_text(point[down])), columns.index(as_text(point[across]))
         if values := arm.values(metric):
             means[place], short[place] = 100 * fmean(values), len(values) < len(arm.runs)
 
@@ -92,8 +90,4 @@ def _without(method: MethodRecord, names: list[str]) -> MethodRecord:
 def _ticks(values: list[Any]) -> list[str]:
     """Numbers in rising order, anything else in the order of the grid."""
     numbers = all(isinstance(value, int | float) for value in values)
-    return list(dict.fromkeys(map(_text, sorted(values) if numbers else values)))
-
-
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return list(dict.fromkeys(map(as_text, sorted(values) if numbers else values)))

@@ -63,7 +63,7 @@ class Published:
 
     def load(self) -> "mvbench.Dataset":
         path = mvbench.fetch(*self.file)
-        found = mvbench.read_dataset(path)
+        found = mvbench.load_dataset(path)
         Xs = [X.reshape(len(X), -1) for X in found.Xs]
         n_incomplete = int((~found.mask.all(axis=1)).sum())
         shape = found.n_samples, n_incomplete, found.n_classes, sorted(X.shape[1] for X in Xs)

@@ -1,14 +1,41 @@
-"""A dataset's description as terminal text."""
+"""`mvbench inspect`."""
 
 from typing import Any
 
-from mvbench.cli.output import print_paragraph, print_table
+from typer import Typer
+
+from mvbench.cli.data import Data, Views, load, set_tables
+from mvbench.cli.options import Assignments, Fill, Format, FormatOption, MaxMb
+from mvbench.cli.output import print_data, print_json, print_paragraph, print_table
 
 _MOST_SHOWN = 20
 _BAR_WIDTH = 30
 
+app = Typer()
 
-def print_description(description: dict[str, Any]) -> None:
+
+@app.command()
+def inspect(
+    data: Data,
+    views: Views = None,
+    fill: Fill = None,
+    assignments: Assignments = None,
+    max_mb: MaxMb = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """How a dataset or file was understood."""
+    from mvbench.data.description import describe
+
+    description = describe(load(data, views, fill, max_mb, set_tables(assignments, [data])))
+    if format is Format.table:
+        _print_description(description)
+    elif format is Format.json:
+        print_json(description)
+    else:
+        print_data([description], format)
+
+
+def _print_description(description: dict[str, Any]) -> None:
     n_samples, names = description["n_samples"], description["view_names"]
     print(f"{n_samples} samples, {description['n_incomplete']} of them incomplete.")
     print_paragraph(_classes(description))
