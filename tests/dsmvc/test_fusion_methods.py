@@ -9,7 +9,7 @@ import torch
 from mvbench import InputError, Unsuitable
 from mvbench._toolkit.encoders import shared_width
 from mvbench._toolkit.fusion_method import keep_best
-from mvbench._toolkit.fusion_schedule import warmup
+from mvbench._toolkit.fusion_schedule import until_settled, warmup
 from mvbench_baselines.comvc import CoMVC
 from mvbench_baselines.eamc import EAMC
 from mvbench_baselines.simvc import SiMVC
@@ -153,9 +153,23 @@ def test_stopping_early_only_cuts_the_schedule_short(method, params, stop):
     np.testing.assert_array_equal(short.labels_, full.labels_)
 
 
-def test_training_goes_on_while_labels_move():
-    noise = np.random.default_rng(0).random((450, 30))
-    assert len(small(SiMVC, epochs=21, tol=0.02).fit([noise]).curves_["loss"]) == 21
+@pytest.mark.parametrize(("last_move", "stop"), [(10, 20), (11, 40), (60, 60)])
+def test_training_goes_on_while_labels_move(last_move, stop):
+    class Drifting(torch.nn.Module):
+        n_moved = 0
+
+        def forward(self, views):
+            moved = views[0] < self.n_moved
+            return views[0], torch.hstack([~moved, moved]).float()
+
+    def epochs():
+        for epoch in range(1, 61):
+            network.n_moved = 3 * min(epoch, last_move)  # of 200 samples, so 1.5% an epoch
+            yield {}
+
+    network, views = Drifting(), [torch.arange(200.0)[:, None]]
+    schedule = {"period": 20, "since": 10, "steps_per_period": 300}
+    assert len(list(until_settled(network, views, epochs(), 0.01, **schedule))) == stop
 
 
 @pytest.mark.parametrize(("scores", "kept"), [([3, 1, 2], 4), ([1, 2, 3], 2), ([3, 2, 1], 5)])
