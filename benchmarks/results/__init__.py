@@ -1,0 +1,1 @@
+"""The tables and the figure of docs/results.md and the README, from the shipped results."""

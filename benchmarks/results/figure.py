@@ -1,0 +1,32 @@
+"""The README's figure: accuracy and cost on BDGP, with the paper's figures beside ours."""
+
+from statistics import fmean
+
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from benchmarks.results.dsimvc import MIDDLE, by_dataset, published
+from mvbench.reporting.figures.style import BLUE, GREY, VERMILION, new_figure, rendered, styled
+
+
+@styled()
+def accuracy_and_cost() -> bytes:
+    arms = [by_rate[MIDDLE] for by_rate in by_dataset()["bdgp"].values()]
+    arms = [arm for arm in arms if not arm.series.method.changed]
+    figure, (accuracy, cost) = new_figure(
+        1, 2, width=5, height=2.8, sharey=True, width_ratios=[2, 1]
+    )
+    rows = range(len(arms))
+    papers = [100 * (published(arm) or float("nan")) for arm in arms]
+    accuracy.plot([100 * fmean(a.values("acc")) for a in arms], rows, "o", color=BLUE, label="ours")
+    accuracy.plot(papers, rows, "|", color=VERMILION, ms=8, mew=1.3, label="the DSIMVC paper")
+    accuracy.set_yticks(rows, [arm.series.method.title for arm in arms])
+    accuracy.set(xlabel="accuracy (%)", ylim=(len(arms) - 0.4, -0.6))
+    accuracy.legend(loc="upper left", frameon=True, framealpha=1, edgecolor="none")
+    cost.semilogx([fmean(arm.values("cpu_seconds")) for arm in arms], rows, "s", color=GREY)
+    cost.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+    cost.xaxis.set_minor_locator(NullLocator())
+    cost.set_xlabel("CPU seconds a run")
+    for panel in (accuracy, cost):
+        panel.grid(axis="y")
+    figure.suptitle("BDGP with half the samples incomplete")
+    return rendered(figure, "png")

@@ -1,0 +1,28 @@
+"""Which generated block goes where. A block stands between `<!-- NAME -->` and `<!-- end -->`."""
+
+import re
+from pathlib import Path
+
+from benchmarks.results import coverage, dsimvc, dsmvc, verdicts
+
+ROOT = Path(__file__).parents[2]
+PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+
+BLOCKS = {
+    "headline": dsimvc.headline,
+    "environment": coverage.environment,
+    "agreement": dsimvc.agreement,
+    "accuracy": dsimvc.accuracy,
+    "nmi and purity": dsimvc.nmi_and_purity,
+    "incomplete verdicts": verdicts.incomplete,
+    "digit": dsmvc.digit,
+    "release": dsmvc.release,
+    "multi-mnist": dsmvc.multi_mnist,
+    "views verdicts": verdicts.views,
+    "not run": coverage.not_run,
+}
+BLOCK = re.compile(r"<!-- (?!end )(.+?) -->\n.*?<!-- end -->", re.DOTALL)
+
+
+def regenerated(text: str) -> str:
+    return BLOCK.sub(lambda old: f"<!-- {old[1]} -->\n\n{BLOCKS[old[1]]()}\n\n<!-- end -->", text)

@@ -1,0 +1,52 @@
+"""Reading the shipped results, and what all their tables share."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from statistics import fmean
+
+from mvbench.exchange.files import read_results
+from mvbench.exchange.shipped import shipped_files
+from mvbench.reporting.arms import ArmRuns
+from mvbench.reporting.means import shortfalls
+from mvbench.reporting.score_tables import mean_and_std
+from mvbench.reporting.sentences import figure
+from mvbench.stats.paired import PairedTest, sample_std
+from mvbench.tracking.records import Contents
+
+
+@cache
+def contents(experiment: str) -> Contents:
+    path = shipped_files().get(experiment)
+    return read_results(path) if path else Contents(experiment)
+
+
+def arms(experiment: str) -> list[ArmRuns]:
+    stored = contents(experiment)
+    return [ArmRuns.of(stored, series) for series in stored.series]
+
+
+def score(arm: ArmRuns | None, metric: str = "acc") -> str:
+    """`95.40 ± 0.41 (10)`, with whatever the mean lacks."""
+    if arm is None:
+        return "-"
+    values = arm.values(metric)
+    text = f"{mean_and_std(fmean(values), sample_std(values))} ({len(values)})" if values else ""
+    return "; ".join(filter(None, [text, *shortfalls(arm)]))
+
+
+def seconds(arm: ArmRuns | None) -> str:
+    if arm is None or not arm.finished:
+        return "-"
+    mean = fmean(arm.values("cpu_seconds"))
+    return f"{mean:,.0f}" if mean >= 10 else f"{mean:.1f}"
+
+
+def difference(test: PairedTest, metric: str = "") -> str:
+    """`+0.31 (-0.02, +0.64)`."""
+    interval = f" ({figure(test.ci_low, metric)}, {figure(test.ci_high, metric)})"
+    return figure(test.mean_diff, metric) + interval * (test.ci_low is not None)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], n_labels: int = 1) -> str:
+    rules = [":--"] * n_labels + ["--:"] * (len(header) - n_labels)
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, rules, *rows))

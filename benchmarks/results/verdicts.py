@@ -1,0 +1,70 @@
+"""The safeness verdicts of the shipped results."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from benchmarks.results.dsimvc import TABLE_1
+from benchmarks.results.dsmvc import DIGIT
+from benchmarks.results.shipped import contents, difference, table
+from mvbench.reporting.safeness import Finding, findings
+
+
+def incomplete() -> str:
+    rows = []
+    for headline, others in _claims(TABLE_1):
+        setting, test = headline.series.setting, headline.comparisons[0].test
+        everyone = [f for f in others if (f.metric, f.samples) == (headline.metric, "all")]
+        rows.append(
+            [
+                *(setting.dataset, headline.series.method.title, f"{setting.rate:g}"),
+                *(_word(headline), _unsafe_beside(others), difference(test)),
+                f"{test.n_beyond_margin} of {test.n_pairs}",
+                difference(everyone[0].comparisons[0].test) if everyone else "-",
+            ]
+        )
+    header = ["Dataset", "Method", "Rate", "Verdict", "Also unsafe on", "d", "Lost", "d on all"]
+    ours = sorted(row for row in rows if row[1].startswith("dsimvc"))
+    return _with_folded_rest(header, ours, sorted(row for row in rows if row not in ours), 5)
+
+
+def views() -> str:
+    rows = []
+    for headline, others in _claims(DIGIT):
+        names, tests = headline.series.setting.view_names, [c.test for c in headline.comparisons]
+        lost = " and ".join(str(test.n_beyond_margin) for test in tests)
+        rows.append(
+            [
+                *(headline.series.method.title, f"{len(names)}: {names[-1]}"),
+                *(_word(headline), _unsafe_beside(others), *map(difference, tests)),
+                f"{lost} of {tests[0].n_pairs}",
+            ]
+        )
+    header = ["Method", "New view", "Verdict", "Also unsafe on"]
+    header += ["d to the previous views", "d to the new view alone", "Lost"]
+    rows.sort(key=lambda row: (row[0], "noise" in row[1], row[1]))
+    ours = [row for row in rows if row[0] in ("dsmvc", "simvc")]
+    return _with_folded_rest(header, ours, [row for row in rows if row not in ours], 4)
+
+
+def _claims(experiment: str) -> Iterator[tuple[Finding, list[Finding]]]:
+    by_claim = defaultdict(list)
+    for finding in findings(contents(experiment)):
+        by_claim[finding.series.key, finding.claim].append(finding)
+    return ((headline, others) for headline, *others in by_claim.values())
+
+
+def _word(finding: Finding) -> str:
+    word = "**unsafe**" if finding.verdict == "unsafe" else finding.verdict
+    return word + f" (Holm: {finding.verdict_holm})" * (finding.verdict_holm != finding.verdict)
+
+
+def _unsafe_beside(others: list[Finding]) -> str:
+    harmed = [f for f in others if f.verdict == "unsafe"]
+    return ", ".join(f.metric + f" ({f.samples})" * (f.samples != "complete") for f in harmed)
+
+
+def _with_folded_rest(
+    header: list[str], first: list[list[str]], rest: list[list[str]], n_labels: int
+) -> str:
+    folded = f"<details><summary>The other methods</summary>\n\n{table(header, rest, n_labels)}"
+    return table(header, first, n_labels) + f"\n\n{folded}\n\n</details>" * bool(rest)
