@@ -21,7 +21,7 @@ def accuracy_and_cost() -> bytes:
     accuracy.plot(papers, rows, "|", color=VERMILION, ms=8, mew=1.3, label="the DSIMVC paper")
     accuracy.set_yticks(rows, [arm.series.method.title for arm in arms])
     accuracy.set(xlabel="accuracy (%)", ylim=(len(arms) - 0.4, -0.6))
-    accuracy.legend(loc="upper left", frameon=True, framealpha=1, edgecolor="none")
+    accuracy.legend(loc="lower right", frameon=True, framealpha=1)
     cost.semilogx([fmean(arm.values("cpu_seconds")) for arm in arms], rows, "s", color=GREY)
     cost.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
     cost.xaxis.set_minor_locator(NullLocator())
