@@ -118,7 +118,8 @@ def import_results(
         others = importing.places(present, importing.kept_beside(imported.series, present))
         remedy = "Import them under another --name."
         importing.require_same_draws(imported, (place for _, place in others), remedy)
-        n_new = importing.store_imported(imported, store, present)
+        store.plan(imported.series, present)
+        n_new = importing.record_imported(imported, store, present)
     console.print(f"{name}: {len(imported.series)} rows imported, with {n_new} new runs.")
     return _summarised(store)
 

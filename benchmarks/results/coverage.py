@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 
-from benchmarks.results.shipped import arms, contents, table
+from benchmarks.results.shipped import arms, contents
 from mvbench.exchange.shipped import shipped_files
 from mvbench.experiment.files import define
 from mvbench.experiment.spec import Experiment
+from mvbench.reporting.formats.markdown import grid
 
 PAPERS = ("dsimvc-table1", "dsmvc-digit", "dsmvc-caltech", "dsmvc-two-views", "dsmvc-multi-mnist")
 _LIBRARIES = ("python", "torch", "numpy", "scipy", "scikit-learn", "faiss-cpu")
@@ -20,7 +21,7 @@ def environment() -> str:
         counts[key] += 1
         hours[key] += run.scores.get("cpu_seconds", 0) / 3600
     rows = ([*key, f"{n:,}", f"{hours[key]:.1f}"] for key, n in counts.most_common())
-    return table(["Processor", "Versions", "Runs", "CPU hours"], rows, 2)
+    return grid(["Processor", "Versions", "Runs", "CPU hours"], rows, 2)
 
 
 def not_run() -> str:
@@ -34,7 +35,7 @@ def not_run() -> str:
             for lack, methods in by_lack.items():
                 names = "all" if len(by_lack) == 1 else ", ".join(methods)
                 rows += [[f"`{name}`", dataset, names, lack]] * bool(lack)
-    return table(["Experiment", "Dataset", "Methods", "Not run"], rows, 4)
+    return grid(["Experiment", "Dataset", "Methods", "Not run"], rows, 4)
 
 
 def _lack(experiment: Experiment, dataset: str, method: str) -> str:

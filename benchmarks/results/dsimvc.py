@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from functools import cache
 from statistics import fmean
 
-from benchmarks.results.shipped import arms, contents, score, seconds, table
+from benchmarks.results.shipped import arms, contents, score, seconds
 from mvbench.reporting.arms import ArmRuns
+from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.published import Published
 from mvbench.reporting.safeness import findings
 from mvbench.reporting.sentences import figure
@@ -54,7 +55,7 @@ def headline() -> str:
         return [score(arm), paper, verdicts[arm.series.key], seconds(arm)]
 
     beside = ["Paper", "Verdict", "CPU s"]
-    return table(
+    return grid(
         ["Method", "BDGP", *beside, "MNIST-USPS", *beside],
         (
             [f"`{title}`", *(text for each in datasets for text in cells(each[title][MIDDLE]))]
@@ -71,7 +72,7 @@ def agreement() -> str:
             if gaps := [_accuracy(arm) - paper for arm, paper in pairs if paper is not None]:
                 span = " to ".join(dict.fromkeys(map(figure, (min(gaps), max(gaps)))))
                 rows.append([dataset, title, _outcome(gaps), span, f"{len(gaps)} of {len(RATES)}"])
-    return table(["Dataset", "Method", "Outcome", "Ours minus the paper's", "Rates run"], rows, 3)
+    return grid(["Dataset", "Method", "Outcome", "Ours minus the paper's", "Rates run"], rows, 3)
 
 
 def _outcome(gaps: list[float]) -> str:
@@ -107,4 +108,4 @@ def _tables(metric: str, published_only: bool = False) -> Iterator[tuple[str, st
             if title in in_paper or not published_only:
                 rows.append([*row, seconds(by_rate.get(MIDDLE))])
         if rows:
-            yield dataset, table(["Method", *header, "CPU s"], rows)
+            yield dataset, grid(["Method", *header, "CPU s"], rows)

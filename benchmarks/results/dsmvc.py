@@ -5,8 +5,9 @@ from statistics import fmean, stdev
 
 from scipy.stats import ttest_ind
 
-from benchmarks.results.shipped import arms, score, seconds, table
+from benchmarks.results.shipped import arms, score, seconds
 from mvbench.reporting.arms import ArmRuns
+from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.score_tables import mean_and_std
 from mvbench.reporting.sentences import p_value
 
@@ -33,7 +34,7 @@ def digit() -> str:
         return fmean(by_column["6"].values("acc")) if "6" in by_column else 0
 
     methods = sorted(_by_method().items(), key=lambda item: -on_six_views(item[1]))
-    return table(
+    return grid(
         ["Method", f"{_COLUMNS[0]} views", *_COLUMNS[1:], "CPU s"],
         ([t, *map(score, map(by.get, _COLUMNS)), seconds(by.get("6"))] for t, by in methods),
     )
@@ -47,11 +48,11 @@ def release() -> str:
             p = ttest_ind(ours.values("acc"), theirs, equal_var=False, alternative="less").pvalue
             release = f"{mean_and_std(fmean(theirs), stdev(theirs))} ({len(theirs)})"
             rows.append([views_column(ours), method.title, score(ours), release, p_value(p)])
-    return table(["Views", "Method", "Ours", "The release", "Welch's one-sided p"], rows, 2)
+    return grid(["Views", "Method", "Ours", "The release", "Welch's one-sided p"], rows, 2)
 
 
 def multi_mnist() -> str:
-    return table(
+    return grid(
         ["Data", "Method", "ACC", "NMI", "CPU s"],
         (
             [

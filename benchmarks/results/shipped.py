@@ -1,6 +1,5 @@
 """Reading the shipped results, and what all their tables share."""
 
-from collections.abc import Iterable, Sequence
 from functools import cache
 from statistics import fmean
 
@@ -41,12 +40,7 @@ def seconds(arm: ArmRuns | None) -> str:
     return f"{mean:,.0f}" if mean >= 10 else f"{mean:.1f}"
 
 
-def difference(test: PairedTest, metric: str = "") -> str:
+def difference(test: PairedTest) -> str:
     """`+0.31 (-0.02, +0.64)`."""
-    interval = f" ({figure(test.ci_low, metric)}, {figure(test.ci_high, metric)})"
-    return figure(test.mean_diff, metric) + interval * (test.ci_low is not None)
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], n_labels: int = 1) -> str:
-    rules = [":--"] * n_labels + ["--:"] * (len(header) - n_labels)
-    return "\n".join(f"| {' | '.join(line)} |" for line in (header, rules, *rows))
+    interval = f" ({figure(test.ci_low)}, {figure(test.ci_high)})"
+    return figure(test.mean_diff) + interval * (test.ci_low is not None)

@@ -1,17 +1,15 @@
 """The safeness verdicts of the shipped results."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-
 from benchmarks.results.dsimvc import TABLE_1
 from benchmarks.results.dsmvc import DIGIT
-from benchmarks.results.shipped import contents, difference, table
-from mvbench.reporting.safeness import Finding, findings
+from benchmarks.results.shipped import contents, difference
+from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.safeness import Finding, by_claim, findings
 
 
 def incomplete() -> str:
     rows = []
-    for headline, others in _claims(TABLE_1):
+    for headline, others in by_claim(findings(contents(TABLE_1))):
         setting, test = headline.series.setting, headline.comparisons[0].test
         everyone = [f for f in others if (f.metric, f.samples) == (headline.metric, "all")]
         rows.append(
@@ -29,7 +27,7 @@ def incomplete() -> str:
 
 def views() -> str:
     rows = []
-    for headline, others in _claims(DIGIT):
+    for headline, others in by_claim(findings(contents(DIGIT))):
         names, tests = headline.series.setting.view_names, [c.test for c in headline.comparisons]
         lost = " and ".join(str(test.n_beyond_margin) for test in tests)
         rows.append(
@@ -46,13 +44,6 @@ def views() -> str:
     return _with_folded_rest(header, ours, [row for row in rows if row not in ours], 4)
 
 
-def _claims(experiment: str) -> Iterator[tuple[Finding, list[Finding]]]:
-    by_claim = defaultdict(list)
-    for finding in findings(contents(experiment)):
-        by_claim[finding.series.key, finding.claim].append(finding)
-    return ((headline, others) for headline, *others in by_claim.values())
-
-
 def _word(finding: Finding) -> str:
     word = "**unsafe**" if finding.verdict == "unsafe" else finding.verdict
     return word + f" (Holm: {finding.verdict_holm})" * (finding.verdict_holm != finding.verdict)
@@ -66,5 +57,5 @@ def _unsafe_beside(others: list[Finding]) -> str:
 def _with_folded_rest(
     header: list[str], first: list[list[str]], rest: list[list[str]], n_labels: int
 ) -> str:
-    folded = f"<details><summary>The other methods</summary>\n\n{table(header, rest, n_labels)}"
-    return table(header, first, n_labels) + f"\n\n{folded}\n\n</details>" * bool(rest)
+    folded = f"<details><summary>The other methods</summary>\n\n{grid(header, rest, n_labels)}"
+    return grid(header, first, n_labels) + f"\n\n{folded}\n\n</details>" * bool(rest)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.speed.measuring import Options
 from mvbench import InputError
+from mvbench.reporting.formats.markdown import grid
 
 PARTS = {
     "rates": "rates:rates",
@@ -58,8 +59,7 @@ def main() -> None:
             rows = list(getattr(import_module(f"benchmarks.speed.{module}"), function)(options))
         except InputError as error:
             parser.exit(2, f"{part}: {error}\n")
-        lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
-        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        table = grid(list(rows[0]), (row.values() for row in rows))
         print(f"## {part}\n\n{table}\n", flush=True)
 
 

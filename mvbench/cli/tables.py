@@ -6,7 +6,7 @@ from typing import Any
 from mvbench.cli.output import print_paragraph, print_table, printable
 from mvbench.reporting.arms import ArmRuns, distinct_arms
 from mvbench.reporting.means import caveats, moments
-from mvbench.reporting.safeness import Finding
+from mvbench.reporting.safeness import Finding, by_claim
 from mvbench.reporting.score_tables import mean_and_std
 from mvbench.reporting.sentences import figure, harm_beside, sentence, subject
 from mvbench.tracking.records import FULL, Contents, Setting
@@ -80,11 +80,8 @@ def _rounded(value: float | None, digits: int) -> str:
 
 def print_verdicts(found: list[Finding], details: bool) -> None:
     """Each headline verdict in words; beneath it, the other tests, or those that disagree."""
-    beside = defaultdict(list)
-    for finding in found:
-        beside[finding.series.key, finding.claim].append(finding)
     several_seeds = len({finding.series.setting.seed for finding in found}) > 1
-    for headline, *others in beside.values():
+    for headline, others in by_claim(found):
         seed = f"; seed {headline.series.setting.seed}" * several_seeds
         print(printable(f"{headline.verdict}: {subject(headline)}{seed}"))
         print_paragraph(sentence(headline), "  ")

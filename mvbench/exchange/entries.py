@@ -8,8 +8,10 @@ from pydantic import BaseModel, Field, FiniteFloat, model_validator
 from mvbench.data.digests import digest
 from mvbench.fitting.cell import Status
 from mvbench.tracking.records import (
+    COMPLETE_ONLY,
     FULL,
     Arm,
+    Claim,
     Contents,
     DataRecord,
     MethodRecord,
@@ -49,7 +51,7 @@ class Entry(BaseModel):
     data: DataRecord | None = None
     metrics: dict[_Name, bool] = Field(min_length=1)
     label_free: list[str] = []
-    claims: list[Literal["incomplete", "views"]]
+    claims: list[Claim]
     margin: float = Field(ge=0, lt=1)
     first_margin: FiniteFloat | None = None
     first_repeats: int
@@ -113,7 +115,7 @@ class Entry(BaseModel):
             return digest("not run", self.setting.key, self.method.title, arm, number)
         scores, environment = self._scores(repeat), self.environments[repeat.environment]
         facts = repeat.model_dump(exclude={"scores", "environment"})
-        cell = digest("exported", self.method.identity, arm == "complete-only", facts, scores)
+        cell = digest("exported", self.method.identity, arm == COMPLETE_ONLY, facts, scores)
         contents.runs[cell] = Run(
             "", metrics=tuple(self.metrics), scores=scores, environment=environment, **facts
         )

@@ -1,12 +1,15 @@
 """Putting others' results into a store, marked, and only beside runs on the same draws."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from mvbench.data.draws import method_seed
 from mvbench.errors import InputError
 from mvbench.fitting.cell import Outcome
 from mvbench.tracking.records import FULL, Contents, Place, Series
-from mvbench.tracking.store import Store
+
+if TYPE_CHECKING:  # planning uses this module, and must not wait for MLflow
+    from mvbench.tracking.store import Store
 
 
 def marked(contents: Contents) -> Contents:
@@ -46,9 +49,8 @@ def _draw(place: Place) -> tuple[str, int]:
     return place.series.setting.key, place.repeat
 
 
-def store_imported(imported: Contents, store: Store, present: Contents) -> int:
-    """`present` is what `store.read()` last gave. Returns the number of runs that were new."""
-    store.plan(imported.series, present)
+def record_imported(imported: Contents, store: "Store", present: Contents) -> int:
+    """Record the runs that are not `present` yet, and return their number."""
     known = set(present.runs)
     for cell, place in places(imported, imported.series):
         if cell not in known:

@@ -6,11 +6,13 @@ from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import method_seed
 from mvbench.errors import InputError, unknown
+from mvbench.exchange.importing import marked, require_same_draws
+from mvbench.exchange.shipped import shipped_for
 from mvbench.experiment.grids import Lineup, line_up, n_settings
 from mvbench.experiment.methods import Resolved
 from mvbench.experiment.protocols import protocol_names, resolve_chains
 from mvbench.experiment.settings import DrawnSetting, draw_settings, load_sources
-from mvbench.experiment.spec import Claim, Experiment
+from mvbench.experiment.spec import Experiment
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.diagnosis import N_SNAPSHOTS, OPT_IN
 from mvbench.plugins.catalog import catalog
@@ -22,6 +24,8 @@ from mvbench.tracking.records import (
     NEW_VIEW,
     PREVIOUS_VIEWS,
     Arm,
+    Claim,
+    Contents,
     MethodRecord,
     Place,
     Series,
@@ -41,6 +45,7 @@ class Plan:
     datasets: dict[str, Dataset] = field(default_factory=dict)
     unavailable: dict[str, str] = field(default_factory=dict)  # datasets that are left out: why
     notes: list[str] = field(default_factory=list)
+    shipped: Contents = field(default_factory=lambda: Contents("shipped"))
 
 
 def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
@@ -72,7 +77,21 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
             f"No training is recorded: that takes a method with the parameter {OPT_IN}, "
             "listed without a grid."
         )
+    if experiment.shipped:
+        _add_shipped(plan)
     return plan
+
+
+def _add_shipped(plan: Plan) -> None:
+    settings = {series.setting.key: series.setting for series in plan.series}
+    plan.shipped = marked(shipped_for(settings))
+    require_same_draws(plan.shipped, plan.places.values(), "Leave out --shipped.")
+    covered = {series.setting.key for series in plan.shipped.series}
+    plan.notes += [
+        f"No results are shipped for {setting.title}, seed {setting.seed}."
+        for key, setting in settings.items()
+        if key not in covered
+    ]
 
 
 def _check_size(experiment: Experiment, n_chains: int) -> None:

@@ -8,8 +8,7 @@ from rich.console import Console
 
 from mvbench.data.draws import draw
 from mvbench.errors import InputError
-from mvbench.exchange.importing import kept_beside, marked, require_same_draws, store_imported
-from mvbench.exchange.shipped import shipped_for
+from mvbench.exchange.importing import kept_beside, record_imported, require_same_draws
 from mvbench.experiment.plan import Plan
 from mvbench.experiment.progress import CellProgress
 from mvbench.experiment.recorder import Recorder
@@ -27,19 +26,19 @@ def is_cached(cell: Cell, contents: Contents) -> bool:
 
 
 def execute(plan: Plan, store: Store, resources: Resources, console: Console) -> None:
-    shipped = _shipped(plan, console)
     recorder = Recorder(plan, store, console)
     recorder.flush()  # what an earlier command could not send
     with store.exclusive():
         contents = store.read()
-        _check_imported(plan, shipped, contents)
-        store.plan(plan.series, contents)
+        earlier = replace(contents, series=kept_beside(plan.shipped.series, contents))
+        require_same_draws(earlier, plan.places.values(), "Run under another --name.")
+        store.plan([*plan.series, *plan.shipped.series], contents)
         store.note_datasets(plan.experiment.datasets, plan.unavailable)
         if plan.experiment.description:
             store.overview.describe(plan.experiment.description)
-        if shipped.series:
-            console.print(f"{store.name}: adding {len(shipped.series)} rows of shipped results.")
-            store_imported(shipped, store, store.read())
+        if n_shipped := len(plan.shipped.series):
+            console.print(f"{store.name}: adding {n_shipped} rows of shipped results.")
+            record_imported(plan.shipped, store, contents)
     cells = [
         cell
         for cell in plan.cells.values()
@@ -58,23 +57,6 @@ def execute(plan: Plan, store: Store, resources: Resources, console: Console) ->
             recorder.record(cell.id, outcome)
             progress.advance(plan.places[cell.id], outcome)
     recorder.flush()
-
-
-def _shipped(plan: Plan, console: Console) -> Contents:
-    if not plan.experiment.shipped:
-        return Contents("")
-    settings = {series.setting.key: series.setting for series in plan.series}
-    shipped = marked(shipped_for(settings))
-    for key in settings.keys() - {series.setting.key for series in shipped.series}:
-        setting = settings[key]
-        console.print(f"No results are shipped for {setting.title}, seed {setting.seed}.")
-    return shipped
-
-
-def _check_imported(plan: Plan, shipped: Contents, present: Contents) -> None:
-    require_same_draws(shipped, plan.places.values(), "Leave out --shipped.")
-    earlier = replace(present, series=kept_beside(shipped.series, present))
-    require_same_draws(earlier, plan.places.values(), "Run under another --name.")
 
 
 def _outcomes(

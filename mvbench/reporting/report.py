@@ -1,6 +1,5 @@
 """What `mvbench report` says."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +9,7 @@ from mvbench.reporting.document import Document, Drawing, Statement
 from mvbench.reporting.means import caveats, counts, moments
 from mvbench.reporting.published import Published
 from mvbench.reporting.ranking import Ranking, rank_table, ranking
-from mvbench.reporting.safeness import Finding, findings
+from mvbench.reporting.safeness import Finding, by_claim, findings
 from mvbench.reporting.score_tables import score_tables, wide_rows
 from mvbench.reporting.scores import Field, chosen_metrics, fields
 from mvbench.reporting.sentences import harm_beside, plain_verdict, progress, sentence
@@ -92,11 +91,8 @@ def _published_rows(
 
 
 def _statements(found: list[Finding]) -> Iterator[Statement]:
-    beside = defaultdict(list)
-    for finding in found:
-        beside[id(finding.series), finding.claim].append(finding)
     several_seeds = len({finding.series.setting.seed for finding in found}) > 1
-    for headline, *others in beside.values():
+    for headline, others in by_claim(found):
         words = f"{plain_verdict(headline, several_seeds)} {harm_beside(headline, others)}"
         yield Statement(headline.verdict, words.strip(), sentence(headline))
 

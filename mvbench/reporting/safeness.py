@@ -102,6 +102,14 @@ def findings(contents: Contents, margin: float | None = None) -> list[Finding]:
     return found
 
 
+def by_claim(found: list[Finding]) -> Iterator[tuple[Finding, list[Finding]]]:
+    """For each claim about a series, its headline and the findings beside it."""
+    groups = defaultdict(list)
+    for finding in found:
+        groups[id(finding.series), finding.claim].append(finding)
+    return ((headline, others) for headline, *others in groups.values())
+
+
 def finding_rows(found: list[Finding]) -> list[dict[str, Any]]:
     """A row for each comparison. Both rows of a `views` claim carry the claim's one verdict."""
     return [

@@ -12,6 +12,7 @@ import numpy as np
 
 from mvbench.errors import InputError
 from mvbench.fitting.cell import Outcome, Status
+from mvbench.plugins.parameters import as_text
 from mvbench.tracking.client import DatasetInput, MlflowDataset
 from mvbench.tracking.records import DIAGNOSTICS, FORMAT_VERSION, FULL, Place, Run, Series
 
@@ -170,7 +171,7 @@ def _key(name: str) -> str:
 
 
 def _text(value: Any) -> str:
-    return (value if isinstance(value, str) else json.dumps(value))[:_TEXT_LIMIT]
+    return as_text(value)[:_TEXT_LIMIT]
 
 
 @cache

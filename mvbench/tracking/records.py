@@ -16,6 +16,8 @@ from mvbench.plugins.parameters import as_text
 
 FORMAT_VERSION = 1
 
+Claim = Literal["incomplete", "views"]
+
 FULL = "full"
 COMPLETE_ONLY = "complete-only"
 PREVIOUS_VIEWS = "previous-views"
@@ -117,7 +119,7 @@ class Series(BaseModel):
     method: MethodRecord
     arms: dict[str, Arm]
     metrics: dict[str, bool]  # whether higher is better; the first one is the headline
-    claims: list[Literal["incomplete", "views"]]
+    claims: list[Claim]
     margin: float
     first_repeats: int
     data: DataRecord | None = None

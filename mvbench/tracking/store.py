@@ -77,7 +77,8 @@ class Store:
         """Record what is to run, so that an unfinished experiment can say what it lacks."""
         for position, series in enumerate(planned, len(contents.series)):
             earlier = self._plans.get(series.key)
-            series = series if earlier is None else series.succeeding(earlier)
+            if earlier is not None and not series.method.imported:
+                series = series.succeeding(earlier)
             if series != earlier:
                 order = position if earlier is None else self._order(series.key)
                 self._runs.write(
@@ -87,9 +88,9 @@ class Store:
                     encoding.dataset_inputs(series),
                 )
 
-    def note_datasets(self, loaded: Collection[str], unavailable: Mapping[str, str]) -> None:
+    def note_datasets(self, named: Collection[str], unavailable: Mapping[str, str]) -> None:
         """A dataset that could not be had stays on record until a later command loads it."""
-        earlier = {name: why for name, why in self._unavailable().items() if name not in loaded}
+        earlier = {name: why for name, why in self._unavailable().items() if name not in named}
         causes = {name: why[:300] for name, why in (earlier | dict(unavailable)).items()}
         self._runs.tag_experiment({_UNAVAILABLE: json.dumps(causes) if causes else ""})
 

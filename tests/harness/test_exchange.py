@@ -58,6 +58,15 @@ def test_every_field_and_verdict_survives_and_is_marked(theirs, export):
     assert Path("again.jsonl").read_text() == export.read_text()
 
 
+def test_a_second_import_replaces_the_first(export):
+    header, *entries = map(json.loads, export.read_text().splitlines())
+    for arm in (arm for entry in entries for arm in entry["arms"].values()):
+        del arm["repeats"][2:]
+    Path("shorter.jsonl").write_text("\n".join(map(json.dumps, [header, *entries])))
+    assert mvbench.import_results(export).repeat.max() == 4
+    assert mvbench.import_results("shorter.jsonl").repeat.max() == 1
+
+
 def test_imported_runs_keep_their_own_versions(export):
     export.write_text(export.read_text().replace('"version.numpy":"', '"version.numpy":"old-'))
     run("kmeans", repeats=1)
@@ -98,8 +107,11 @@ def test_shipped_results_join_the_settings_that_they_share(export, plugin, capfd
     assert set(rows[rows.imported].rate) == {0.5}
     assert set(rows[rows.imported].method) == {"kmeans", "bsv", "toy.py:Raises"}
     assert "No results are shipped for blobs, 2 views, samples 0.3" in capfd.readouterr().err
-    with pytest.raises(InputError, match="Leave out --shipped"):
-        run("graph", datasets=data(seed=1), shipped=True, name="other")
+    other = {"datasets": data(seed=1), "rates": [0.5], "seed": 1000, "methods": ["graph"]}
+    for command in (mvbench.preview, mvbench.run):
+        with pytest.raises(InputError, match="Leave out --shipped"):
+            command(shipped=True, tracking_uri="other.db", **other)
+    assert not Path("other.db").exists()
     assert len(mvbench.import_results("theirs", name="all")) == 30
 
 

@@ -1,7 +1,7 @@
 """Markdown, with the tables of GitHub's dialect."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from mvbench.reporting.document import Document, Item, Table
 from mvbench.reporting.formats.text import printable
@@ -26,16 +26,17 @@ def markdown(document: Document) -> str:
 
 
 def _table(table: Table) -> str:
-    rules = [":--"] * table.n_labels + ["--:"] * (len(table.header) - table.n_labels)
-    lines = [_line(map(_escape, table.flat_header)), _line(rules)]
-    lines += [_line(map(_item, row)) for row in table.rows]
+    header = [_escape(text) for text in table.flat_header]
+    cells = grid(header, (map(_item, row) for row in table.rows), table.n_labels)
     legend = _escape(table.legend.format(best="Bold", tied="†"))
     notes = [_escape(f"({mark}) {text}") for text, mark in table.footnotes.items()]
-    return "\n\n".join([f"## {_escape(table.title)}", "\n".join(lines), legend, *notes])
+    return "\n\n".join([f"## {_escape(table.title)}", cells, legend, *notes])
 
 
-def _line(texts: Iterable[str]) -> str:
-    return f"| {' | '.join(texts)} |"
+def grid(header: Sequence[str], rows: Iterable[Iterable[str]], n_labels: int = 1) -> str:
+    """A table of cells that are Markdown already. The columns after the labels align right."""
+    rules = [":--"] * n_labels + ["--:"] * (len(header) - n_labels)
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, rules, *rows))
 
 
 def _item(item: Item) -> str:
