@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from mvbench import Method, Needs, Unsuitable
 from mvbench._toolkit.denormals import flushed_denormals
+from mvbench._toolkit.dense import mlp
 from mvbench._toolkit.descent import descend
 from mvbench._toolkit.graphs import either_end, neighbour_graph, on_all_samples
 from mvbench._toolkit.kmeans import fit_kmeans, unit_rows
@@ -23,7 +24,6 @@ from mvbench._toolkit.training import (
     check_finite,
     choose_device,
     fixed_batches,
-    mlp,
     seeded,
     to_tensors,
 )

@@ -17,6 +17,7 @@ from torch.nn.functional import mse_loss
 
 from mvbench import Method, Needs
 from mvbench._toolkit.denormals import flushed_denormals
+from mvbench._toolkit.dense import Dense
 from mvbench._toolkit.descent import descend
 from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.memory import check_memory
@@ -245,10 +246,10 @@ def contrastive_loss(Z1: Tensor, Z2: Tensor, alpha: float) -> Tensor:
 def _blocks(widths: Sequence[int]) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for fan_in, fan_out in pairwise(widths):
-        layers += [nn.Linear(fan_in, fan_out), nn.BatchNorm1d(fan_out), nn.ReLU(inplace=True)]
+        layers += [Dense(fan_in, fan_out), nn.BatchNorm1d(fan_out), nn.ReLU(inplace=True)]
     return layers
 
 
 def _to_simplex(widths: Sequence[int], precision: str) -> nn.Sequential:
-    logits = Layers(*_blocks(widths[:-1]), nn.Linear(widths[-2], widths[-1]), precision=precision)
+    logits = Layers(*_blocks(widths[:-1]), Dense(widths[-2], widths[-1]), precision=precision)
     return nn.Sequential(logits, nn.Softmax(dim=1))

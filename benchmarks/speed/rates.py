@@ -8,8 +8,8 @@ import torch
 from torch.nn.functional import linear
 
 from benchmarks.speed.measuring import Options, Rows, seconds
+from mvbench._toolkit import dense
 from mvbench._toolkit.fusion import _cpu_has_bfloat16
-from mvbench_dsimvc import dense
 
 ROWS, INNER, COLUMNS = 256, 500, 2000
 RELEASE_RATE = 80e9  # FLOP/s of torch's float32 product on the core that timed the releases

@@ -16,9 +16,10 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.speed.measuring import SEED, Options, Rows, first_repeat, seconds, verdict
+from mvbench._toolkit import dense
 from mvbench._toolkit.denormals import flushed_denormals
 from mvbench._toolkit.training import seeded
-from mvbench_dsimvc import DSIMVC, dense
+from mvbench_dsimvc import DSIMVC
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.network import Learner
 from mvbench_dsimvc.training import Trainer, Training

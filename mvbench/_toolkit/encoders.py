@@ -7,6 +7,8 @@ from math import prod
 import torch
 from torch import Tensor, nn
 
+from mvbench._toolkit.dense import Dense
+
 Shape = tuple[int, ...]  # of one sample
 
 CHANNELS = 32
@@ -19,7 +21,7 @@ def is_image(shape: Shape) -> bool:
 
 
 def dense(fan_in: int, fan_out: int) -> nn.Linear:
-    layer = nn.Linear(fan_in, fan_out)
+    layer = Dense(fan_in, fan_out)
     nn.init.kaiming_normal_(layer.weight)
     return layer
 

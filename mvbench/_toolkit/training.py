@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import nn
 
 from mvbench import InputError
 
@@ -48,16 +47,6 @@ def fixed_batches(n_samples: int, batch_size: int) -> list[slice]:
     """Consecutive batches of nearly equal size, none below `batch_size`, that cover every row."""
     bounds = np.linspace(0, n_samples, max(n_samples // batch_size, 1) + 1).astype(int)
     return [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
-
-
-def mlp(*widths: int, dense: type[nn.Linear] = nn.Linear) -> nn.Sequential:
-    """Dense layers with a ReLU between each two, and none after the last."""
-    layers = [
-        layer
-        for fan_in, fan_out in pairwise(widths)
-        for layer in (dense(fan_in, fan_out), nn.ReLU())
-    ]
-    return nn.Sequential(*layers[:-1])
 
 
 def check_finite(loss: float | torch.Tensor, stage: str) -> None:

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, normalize
 
+from mvbench._toolkit.dense import mlp
 from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_background
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.seeds import draw_seeds
 from mvbench._toolkit.training import check_finite, seeded, to_tensors
-from mvbench_dsimvc.dense import mlp
 from mvbench_dsimvc.losses import balance_loss, cluster_loss, feature_losses
 from mvbench_dsimvc.network import Learner
 from mvbench_dsimvc.schedule import batches

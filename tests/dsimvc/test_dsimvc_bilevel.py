@@ -7,9 +7,9 @@ import torch
 from torch.func import functional_call
 from torch.testing import assert_close
 
+from mvbench._toolkit import dense
 from mvbench._toolkit.training import seeded
 from mvbench._toolkit.views import presence
-from mvbench_dsimvc import dense
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.network import Learner, Weighting
 from mvbench_dsimvc.training import Trainer, Training, lookahead_objective

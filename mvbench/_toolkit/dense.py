@@ -1,15 +1,14 @@
 """Dense layers whose float32 products go through oneDNN on a CPU with AVX-512.
 
 torch's default library, MKL, reaches half of oneDNN's rate on an AMD EPYC, and the products are
-most of DSIMVC's cost. Any other device, CPU or dtype takes torch's usual route.
+most of a wide network's cost. Any other device, CPU or precision takes torch's usual route.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-
-from mvbench._toolkit import training
 
 HAS_ONEDNN = (
     torch.backends.mkldnn.is_available()
@@ -20,13 +19,16 @@ _LEAST_WORK = 2**21  # multiplications; below this, the call costs more than it 
 
 
 def mlp(*widths: int) -> nn.Sequential:
-    return training.mlp(*widths, dense=Dense)
+    """Dense layers with a ReLU between each two, and none after the last."""
+    layers = [layer for pair in pairwise(widths) for layer in (Dense(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
 
 
 class Dense(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        suits = HAS_ONEDNN and input.is_cpu and input.dtype == torch.float32
-        if not suits or input.numel() * self.out_features < _LEAST_WORK:
+        float32 = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        large = input.numel() * self.out_features >= _LEAST_WORK
+        if not (HAS_ONEDNN and input.is_cpu and float32 and large):
             return super().forward(input)
         rows = _Affine.apply(input.flatten(0, -2), self.weight, self.bias)
         return rows.unflatten(0, input.shape[:-1])
