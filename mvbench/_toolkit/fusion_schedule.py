@@ -1,7 +1,7 @@
 """How DSMVC, SiMVC and CoMVC begin and end their training.
 
 The divergence loss all but fixes the partition within a hundred steps, and then sharpens it.
-So the first steps are taken gently, and the later epochs may be left out.
+So the first steps may be taken gently, and the later epochs left out.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -10,7 +10,7 @@ from mvbench._toolkit.divergence import divergence
 from mvbench._toolkit.encoders import Shape, is_image
 from mvbench._toolkit.fusion_method import FusionMethod, Record, chunks
 from mvbench._toolkit.fusion_schedule import until_settled, warmup
-from mvbench._toolkit.params import check_between, check_integers
+from mvbench._toolkit.params import check_between, check_choice, check_integers
 from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.training import shuffled_batches
 from mvbench_dsmvc.network import SafeNetwork
@@ -26,11 +26,13 @@ class DSMVC(FusionMethod[SafeNetwork]):
     n_init: independent starts; the one with the lowest `risk` is kept.
     epochs, batch_size: the longest schedule, counting blocks of both kinds.
     block_epochs: the length of the alternating blocks: first the network learns, then lambda.
-    learning_rate: Adam's; halved every 50 epochs unless a view is an image.
-    warmup_steps: the rate rises linearly over so many steps, or 10 epochs; the paper has 0.
+    learning_rate: Adam's.
+    reset_adam: every epoch starts a new Adam, as in the authors' release. False follows their
+        paper: Adam keeps its state, and the rate halves every 50 epochs unless a view is an image.
+    warmup_steps: the rate rises linearly over so many steps, or 10 epochs.
     tol: stop after a pair of blocks if a share of labels below this has changed since the middle
         of the first; 0 runs every epoch, as the paper does.
-    max_grad_norm: the gradient is clipped to this norm; None turns that off.
+    max_grad_norm: the gradient is clipped to this norm; the paper has 5, and the release none.
     widths: the layers of a vector view's encoder.
     precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
@@ -47,9 +49,10 @@ class DSMVC(FusionMethod[SafeNetwork]):
         block_epochs: int = 20,
         batch_size: int = 128,
         learning_rate: float = 1e-3,
-        warmup_steps: int = 150,
-        tol: float = 0.02,
-        max_grad_norm: float | None = 5.0,
+        reset_adam: bool = True,
+        warmup_steps: int = 0,
+        tol: float = 0.05,
+        max_grad_norm: float | None = None,
         widths: Sequence[int] = (512, 512, 256),
         precision: str = "auto",
         device: str = "cpu",
@@ -61,6 +64,7 @@ class DSMVC(FusionMethod[SafeNetwork]):
         self.block_epochs = block_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.reset_adam = reset_adam
         self.warmup_steps = warmup_steps
         self.tol = tol
         self.max_grad_norm = max_grad_norm
@@ -72,6 +76,7 @@ class DSMVC(FusionMethod[SafeNetwork]):
         super().check_params()
         check_integers(self, block_epochs=1, warmup_steps=0)
         check_between(self, "tol", 0, 1)
+        check_choice(self, "reset_adam", (True, False))
 
     def _build(self, shapes: list[Shape]) -> SafeNetwork:
         return SafeNetwork(shapes, self.widths, self.n_clusters)
@@ -100,7 +105,9 @@ class DSMVC(FusionMethod[SafeNetwork]):
                 frozen = frozen_branches if has_images else cached_branches
                 optimiser, encode = lambda_adam, frozen(network, views)
             for epoch in range(first, min(first + self.block_epochs, self.epochs)):
-                halvings = 0 if has_images else epoch // HALVING_EPOCHS
+                if self.reset_adam:
+                    optimiser.state.clear()
+                halvings = 0 if has_images or self.reset_adam else epoch // HALVING_EPOCHS
                 batches = shuffled_batches(len(views[0]), self.batch_size, views[0].device)
                 network.train()
                 losses = []

@@ -6,7 +6,8 @@ import torch
 
 import mvbench_dsmvc
 from mvbench import InputError
-from mvbench._toolkit.training import seeded
+from mvbench._toolkit.divergence import divergence
+from mvbench._toolkit.training import seeded, shuffled_batches
 from mvbench_dsmvc import DSMVC, estimator
 from mvbench_dsmvc.network import SafeNetwork
 from toy_data import blobs
@@ -43,6 +44,30 @@ def test_each_phase_moves_only_its_own_parameters():
             moved.append({name for name in everything if not before[name].equal(after[name])})
             before = after
     assert moved == [learners, learners, {"safe.logits"}, {"safe.logits"}] * 2
+
+
+@pytest.mark.parametrize("reset", [True, False], ids=["release", "paper"])
+def test_training_equals_a_plain_loop(reset, monkeypatch):
+    monkeypatch.setattr(estimator, "HALVING_EPOCHS", 3)
+    network, views = untrained()
+    network, views = network.double(), [X.double() for X in views]
+    plain = deepcopy(network)
+    with seeded(0):
+        model = DSMVC(3, epochs=6, block_epochs=2, batch_size=20, tol=0, reset_adam=reset)
+        list(model._train(network, views))
+
+    groups = [[*plain.branches.parameters(), *plain.head.parameters()], [plain.safe.logits]]
+    kept = [torch.optim.Adam(group) for group in groups]
+    with seeded(0):
+        for epoch in range(6):
+            phase = epoch // 2 % 2
+            kept[phase].param_groups[0]["lr"] = 1e-3 / 2 ** (epoch // 3)
+            adam = torch.optim.Adam(groups[phase], 1e-3) if reset else kept[phase]
+            for rows in shuffled_batches(60, 20, views[0].device):
+                plain.zero_grad()
+                divergence(*plain([X[rows] for X in views])).total.backward()
+                adam.step()
+    torch.testing.assert_close(network.state_dict(), plain.state_dict())
 
 
 def test_cached_and_uncached_phases_agree(monkeypatch):
@@ -82,7 +107,7 @@ def test_only_the_oracle_restarts_by_default():
     assert (oracle.oracle, oracle.resolve()(**oracle.params).n_init) == (True, 20)
 
 
-@pytest.mark.parametrize("bad", [{"block_epochs": 0}, {"warmup_steps": -1}])
+@pytest.mark.parametrize("bad", [{"block_epochs": 0}, {"warmup_steps": -1}, {"reset_adam": "no"}])
 def test_a_bad_schedule_is_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         DSMVC(3, **bad).fit(blobs()[0])

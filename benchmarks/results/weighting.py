@@ -1,0 +1,39 @@
+"""Whether DSIMVC's weights buy anything: weighted, unweighted and complete-only, paired by mask."""
+
+from collections import defaultdict
+
+from benchmarks.results.shipped import contents, difference, score
+from mvbench.reporting.arms import ArmRuns
+from mvbench.reporting.formats.markdown import grid
+from mvbench.stats.paired import paired_test
+from mvbench.tracking.records import COMPLETE_ONLY, Series
+
+WEIGHTING = "dsimvc-weighting"
+SAMPLES = {
+    "all": "acc",
+    "complete": "acc_complete",
+    "incomplete": "acc_incomplete",
+    "held-out": "acc_held_out",
+}
+
+
+def accuracy() -> str:
+    stored = contents(WEIGHTING)
+    by_protocol: dict[str, dict[bool, Series]] = defaultdict(dict)
+    for series in stored.series:
+        by_protocol[series.setting.protocol][series.method.params["weighted"]] = series
+    rows = []
+    for protocol, pair in by_protocol.items():
+        weighted = ArmRuns.of(stored, pair[True])
+        others = ArmRuns.of(stored, pair[False]), ArmRuns.of(stored, pair[True], COMPLETE_ONLY)
+        for samples, metric in SAMPLES.items():
+            scores = (score(arm, metric) for arm in (weighted, *others))
+            gains = (_gain(weighted, other, metric) for other in others)
+            rows.append([f"`{protocol}`", samples, *scores, *gains])
+    header = ["Protocol", "Samples", "Weighted", "Unweighted", "Complete-only"]
+    return grid([*header, "d to unweighted", "d to complete-only"], rows, 2)
+
+
+def _gain(arm: ArmRuns, other: ArmRuns, metric: str) -> str:
+    pairs = zip(arm.values(metric), other.values(metric), strict=True)
+    return difference(paired_test([ours - theirs for ours, theirs in pairs], margin=0))
