@@ -20,6 +20,7 @@ PARTS = {
     "workers": "harness:workers",
     "help": "harness:help_time",
     "scale": "scale:scale",
+    "growth": "growth:growth",
     "recall": "scale:recall",
 }
 
@@ -41,7 +42,7 @@ def main() -> None:
         "--cells",
         type=int,
         default=1000,
-        help="trivial cells in `harness`; `workers` scales with it",
+        help="trivial cells in `harness` and `workers`",
     )
     arguments = parser.parse_args()
     for part in set(arguments.parts) - PARTS.keys():

@@ -46,8 +46,7 @@ def workers(options: Options) -> Rows:
             return seconds(partial(_run, store, n_cells, fit_seconds, jobs), time.perf_counter)
 
         starts = [wall(jobs, 0, jobs) for jobs in (1, 2)]
-        # Few enough that the machine need be idle for only three minutes.
-        for n_cells, fit_seconds in ((options.cells // 2, 0.0), (options.cells // 20 * 2, 0.5)):
+        for n_cells, fit_seconds in ((options.cells, 0.0), (options.cells // 20 * 2, 0.5)):
             one, two = (wall(n_cells, fit_seconds, jobs) for jobs in (1, 2))
             yield {
                 "Cells": f"{n_cells:,} of {fit_seconds:g} s",
