@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from benchmarks.results.shipped import arms, contents
+from benchmarks.results.shipped import arms, contents, machine_mark
 from mvbench.exchange.shipped import shipped_files
 from mvbench.experiment.files import define
 from mvbench.experiment.spec import Experiment
@@ -17,7 +17,7 @@ def environment() -> str:
     hours: dict[tuple[str, str], float] = defaultdict(float)
     for run in (run for name in shipped_files() for run in contents(name).runs.values()):
         versions = ", ".join(f"{name} {run.environment[f'version.{name}']}" for name in _LIBRARIES)
-        key = run.environment.get("hardware", "none: not fitted"), versions
+        key = run.environment.get("hardware", "none: not fitted") + machine_mark(run), versions
         counts[key] += 1
         hours[key] += run.scores.get("cpu_seconds", 0) / 3600
     rows = ([*key, f"{n:,}", f"{hours[key]:.1f}"] for key, n in counts.most_common())

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from benchmarks.results import coverage, dsimvc, dsmvc, verdicts
+from benchmarks.results import coverage, dsimvc, dsmvc, verdicts, weighting
 
 ROOT = Path(__file__).parents[2]
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
@@ -15,6 +15,7 @@ BLOCKS = {
     "accuracy": dsimvc.accuracy,
     "nmi and purity": dsimvc.nmi_and_purity,
     "incomplete verdicts": verdicts.incomplete,
+    "weighting": weighting.accuracy,
     "digit": dsmvc.digit,
     "release": dsmvc.release,
     "multi-mnist": dsmvc.multi_mnist,

@@ -10,7 +10,9 @@ from mvbench.reporting.means import shortfalls
 from mvbench.reporting.score_tables import mean_and_std
 from mvbench.reporting.sentences import figure
 from mvbench.stats.paired import PairedTest, sample_std
-from mvbench.tracking.records import Contents
+from mvbench.tracking.records import Contents, Run
+
+FIRST_MACHINE = "AMD EPYC (AVX2)"
 
 
 @cache
@@ -37,7 +39,13 @@ def seconds(arm: ArmRuns | None) -> str:
     if arm is None or not arm.finished:
         return "-"
     mean = fmean(arm.values("cpu_seconds"))
-    return f"{mean:,.0f}" if mean >= 10 else f"{mean:.1f}"
+    marks = "".join({machine_mark(run) for run in arm.finished})
+    return (f"{mean:,.0f}" if mean >= 10 else f"{mean:.1f}") + marks
+
+
+def machine_mark(run: Run) -> str:
+    """Times from the second of our two machines do not compare with those from the first."""
+    return " †" * (run.environment.get("hardware", FIRST_MACHINE) != FIRST_MACHINE)
 
 
 def difference(test: PairedTest) -> str:

@@ -9,10 +9,11 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import mvbench
-from benchmarks.speed import flops, rates, step, trainers
+from benchmarks.speed import flops, growth, rates, step, trainers
 from benchmarks.speed.measuring import Options
+from mvbench._toolkit import dense
 from mvbench._toolkit.views import presence
-from mvbench_dsimvc import DSIMVC, dense
+from mvbench_dsimvc import DSIMVC
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsmvc import DSMVC
 from toy_data import blobs
@@ -34,7 +35,8 @@ def test_dsimvc_flops_agree_with_torch(changes, monkeypatch):
     assert sum(stages.values()) == pytest.approx(counted(model, Xs), rel=0.01)
 
 
-def test_dsmvc_flops_agree_with_torch():
+def test_dsmvc_flops_agree_with_torch(monkeypatch):
+    monkeypatch.setattr(dense, "HAS_ONEDNN", False)
     Xs, _ = blobs(70)
     model = DSMVC(3, 0, epochs=5, block_epochs=2, batch_size=16, precision="float32")
     expected = flops.dsmvc_flops(model.get_params(), [X.shape[1] for X in Xs], 70, 3, epochs=5)
@@ -63,6 +65,14 @@ def test_lending_onednn_to_plain_autograd_adds_no_products(monkeypatch):
         with kernels():
             work.append(step._gflop(steps))
     assert work[0] == work[1]
+
+
+@pytest.mark.parametrize("method", growth.STAGES)
+def test_the_profile_finds_every_stage(method, monkeypatch):
+    monkeypatch.setattr(growth, "DATASET", "synthetic")
+    calls = {stage: n for stage, (n, _) in growth.profiled(method, 100).items()}
+    assert list(calls) == list(growth.STAGES[method][1])
+    assert calls.get("choosing the starts", 10) == 10 <= calls.get("iterations", 10)
 
 
 def test_a_stored_comparison_reads_only_the_runs_of_its_setting(workdir, monkeypatch):
