@@ -16,6 +16,7 @@ BLOCKS = {
     "nmi and purity": dsimvc.nmi_and_purity,
     "incomplete verdicts": verdicts.incomplete,
     "weighting": weighting.accuracy,
+    "weighting verdicts": verdicts.weighting,
     "digit": dsmvc.digit,
     "release": dsmvc.release,
     "multi-mnist": dsmvc.multi_mnist,

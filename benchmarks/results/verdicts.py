@@ -1,28 +1,46 @@
 """The safeness verdicts of the shipped results."""
 
+from collections.abc import Iterator
+
 from benchmarks.results.dsimvc import TABLE_1
 from benchmarks.results.dsmvc import DIGIT
 from benchmarks.results.shipped import contents, difference
+from benchmarks.results.weighting import WEIGHTING
 from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.safeness import Finding, by_claim, findings
+from mvbench.tracking.records import Series
+
+_INCOMPLETE = ["Verdict", "Also unsafe on", "d", "Lost", "d on all"]
 
 
 def incomplete() -> str:
-    rows = []
-    for headline, others in by_claim(findings(contents(TABLE_1))):
-        setting, test = headline.series.setting, headline.comparisons[0].test
-        everyone = [f for f in others if (f.metric, f.samples) == (headline.metric, "all")]
-        rows.append(
-            [
-                *(setting.dataset, headline.series.method.title, f"{setting.rate:g}"),
-                *(_word(headline), _unsafe_beside(others), difference(test)),
-                f"{test.n_beyond_margin} of {test.n_pairs}",
-                difference(everyone[0].comparisons[0].test) if everyone else "-",
-            ]
-        )
-    header = ["Dataset", "Method", "Rate", "Verdict", "Also unsafe on", "d", "Lost", "d on all"]
+    rows = [
+        [series.setting.dataset, series.method.title, f"{series.setting.rate:g}", *figures]
+        for series, figures in _against_complete_only(TABLE_1)
+    ]
+    header = ["Dataset", "Method", "Rate", *_INCOMPLETE]
     ours = sorted(row for row in rows if row[1].startswith("dsimvc"))
     return _with_folded_rest(header, ours, sorted(row for row in rows if row not in ours), 5)
+
+
+def weighting() -> str:
+    rows = (
+        [f"`{series.setting.protocol}`", "yes" if series.method.params["weighted"] else "no", *rest]
+        for series, rest in _against_complete_only(WEIGHTING)
+    )
+    return grid(["Protocol", "Weighted", *_INCOMPLETE], rows, 4)
+
+
+def _against_complete_only(name: str) -> Iterator[tuple[Series, list[str]]]:
+    for headline, others in by_claim(findings(contents(name))):
+        test = headline.comparisons[0].test
+        everyone = [f for f in others if (f.metric, f.samples) == (headline.metric, "all")]
+        figures = [
+            *(_word(headline), _unsafe_beside(others), difference(test)),
+            f"{test.n_beyond_margin} of {test.n_pairs}",
+            difference(everyone[0].comparisons[0].test) if everyone else "-",
+        ]
+        yield headline.series, figures
 
 
 def views() -> str:
