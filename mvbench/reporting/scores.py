@@ -138,7 +138,9 @@ def _decide_standings(scores: Field) -> None:
     if max(len(score.by_repeat) for score in ranked) >= MIN_PAIRS:
         # One slow method with two repeats must not cost all the others their tests.
         for score in (each for each in ranked if len(each.by_repeat) < MIN_PAIRS):
-            score.notes.append(f"mean of {len(score.by_repeat)} repeats, too few to rank")
+            n = len(score.by_repeat)
+            repeats = "one repeat" if n == 1 else f"mean of {n} repeats"
+            score.notes.append(f"{repeats}, too few to rank")
         ranked = [score for score in ranked if len(score.by_repeat) >= MIN_PAIRS]
     _rank(ranked)
 

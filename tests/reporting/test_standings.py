@@ -76,6 +76,12 @@ def test_a_method_with_two_repeats_leaves_the_others_their_tests(made):
     assert "mean of 2 repeats, too few to rank" in written(report_document(made), "latex")
 
 
+def test_a_single_run_is_not_called_a_mean(made):
+    made.add("good", BASE)
+    made.add("slow", BASE[:1])
+    assert "one repeat, too few to rank" in [row["note"] for row in report_document(made).rows]
+
+
 def test_other_data_is_not_ranked(made):
     made.add("old", BASE)
     made.add("new", BASE + 0.1, data="edited")
