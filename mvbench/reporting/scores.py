@@ -138,9 +138,7 @@ def _decide_standings(scores: Field) -> None:
     if max(len(score.by_repeat) for score in ranked) >= MIN_PAIRS:
         # One slow method with two repeats must not cost all the others their tests.
         for score in (each for each in ranked if len(each.by_repeat) < MIN_PAIRS):
-            n = len(score.by_repeat)
-            repeats = "one repeat" if n == 1 else f"mean of {n} repeats"
-            score.notes.append(f"{repeats}, too few to rank")
+            score.notes.append(f"{_basis(score)}, too few to rank")
         ranked = [score for score in ranked if len(score.by_repeat) >= MIN_PAIRS]
     _rank(ranked)
 
@@ -148,8 +146,8 @@ def _decide_standings(scores: Field) -> None:
 def _rank(ranked: Field) -> None:
     counts = {len(score.by_repeat) for score in ranked}
     for score in ranked:
-        if (n := len(score.by_repeat)) == min(counts) < max(counts):
-            score.notes.append(f"mean of {n} repeats, on which all in this setting are ranked")
+        if len(score.by_repeat) == min(counts) < max(counts):
+            score.notes.append(f"{_basis(score)}, on which all in this setting are ranked")
     means = shared_means(ranked)
     top = max(means)
     for score, mean in zip(ranked, means, strict=True):
@@ -160,3 +158,8 @@ def _rank(ranked: Field) -> None:
     p_values = [p_different(best.lead_over(score, range(min(counts)))) or 0.0 for score in rest]
     for score, p in zip(rest, holm(p_values), strict=True):
         score.standing = "worse" if p < ALPHA else "tied"
+
+
+def _basis(score: Score) -> str:
+    n = len(score.by_repeat)
+    return "one repeat" if n == 1 else f"mean of {n} repeats"

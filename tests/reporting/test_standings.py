@@ -82,6 +82,13 @@ def test_a_single_run_is_not_called_a_mean(made):
     assert "one repeat, too few to rank" in [row["note"] for row in report_document(made).rows]
 
 
+def test_a_single_run_that_decides_the_ranks_is_not_called_a_mean(made):
+    made.add("slow", BASE[:1])
+    made.add("quicker", BASE[:2])
+    notes = [row["note"] for row in report_document(made).rows]
+    assert "one repeat, on which all in this setting are ranked" in notes
+
+
 def test_other_data_is_not_ranked(made):
     made.add("old", BASE)
     made.add("new", BASE + 0.1, data="edited")
