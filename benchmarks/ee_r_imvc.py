@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mvbench import DatasetEntry, ProtocolEntry
-from mvbench.data.draws import Recipe, Step, draw
+from mvbench.data.draws import DrawSpec, Step, draw
 from mvbench.plugins.catalog import catalog
 from mvbench_baselines.ee_r_imvc import EERIMVC
 from mvbench_baselines.imml_wrapper import IMMLClusterer
@@ -41,7 +41,7 @@ def main() -> int:
 
     runs: dict[str, list[tuple[float, float]]] = {name: [] for name in methods}
     for repeat in range(MASKS):
-        data = draw(digit, Recipe(tuple(digit.views), (step,), 0.0, seed, repeat)).dataset
+        data = draw(digit, DrawSpec(tuple(digit.views), (step,), 0.0, seed, repeat)).dataset
         for name, method in methods.items():
             with threadpool_limits(1):
                 start = time.process_time()

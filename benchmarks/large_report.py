@@ -19,13 +19,13 @@ from typing import Any
 from uuid import uuid4
 
 import mvbench
+from mvbench.records import Series
 from mvbench.reporting import files
 from mvbench.reporting.report import report_document
-from mvbench.reporting.summaries import publish
-from mvbench.tracking import encoding
-from mvbench.tracking.client import MlflowClient
-from mvbench.tracking.records import Series
-from mvbench.tracking.store import Store
+from mvbench.storage import encoding
+from mvbench.storage.client import MlflowClient
+from mvbench.storage.store import Store
+from mvbench.ui.summaries import publish
 
 N_METHODS, RATES, REPEATS = 20, [0.1, 0.3, 0.5, 0.7, 0.9], 10
 REAL = "real"
@@ -101,7 +101,7 @@ def measure(path: Path, n_datasets: int) -> None:
         contents = store.read()
     with timed("statistics and tables"):
         document = report_document(contents)
-        files.written(document, "table")
+        files.render(document, "table")
     with timed("-o: figures and files"):
         files.save(files.files(document), folder)
     with timed("-o: summaries and attaching"):

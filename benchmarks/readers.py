@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.io import savemat
 
-from mvbench.data.readers import read_dataset
+from mvbench.io import read_dataset
 
 N_FEATURES = 50
 REPEATS = 3

@@ -28,15 +28,15 @@ if TYPE_CHECKING:
     from mvbench.clustering.cluster import cluster, compare_counts
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
-    from mvbench.data.sources import load_dataset
-    from mvbench.fitting.method import Method
-    from mvbench.fitting.needs import Needs
+    from mvbench.io.loading import load_dataset
+    from mvbench.methods.base import Method
+    from mvbench.methods.needs import Needs
 
 # Imported on first use, so that registering a plugin or asking for --help costs nothing.
 _LAZY = {
     "Dataset": "mvbench.data.dataset",
-    "Method": "mvbench.fitting.method",
-    "Needs": "mvbench.fitting.needs",
+    "Method": "mvbench.methods.base",
+    "Needs": "mvbench.methods.needs",
     "available": "mvbench.api",
     "cluster": "mvbench.clustering.cluster",
     "compare": "mvbench.api",
@@ -44,7 +44,7 @@ _LAZY = {
     "export_results": "mvbench.api",
     "fetch": "mvbench.data.download",
     "import_results": "mvbench.api",
-    "load_dataset": "mvbench.data.sources",
+    "load_dataset": "mvbench.io.loading",
     "preview": "mvbench.api",
     "report": "mvbench.api",
     "results": "mvbench.api",

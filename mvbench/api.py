@@ -10,7 +10,7 @@ from mvbench import commands
 from mvbench.commands import Location
 from mvbench.plugins.listing import listing
 from mvbench.reporting.document import Document
-from mvbench.reporting.files import written
+from mvbench.reporting.files import render
 from mvbench.reporting.results import result_rows
 from mvbench.reporting.safeness import finding_rows
 from mvbench.workers.resources import Resources
@@ -150,4 +150,4 @@ def _table_or_text(document: Document, format: str | None) -> pd.DataFrame | str
     if format in (None, "json", "csv", "bibtex"):
         for warning in document.warnings:
             commands.notices().print(warning, soft_wrap=True)
-    return pd.DataFrame(document.rows) if format is None else written(document, format)
+    return pd.DataFrame(document.rows) if format is None else render(document, format)

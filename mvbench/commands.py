@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mvbench.experiment.plan import Plan
-    from mvbench.reporting.safeness import Finding
-    from mvbench.tracking.records import Contents
-    from mvbench.tracking.store import Store
+    from mvbench.records import Results
+    from mvbench.reporting.safeness import SafenessTest
+    from mvbench.storage.store import Store
 
 Location = str | os.PathLike[str] | None
 
@@ -34,7 +34,7 @@ Location = str | os.PathLike[str] | None
 class Completed:
     """`n_failed` counts the cells of this command, whatever else the experiment holds."""
 
-    contents: "Contents"
+    contents: "Results"
     n_failed: int
     uri: str
 
@@ -63,7 +63,7 @@ def plan_experiment(
 
 def run_plan(plan: "Plan", uri: Location, resources: Resources, console: Console) -> Completed:
     from mvbench.experiment.runner import execute, is_cached
-    from mvbench.tracking.store import Store
+    from mvbench.storage.store import Store
 
     store = Store(plan.experiment.name, uri, create=True)
     execute(plan, store, resources, console)
@@ -72,8 +72,8 @@ def run_plan(plan: "Plan", uri: Location, resources: Resources, console: Console
     return Completed(contents, n_failed, store.uri)
 
 
-def _summarised(store: "Store") -> "Contents":
-    from mvbench.reporting.summaries import log_summaries
+def _summarised(store: "Store") -> "Results":
+    from mvbench.ui.summaries import log_summaries
 
     try:
         with store.exclusive():
@@ -88,8 +88,8 @@ def _summarised(store: "Store") -> "Contents":
 def export_results(
     name: str, output: str | os.PathLike[str], uri: Location, console: Console
 ) -> None:
-    from mvbench.exchange.files import check_destination, write_results
     from mvbench.reporting.sentences import progress
+    from mvbench.storage.exports import check_destination, write_results
 
     path = Path(output).expanduser()
     check_destination(path)
@@ -101,16 +101,16 @@ def export_results(
 
 def import_results(
     source: str | os.PathLike[str], name: str | None, uri: Location, console: Console
-) -> "Contents":
-    from mvbench.exchange.files import read_results
-    from mvbench.exchange.shipped import locate
+) -> "Results":
     from mvbench.experiment.spec import validated
+    from mvbench.storage.exports import read_results
+    from mvbench.storage.shipped import locate
 
     exported = read_results(locate(source))
     name = exported.name if name is None else validated({"name": name}).name
 
-    from mvbench.exchange import importing
-    from mvbench.tracking.store import Store
+    from mvbench.storage import importing
+    from mvbench.storage.store import Store
 
     imported, store = importing.marked(exported), Store(name, uri, create=True)
     with store.exclusive():
@@ -126,18 +126,18 @@ def import_results(
 
 def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
     from mvbench.experiment.preview import preview_rows
-    from mvbench.tracking.location import NothingStored
-    from mvbench.tracking.records import Contents
+    from mvbench.records import Results
+    from mvbench.storage.location import NothingStored
 
     try:
         contents = stored(plan.experiment.name, uri)
     except NothingStored:
-        contents = Contents(plan.experiment.name)
+        contents = Results(plan.experiment.name)
     return preview_rows(plan, contents)
 
 
-def stored(name: str, uri: Location) -> "Contents":
-    from mvbench.tracking.store import Store
+def stored(name: str, uri: Location) -> "Results":
+    from mvbench.storage.store import Store
 
     return Store(name, uri).read()
 
@@ -158,8 +158,8 @@ def report(
         raise InputError("The diagnostics are figures: add -o FOLDER, or --format html.")
 
     from mvbench.reporting.report import report_document
-    from mvbench.reporting.summaries import publish
-    from mvbench.tracking.store import Store
+    from mvbench.storage.store import Store
+    from mvbench.ui.summaries import publish
 
     store = Store(name, uri)
     contents = store.read()
@@ -212,7 +212,7 @@ def _checked_destination(format: str | None, output: Location) -> Path | None:
     return folder
 
 
-def stored_findings(name: str, uri: Location, margin: float | None) -> "list[Finding]":
+def stored_findings(name: str, uri: Location, margin: float | None) -> "list[SafenessTest]":
     from mvbench.reporting.safeness import findings
 
     if margin is not None and not 0 <= margin < 1:

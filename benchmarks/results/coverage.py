@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 
 from benchmarks.results.shipped import arms, contents, machine_mark
-from mvbench.exchange.shipped import shipped_files
 from mvbench.experiment.files import define
 from mvbench.experiment.spec import Experiment
 from mvbench.reporting.formats.markdown import grid
+from mvbench.storage.shipped import shipped_files
 
 PAPERS = ("dsimvc-table1", "dsmvc-digit", "dsmvc-caltech", "dsmvc-two-views", "dsmvc-multi-mnist")
 _LIBRARIES = ("python", "torch", "numpy", "scipy", "scikit-learn", "faiss-cpu")

@@ -8,7 +8,7 @@ from statistics import fmean
 from benchmarks.results.shipped import arms, contents, score, seconds
 from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.formats.markdown import grid
-from mvbench.reporting.published import Published
+from mvbench.reporting.published import PublishedFigures
 from mvbench.reporting.safeness import findings
 from mvbench.reporting.sentences import figure
 
@@ -18,7 +18,7 @@ AGREEMENT = 0.02  # a mean accuracy this near the paper's counts as reproduced
 
 ByRate = dict[float | None, ArmRuns]
 
-_papers = cache(Published)
+_papers = cache(PublishedFigures)
 
 
 def by_dataset() -> dict[str, dict[str, ByRate]]:

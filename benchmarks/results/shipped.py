@@ -3,22 +3,22 @@
 from functools import cache
 from statistics import fmean
 
-from mvbench.exchange.files import read_results
-from mvbench.exchange.shipped import shipped_files
+from mvbench.records import Results, Run
 from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.means import shortfalls
 from mvbench.reporting.score_tables import mean_and_std
 from mvbench.reporting.sentences import figure
 from mvbench.stats.paired import PairedTest, sample_std
-from mvbench.tracking.records import Contents, Run
+from mvbench.storage.exports import read_results
+from mvbench.storage.shipped import shipped_files
 
 FIRST_MACHINE = "AMD EPYC (AVX2)"
 
 
 @cache
-def contents(experiment: str) -> Contents:
+def contents(experiment: str) -> Results:
     path = shipped_files().get(experiment)
-    return read_results(path) if path else Contents(experiment)
+    return read_results(path) if path else Results(experiment)
 
 
 def arms(experiment: str) -> list[ArmRuns]:

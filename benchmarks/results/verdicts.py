@@ -6,9 +6,9 @@ from benchmarks.results.dsimvc import TABLE_1
 from benchmarks.results.dsmvc import DIGIT
 from benchmarks.results.shipped import contents, difference
 from benchmarks.results.weighting import WEIGHTING
+from mvbench.records import Series
 from mvbench.reporting.formats.markdown import grid
-from mvbench.reporting.safeness import Finding, by_claim, findings
-from mvbench.tracking.records import Series
+from mvbench.reporting.safeness import SafenessTest, by_claim, findings
 
 _INCOMPLETE = ["Verdict", "Also unsafe on", "d", "Lost", "d on all"]
 
@@ -62,12 +62,12 @@ def views() -> str:
     return _with_folded_rest(header, ours, [row for row in rows if row not in ours], 4)
 
 
-def _word(finding: Finding) -> str:
+def _word(finding: SafenessTest) -> str:
     word = "**unsafe**" if finding.verdict == "unsafe" else finding.verdict
     return word + f" (Holm: {finding.verdict_holm})" * (finding.verdict_holm != finding.verdict)
 
 
-def _unsafe_beside(others: list[Finding]) -> str:
+def _unsafe_beside(others: list[SafenessTest]) -> str:
     harmed = [f for f in others if f.verdict == "unsafe"]
     return ", ".join(f.metric + f" ({f.samples})" * (f.samples != "complete") for f in harmed)
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from benchmarks.results.shipped import contents, difference, score
+from mvbench.records import COMPLETE_ONLY, Series
 from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.formats.markdown import grid
 from mvbench.stats.paired import paired_test
-from mvbench.tracking.records import COMPLETE_ONLY, Series
 
 WEIGHTING = "dsimvc-weighting"
 SAMPLES = {

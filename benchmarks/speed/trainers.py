@@ -8,7 +8,7 @@ import pandas as pd
 import mvbench
 from benchmarks.speed import flops, rates
 from benchmarks.speed.measuring import RATE, Options, Rows, finished, first_repeat, verdict
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
 
 TABLE_1 = "dsimvc-table1"
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from numbers import Integral, Real
 
 from mvbench import InputError
-from mvbench.fitting.scaling import SCALINGS
+from mvbench.methods.scaling import SCALINGS
 
 
 def check_integers(method: object, **minimums: int) -> None:

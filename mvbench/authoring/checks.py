@@ -10,7 +10,7 @@ from sklearn.base import clone
 from mvbench.authoring.easy_data import Case, blobs
 from mvbench.authoring.subject import Failure, Refusal, Subject, Trial, checked_labels
 from mvbench.data.views import presence
-from mvbench.fitting.needs import Needs
+from mvbench.methods.needs import Needs
 from mvbench.plugins.parameters import plain
 
 # One good start in ten is enough: a method that fails every other start is refused once in 1,000.

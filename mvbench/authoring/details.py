@@ -70,7 +70,7 @@ def _signature(
 
 
 def _abilities(entry: MethodEntry, target: Callable[..., Any]) -> dict[str, Any]:
-    from mvbench.fitting.needs import needs_of
+    from mvbench.methods.needs import needs_of
 
     method: Any = target
     with suppress(TypeError):  # a required parameter: the class alone must tell

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mvbench.data.views import Views
-from mvbench.fitting.needs import Needs
+from mvbench.methods.needs import Needs
 
 _N_SAMPLES = 180
 _WIDTHS = (24, 18, 30)

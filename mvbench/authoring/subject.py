@@ -17,7 +17,7 @@ from mvbench.authoring.easy_data import Case, blobs, noise
 from mvbench.data.views import Views
 from mvbench.errors import Unsuitable
 from mvbench.fitting.contender import Contender
-from mvbench.fitting.needs import needs_of
+from mvbench.methods.needs import needs_of
 
 _INCOMPLETE_SHARE = 0.3
 

@@ -86,7 +86,7 @@ def _check_output(output: Path | None, data: Path) -> None:
     if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
         raise InputError(f"Cannot write {output}: name a file in a folder that you can write to.")
     if data.suffix.lower() == ".toml" and data.is_file():
-        from mvbench.data.readers.description import load_description
+        from mvbench.io.description import load_description
 
         _refuse_within(output, data.parent / (load_description(data).path or "."))
     _refuse_within(output, data)

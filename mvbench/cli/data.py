@@ -28,8 +28,8 @@ def load(
     max_mb: float | None,
     tables: dict[str, dict[str, Any]],
 ) -> "Dataset":
-    from mvbench.data.sources import load_with
     from mvbench.experiment.spec import validated
+    from mvbench.io.loading import load_with
 
     options = validated({"views": [views] if views else [], "fill": fill})
     dataset = load_with(data, tables.get(data, {}), fill, max_mb)

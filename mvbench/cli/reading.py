@@ -117,11 +117,11 @@ def compare(
 
 
 def _print_document(document: "Document", format: DocumentFormat, output: Path | None) -> None:
-    from mvbench.reporting.files import written
+    from mvbench.reporting.files import render
 
     # A terminal shows both streams, and must not show the warnings twice.
     shown = replace(document, warnings=[]) if format is DocumentFormat.table else document
-    sys.stdout.write(written(shown, format))
+    sys.stdout.write(render(shown, format))
     for warning in document.warnings:
         notice(printable(warning))
     if output is not None:

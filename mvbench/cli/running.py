@@ -20,7 +20,7 @@ from mvbench.workers.resources import Resources
 
 if TYPE_CHECKING:
     from mvbench.commands import Completed
-    from mvbench.tracking.records import Contents
+    from mvbench.records import Results
 
 Many = list[str] | None
 
@@ -119,7 +119,7 @@ def _print_completed(completed: "Completed", format: Format, tracking_uri: str |
     from mvbench.cli.tables import print_means, print_verdicts
     from mvbench.reporting.results import result_rows
     from mvbench.reporting.safeness import findings
-    from mvbench.tracking.location import redacted
+    from mvbench.storage.location import redacted
 
     if format is not Format.table:
         print_data(result_rows(completed.contents), format)
@@ -141,8 +141,8 @@ def _print_completed(completed: "Completed", format: Format, tracking_uri: str |
     print(f"Open the UI: mvbench ui{store}")
 
 
-def _print_picks(contents: "Contents") -> None:
-    from mvbench.tracking.records import assignments
+def _print_picks(contents: "Results") -> None:
+    from mvbench.records import assignments
 
     picks = [series for series in contents.series if series.method.pick and series.method.grid]
     for series in picks:

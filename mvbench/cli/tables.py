@@ -4,12 +4,12 @@ from collections import defaultdict
 from typing import Any
 
 from mvbench.cli.output import print_paragraph, print_table, printable
+from mvbench.records import FULL, Results, Setting
 from mvbench.reporting.arms import ArmRuns, distinct_arms
 from mvbench.reporting.means import caveats, moments
-from mvbench.reporting.safeness import Finding, by_claim
+from mvbench.reporting.safeness import SafenessTest, by_claim
 from mvbench.reporting.score_tables import mean_and_std
 from mvbench.reporting.sentences import figure, harm_beside, sentence, subject
-from mvbench.tracking.records import FULL, Contents, Setting
 
 
 def print_results(rows: list[dict[str, Any]], metrics: list[str]) -> None:
@@ -29,7 +29,7 @@ def print_results(rows: list[dict[str, Any]], metrics: list[str]) -> None:
     )
 
 
-def print_means(contents: Contents) -> None:
+def print_means(contents: Results) -> None:
     by_setting: dict[str, list[ArmRuns]] = defaultdict(list)
     for arm in distinct_arms(contents):
         by_setting[arm.series.setting.key].append(arm)
@@ -78,7 +78,7 @@ def _rounded(value: float | None, digits: int) -> str:
     return "-" if value is None else f"{value:.{digits}f}"
 
 
-def print_verdicts(found: list[Finding], details: bool) -> None:
+def print_verdicts(found: list[SafenessTest], details: bool) -> None:
     """Each headline verdict in words; beneath it, the other tests, or those that disagree."""
     several_seeds = len({finding.series.setting.seed for finding in found}) > 1
     for headline, others in by_claim(found):
@@ -93,7 +93,7 @@ def print_verdicts(found: list[Finding], details: bool) -> None:
         print()
 
 
-def _print_tests(found: list[Finding]) -> None:
+def _print_tests(found: list[SafenessTest]) -> None:
     rows = []
     for finding in found:
         for comparison in finding.comparisons:

@@ -16,7 +16,8 @@ def ui(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Serve MLflow's web interface on the store, to this machine only, until Ctrl-C."""
-    from mvbench.tracking import location, server
+    from mvbench.storage import location
+    from mvbench.ui import server
 
     uri = location.tracking_uri(tracking_uri)
     if uri.startswith(("http://", "https://")):

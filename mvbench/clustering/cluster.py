@@ -11,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import seed_from
-from mvbench.data.sources import load_dataset
 from mvbench.errors import InputError, Unsuitable
 from mvbench.experiment.methods import resolve_method
 from mvbench.experiment.spec import validated
 from mvbench.fitting.contender import Contender
 from mvbench.fitting.fit import fit_alone
+from mvbench.io.loading import load_dataset
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
 

@@ -25,7 +25,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class DrawSpec:
     """With the dataset, all that a draw depends on. The method is no part of it."""
 
     views: tuple[str, ...]
@@ -76,7 +76,7 @@ class Draw:
         return digest(self.mask_id, self.complete, self.dataset.classes, *self.dataset.Xs)
 
 
-def draw(dataset: Dataset, recipe: Recipe) -> Draw:
+def draw(dataset: Dataset, recipe: DrawSpec) -> Draw:
     rows = np.flatnonzero(dataset.having_any(recipe.views)).astype(np.int64)
     data = dataset.select(recipe.views)
     for position, step in enumerate(recipe.steps):

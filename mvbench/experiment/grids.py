@@ -10,7 +10,7 @@ from mvbench.experiment.methods import Resolved, resolve_method
 from mvbench.experiment.spec import Experiment, MethodSpec, aliases
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
-from mvbench.tracking.records import MethodRecord
+from mvbench.records import MethodRecord
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Pick:
 
 
 @dataclass
-class Lineup:
+class MethodTable:
     """The rows of an experiment's tables, by title."""
 
     methods: dict[str, Resolved] = field(default_factory=dict)
@@ -32,8 +32,8 @@ def n_settings(spec: MethodSpec, experiment: Experiment) -> int:
     return math.prod(map(len, _axes(spec, experiment).values()))
 
 
-def line_up(experiment: Experiment) -> Lineup:
-    lineup = Lineup()
+def line_up(experiment: Experiment) -> MethodTable:
+    lineup = MethodTable()
     for spec in experiment.methods:
         axes = _axes(spec, experiment)
         settings = _settings(spec, axes, experiment)

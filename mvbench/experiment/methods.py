@@ -10,12 +10,12 @@ from mvbench.data.fills import FILLS
 from mvbench.errors import InputError, unknown
 from mvbench.experiment.spec import Experiment, MethodSpec, aliases
 from mvbench.fitting.contender import ClassInFile, Contender
-from mvbench.fitting.needs import needs_of
 from mvbench.fitting.source_digest import source_digest, value_digest
+from mvbench.methods.needs import needs_of
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry
 from mvbench.plugins.parameters import plain, resolve_parameters, takes
-from mvbench.tracking.records import MethodRecord
+from mvbench.records import MethodRecord
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import method_seed
 from mvbench.errors import InputError, unknown
-from mvbench.exchange.importing import marked, require_same_draws
-from mvbench.exchange.shipped import shipped_for
-from mvbench.experiment.grids import Lineup, line_up, n_settings
+from mvbench.experiment.grids import MethodTable, line_up, n_settings
 from mvbench.experiment.methods import Resolved
 from mvbench.experiment.protocols import protocol_names, resolve_chains
 from mvbench.experiment.settings import DrawnSetting, draw_settings, load_sources
@@ -17,19 +15,21 @@ from mvbench.fitting.cell import Cell
 from mvbench.fitting.diagnosis import N_SNAPSHOTS, OPT_IN
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
-from mvbench.tracking.records import (
+from mvbench.records import (
     COMPLETE_ONLY,
     DIAGNOSTICS,
     FULL,
     NEW_VIEW,
     PREVIOUS_VIEWS,
     Arm,
+    CellPosition,
     Claim,
-    Contents,
     MethodRecord,
-    Place,
+    Results,
     Series,
 )
+from mvbench.storage.importing import marked, require_same_draws
+from mvbench.storage.shipped import shipped_for
 
 MAX_CELLS = 100_000
 
@@ -41,11 +41,11 @@ class Plan:
     experiment: Experiment
     series: list[Series] = field(default_factory=list)
     cells: dict[str, Cell] = field(default_factory=dict)
-    places: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, CellPosition] = field(default_factory=dict)
     datasets: dict[str, Dataset] = field(default_factory=dict)
     unavailable: dict[str, str] = field(default_factory=dict)  # datasets that are left out: why
     notes: list[str] = field(default_factory=list)
-    shipped: Contents = field(default_factory=lambda: Contents("shipped"))
+    shipped: Results = field(default_factory=lambda: Results("shipped"))
 
 
 def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
@@ -130,7 +130,7 @@ def _arms(setting: DrawnSetting, claims: list[Claim]) -> dict[str, tuple[str, ..
 def _add_setting(
     plan: Plan,
     setting: DrawnSetting,
-    lineup: Lineup,
+    lineup: MethodTable,
     claims: list[Claim],
 ) -> None:
     arms, methods = _arms(setting, claims), list(lineup.methods.values())
@@ -166,7 +166,7 @@ def _add_setting(
                 known = plan.places.get(cell.id)
                 if known is None or (arm == FULL and known.arm != FULL):
                     plan.cells[cell.id] = cell
-                    plan.places[cell.id] = Place(
+                    plan.places[cell.id] = CellPosition(
                         series, arm, repeat, glimpse.mask_id, glimpse.data_id, cell.random_state
                     )
     for method, series in zip(methods, all_series, strict=True):
@@ -184,7 +184,7 @@ def _add_diagnostics(plan: Plan, setting: DrawnSetting, method: Resolved, series
     identity = digest(cell.id, DIAGNOSTICS, sorted(metric.name for metric in cell.metrics))
     series.diagnostics = identity
     plan.cells[identity] = replace(cell, id=identity, contender=contender, diagnosed=True)
-    plan.places[identity] = Place(
+    plan.places[identity] = CellPosition(
         series, DIAGNOSTICS, 0, glimpse.mask_id, glimpse.data_id, cell.random_state
     )
 

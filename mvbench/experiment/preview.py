@@ -6,11 +6,11 @@ from typing import Any
 
 from mvbench.experiment.plan import Plan
 from mvbench.experiment.runner import is_cached
+from mvbench.records import Results, Series
 from mvbench.reporting.arms import identifying_fields
-from mvbench.tracking.records import Contents, Series
 
 
-def preview_rows(plan: Plan, contents: Contents) -> list[dict[str, Any]]:
+def preview_rows(plan: Plan, contents: Results) -> list[dict[str, Any]]:
     """A cell's estimate is the mean cost of the method's earlier runs on the same dataset."""
     costs: dict[tuple[str, str], list[float]] = defaultdict(list)
     for series in contents.series:

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from mvbench.fitting.cell import Outcome
-from mvbench.tracking.records import Place
+from mvbench.records import CellPosition
 
 
 def duration(seconds: float) -> str:
@@ -21,7 +21,7 @@ def duration(seconds: float) -> str:
 class CellProgress:
     """Methods differ a thousandfold in cost, so the time left is summed method by method."""
 
-    def __init__(self, places: Sequence[Place], console: Console) -> None:
+    def __init__(self, places: Sequence[CellPosition], console: Console) -> None:
         self.console, self.total = console, len(places)
         self.waiting = Counter(map(_kind, places))
         self.costs: dict[tuple[str, str], list[float]] = defaultdict(list)
@@ -46,7 +46,7 @@ class CellProgress:
         if not self.bar.disable:
             self.bar.stop()
 
-    def advance(self, place: Place, outcome: Outcome) -> None:
+    def advance(self, place: CellPosition, outcome: Outcome) -> None:
         cost = outcome.scores.get("cpu_seconds", 0.0) + 0.05  # recording costs about this much
         self.waiting[_kind(place)] -= 1
         self.costs[_kind(place)].append(cost)
@@ -68,5 +68,5 @@ class CellProgress:
         return cpu_left * (time.monotonic() - self.started) / self.cpu_seconds
 
 
-def _kind(place: Place) -> tuple[str, str]:
+def _kind(place: CellPosition) -> tuple[str, str]:
     return place.series.method.title, place.series.setting.dataset

@@ -14,8 +14,8 @@ from mvbench.data.digests import digest
 from mvbench.errors import InputError, RunStopped
 from mvbench.experiment.plan import Plan
 from mvbench.fitting.cell import Outcome
-from mvbench.tracking.records import FORMAT_VERSION
-from mvbench.tracking.store import Store
+from mvbench.records import FORMAT_VERSION
+from mvbench.storage.store import Store
 
 _RETRY_SECONDS = 30
 

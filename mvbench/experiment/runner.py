@@ -8,20 +8,20 @@ from rich.console import Console
 
 from mvbench.data.draws import draw
 from mvbench.errors import InputError
-from mvbench.exchange.importing import kept_beside, record_imported, require_same_draws
 from mvbench.experiment.plan import Plan
 from mvbench.experiment.progress import CellProgress
 from mvbench.experiment.recorder import Recorder
 from mvbench.fitting.cell import Cell, Outcome
 from mvbench.fitting.sample_tables import read_labels
 from mvbench.fitting.scoring import score
-from mvbench.tracking.records import Contents, Run
-from mvbench.tracking.store import Store
+from mvbench.records import Results, Run
+from mvbench.storage.importing import kept_beside, record_imported, require_same_draws
+from mvbench.storage.store import Store
 from mvbench.workers.local import run_locally
 from mvbench.workers.resources import Resources
 
 
-def is_cached(cell: Cell, contents: Contents) -> bool:
+def is_cached(cell: Cell, contents: Results) -> bool:
     return cell.id in contents.runs and contents.runs[cell.id].settled
 
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
-from mvbench.data.draws import Recipe, draw
-from mvbench.data.sources import load_with, names_file
+from mvbench.data.draws import DrawSpec, draw
 from mvbench.errors import InputError, Unavailable
 from mvbench.experiment.protocols import Chain
 from mvbench.experiment.spec import Experiment
+from mvbench.io.loading import load_with, names_file
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.plugins.parameters import plain
-from mvbench.tracking.records import DataRecord, Setting
+from mvbench.records import DataRecord, Setting
 
 _FIELDS = {"dataset", "views", "protocol", "rate", "holdout", "seed", "repeat", "status", "reason"}
 _FIELDS |= {
@@ -52,7 +52,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Glimpse:
+class DrawDigest:
     """What planning keeps of a draw, on one selection of its views."""
 
     data_id: str
@@ -64,8 +64,8 @@ class Glimpse:
 class DrawnSetting:
     source: Source
     record: Setting
-    recipes: list[Recipe]
-    glimpses: dict[tuple[str, ...], list[Glimpse]]  # by views, then by repeat
+    recipes: list[DrawSpec]
+    glimpses: dict[tuple[str, ...], list[DrawDigest]]  # by views, then by repeat
 
     @property
     def incomplete(self) -> bool:
@@ -148,7 +148,7 @@ def draw_settings(
     for views in view_selections(source, experiment):
         for chain in chains:
             recipes = [
-                Recipe(views, chain.steps, experiment.holdout, experiment.seed, repeat)
+                DrawSpec(views, chain.steps, experiment.holdout, experiment.seed, repeat)
                 for repeat in range(experiment.repeats)
             ]
             glimpses = _glimpses(source, recipes, parts=experiment.safeness)
@@ -168,9 +168,9 @@ def draw_settings(
 
 
 def _glimpses(
-    source: Source, recipes: list[Recipe], parts: bool
-) -> dict[tuple[str, ...], list[Glimpse]]:
-    glimpses: dict[tuple[str, ...], list[Glimpse]] = {}
+    source: Source, recipes: list[DrawSpec], parts: bool
+) -> dict[tuple[str, ...], list[DrawDigest]]:
+    glimpses: dict[tuple[str, ...], list[DrawDigest]] = {}
     for recipe in recipes:
         try:
             drawn = draw(source.dataset, recipe)
@@ -180,6 +180,6 @@ def _glimpses(
         for views in [names, names[:-1], names[-1:]] if parts and len(names) > 1 else [names]:
             if drawn.dataset.having_any(views).any():
                 kept = drawn.keep(views)
-                glimpse = Glimpse(kept.data_id, kept.mask_id, not kept.dataset.mask.all())
+                glimpse = DrawDigest(kept.data_id, kept.mask_id, not kept.dataset.mask.all())
                 glimpses.setdefault(views, []).append(glimpse)
     return {views: found for views, found in glimpses.items() if len(found) == len(recipes)}

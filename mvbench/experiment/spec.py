@@ -19,7 +19,7 @@ from pydantic import (
 from mvbench.data.dataset import Dataset
 from mvbench.data.fills import Fill
 from mvbench.errors import InputError, unknown
-from mvbench.tracking.records import Claim
+from mvbench.records import Claim
 
 FORMAT_VERSION = 1
 _MAX_VALUES = 100_000  # a range takes no memory until it is listed

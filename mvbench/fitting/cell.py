@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from mvbench.data.draws import Recipe
+from mvbench.data.draws import DrawSpec
 from mvbench.fitting.contender import Contender
 from mvbench.plugins.entries import MetricEntry
 
@@ -18,7 +18,7 @@ class Cell:
 
     id: str
     dataset_id: str
-    recipe: Recipe
+    recipe: DrawSpec
     views: tuple[str, ...]
     complete_only: bool
     contender: Contender

@@ -16,9 +16,9 @@ from mvbench.fitting.diagnosis import FILE, diagnose
 from mvbench.fitting.fills import filled
 from mvbench.fitting.hardware import hardware
 from mvbench.fitting.meter import Meter
-from mvbench.fitting.needs import needs_of
 from mvbench.fitting.scoring import best_of, score
 from mvbench.fitting.shared_work import SharedWork
+from mvbench.methods.needs import needs_of
 
 
 def fit_cell(cell: Cell, draw: Draw, shared: SharedWork) -> Outcome:

@@ -1,4 +1,4 @@
-"""Finding the installed plugins, and looking up what they register."""
+"""SafenessTest the installed plugins, and looking up what they register."""
 
 import inspect
 import re

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from mvbench.tracking.records import FULL, Contents, Run, Series
+from mvbench.records import FULL, Results, Run, Series
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class ArmRuns:
     runs: list[Run | None]  # by repeat; None for a cell that has not run
 
     @classmethod
-    def of(cls, contents: Contents, series: Series, arm: str = FULL) -> Self:
+    def of(cls, contents: Results, series: Series, arm: str = FULL) -> Self:
         return cls(series, arm, contents.arm_runs(series, arm))
 
     @property
@@ -32,7 +32,7 @@ class ArmRuns:
         return sum(run is not None and run.status == status for run in self.runs)
 
 
-def distinct_arms(contents: Contents) -> list[ArmRuns]:
+def distinct_arms(contents: Results) -> list[ArmRuns]:
     """A comparison that is another setting's own run, as 2 views are for 3, is not repeated."""
     seen = {(s.method.name, cell) for s in contents.series for cell in s.arms[FULL].cells}
     arms = []

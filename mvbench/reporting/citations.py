@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry, ProtocolEntry
-from mvbench.tracking.records import Contents
+from mvbench.records import Results
 
 
-def citations(contents: Contents, published: Iterable[str] = ()) -> dict[str, list[str]]:
+def citations(contents: Results, published: Iterable[str] = ()) -> dict[str, list[str]]:
     """Each citation once, with the names that it stands for."""
     series = contents.series
     protocols = {name for each in series for name in each.setting.protocol.split("+")}

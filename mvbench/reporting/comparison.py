@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from mvbench.errors import InputError
+from mvbench.records import Results
 from mvbench.reporting.citations import citations
 from mvbench.reporting.document import Document, Drawing, Item, Statement, Table, slug
 from mvbench.reporting.duels import REFUSED, Duel, duel_rows, duels, titles_of
 from mvbench.reporting.ranking import Ranking, rank_rows, rank_table, ranking
 from mvbench.reporting.scores import chosen_metrics, fields
 from mvbench.reporting.sentences import figure, p_value, progress
-from mvbench.tracking.records import Contents
 
 _HEADER = ["against", "verdict", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
 _MOST_ROWS = 45
@@ -22,7 +22,7 @@ _OUTCOMES = {
 }
 
 
-def comparison_document(contents: Contents, method: str, metrics: Sequence[str] = ()) -> Document:
+def comparison_document(contents: Results, method: str, metrics: Sequence[str] = ()) -> Document:
     title, stem = f"{contents.name}: {method} against the others", slug(f"compare-{method}")
     document = Document(title, stem, [], progress(contents), more_rows={"ranks": []})
     if not contents.series:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from mvbench.errors import InputError
+from mvbench.records import Results
 from mvbench.reporting.arms import identifying_fields
-from mvbench.reporting.scores import Field, Score, same_draws
+from mvbench.reporting.scores import Score, SettingScores, same_draws
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, PairedTest, holm, p_different, paired_test
-from mvbench.tracking.records import Contents
 
 Outcome = Literal["better", "worse", "inconclusive", "undefined"]
 
@@ -47,7 +47,7 @@ class Duel:
         return "; ".join(notes)
 
 
-def titles_of(contents: Contents, method: str) -> list[str]:
+def titles_of(contents: Results, method: str) -> list[str]:
     """The titles under which the method appears: several, where only some settings need a fill."""
     named = [series for series in contents.series if series.method.name == method]
     named = [series for series in named if not series.method.imported] or named
@@ -62,7 +62,7 @@ def titles_of(contents: Contents, method: str) -> list[str]:
     raise InputError(f"The experiment {problem} '{method}'. Give --method one of: {choices}.")
 
 
-def duels(fields: Sequence[Field], titles: Sequence[str]) -> list[Duel]:
+def duels(fields: Sequence[SettingScores], titles: Sequence[str]) -> list[Duel]:
     """Holm's correction is over all of them: every rival, in every setting."""
     found = [
         _duel(ours, theirs)

@@ -32,7 +32,7 @@ def check_format(format: str | None) -> None:
         raise unknown("format", str(format), FORMATS)
 
 
-def written(document: Document, format: str) -> str:
+def render(document: Document, format: str) -> str:
     return FORMATS[format][1](document)
 
 

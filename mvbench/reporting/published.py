@@ -9,7 +9,7 @@ from pathlib import Path
 from mvbench.errors import InputError
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, ExperimentEntry
-from mvbench.tracking.records import Setting
+from mvbench.records import Setting
 
 _Key = tuple[str, int, int, str, float | None]  # dataset, views, clusters, protocol, rate
 
@@ -33,7 +33,7 @@ class PublishedRow:
         return f"from {self.source}" + f"; our dataset: {self.caveat}" * bool(self.caveat)
 
 
-class Published:
+class PublishedFigures:
     def __init__(self) -> None:
         self._rows: dict[_Key, list[PublishedRow]] = defaultdict(list)
         entries = catalog().entries(ExperimentEntry)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mvbench.reporting.document import Item, Table
-from mvbench.reporting.scores import Field, Score, same_draws, shared_means
+from mvbench.reporting.scores import Score, SettingScores, same_draws, shared_means
 from mvbench.reporting.sentences import p_value
 from mvbench.stats.paired import ALPHA
 from mvbench.stats.ranks import RankTest, rank_test
@@ -51,7 +51,7 @@ class Ranking:
         return " ".join(parts)
 
 
-def ranking(fields: Sequence[Field], needed: Collection[str] = ()) -> Ranking | None:
+def ranking(fields: Sequence[SettingScores], needed: Collection[str] = ()) -> Ranking | None:
     """None with fewer than two datasets or methods. A setting counts if it has a `needed` title.
 
     A dataset counts once, by the mean over its settings: its rates are not independent evidence.

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from mvbench.records import FULL, Results
 from mvbench.reporting.arms import distinct_arms, identifying_fields
 from mvbench.reporting.citations import citations
 from mvbench.reporting.document import Document, Drawing, Statement
 from mvbench.reporting.means import caveats, counts, moments
-from mvbench.reporting.published import Published
+from mvbench.reporting.published import PublishedFigures
 from mvbench.reporting.ranking import Ranking, rank_table, ranking
-from mvbench.reporting.safeness import Finding, by_claim, findings
+from mvbench.reporting.safeness import SafenessTest, by_claim, findings
 from mvbench.reporting.score_tables import score_tables, wide_rows
-from mvbench.reporting.scores import Field, chosen_metrics, fields
+from mvbench.reporting.scores import SettingScores, chosen_metrics, fields
 from mvbench.reporting.sentences import harm_beside, plain_verdict, progress, sentence
-from mvbench.tracking.records import FULL, Contents
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +22,7 @@ Diagnose = Callable[[], "dict[str, Figure]"]
 
 
 def report_document(
-    contents: Contents,
+    contents: Results,
     metrics: Sequence[str] = (),
     published: bool = False,
     diagnose: Diagnose | None = None,
@@ -30,7 +30,7 @@ def report_document(
     """Figures and ranks are of the metrics asked for, or else of the headline alone."""
     by_metric = fields(contents, chosen_metrics(contents, metrics))
     pictured = [settings for settings in by_metric.values() if settings][: len(metrics) or 1]
-    papers = Published() if published else None
+    papers = PublishedFigures() if published else None
     theirs = _published_rows(contents, papers, list(by_metric)) if papers else []
     rankings = [ranked for settings in pictured if (ranked := ranking(settings))]
     found = findings(contents)
@@ -52,7 +52,9 @@ def report_document(
     return document
 
 
-def _mean_rows(contents: Contents, by_metric: dict[str, list[Field]]) -> list[dict[str, Any]]:
+def _mean_rows(
+    contents: Results, by_metric: dict[str, list[SettingScores]]
+) -> list[dict[str, Any]]:
     scores = {
         (id(score.arm.series), metric): score
         for metric, settings in by_metric.items()
@@ -73,7 +75,7 @@ def _mean_rows(contents: Contents, by_metric: dict[str, list[Field]]) -> list[di
 
 
 def _published_rows(
-    contents: Contents, papers: Published, metrics: list[str]
+    contents: Results, papers: PublishedFigures, metrics: list[str]
 ) -> list[dict[str, Any]]:
     names = [f"{metric}_{moment}" for metric in metrics for moment in ("mean", "std")]
     one_of_each = {s.setting.model_copy(update={"seed": 0}).key: s for s in contents.series}
@@ -90,7 +92,7 @@ def _published_rows(
     ]
 
 
-def _statements(found: list[Finding]) -> Iterator[Statement]:
+def _statements(found: list[SafenessTest]) -> Iterator[Statement]:
     several_seeds = len({finding.series.setting.seed for finding in found}) > 1
     for headline, others in by_claim(found):
         words = f"{plain_verdict(headline, several_seeds)} {harm_beside(headline, others)}"
@@ -99,9 +101,9 @@ def _statements(found: list[Finding]) -> Iterator[Statement]:
 
 def _drawings(
     document: Document,
-    pictured: list[list[Field]],
+    pictured: list[list[SettingScores]],
     rankings: list[Ranking],
-    found: list[Finding],
+    found: list[SafenessTest],
     diagnose: Diagnose | None,
 ) -> Iterator[Drawing]:
     from mvbench.reporting.figures.forest import forests

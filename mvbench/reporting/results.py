@@ -4,11 +4,11 @@ from typing import Any
 
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
+from mvbench.records import Results
 from mvbench.reporting.arms import distinct_arms, identifying_fields
-from mvbench.tracking.records import Contents
 
 
-def result_rows(contents: Contents) -> list[dict[str, Any]]:
+def result_rows(contents: Results) -> list[dict[str, Any]]:
     """Every row has the same fields, with None for a score that a run lacks."""
     metrics = [e.name for e in catalog().entries(MetricEntry) if e.default and e.needs_labels]
     metrics += [name for series in contents.series for name in series.metrics]

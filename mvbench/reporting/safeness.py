@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from mvbench.reporting.arms import identifying_fields
-from mvbench.stats.paired import PairedTest, paired_test, repeats_to_decide
-from mvbench.stats.verdict import Evidence, Verdict, holm_verdicts
-from mvbench.tracking.records import (
+from mvbench.records import (
     COMPLETE_ONLY,
     FULL,
     NEW_VIEW,
     PREVIOUS_VIEWS,
-    Contents,
+    Results,
     Series,
 )
+from mvbench.reporting.arms import identifying_fields
+from mvbench.stats.paired import PairedTest, paired_test, repeats_to_decide
+from mvbench.stats.verdict import Evidence, Verdict, holm_verdicts
 
 RISK = "risk"
 _AGAINST = {"incomplete": (COMPLETE_ONLY,), "views": (PREVIOUS_VIEWS, NEW_VIEW)}
@@ -36,7 +36,7 @@ class Comparison:
 
 
 @dataclass
-class Finding:
+class SafenessTest:
     """One claim about one series, on one metric and set of samples."""
 
     series: Series
@@ -80,7 +80,7 @@ class Finding:
         return None if None in needed else max(n or 0 for n in needed)
 
 
-def findings(contents: Contents, margin: float | None = None) -> list[Finding]:
+def findings(contents: Results, margin: float | None = None) -> list[SafenessTest]:
     """`margin` replaces the experiment's own for scores; a method's margin for risk stays."""
     found = [
         finding
@@ -102,7 +102,7 @@ def findings(contents: Contents, margin: float | None = None) -> list[Finding]:
     return found
 
 
-def by_claim(found: list[Finding]) -> Iterator[tuple[Finding, list[Finding]]]:
+def by_claim(found: list[SafenessTest]) -> Iterator[tuple[SafenessTest, list[SafenessTest]]]:
     """For each claim about a series, its headline and the findings beside it."""
     groups = defaultdict(list)
     for finding in found:
@@ -110,7 +110,7 @@ def by_claim(found: list[Finding]) -> Iterator[tuple[Finding, list[Finding]]]:
     return ((headline, others) for headline, *others in groups.values())
 
 
-def finding_rows(found: list[Finding]) -> list[dict[str, Any]]:
+def finding_rows(found: list[SafenessTest]) -> list[dict[str, Any]]:
     """A row for each comparison. Both rows of a `views` claim carry the claim's one verdict."""
     return [
         {
@@ -134,7 +134,9 @@ def finding_rows(found: list[Finding]) -> list[dict[str, Any]]:
     ]
 
 
-def _findings(contents: Contents, series: Series, claim: str, margin: float) -> Iterator[Finding]:
+def _findings(
+    contents: Results, series: Series, claim: str, margin: float
+) -> Iterator[SafenessTest]:
     metrics = {name: (higher, margin) for name, higher in series.metrics.items()}
     if claim == "incomplete" or series.method.risk_across_views:
         metrics[RISK] = (False, series.method.risk_margin)
@@ -145,13 +147,13 @@ def _findings(contents: Contents, series: Series, claim: str, margin: float) -> 
                 _compare(contents, series, claim, against, metric, samples, higher, its_margin)
                 for against in _AGAINST[claim]
             ]
-            finding = Finding(series, claim, metric, samples, its_margin, comparisons)
+            finding = SafenessTest(series, claim, metric, samples, its_margin, comparisons)
             if finding.headline or any(each.differences for each in comparisons):
                 yield finding
 
 
 def _compare(
-    contents: Contents,
+    contents: Results,
     series: Series,
     claim: str,
     against: str,

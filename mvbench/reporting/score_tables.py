@@ -6,8 +6,8 @@ from typing import Any
 
 from mvbench.reporting.document import Emphasis, Item, Table
 from mvbench.reporting.means import SHORTFALLS
-from mvbench.reporting.published import Published, PublishedRow
-from mvbench.reporting.scores import Field, Score
+from mvbench.reporting.published import PublishedFigures, PublishedRow
+from mvbench.reporting.scores import Score, SettingScores
 from mvbench.reporting.sentences import figure
 from mvbench.reporting.sweeps import Sweep, conditions, natural_axis, sweeps
 from mvbench.stats.paired import MIN_PAIRS
@@ -19,7 +19,9 @@ _MOST_COLUMNS, _MOST_ROWS = 8, 45  # what a page holds
 _EMPHASIS: dict[str, Emphasis] = {"best": "best", "tied": "tied"}
 
 
-def score_tables(fields: dict[str, list[Field]], published: Published | None) -> list[Table]:
+def score_tables(
+    fields: dict[str, list[SettingScores]], published: PublishedFigures | None
+) -> list[Table]:
     """Metrics stand side by side while they fit."""
     tables = []
     for blocks in _blocks(fields):
@@ -33,7 +35,7 @@ def score_tables(fields: dict[str, list[Field]], published: Published | None) ->
     return tables
 
 
-def wide_rows(fields: dict[str, list[Field]]) -> list[dict[str, Any]]:
+def wide_rows(fields: dict[str, list[SettingScores]]) -> list[dict[str, Any]]:
     """The same layout as data."""
     rows = []
     for sweep in (s for blocks in _blocks(fields) for block in blocks for s in block.values()):
@@ -49,9 +51,9 @@ def wide_rows(fields: dict[str, list[Field]]) -> list[dict[str, Any]]:
     return rows
 
 
-def _blocks(fields: dict[str, list[Field]]) -> Iterator[list[Block]]:
+def _blocks(fields: dict[str, list[SettingScores]]) -> Iterator[list[Block]]:
     """The blocks that can share a table, as they were run under the same conditions."""
-    alike: dict[str, dict[str, list[Field]]] = defaultdict(lambda: defaultdict(list))
+    alike: dict[str, dict[str, list[SettingScores]]] = defaultdict(lambda: defaultdict(list))
     for metric, settings in fields.items():
         for scores in settings:
             alike[conditions(scores[0].setting, "rate")][metric].append(scores)
@@ -64,7 +66,9 @@ def _blocks(fields: dict[str, list[Field]]) -> Iterator[list[Block]]:
         yield from (list(blocks.values()) for blocks in tables.values())
 
 
-def _pages(blocks: list[Block], columns: list[Column], published: Published | None) -> list[Table]:
+def _pages(
+    blocks: list[Block], columns: list[Column], published: PublishedFigures | None
+) -> list[Table]:
     pages: list[tuple[Table, list[Score]]] = []
     for block in blocks:
         ours, theirs = _contents(block, columns, published)
@@ -98,7 +102,7 @@ _Theirs = dict[tuple[str, str], dict[Column, PublishedRow]]  # by the method's n
 
 
 def _contents(
-    block: Block, columns: list[Column], published: Published | None
+    block: Block, columns: list[Column], published: PublishedFigures | None
 ) -> tuple[_Ours, _Theirs]:
     ours: _Ours = defaultdict(dict)
     theirs: _Theirs = defaultdict(dict)

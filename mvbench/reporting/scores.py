@@ -7,10 +7,10 @@ from statistics import fmean
 from typing import Literal
 
 from mvbench.errors import unknown
+from mvbench.records import MethodRecord, Results, Setting
 from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.means import PARTIAL, shortfalls
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, ROUNDING, holm, p_different, sample_std
-from mvbench.tracking.records import Contents, MethodRecord, Setting
 
 Standing = Literal["best", "tied", "worse", "untested", "unranked"]
 
@@ -59,10 +59,10 @@ class Score:
         return [self.sign * (self.by_repeat[r] - other.by_repeat[r]) for r in repeats]
 
 
-Field = list[Score]  # the methods of one setting
+SettingScores = list[Score]  # the methods of one setting
 
 
-def chosen_metrics(contents: Contents, asked: Sequence[str]) -> list[str]:
+def chosen_metrics(contents: Results, asked: Sequence[str]) -> list[str]:
     """Those asked for, or else all, the headline first."""
     names = list(dict.fromkeys(name for series in contents.series for name in series.metrics))
     known = {name + suffix for name in names for suffix in ("", *SAMPLE_SETS)}
@@ -72,13 +72,13 @@ def chosen_metrics(contents: Contents, asked: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(asked)) or names
 
 
-def fields(contents: Contents, metrics: Sequence[str]) -> dict[str, list[Field]]:
+def fields(contents: Results, metrics: Sequence[str]) -> dict[str, list[SettingScores]]:
     """For each metric, the settings that score it, with the standings decided."""
     by_setting: dict[str, list[ArmRuns]] = defaultdict(list)
     for series in contents.series:
         arm = ArmRuns.of(contents, series)
         by_setting[series.setting.key].append(arm)
-    found: dict[str, list[Field]] = {metric: [] for metric in metrics}
+    found: dict[str, list[SettingScores]] = {metric: [] for metric in metrics}
     for metric in metrics:
         for arms in by_setting.values():
             if scores := _scores(arms, metric):
@@ -104,7 +104,7 @@ def shared_means(scores: Sequence[Score]) -> list[float]:
     return [score.sign * fmean(score.values[:n_shared]) for score in scores]
 
 
-def _scores(arms: list[ArmRuns], metric: str) -> Field:
+def _scores(arms: list[ArmRuns], metric: str) -> SettingScores:
     directions = {name: higher for arm in arms for name, higher in arm.series.metrics.items()}
     suffixes = [s for s in ("", *SAMPLE_SETS) if metric.removesuffix(s) in directions]
     if not suffixes:
@@ -125,7 +125,7 @@ def _scores(arms: list[ArmRuns], metric: str) -> Field:
     return scores
 
 
-def _decide_standings(scores: Field) -> None:
+def _decide_standings(scores: SettingScores) -> None:
     """Only fair, whole means compete. Each is tested against the best, with Holm's correction."""
     scored = [score for score in scores if score.by_repeat]
     if not same_draws(scored):
@@ -143,7 +143,7 @@ def _decide_standings(scores: Field) -> None:
     _rank(ranked)
 
 
-def _rank(ranked: Field) -> None:
+def _rank(ranked: SettingScores) -> None:
     counts = {len(score.by_repeat) for score in ranked}
     for score in ranked:
         if len(score.by_repeat) == min(counts) < max(counts):

@@ -1,8 +1,8 @@
 """Verdicts and figures in plain words."""
 
-from mvbench.reporting.safeness import RISK, Comparison, Finding
+from mvbench.records import COMPLETE_ONLY, PREVIOUS_VIEWS, Results
+from mvbench.reporting.safeness import RISK, Comparison, SafenessTest
 from mvbench.stats.paired import MIN_PAIRS
-from mvbench.tracking.records import COMPLETE_ONLY, PREVIOUS_VIEWS, Contents
 
 _PLAIN = {
     "safe": "On average, {change} costs {who} less than {margin} of {metric}, if anything.",
@@ -25,7 +25,7 @@ def p_value(p: float | None) -> str:
     return "-" if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def progress(contents: Contents) -> list[str]:
+def progress(contents: Results) -> list[str]:
     """What a reader must know about an experiment that is not finished."""
     if not contents.series:
         return [f"The experiment '{contents.name}' holds no runs of mvbench."]
@@ -39,7 +39,7 @@ def progress(contents: Contents) -> list[str]:
     return warnings + [f"{name} was not run. {why}" for name, why in contents.unavailable.items()]
 
 
-def plain_verdict(finding: Finding, with_seed: bool = False) -> str:
+def plain_verdict(finding: SafenessTest, with_seed: bool = False) -> str:
     setting, points = finding.series.setting, 100 * finding.margin
     added = f"adding view {setting.view_names[-1]}"
     seed = f", seed {setting.seed}" * with_seed
@@ -55,21 +55,21 @@ def plain_verdict(finding: Finding, with_seed: bool = False) -> str:
     return text
 
 
-def harm_beside(headline: Finding, others: list[Finding]) -> str:
+def harm_beside(headline: SafenessTest, others: list[SafenessTest]) -> str:
     harmed = [f"{f.metric} ({f.samples})" for f in others if f.verdict == "unsafe"]
     if not harmed or headline.verdict == "unsafe":
         return ""
     return f"Beside the headline, unsafe on: {', '.join(harmed)}."
 
 
-def subject(finding: Finding) -> str:
+def subject(finding: SafenessTest) -> str:
     series = finding.series
     added = f"adding view {series.setting.view_names[-1]}"
     what = "incomplete samples" if finding.claim == "incomplete" else added
     return f"{series.method.title} on {series.setting.title}; {what}"
 
 
-def sentence(finding: Finding) -> str:
+def sentence(finding: SafenessTest) -> str:
     """What follows the verdict's word."""
     parts = [_comparison(finding, comparison) for comparison in finding.comparisons]
     n_pairs, planned = min(c.test.n_pairs for c in finding.comparisons), finding.series.repeats
@@ -97,7 +97,7 @@ def sentence(finding: Finding) -> str:
     return " ".join(dict.fromkeys(parts))
 
 
-def _comparison(finding: Finding, comparison: Comparison) -> str:
+def _comparison(finding: SafenessTest, comparison: Comparison) -> str:
     test, metric, against = comparison.test, finding.metric, _against(finding, comparison)
     if comparison.undefined:
         return f"No comparison with {against}: {comparison.undefined}"
@@ -113,13 +113,13 @@ def _comparison(finding: Finding, comparison: Comparison) -> str:
     )
 
 
-def _against(finding: Finding, comparison: Comparison) -> str:
+def _against(finding: SafenessTest, comparison: Comparison) -> str:
     if comparison.against == COMPLETE_ONLY:
         return "the complete-only run"
     return "the previous views" if comparison.against == PREVIOUS_VIEWS else "the new view alone"
 
 
-def _advice(finding: Finding) -> str:
+def _advice(finding: SafenessTest) -> str:
     n_pairs = min(each.test.n_pairs for each in finding.comparisons)
     few = f"A verdict needs at least {MIN_PAIRS} pairs. " * (n_pairs < MIN_PAIRS)
     if (needed := finding.repeats_needed) is None:

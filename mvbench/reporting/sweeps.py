@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from mvbench.reporting.scores import Field, Score
-from mvbench.tracking.records import Setting
+from mvbench.records import Setting
+from mvbench.reporting.scores import Score, SettingScores
 
 Axis = Literal["rate", "views"]
 
@@ -16,7 +16,7 @@ class Sweep:
     axis: Axis
     dataset: str  # with as much as tells it from the others
     conditions: str
-    fields: dict[float | None, Field]  # by rate or count of views, rising
+    fields: dict[float | None, SettingScores]  # by rate or count of views, rising
 
     @property
     def title(self) -> str:
@@ -30,9 +30,9 @@ class Sweep:
         return rows
 
 
-def sweeps(fields: Sequence[Field], axis: Axis) -> list[Sweep]:
+def sweeps(fields: Sequence[SettingScores], axis: Axis) -> list[Sweep]:
     of_dataset: dict[str, list[Setting]] = defaultdict(list)
-    groups: dict[Hashable, list[Field]] = defaultdict(list)
+    groups: dict[Hashable, list[SettingScores]] = defaultdict(list)
     for scores in fields:
         setting = scores[0].setting
         of_dataset[setting.dataset_title].append(setting)
@@ -49,7 +49,7 @@ def sweeps(fields: Sequence[Field], axis: Axis) -> list[Sweep]:
     return found
 
 
-def natural_axis(fields: Sequence[Field]) -> Axis:
+def natural_axis(fields: Sequence[SettingScores]) -> Axis:
     """The rate, unless only the views vary."""
     for axis in ("rate", "views"):
         if any(len(sweep.fields) > 1 for sweep in sweeps(fields, axis)):
@@ -63,14 +63,14 @@ def conditions(setting: Setting, axis: Axis) -> str:
     return f"protocol {setting.protocol_title}{rate}{holdout}, seed {setting.seed}"
 
 
-def _by_rate(group: list[Field]) -> dict[float | None, Field]:
+def _by_rate(group: list[SettingScores]) -> dict[float | None, SettingScores]:
     ordered = sorted(group, key=lambda scores: scores[0].setting.rate or 0)
     return {scores[0].setting.rate: scores for scores in ordered}
 
 
-def _nested(group: list[Field]) -> list[dict[float | None, Field]]:
+def _nested(group: list[SettingScores]) -> list[dict[float | None, SettingScores]]:
     """Chains of selections, in each of which a selection holds the views of the one before."""
-    chains: list[list[Field]] = []
+    chains: list[list[SettingScores]] = []
     for scores in sorted(group, key=lambda scores: -len(scores[0].setting.view_names)):
         views = set(scores[0].setting.view_names)
         holders = [chain for chain in chains if views < set(chain[0][0].setting.view_names)]

@@ -19,7 +19,7 @@ from distributed import get_worker
 from mvbench.fitting.cell import Cell, Outcome
 from mvbench.fitting.source_digest import source_digest
 from mvbench.workers.resources import Resources
-from mvbench.workers.slot import WATCH_SECONDS, Slot
+from mvbench.workers.worker import WATCH_SECONDS, Worker
 
 _IDLE_SECONDS = 60
 
@@ -32,7 +32,7 @@ class _Visit:
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="mvbench-"))
-        self.idle: list[Slot] = []
+        self.idle: list[Worker] = []
         self.n_busy = 0
         self.timer: threading.Timer | None = None
 
@@ -79,7 +79,7 @@ def leave(name: str) -> None:
             shutil.rmtree(visit.folder, ignore_errors=True)
 
 
-def _check_out(name: str, cell: Cell, dataset: bytes, resources: Resources) -> Slot:
+def _check_out(name: str, cell: Cell, dataset: bytes, resources: Resources) -> Worker:
     # Dask starts its workers as daemons, which may have no children. Ours end with their parent.
     multiprocessing.current_process().daemon = False
     with _lock:
@@ -90,10 +90,10 @@ def _check_out(name: str, cell: Cell, dataset: bytes, resources: Resources) -> S
             (partial := visit.folder / "partial").write_bytes(dataset)
             partial.rename(visit.folder / cell.dataset_id)
         visit.n_busy += 1
-        return visit.idle.pop() if visit.idle else Slot(visit.folder, resources)
+        return visit.idle.pop() if visit.idle else Worker(visit.folder, resources)
 
 
-def _check_in(name: str, slot: Slot) -> None:
+def _check_in(name: str, slot: Worker) -> None:
     with _lock:
         visit = _visits[name]
         visit.n_busy -= 1

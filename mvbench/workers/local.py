@@ -14,7 +14,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.errors import RunStopped
 from mvbench.fitting.cell import Cell, Outcome
 from mvbench.workers.resources import Resources
-from mvbench.workers.slot import WATCH_SECONDS, Slot
+from mvbench.workers.worker import WATCH_SECONDS, Worker
 
 
 def run_locally(
@@ -24,7 +24,7 @@ def run_locally(
     with ExitStack() as cleanup:
         folder = _folder_with({c.dataset_id: datasets[c.dataset_id] for c in cells}, cleanup)
         jobs = min(resources.jobs or joblib.cpu_count(only_physical_cores=True), len(cells))
-        slots = [cleanup.enter_context(closing(Slot(folder, resources))) for _ in range(jobs)]
+        slots = [cleanup.enter_context(closing(Worker(folder, resources))) for _ in range(jobs)]
         queue = deque(cells)
         for slot in slots:
             slot.take(queue.popleft())

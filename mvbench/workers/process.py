@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from mvbench.data.dataset import Dataset
-from mvbench.data.draws import Draw, Recipe, draw
+from mvbench.data.draws import Draw, DrawSpec, draw
 from mvbench.fitting.cell import Cell, Outcome
 from mvbench.fitting.fit import fit_cell
 from mvbench.fitting.sample_tables import sample_tables
@@ -22,7 +22,7 @@ from mvbench.fitting.scoring import missing_rates
 from mvbench.fitting.shared_work import SharedWork
 
 # Consecutive cells mostly differ in their method alone.
-_last_draw: list[tuple[str, Recipe, Draw]] = []
+_last_draw: list[tuple[str, DrawSpec, Draw]] = []
 
 
 def start(parent: int, pid_file: Path) -> None:

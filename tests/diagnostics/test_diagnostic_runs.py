@@ -10,11 +10,11 @@ import pytest
 import mvbench
 from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
+from mvbench.records import FULL, Results, Run
 from mvbench.reporting.diagnostics import diagnostic_figures
 from mvbench.reporting.diagnostics.sensitivity import sensitivity_map, two_parameter_grids
 from mvbench.reporting.figures.style import rendered
-from mvbench.tracking.records import FULL, Contents, Run
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
 
 FILE = Path(__file__).with_name("snapshot_methods.py")
 BASE = {"datasets": ["synthetic"], "rates": [0.5], "repeats": 2, "seed": 1000}
@@ -74,7 +74,7 @@ def scored(grid, accuracy):
         for repeat, cell in enumerate(series.arms[FULL].cells)
         if (value := accuracy(repeat, **series.method.grid)) is not None
     }
-    return Contents("grid", plan.series, runs)
+    return Results("grid", plan.series, runs)
 
 
 def test_the_map_puts_each_mean_in_its_place_and_marks_what_is_missing():

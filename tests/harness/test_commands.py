@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mvbench.tracking.location import redacted
+from mvbench.storage.location import redacted
 from toy_data import accuracy, blobs
 
 RESULT_FIELDS = """dataset views view_names protocol rate method params fill oracle variant seed

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import mvbench
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
 from servers import has_ended, wait_for
 
 RUN = ["run", "--dataset", "synthetic", "--repeats", "1", "--seed", "1000", "--jobs", "1"]

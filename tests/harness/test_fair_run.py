@@ -10,7 +10,7 @@ import pytest
 from mlflow import MlflowClient
 
 import mvbench
-from mvbench.data.draws import Recipe, Step, draw
+from mvbench.data.draws import DrawSpec, Step, draw
 from mvbench.plugins.catalog import catalog
 from toy_data import accuracy, blobs
 
@@ -96,7 +96,7 @@ def test_hidden_values_change_no_output():
 def test_shuffle_and_mask_are_pinned(seed, repeat, rate, mask_id):
     digit = mvbench.load_dataset("digit")
     steps = (Step(catalog().get(mvbench.ProtocolEntry, "samples"), rate, {}),)
-    assert draw(digit, Recipe(tuple(digit.views), steps, 0.0, seed, repeat)).mask_id == mask_id
+    assert draw(digit, DrawSpec(tuple(digit.views), steps, 0.0, seed, repeat)).mask_id == mask_id
 
 
 def test_labels_depend_neither_on_jobs_nor_on_the_rest_of_the_matrix():

@@ -8,9 +8,9 @@ import pytest
 import mvbench
 from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
-from mvbench.tracking.picks import with_picks
-from mvbench.tracking.records import FULL, Run
-from mvbench.tracking.store import Store
+from mvbench.records import FULL, Run
+from mvbench.reporting.picks import with_picks
+from mvbench.storage.store import Store
 
 BASE = {"datasets": ["synthetic"], "rates": [0.5], "repeats": 2, "seed": 1000}
 

@@ -7,7 +7,7 @@ import pytest
 
 import mvbench
 from mvbench.fitting.source_digest import source_digest
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
 
 pytestmark = pytest.mark.usefixtures("workdir")
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import mvbench
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
 
 pytestmark = pytest.mark.usefixtures("workdir")
 

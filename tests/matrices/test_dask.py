@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 import mvbench
-from mvbench.tracking import server
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
+from mvbench.ui import server
 from servers import dask_cluster, free_port, kill_family, wait_for
 
 EXPERIMENT = {

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import mvbench
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
 from servers import has_ended, running, wait_for
 
 pytestmark = pytest.mark.endurance

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import mvbench
-from mvbench.tracking import server
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
+from mvbench.ui import server
 from servers import free_port, running, wait_for
 
 RUN = ["-m", "mvbench", "run", "--dataset", "synthetic", "--seed", "1000", "--jobs", "1"]
@@ -63,7 +63,7 @@ def test_a_full_disk_gives_a_message_and_a_store_that_still_opens(workdir, monke
 
 def test_a_run_left_by_a_dead_command_is_cleared_and_a_live_ones_is_not(workdir):
     script = (
-        "import sys; from mvbench.tracking.store import Store\n"
+        "import sys; from mvbench.storage.store import Store\n"
         "store = Store('default', create=True)\n"
         "store.client.set_terminated = lambda *_: print(flush=True) or sys.stdin.read()\n"
         "store._runs.write('half', {'mvbench.format': '1'}, {})"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import mvbench
+from mvbench.storage.store import Store
 from mvbench.tox.environments import environments
-from mvbench.tracking.store import Store
 
 ROOT = Path(__file__).parents[2]
 STUDY = """

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from mvbench import InputError
-from mvbench.data.readers import read_dataset
+from mvbench.io import read_dataset
 
 
 def refusal(path, **options):

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mvbench.data.readers import read_dataset
+from mvbench.io import read_dataset
 from readers.files import assert_views, write_rows
 
 RNG = np.random.default_rng(0)

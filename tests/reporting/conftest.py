@@ -1,6 +1,6 @@
 import pytest
 
-from mvbench.tracking.records import Arm, Contents, MethodRecord, Run, Series, Setting
+from mvbench.records import Arm, MethodRecord, Results, Run, Series, Setting
 
 SETTING = {
     "dataset": "d",
@@ -26,7 +26,7 @@ METHOD = {
 }
 
 
-class Made(Contents):
+class Made(Results):
     """An experiment's records with scores chosen by the test."""
 
     def add(

@@ -48,7 +48,7 @@ def test_the_latex_and_bibtex_compile(odd, tmp_path):
         assert "Warning--" not in result.stdout
 
     files.save(files.files(report_document(odd)), tmp_path)
-    (tmp_path / "pairs.tex").write_text(files.written(comparison_document(odd, NAMES[0]), "latex"))
+    (tmp_path / "pairs.tex").write_text(files.render(comparison_document(odd, NAMES[0]), "latex"))
     every_character = tex("".join(map(chr, range(0x400))))
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
@@ -87,7 +87,7 @@ class Page(HTMLParser):
 
 def test_names_stay_text(odd):
     document = report_document(odd)
-    page = Page(files.written(document, "html"))
+    page = Page(files.render(document, "html"))
     assert "script" not in page.tags
     assert NAMES[1] in page.text
     assert "more than 1 point of acc on the complete samples." in page.text
@@ -95,12 +95,12 @@ def test_names_stay_text(odd):
     assert all(re.fullmatch(r"[a-z0-9-]+", drawing.name) for drawing in document.drawings)
     assert all(drawing.pdf.startswith(b"%PDF") for drawing in document.drawings)
 
-    markdown = files.written(document, "markdown")
+    markdown = files.render(document, "markdown")
     assert "<" not in markdown
     table = [line for line in markdown.splitlines() if line.startswith("|")][:8]
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in table} == {5}
-    assert "\x1b" not in files.written(document, "table")
-    rows = list(csv.DictReader(io.StringIO(files.written(document, "csv"))))
+    assert "\x1b" not in files.render(document, "table")
+    rows = list(csv.DictReader(io.StringIO(files.render(document, "csv"))))
     assert f"'{NAMES[2]}" in [row["method"] for row in rows]
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 import mvbench
 from mvbench import api
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
 
 NAME = """it's "<b>" 100%"""
 

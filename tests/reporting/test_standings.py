@@ -6,7 +6,7 @@ import pytest
 from mvbench import InputError
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, ExperimentEntry, MethodEntry
-from mvbench.reporting.files import FORMATS, written
+from mvbench.reporting.files import FORMATS, render
 from mvbench.reporting.published import read_published
 from mvbench.reporting.report import report_document
 
@@ -45,7 +45,7 @@ def test_oracles_and_short_or_partial_means_never_take_the_bold(made):
     made.add("short", [0.99, 0.99, "failed", "timeout", None])
     made.add("partial", BASE + 0.15, share=0.5)
     made.add("unfit", ["skipped"] * 5)
-    text = written(report_document(made), "markdown")
+    text = render(report_document(made), "markdown")
     assert text.count("**") == 2
     for words in (
         "| fair | **63.00 ± 12.04** |",
@@ -73,7 +73,7 @@ def test_a_method_with_two_repeats_leaves_the_others_their_tests(made):
     made.add("poor", BASE - 0.1 + WOBBLE)
     made.add("slow", BASE[:2] + 0.1)
     assert standings(made) == {"good": "best", "poor": "worse", "slow": "unranked"}
-    assert "mean of 2 repeats, too few to rank" in written(report_document(made), "latex")
+    assert "mean of 2 repeats, too few to rank" in render(report_document(made), "latex")
 
 
 def test_a_single_run_is_not_called_a_mean(made):
@@ -93,7 +93,7 @@ def test_other_data_is_not_ranked(made):
     made.add("old", BASE)
     made.add("new", BASE + 0.1, data="edited")
     assert set(standings(made).values()) == {"unranked"}
-    assert "different data or masks" in written(report_document(made), "latex")
+    assert "different data or masks" in render(report_document(made), "latex")
 
 
 def test_lower_is_better_and_few_repeats_are_not_tested(made):
@@ -137,7 +137,7 @@ def test_an_empty_or_unfinished_experiment_says_so(made, format):
     unfinished = report_document(made)
     for document, words in ((empty, "holds no runs"), (unfinished, "14 of 15 cells have not run")):
         assert words in document.warnings[0]
-        assert (words in written(document, format)) == (format not in ("csv", "json", "bibtex"))
+        assert (words in render(document, format)) == (format not in ("csv", "json", "bibtex"))
 
 
 def add_bdgp(made, **changes):
@@ -152,9 +152,9 @@ def test_published_figures_follow_our_row_and_take_no_bold(made):
         ["", "dsimvc (published)", "95.29 ± 0.37"],
         ["", "bsv (oracle, published)", "44.49 ± 0.59"],
     ]
-    assert "**" not in written(document, "markdown")
+    assert "**" not in render(document, "markdown")
     assert (document.rows[-1]["variant"], document.rows[-1]["acc_mean"]) == ("published", 0.9529)
-    assert "ICML" in written(document, "bibtex")
+    assert "ICML" in render(document, "bibtex")
     assert len(report_document(made).rows) == 1
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import mvbench
 from benchmarks.results.pages import BLOCK, BLOCKS, PAGES, regenerated
-from mvbench.exchange.shipped import shipped_files
+from mvbench.storage.shipped import shipped_files
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -3,9 +3,9 @@ import pytest
 from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
 from mvbench.fitting.cell import Outcome
-from mvbench.reporting.summaries import log_summaries
-from mvbench.tracking.records import FULL
-from mvbench.tracking.store import Store
+from mvbench.records import FULL
+from mvbench.storage.store import Store
+from mvbench.ui.summaries import log_summaries
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ from hypothesis import given, strategies
 
 from mvbench import InputError
 from mvbench.fitting.cell import Outcome
-from mvbench.reporting.summaries import publish
-from mvbench.tracking import runs
-from mvbench.tracking.encoding import NOTE, cell_points, markdown_text
-from mvbench.tracking.store import Store
+from mvbench.storage import runs
+from mvbench.storage.encoding import NOTE, cell_points, markdown_text
+from mvbench.storage.store import Store
+from mvbench.ui.summaries import publish
 
 
 def search(store, query=""):

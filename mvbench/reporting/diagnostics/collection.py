@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from matplotlib.figure import Figure
 
 from mvbench.fitting.diagnosis import FILE, Diagnosis
+from mvbench.records import Results, Series
 from mvbench.reporting.diagnostics.sensitivity import sensitivity_map, two_parameter_grids
 from mvbench.reporting.diagnostics.training import training_figures
 from mvbench.reporting.document import slug
-from mvbench.tracking.records import Contents, Series
-from mvbench.tracking.store import Store
+from mvbench.storage.store import Store
 
 
-def diagnostic_figures(store: Store, contents: Contents) -> dict[str, Figure]:
+def diagnostic_figures(store: Store, contents: Results) -> dict[str, Figure]:
     """By a name that is safe for a file, without a suffix. Empty if there is nothing to draw."""
     figures: dict[str, Figure] = {}
     for kind, series, figure in _figures(store, contents):
@@ -23,7 +23,7 @@ def diagnostic_figures(store: Store, contents: Contents) -> dict[str, Figure]:
     return figures
 
 
-def _figures(store: Store, contents: Contents) -> Iterator[tuple[str, Series, Figure]]:
+def _figures(store: Store, contents: Results) -> Iterator[tuple[str, Series, Figure]]:
     for series in contents.series:
         run = contents.runs.get(series.diagnostics or "")
         if run and run.status == "finished" and (text := store.artifact(run, FILE)):

@@ -10,22 +10,22 @@ from matplotlib.figure import Figure
 
 from mvbench.data.digests import digest
 from mvbench.plugins.parameters import as_text
+from mvbench.records import MethodRecord, Results
 from mvbench.reporting.arms import ArmRuns
 from mvbench.reporting.figures import style
-from mvbench.tracking.records import Contents, MethodRecord
 
 _LEAST_RANGE = 5  # points; on a narrower scale, a flat map would look sensitive
 
 
 @dataclass(frozen=True)
-class Grid:
+class ParameterGrid:
     """One method in one setting. `axes` gives the values of the two parameters, as text."""
 
     arms: list[ArmRuns]
     axes: dict[str, list[str]]
 
 
-def two_parameter_grids(contents: Contents) -> list[Grid]:
+def two_parameter_grids(contents: Results) -> list[ParameterGrid]:
     """The grids in which exactly two parameters vary, and of which a cell has finished."""
     families: dict[str, list[ArmRuns]] = defaultdict(list)
     for series in contents.series:
@@ -40,12 +40,12 @@ def two_parameter_grids(contents: Contents) -> list[Grid]:
         axes = {name: _ticks([point[name] for point in points]) for name in points[0]}
         axes = {name: ticks for name, ticks in axes.items() if len(ticks) > 1}
         if len(axes) == 2 and any(arm.finished for arm in arms):
-            grids.append(Grid(arms, axes))
+            grids.append(ParameterGrid(arms, axes))
     return grids
 
 
 @style.styled()
-def sensitivity_map(grid: Grid) -> Figure:
+def sensitivity_map(grid: ParameterGrid) -> Figure:
     (down, rows), (across, columns) = grid.axes.items()
     series = grid.arms[0].series
     metric = next(iter(series.metrics))

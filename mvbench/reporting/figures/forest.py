@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from mvbench.records import NEW_VIEW, PREVIOUS_VIEWS
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures import style
-from mvbench.reporting.safeness import Comparison, Finding
+from mvbench.reporting.safeness import Comparison, SafenessTest
 from mvbench.reporting.sweeps import conditions
 from mvbench.stats.paired import ALPHA, mean_interval
-from mvbench.tracking.records import NEW_VIEW, PREVIOUS_VIEWS
 
-Row = tuple[Finding, Comparison]
+Row = tuple[SafenessTest, Comparison]
 
 _MOST_ROWS = 50
 _LOOKS = {
@@ -27,7 +27,7 @@ _AGAINST = {PREVIOUS_VIEWS: " vs previous", NEW_VIEW: " vs new alone"}
 _CLAIMS = {"incomplete": "incomplete samples", "views": "a new view"}
 
 
-def forests(headlines: Sequence[Finding]) -> Iterator[Drawing]:
+def forests(headlines: Sequence[SafenessTest]) -> Iterator[Drawing]:
     """One for each claim and dataset, or several where the rows would not fit on a page."""
     groups: dict[tuple[str, str, str, float], list[Row]] = defaultdict(list)
     for finding in headlines:
@@ -43,7 +43,7 @@ def forests(headlines: Sequence[Finding]) -> Iterator[Drawing]:
             yield _forest(rows[start : start + _MOST_ROWS], labels[start : start + _MOST_ROWS])
 
 
-def _deciding(finding: Finding, compared: list[Comparison]) -> Comparison:
+def _deciding(finding: SafenessTest, compared: list[Comparison]) -> Comparison:
     """The one whose 90% interval ends lowest: its top shows harm, and its bottom leaves doubt."""
 
     def end(comparison: Comparison) -> float:

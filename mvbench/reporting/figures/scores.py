@@ -12,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures.style import GREY, literal, look, new_figure, styled
-from mvbench.reporting.scores import Field, Score, same_draws
+from mvbench.reporting.scores import Score, SettingScores, same_draws
 from mvbench.reporting.sweeps import Sweep, natural_axis, sweeps
 from mvbench.stats.paired import mean_interval
 
@@ -24,7 +24,7 @@ _SHORTEST_SECONDS = 1e-3  # for the logarithmic axis
 Looks = dict[str, dict[str, Any]]
 
 
-def score_figures(fields: Sequence[Field]) -> Iterator[Drawing]:
+def score_figures(fields: Sequence[SettingScores]) -> Iterator[Drawing]:
     """Of one metric. A method has the same colour and marker in all of them."""
     titles = dict.fromkeys(score.method.title for scores in fields for score in scores)
     looks = {title: look(number) for number, title in enumerate(titles)}
@@ -37,7 +37,7 @@ def score_figures(fields: Sequence[Field]) -> Iterator[Drawing]:
             yield _cost(sweep, middle, looks)
 
 
-def _scored(sweep: Sweep) -> list[Field]:
+def _scored(sweep: Sweep) -> list[SettingScores]:
     return [scores for scores in sweep.fields.values() if any(s.by_repeat for s in scores)]
 
 
@@ -64,7 +64,7 @@ def _curves(sweep: Sweep, looks: Looks) -> Drawing:
 
 
 @styled()
-def _cost(sweep: Sweep, scores: Field, looks: Looks) -> Drawing:
+def _cost(sweep: Sweep, scores: SettingScores, looks: Looks) -> Drawing:
     setting, metric = scores[0].setting, scores[0].metric
     figure, axes = _canvas(setting.title, scores, looks, lines=False)
     for score in scores:
@@ -129,7 +129,7 @@ def _dashes(score: Score) -> Any:
     return "--" if score.method.oracle else "-"
 
 
-def _caveats(fields: Sequence[Field]) -> str:
+def _caveats(fields: Sequence[SettingScores]) -> str:
     scores = [score for field in fields for score in field]
     absent = dict.fromkeys(score.method.title for score in scores if not score.values)
     unpaired = not all(same_draws(field) for field in fields)

@@ -1,0 +1,104 @@
+"""The last step of every reader: bad and missing cells, empty samples, then the dataset."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+import numpy as np
+
+from mvbench.data.dataset import Dataset
+from mvbench.data.views import presence
+from mvbench.errors import InputError
+from mvbench.io.reading import Reading, setting, some
+
+
+def check_cells(view: np.ndarray, place: Callable[[int, int], str], reading: Reading) -> None:
+    """Refuse infinities, and scattered NaN unless there is a fill. `place` names a cell."""
+    rows = view.reshape(len(view), -1)
+    if (infinite := np.isinf(rows)).any():
+        raise InputError(
+            f"{place(*divmod(int(infinite.argmax()), rows.shape[1]))}: the value is infinite, or "
+            "too large for single precision. Correct it, or mark it as missing."
+        )
+    if reading.fill is None and (gaps := _gaps(rows)).any():
+        raise InputError(
+            f"{place(*divmod(int(gaps.argmax()), rows.shape[1]))}: the value is missing, though "
+            f"the sample has others in this view (missing cells: {gaps.sum()}). Complete the data, "
+            "or name a fill: --fill mean or --fill zero."
+        )
+
+
+def _gaps(rows: np.ndarray) -> np.ndarray:
+    missing = np.isnan(rows)
+    missing[missing.all(axis=1)] = False
+    return missing
+
+
+def assemble(
+    views: dict[str, np.ndarray],
+    labels: np.ndarray | None,
+    ids: np.ndarray | None,
+    reading: Reading,
+) -> Dataset:
+    """The dataset of checked views, which are changed in place."""
+    flat = {name: view.reshape(len(view), -1) for name, view in views.items()}
+    _mark_zero_rows(flat, reading)
+    for name, rows in flat.items() if reading.fill else ():
+        _fill(rows, name, reading)
+    mask = presence(list(views.values()))
+    for name, present in zip(views, mask.T, strict=True):
+        if not present.any():
+            raise InputError(f"View {name} has no values for any sample. Leave it out.")
+    kept = mask.any(axis=1)
+    if not kept.all():
+        dropped = np.flatnonzero(~kept) + 1 if ids is None else ids[~kept]
+        reading.note(f"Dropped the samples that have no view ({len(dropped)}): {some(dropped)}.")
+        views = {name: view[kept] for name, view in views.items()}
+        labels, ids = (None if column is None else column[kept] for column in (labels, ids))
+    if labels is not None:
+        n_unknown = sum(label is None or label != label for label in labels.tolist())
+        if n_unknown:
+            reading.note(f"The label is unknown for {n_unknown} of {len(labels)} samples.")
+        if n_unknown == len(labels):
+            labels = None
+    if labels is not None and labels.dtype.kind in "UO":
+        _note_similar_labels(labels, reading)
+    credit = reading.description.credit
+    return Dataset(views, labels, ids=ids, credit=credit, notes=tuple(reading.notes))
+
+
+def _note_similar_labels(labels: np.ndarray, reading: Reading) -> None:
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(set(labels.tolist()) - {None}):
+        plain = unicodedata.normalize("NFKC", label).casefold()
+        spellings.setdefault(re.sub(r"[\s._]", "", plain), []).append(f"'{label}'")
+    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
+        reading.note(f"Labels spelt almost alike count as different classes: {some(alike, 3)}.")
+
+
+def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
+    counts = []
+    for name, rows in views.items():
+        zero = ~rows.any(axis=1)
+        if reading.description.zero_rows == "absent":
+            rows[zero] = np.nan
+        elif zero.any() and rows.shape[1] > 2:
+            counts.append(f"{zero.sum()} in {name}")
+    if counts and reading.description.zero_rows is None:
+        reading.note(
+            f"Rows of zeros are kept as data ({some(counts)}); "
+            f"{setting('zero_rows', 'absent')} in a dataset file makes them absent."
+        )
+
+
+def _fill(rows: np.ndarray, name: str, reading: Reading) -> None:
+    gaps = _gaps(rows)
+    if not gaps.any():
+        return
+    values = np.zeros(rows.shape[1])
+    if reading.fill == "mean":
+        counts = (~np.isnan(rows)).sum(axis=0)
+        values = np.nansum(rows, axis=0, dtype=np.float64) / np.maximum(counts, 1)
+    np.copyto(rows, values.astype(np.float32), where=gaps)
+    filler = "their feature's mean" if reading.fill == "mean" else "zero"
+    reading.note(f"Filled the missing cells of {name} ({gaps.sum()}) with {filler}.")

@@ -1,0 +1,122 @@
+"""The table of labels."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mvbench.io.grid import BLANK, NUMBER, TEXT, Grid
+from mvbench.io.join import Table, check_ids
+from mvbench.io.labels import LABEL_HEADING, tidy_labels
+from mvbench.io.outline import ZERO_PADDED, Outline, letters, names_ids
+from mvbench.io.reading import Reading, ambiguous, setting, some
+
+
+def upright(grid: Grid) -> Grid:
+    """A grid of labels with one sample a row: one or two long rows are turned."""
+    filled = (grid.kind != BLANK).sum(axis=1)
+    rows = np.flatnonzero(filled > 1)
+    is_flat = len(rows) in (1, 2) and filled[rows].min() > 2
+    if grid.options.samples == "rows" or not is_flat:
+        return grid
+    at = np.arange(grid.kind.size).reshape(grid.kind.shape)[rows].T
+    return replace(
+        grid,
+        source=f"{grid.source} (transposed)",
+        options=grid.options.model_copy(update={"skip_rows": 0}),
+        cells=grid.cells.take(pa.array(at.ravel())),
+        kind=grid.kind[rows].T,
+        numbers=grid.numbers[rows].T,
+        lengths=np.full(len(at), len(rows)),
+    )
+
+
+def possible_ids(outline: Outline) -> set[str]:
+    """The names in the column that most looks like ids, if there is one."""
+    if len(outline.columns) < 2 or outline.grid.options.ids is False:
+        return set()
+    names = max((set(outline.column_text(column)) for column in outline.columns[:20]), key=len)
+    return names if len(names) > max(len(outline.rows) / 2, 2) else set()
+
+
+def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Table:
+    grid = outline.grid
+    if (
+        not outline.header
+        and grid.options.header is None
+        and _begins_with_header(outline, view_ids)
+    ):
+        outline = outline.with_header()
+    id_column = _id_column(outline, view_ids)
+    ids, is_spacer = None, None
+    if id_column is None:
+        outline = replace(outline, rows=np.union1d(outline.rows, outline.spacers()))
+        is_spacer = np.isin(outline.rows, outline.spacers())
+    else:
+        ids = outline.column_text(id_column)
+        check_ids(ids, lambda number: outline.place(outline.rows[number], id_column))
+    rest = outline if id_column is None else outline.without(id_column)
+    marks = grid.numbers[np.ix_(rest.rows, rest.columns)]
+    is_one_hot = (
+        marks.shape[1] > 1 and np.isin(marks, (0, 1)).all() and marks.sum(axis=1).max() == 1
+    )
+    if is_one_hot and not reading.description.label_column:
+        reading.note(f"Labels: {grid.source}, one-hot; classes are numbered from 0.")
+        labels = tidy_labels(np.where(marks.any(axis=1), marks.argmax(axis=1), np.nan), grid.source)
+    else:
+        column = _label_column(rest, reading)
+        reading.note(f"Labels: {grid.source}, column {rest.heading(column)}.")
+        labels = labels_from_text(grid, rest.rows, column)
+    return Table(grid.source, ids, labels, is_spacer, grid.name)
+
+
+def _begins_with_header(outline: Outline, view_ids: set[str]) -> bool:
+    """Above labels that are words, a header is a row whose words never occur again."""
+    first = outline.grid.text(outline.rows[0], outline.columns)
+    if len(outline.rows) < 2 or view_ids & set(first) or TEXT not in outline.kind[0]:
+        return False
+    return all(
+        outline.column_text(column).count(cell) == 1
+        for column, cell in zip(outline.columns, first, strict=True)
+    )
+
+
+def _id_column(outline: Outline, view_ids: set[str]) -> int | None:
+    stated, first = outline.grid.options.ids, int(outline.columns[0])
+    if stated is not None:
+        return outline.find(stated) if isinstance(stated, str) else first if stated else None
+    if len(outline.columns) < 2:
+        return None
+    known = {
+        c: len(view_ids.intersection(outline.column_text(c))) for c in outline.columns.tolist()
+    }
+    named = [c for c in known if names_ids(outline.heading(c))]
+    best = max(known, key=lambda column: (column in named and known[column] > 0, known[column]))
+    if known[best] and (possible_ids(outline) or named or len(outline.columns) == 2):
+        return best
+    return named[0] if named else first if possible_ids(outline) else None
+
+
+def _label_column(outline: Outline, reading: Reading) -> int:
+    if reading.description.label_column:
+        return outline.find(reading.description.label_column)
+    columns = outline.columns.tolist()
+    columns = [c for c in columns if not outline.header or outline.header.get(c)] or columns
+    usual = [c for c in columns if LABEL_HEADING.fullmatch(letters(outline.heading(c)))] or columns
+    if len(usual) != 1:
+        headings = [outline.heading(column) for column in usual]
+        raise ambiguous(
+            f"The labels in {outline.grid.source} could be any of: {some(headings) or 'nothing'}.",
+            f"{setting('label_column', *headings[:6] or ['NAME'])} or {setting('labels', False)}",
+        )
+    return usual[0]
+
+
+def labels_from_text(grid: Grid, rows: Any, columns: Any) -> np.ndarray:
+    """One row or column: numbers if all are, so that 1 and 1.0 are one class; else the text."""
+    cells, kinds = grid.text(rows, columns), grid.kind[rows, columns]
+    if NUMBER in kinds and TEXT not in kinds and not any(map(ZERO_PADDED.fullmatch, cells)):
+        return tidy_labels(grid.numbers[rows, columns], grid.source)
+    cells = ["" if cell in grid.options.missing else cell for cell in cells]
+    return tidy_labels(np.array(cells, dtype=object), grid.source)

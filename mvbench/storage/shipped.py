@@ -1,0 +1,41 @@
+"""The results that installed packages ship with their experiments."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from mvbench.errors import unknown
+from mvbench.io.loading import names_file
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import ExperimentEntry
+from mvbench.records import Results, Series
+from mvbench.storage.exports import read_results
+
+
+def shipped_files() -> dict[str, Path]:
+    entries = catalog().entries(ExperimentEntry)
+    return {entry.name: Path(entry.results) for entry in entries if entry.results}
+
+
+def locate(source: str | os.PathLike[str]) -> Path:
+    """A registered experiment's results, or the file at a path."""
+    files = shipped_files()
+    if isinstance(source, str) and source in files:
+        return files[source]
+    if isinstance(source, str) and not names_file(source):
+        raise unknown("experiment with shipped results:", source, files)
+    return Path(source).expanduser()
+
+
+def shipped_for(setting_keys: Collection[str]) -> Results:
+    """From every file. Where two hold the same method in a setting, the first one counts."""
+    found = Results("shipped")
+    series: dict[str, Series] = {}
+    for path in shipped_files().values():
+        contents = read_results(path)
+        found.runs |= contents.runs
+        for each in contents.series:
+            if each.setting.key in setting_keys:
+                series.setdefault(each.key, each)
+    found.series = list(series.values())
+    return found

@@ -1,1 +1,0 @@
-"""Records of cells, and the MLflow store that keeps them."""

@@ -1,0 +1,1 @@
+"""What exists only for MLflow's web interface: summaries, saved views, and the server."""

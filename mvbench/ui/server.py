@@ -1,0 +1,122 @@
+"""MLflow's web server on a store, as a child process."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import psutil
+import requests
+
+from mvbench.errors import InputError
+from mvbench.storage.location import check_is_sqlite, redacted, require_created, sqlite_path
+from mvbench.ui.views import MODE, first_address
+
+HOST = "127.0.0.1"  # the UI has no login, and whoever reaches it can delete runs
+
+_ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",  # a list of language models, which it would download
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # a process for each feature, and none is used
+}
+
+
+@contextmanager
+def started(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
+    """The server's process, once it answers. Leaving the block stops it."""
+    require_created(uri)
+    if (path := sqlite_path(uri)) is not None:
+        check_is_sqlite(path)
+    _check_free(port)
+    options = ["--host", HOST, "--port", str(port), "--workers", "1"]
+    # In the environment, credentials do not show in the list of processes.
+    environment = {**os.environ, **_ENVIRONMENT, "MLFLOW_BACKEND_STORE_URI": uri}
+    environment["PATH"] = _path_without_docker()
+    with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "mlflow", "server", *options],
+            env=environment,
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            while not _answers(port):
+                if process.poll() is not None:
+                    log.seek(0)
+                    raise InputError(
+                        redacted(f"Cannot serve the store {uri}: {_cause(log.read())}")
+                    )
+                time.sleep(0.2)
+            yield process
+        finally:
+            _stop(process)
+
+
+def home_page(port: int) -> str:
+    return f"http://{HOST}:{port}/#/experiments?{MODE}"
+
+
+def first_pages(port: int) -> dict[str, str]:
+    """Where to start in each of our experiments, by name, the most recent ten."""
+    query = {"max_results": 100, "order_by": ["last_update_time DESC"]}
+    with requests.Session() as session:
+        session.trust_env = False  # a proxy has no business with this machine's own port
+        try:
+            address = f"http://{HOST}:{port}/api/2.0/mlflow/experiments/search"
+            experiments = session.post(address, json=query, timeout=60).json()["experiments"]
+        except (requests.RequestException, KeyError):
+            return {}
+    pages: dict[str, str] = {}
+    for experiment in experiments:
+        tags = [tag["key"] for tag in experiment.get("tags", ())]
+        if len(pages) < 10 and (page := first_address(experiment["experiment_id"], tags)):
+            pages[experiment["name"]] = f"http://{HOST}:{port}/{page}"
+    return pages
+
+
+def _path_without_docker() -> str:
+    """Where MLflow finds that program, it calls on Docker at start-up to remove old containers."""
+    folders = os.get_exec_path()
+    return os.pathsep.join(path for path in folders if not shutil.which("docker", path=path))
+
+
+def _check_free(port: int) -> None:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise InputError(
+            f"Cannot serve on {HOST}:{port}: {cause}. Choose another --port."
+        ) from None
+
+
+def _answers(port: int) -> bool:
+    with socket.socket() as connection:
+        return connection.connect_ex((HOST, port)) == 0
+
+
+def _cause(log: str) -> str:
+    """The last line that names an error, or else the last line."""
+    lines = log.strip().splitlines() or ["MLflow gave no reason."]
+    errors = [line for line in lines if line.partition(":")[0].endswith(("Error", "Exception"))]
+    return (errors or lines)[-1]
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """MLflow serves from a child of its own, which must not outlive it."""
+    if process.poll() is not None:
+        return
+    family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
+    for member in family:
+        with suppress(psutil.Error):
+            member.terminate()
+    for member in psutil.wait_procs(family, timeout=10)[1]:
+        with suppress(psutil.Error):
+            member.kill()
+    process.wait()

@@ -1,0 +1,125 @@
+"""One worker process, watched from outside. It has an executor to itself, so it can be killed."""
+
+import os
+import re
+import time
+import warnings
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import psutil
+from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+from mvbench.fitting.cell import Cell, Outcome
+from mvbench.workers import process
+from mvbench.workers.gpus import GpuClaim
+from mvbench.workers.resources import Resources
+
+WATCH_SECONDS = 0.1
+
+# loky replaces a worker that has grown between cells, which is welcome and needs no warning.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs were given to the executor")
+
+# One thread a worker: faster on a busy machine, and the labels do not depend on --jobs.
+_THREADS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMEXPR_NUM")
+_ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREADS} | {"PYTHONHASHSEED": "0"}
+
+
+class Worker:
+    """`folder` holds the datasets, each pickled under its id."""
+
+    future: Future[Any]
+
+    def __init__(self, folder: Path, resources: Resources) -> None:
+        self.cell: Cell | None = None
+        self._folder, self._resources = folder, resources
+        self._pid_file = folder / f"pid-{uuid4().hex}"
+        self._gpu = GpuClaim()
+        self._executor: ProcessPoolExecutor | None = None
+        self._started: float | None = None
+
+    def take(self, cell: Cell) -> None:
+        self.cell, self._started = cell, None
+        if self._resources.timeout is None:
+            self._submit_work()
+        else:
+            self._submit(process.prepare)
+
+    def advance(self) -> tuple[Cell, Outcome] | None:
+        """The cell and its outcome, once there is one. Call it often: it enforces the limits."""
+        cell, outcome = self.cell, self._outcome()
+        if cell is None or outcome is None:
+            return None
+        self.cell = None
+        return cell, outcome
+
+    def close(self) -> None:
+        self._kill()
+        self._gpu.release()
+
+    def _kill(self) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+    def _outcome(self) -> Outcome | None:
+        if not self.future.done():
+            if breach := self._breach():
+                self._kill()
+            return breach
+        if (error := self.future.exception()) is not None:
+            self._kill()
+            return Outcome("failed", _cause(error), str(error.__cause__ or ""))
+        if self._started is None:
+            self._submit_work()
+            return None
+        return self.future.result()
+
+    def _breach(self) -> Outcome | None:
+        timeout, max_memory = self._resources.timeout, self._resources.max_memory
+        if timeout and self._started and time.monotonic() - self._started > timeout:
+            return Outcome("timeout", f"Stopped after {timeout:g} seconds.")
+        if max_memory and (used := self._memory_mb()) > max_memory:
+            return Outcome(
+                "failed", f"Stopped at {used:.0f} MB of memory; the limit is {max_memory:g}."
+            )
+        return None
+
+    def _memory_mb(self) -> float:
+        with suppress(OSError, ValueError, psutil.Error):  # it is starting, or has just ended
+            worker = psutil.Process(int(self._pid_file.read_text()))
+            return (
+                sum(p.memory_info().rss for p in (worker, *worker.children(recursive=True))) / 1e6
+            )
+        return 0
+
+    def _submit_work(self) -> None:
+        self._submit(process.work)
+        self._started = time.monotonic()
+
+    def _submit(self, function: Any) -> None:
+        if self._executor is not None:
+            try:
+                self.future = self._executor.submit(function, self.cell, self._folder)
+                return
+            except TerminatedWorkerError:  # it died while idle, which is no cell's fault
+                self._kill()
+        self._executor = ProcessPoolExecutor(
+            1,
+            initializer=process.start,
+            initargs=(os.getpid(), self._pid_file),
+            env=_ENVIRONMENT | self._gpu.environment,
+        )
+        self.future = self._executor.submit(function, self.cell, self._folder)
+
+
+def _cause(error: BaseException) -> str:
+    if not isinstance(error, TerminatedWorkerError):
+        return f"{type(error).__name__}: {error}"
+    code = re.search(r"\{(.+?)\}", str(error))
+    how = f" with {code[1]}" if code else ""
+    return f"The worker process died{how}: the method crashed it, or memory ran out."
