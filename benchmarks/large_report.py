@@ -21,11 +21,12 @@ from uuid import uuid4
 import mvbench
 from mvbench.records import Series
 from mvbench.reporting import files
+from mvbench.reporting.marks import as_shown
 from mvbench.reporting.report import report_document
 from mvbench.storage import encoding
 from mvbench.storage.client import MlflowClient
 from mvbench.storage.store import Store
-from mvbench.ui.summaries import publish
+from mvbench.ui.summaries import log_summaries
 
 N_METHODS, RATES, REPEATS = 20, [0.1, 0.3, 0.5, 0.7, 0.9], 10
 REAL = "real"
@@ -66,28 +67,37 @@ def renamed(series: Series, dataset: str, method: str) -> Series:
 
 def fill(path: Path, name: str, n_datasets: int) -> None:
     real, target = Store(REAL, path), Store(name, path, create=True)
-    runs = real.client.search_runs([real.id], order_by=["attributes.start_time ASC"])
-    copies, own_tags = [], []
+    runs = real.runs.client.search_runs(
+        [real.runs.experiment_id], order_by=["attributes.start_time ASC"]
+    )
+    copies, own_tags, labels = [], [], []
     for d, m, run in product(range(n_datasets), range(N_METHODS), runs):
         dataset, method, tags, new = f"dataset-{d}", f"method-{m}", run.data.tags, uuid4().hex
         if encoding.CELL in tags:
             changed = {encoding.CELL: f"{dataset}{method}{tags[encoding.CELL]}"}
         elif tags[encoding.KIND] == "summary":
-            changed = encoding.series_tags(renamed(encoding.read_series(tags), dataset, method))
+            series = Series.model_validate_json(encoding.joined(encoding.PLAN, tags))
+            changed = encoding.series_tags(renamed(series, dataset, method))
         else:
             continue
         copies.append((run.info.run_id, new, len(copies)))
+        labels.append((method, new))
         own_tags += [(key, value, new) for key, value in changed.items()]
     with closing(sqlite3.connect(path)) as db, db:
         db.execute("CREATE TEMP TABLE copies (old, new, number)")
         db.executemany("INSERT INTO copies VALUES (?, ?, ?)", copies)
-        replaced = {"run_uuid": "new", "experiment_id": target.id, "start_time": "number + 1"}
+        replaced = {
+            "run_uuid": "new",
+            "experiment_id": target.runs.experiment_id,
+            "start_time": "number + 1",
+        }
         for table in ("runs", "params", "tags", "latest_metrics"):
             columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
             values = ", ".join(replaced.get(column, f'"{column}"') for column in columns)
             db.execute(
                 f"INSERT INTO {table} SELECT {values} FROM copies JOIN {table} ON run_uuid = old"
             )
+        db.executemany("REPLACE INTO params (key, value, run_uuid) VALUES ('label', ?, ?)", labels)
         db.executemany("REPLACE INTO tags (key, value, run_uuid) VALUES (?, ?, ?)", own_tags)
 
 
@@ -98,14 +108,14 @@ def measure(path: Path, n_datasets: int) -> None:
     print(f"{n_runs:,} runs")
     store, folder = Store(name, path), path.with_name(name)
     with timed("reading"):
-        contents = store.read()
+        contents = as_shown(store.read())
     with timed("statistics and tables"):
         document = report_document(contents)
         files.render(document, "table")
     with timed("-o: figures and files"):
         files.save(files.files(document), folder)
     with timed("-o: summaries and attaching"):
-        publish(store, contents, folder)
+        log_summaries(store, contents, folder)
     n_reported = sum(row["n_finished"] for row in document.rows)
     print(f"  {n_reported:,} runs reported, {len(document.drawings)} figures")
     if n_reported != n_runs:

@@ -1,22 +1,20 @@
-"""What the store holds, apart from how MLflow holds it. Change these only with FORMAT_VERSION.
+"""Settings, methods, runs and results, as plain data.
 
-A series is one method in one setting. It lists its cells by identity, so that tables show
-exactly the runs of the latest plan, and one run can serve several series. A field that is added
-needs a default, with which older stores still read.
+A series is one method in one setting. Each of its arms lists a cell for each repeat, and a cell
+that has been fitted has a run. The store, an exported file and the shipped files all yield these.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from mvbench.data.digests import digest
-from mvbench.fitting.cell import Status
 from mvbench.plugins.parameters import as_text
 
-FORMAT_VERSION = 1
-
 Claim = Literal["incomplete", "views"]
+Status = Literal["finished", "failed", "timeout", "skipped"]
 
 FULL = "full"
 COMPLETE_ONLY = "complete-only"
@@ -24,10 +22,18 @@ PREVIOUS_VIEWS = "previous-views"
 NEW_VIEW = "new-view"
 DIAGNOSTICS = "diagnostics"  # no arm: a fit of its own, which enters no table
 
+EARLIER_METHOD = "from an earlier version of the method; run it again"
+EARLIER_DATA = "from an earlier version of the data; run it again"
+EARLIER_PARAMS = "from other parameters than this name last had on this dataset; run it again"
 
-def assignments(params: dict[str, Any]) -> str:
+
+def assignments(params: Mapping[str, Any]) -> str:
     """`a=1, b=text`."""
     return ", ".join(f"{name}={as_text(value)}" for name, value in sorted(params.items()))
+
+
+def _with_params(name: str, params: Mapping[str, Any]) -> str:
+    return f"{name} [{assignments(params)}]" if params else name
 
 
 class Setting(BaseModel, frozen=True):
@@ -48,16 +54,15 @@ class Setting(BaseModel, frozen=True):
 
     @property
     def dataset_title(self) -> str:
-        return self.dataset + (f" [{assignments(self.dataset_params)}]" * bool(self.dataset_params))
+        return _with_params(self.dataset, self.dataset_params)
 
     @property
     def protocol_title(self) -> str:
-        params = self.protocol_params
-        return self.protocol + (f" [{assignments(params)}]" * bool(params))
+        return _with_params(self.protocol, self.protocol_params)
 
     @property
     def title_without_rate(self) -> str:
-        views = f"{len(self.view_names)} view{'s' * (len(self.view_names) > 1)}"
+        views = "1 view" if len(self.view_names) == 1 else f"{len(self.view_names)} views"
         return f"{self.dataset_title}, {views}, {self.protocol_title}"
 
     @property
@@ -76,6 +81,8 @@ class DataRecord(BaseModel, frozen=True):
 
 class MethodRecord(BaseModel, frozen=True):
     name: str
+    origin: str = ""  # the registered name, file.py:Class or class, whatever its label
+    revision: int
     params: dict[str, Any]
     changed: list[str]  # the parameters that the user set to something else than their default
     labelled: bool  # whether `name` is the user's own label, which then says all
@@ -86,32 +93,104 @@ class MethodRecord(BaseModel, frozen=True):
     risk_across_views: bool
     grid: dict[str, Any] = {}  # its setting in a grid; for a pick, the setting that was picked
     pick: str | None = None  # the metric by which this row takes the best setting of a grid
+    choices: dict[str, list[Any]] = {}  # the values among which a pick chooses
     n_candidates: int = 0
-    identity: str = ""  # of its code, libraries and parameters
+    code: str = ""  # a digest of its code and libraries, as far as they are known before a fit
+    identity: str = ""  # of that and its parameters
     imported: bool = False  # its runs come from a results file
+    # These two depend on what else is installed and stored, and are set whenever results are read.
+    differs_in: str = Field(
+        default="", exclude=True
+    )  # "revision" or "parameters", from the installed one
+    shows_choices: bool = Field(default=False, exclude=True)  # as another pick has the same title
 
     @property
     def changes(self) -> dict[str, Any]:
         return {name: self.params[name] for name in self.changed}
 
     @property
+    def key(self) -> str:
+        """Equal for the rows that a later run replaces."""
+        kind = (self.pick, self.choices, self.fill, self.oracle, self.imported)
+        return digest(self.name, self._distinctive_params, kind)
+
+    @property
     def title(self) -> str:
         """A pick's title is the same in every setting, whatever it picked there."""
-        shown = ({} if self.labelled else self.changes) | ({} if self.pick else self.grid)
-        picked = self.pick and f"best of {self.n_candidates} by {self.pick}"
-        details = ", ".join(filter(None, [assignments(shown), picked]))
-        marks = ", ".join(["oracle"] * self.oracle + ["imported"] * self.imported)
-        return (
-            self.name
-            + f" [{details}]" * bool(details)
-            + f" ({self.fill} fill)" * bool(self.fill)
-            + f" ({marks})" * bool(marks)
-        )
+        details = [assignments(self._distinctive_params)] if self._distinctive_params else []
+        if self.pick:
+            among = f" over {assignments(self.choices)}" if self.shows_choices else ""
+            details.append(f"best of {self.n_candidates} by {self.pick}{among}")
+        marks = ["oracle"] if self.oracle else []
+        if self.imported:
+            marks += ["imported", f"other {self.differs_in}"] if self.differs_in else ["imported"]
+        title = f"{self.name} [{', '.join(details)}]" if details else self.name
+        if self.fill:
+            title += f" ({self.fill} fill)"
+        return f"{title} ({', '.join(marks)})" if marks else title
+
+    @property
+    def _distinctive_params(self) -> dict[str, Any]:
+        return ({} if self.labelled else self.changes) | ({} if self.pick else self.grid)
+
+
+class Dependencies(BaseModel, frozen=True):
+    """What a fit loaded, each with a digest or a version. See `methods/dependencies.py`."""
+
+    root: str  # the folder of the method's code, and
+    cwd: str  # the working folder, from which the files of a moved project are found again
+    names_its_folder: bool = False  # the code or a parameter spells one of those two out
+    states: dict[str, str]  # by "kind:name"
+
+
+@dataclass
+class Run:
+    """What came of one cell."""
+
+    status: Status
+    reason: str = ""
+    scores: dict[str, float] = field(default_factory=dict)
+    metrics: tuple[str, ...] = ()  # those that were scored, also where one gave no value
+    oracle_choice: str = ""
+    mask_id: str = ""
+    data_id: str = ""
+    environment: dict[str, str] = field(default_factory=dict)  # hardware, platform and versions
+    cell: str = ""
+    cache_key: str = ""  # with `dependencies`, it says whether the run can serve again
+    dependencies: Dependencies | None = None
+    run_id: str = ""  # in MLflow
+    # The store keeps these, and reading results leaves them there.
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    traces: dict[str, dict[int, float]] = field(default_factory=dict)  # curves with their steps
+    files: dict[str, str] = field(default_factory=dict)  # name to text
+
+    @property
+    def settled(self) -> bool:
+        """A cell that failed or timed out is tried again."""
+        return self.status in ("finished", "skipped")
 
 
 class Arm(BaseModel):
+    """The run itself, or one of its comparisons. Both lists go by repeat."""
+
     view_names: tuple[str, ...]
-    cells: list[str]  # by repeat
+    cells: list[str]
+    runs: list[Run | None] = Field(default=[], exclude=True)  # None for a cell that has not run
+
+    @property
+    def finished(self) -> list[Run]:
+        return [run for run in self.runs if run and run.status == "finished"]
+
+    @property
+    def partial(self) -> bool:
+        """Whether the method left samples without a label."""
+        return any(share < 1 for share in self.values("labelled_share"))
+
+    def values(self, score: str) -> list[float]:
+        return [run.scores[score] for run in self.finished if score in run.scores]
+
+    def count(self, status: str) -> int:
+        return sum(run is not None and run.status == status for run in self.runs)
 
 
 class Series(BaseModel):
@@ -127,8 +206,10 @@ class Series(BaseModel):
     diagnostics: str | None = None  # the cell that was fitted with snapshots
     label_free: list[str] = []  # the metrics that are computed from the views
     first_margin: float | None = None  # if a later run changed it
-    outdated: bool = Field(default=False, exclude=True)  # a later version of the method has run
-    outdated_at_export: bool = False  # the same, in the store that an imported series comes from
+    outdated: list[str] = []  # why it no longer belongs to the code or data of its name
+    remarks: list[str] = Field(
+        default=[], exclude=True
+    )  # the same, as far as it is found when reading
 
     @property
     def title(self) -> str:
@@ -136,47 +217,38 @@ class Series(BaseModel):
 
     @property
     def key(self) -> str:
-        return digest(self.setting.key, self.method.title)
+        return digest(self.setting.key, self.method.key)
+
+    @property
+    def full(self) -> Arm:
+        return self.arms[FULL]
 
     @property
     def repeats(self) -> int:
-        return len(self.arms[FULL].cells)
+        return len(self.full.cells)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for arm in self.arms.values() for run in arm.runs if run]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.outdated + self.remarks
 
     @property
     def original_margin(self) -> float:
         return self.margin if self.first_margin is None else self.first_margin
 
-    def succeeding(self, earlier: "Series") -> "Series":
-        """This plan, without losing what an earlier one for the same method and data holds.
-
-        A narrower command hides no finished repeat; an edited method or dataset starts afresh.
-        """
-        if not _same_start(self.arms[FULL], earlier.arms[FULL]):
-            return self
-        arms = earlier.arms | {
-            name: arm
+    def with_runs(self, runs: Mapping[str, Run]) -> Self:
+        """`runs` goes by cell."""
+        arms = {
+            name: arm.model_copy(update={"runs": [runs.get(cell) for cell in arm.cells]})
             for name, arm in self.arms.items()
-            if name not in earlier.arms or len(arm.cells) >= len(earlier.arms[name].cells)
         }
-        margin_moved = earlier.claims and self.claims and self.margin != earlier.margin
-        update = {
-            "method": self.method.model_copy(
-                update={"grid": self.method.grid or earlier.method.grid}
-            ),
-            "arms": arms,
-            "metrics": earlier.metrics | self.metrics,
-            "claims": list(dict.fromkeys(earlier.claims + self.claims)),
-            "margin": self.margin if self.claims else earlier.margin,
-            "first_margin": earlier.original_margin if margin_moved else earlier.first_margin,
-            "label_free": list(dict.fromkeys(earlier.label_free + self.label_free)),
-            "first_repeats": earlier.first_repeats,
-            "diagnostics": self.diagnostics or earlier.diagnostics,
-        }
-        return self.model_copy(update=update)
+        return self.model_copy(update={"arms": arms})
 
-
-def _same_start(one: Arm, other: Arm) -> bool:
-    return all(a == b for a, b in zip(one.cells, other.cells, strict=False))
+    def with_method(self, **changes: Any) -> Self:
+        return self.model_copy(update={"method": self.method.model_copy(update=changes)})
 
 
 @dataclass(frozen=True)
@@ -201,54 +273,30 @@ class CellPosition:
         return f"{self.series.method.title}{arm}: {self.series.setting.title}, repeat {self.repeat}"
 
 
-@dataclass(frozen=True)
-class Run:
-    """A recorded cell."""
-
-    run_id: str
-    status: Status
-    reason: str
-    mask_id: str
-    data_id: str
-    oracle_choice: str
-    metrics: tuple[str, ...]  # those that were scored, also where one gave no value
-    scores: dict[str, float]
-    environment: dict[str, str] = field(default_factory=dict)  # hardware, platform and versions
-
-    @property
-    def settled(self) -> bool:
-        """A cell that failed or timed out is tried again."""
-        return self.status in ("finished", "skipped")
-
-
 @dataclass
 class Results:
-    """An experiment as stored. A planned cell that has not run yet is absent from `runs`."""
+    """An experiment."""
 
     name: str
     series: list[Series] = field(default_factory=list)
-    runs: dict[str, Run] = field(default_factory=dict)  # by cell
+    runs: dict[str, Run] = field(default_factory=dict)  # a store's, by cell, in a table or not
     unavailable: dict[str, str] = field(default_factory=dict)  # datasets that were left out: why
 
     @property
-    def planned(self) -> set[str]:
-        return {
-            cell for series in self.series for arm in series.arms.values() for cell in arm.cells
-        }
+    def planned(self) -> dict[str, Run | None]:
+        """The cells that the tables list."""
+        arms = (arm for series in self.series for arm in series.arms.values())
+        return {cell: run for arm in arms for cell, run in zip(arm.cells, arm.runs, strict=True)}
 
     @property
     def n_waiting(self) -> int:
-        return len(self.planned - self.runs.keys())
+        return sum(run is None for run in self.planned.values())
 
     @property
     def n_failed(self) -> int:
-        return sum(not self.runs[cell].settled for cell in self.planned & self.runs.keys())
+        return sum(run is not None and not run.settled for run in self.planned.values())
 
     @property
-    def own(self) -> "Results":
+    def own(self) -> Self:
         """Without what was imported."""
         return replace(self, series=[each for each in self.series if not each.method.imported])
-
-    def arm_runs(self, series: Series, arm: str) -> list[Run | None]:
-        """By repeat."""
-        return [self.runs.get(cell) for cell in series.arms[arm].cells]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mvbench.authoring.conformance import contender_for, run_checks
+from mvbench.authoring.conformance import method_under_test, run_checks
 
 __all__ = ["check_method"]
 
@@ -14,6 +14,6 @@ def check_method(method: Any, /, **params: Any) -> None:
     params: its parameters, such as a short training schedule.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
-    results = run_checks(contender_for(method, params, {}))
+    results = run_checks(method_under_test(method, params, {}))
     if failures := [f"{r.check}: {r.message}" for r in results if r.status == "failed"]:
         raise AssertionError("\n".join(["The method failed these checks.", *failures]))

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from functools import cache
 from statistics import fmean
 
-from benchmarks.results.shipped import arms, contents, score, seconds
-from mvbench.reporting.arms import ArmRuns
+from benchmarks.results.shipped import rows_of, score, seconds, shipped
+from mvbench.records import Series
 from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.published import PublishedFigures
-from mvbench.reporting.safeness import findings
+from mvbench.reporting.safeness import safeness_tests
 from mvbench.reporting.sentences import figure
 
 TABLE_1 = "dsimvc-table1"
 RATES, MIDDLE = (0.1, 0.3, 0.5, 0.7), 0.5
 AGREEMENT = 0.02  # a mean accuracy this near the paper's counts as reproduced
 
-ByRate = dict[float | None, ArmRuns]
+ByRate = dict[float | None, Series]
 
 _papers = cache(PublishedFigures)
 
@@ -24,35 +24,35 @@ _papers = cache(PublishedFigures)
 def by_dataset() -> dict[str, dict[str, ByRate]]:
     """Within a dataset, the most accurate method at the middle rate comes first."""
     found: dict[str, dict[str, ByRate]] = defaultdict(lambda: defaultdict(dict))
-    for arm in sorted(arms(TABLE_1), key=lambda arm: not published(arm)):
-        setting = arm.series.setting
-        found[setting.dataset][arm.series.method.title][setting.rate] = arm
+    for series in sorted(rows_of(TABLE_1), key=lambda series: not published(series)):
+        setting = series.setting
+        found[setting.dataset][series.method.title][setting.rate] = series
     return {
         dataset: dict(sorted(methods.items(), key=lambda item: -_accuracy(item[1].get(MIDDLE))))
         for dataset, methods in found.items()
     }
 
 
-def published(arm: ArmRuns | None, metric: str = "acc") -> float | None:
-    if arm is None or arm.series.method.changed:
+def published(series: Series | None, metric: str = "acc") -> float | None:
+    if series is None or series.method.changed:
         return None
-    rows = _papers().matching(arm.series.setting)
-    name = arm.series.method.name
+    rows = _papers().matching(series.setting)
+    name = series.method.name
     return next((row.figures[f"{metric}_mean"] for row in rows if row.method == name), None)
 
 
-def _accuracy(arm: ArmRuns | None) -> float:
-    return fmean(arm.values("acc")) if arm and arm.finished else 0
+def _accuracy(series: Series | None) -> float:
+    return fmean(series.full.values("acc")) if series and series.full.finished else 0
 
 
 def headline() -> str:
     measured = by_dataset()
     datasets = [measured["bdgp"], measured["mnist-usps"]]
-    verdicts = {f.series.key: f.verdict for f in findings(contents(TABLE_1)) if f.headline}
+    verdicts = {f.series.key: f.verdict for f in safeness_tests(shipped(TABLE_1)) if f.headline}
 
-    def cells(arm: ArmRuns) -> list[str]:
-        paper = figure(published(arm), signed=False)
-        return [score(arm), paper, verdicts[arm.series.key], seconds(arm)]
+    def cells(series: Series) -> list[str]:
+        paper = figure(published(series), signed=False)
+        return [score(series), paper, verdicts[series.key], seconds(series)]
 
     beside = ["Paper", "Verdict", "CPU s"]
     return grid(
@@ -68,8 +68,10 @@ def agreement() -> str:
     rows = []
     for dataset, methods in by_dataset().items():
         for title, by_rate in methods.items():
-            pairs = [(arm, published(arm)) for arm in by_rate.values() if arm.finished]
-            if gaps := [_accuracy(arm) - paper for arm, paper in pairs if paper is not None]:
+            pairs = [
+                (series, published(series)) for series in by_rate.values() if series.full.finished
+            ]
+            if gaps := [_accuracy(series) - paper for series, paper in pairs if paper is not None]:
                 span = " to ".join(dict.fromkeys(map(figure, (min(gaps), max(gaps)))))
                 rows.append([dataset, title, _outcome(gaps), span, f"{len(gaps)} of {len(RATES)}"])
     return grid(["Dataset", "Method", "Outcome", "Ours minus the paper's", "Rates run"], rows, 3)
@@ -80,7 +82,7 @@ def _outcome(gaps: list[float]) -> str:
     if not sides:
         return "**reproduced**"
     everywhere = len(sides) == 1 and all(abs(gap) > AGREEMENT for gap in gaps)
-    return " and ".join(sorted(sides)) + " at some rates" * (not everywhere)
+    return " and ".join(sorted(sides)) + ("" if everywhere else " at some rates")
 
 
 def accuracy() -> str:
@@ -98,13 +100,15 @@ def nmi_and_purity() -> str:
 def _tables(metric: str, published_only: bool = False) -> Iterator[tuple[str, str]]:
     for dataset, methods in by_dataset().items():
         in_paper = {title for title, by in methods.items() if any(map(published, by.values()))}
-        header = [text for rate in RATES for text in [f"Rate {rate}", *["Paper"] * bool(in_paper)]]
+        beside = ["Paper"] if in_paper else []
+        header = [text for rate in RATES for text in [f"Rate {rate}", *beside]]
         rows = []
         for title, by_rate in methods.items():
             row = [title]
-            for arm in map(by_rate.get, RATES):
-                row.append(score(arm, metric))
-                row += [figure(published(arm, metric), signed=False)] * bool(in_paper)
+            for series in map(by_rate.get, RATES):
+                row.append(score(series, metric))
+                if in_paper:
+                    row.append(figure(published(series, metric), signed=False))
             if title in in_paper or not published_only:
                 rows.append([*row, seconds(by_rate.get(MIDDLE))])
         if rows:

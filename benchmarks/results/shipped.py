@@ -1,54 +1,55 @@
 """Reading the shipped results, and what all their tables share."""
 
+from dataclasses import replace
 from functools import cache
 from statistics import fmean
 
-from mvbench.records import Results, Run
-from mvbench.reporting.arms import ArmRuns
+from mvbench.records import FULL, Results, Run, Series
+from mvbench.reporting.marks import as_shown
 from mvbench.reporting.means import shortfalls
 from mvbench.reporting.score_tables import mean_and_std
 from mvbench.reporting.sentences import figure
 from mvbench.stats.paired import PairedTest, sample_std
-from mvbench.storage.exports import read_results
+from mvbench.storage.exports import read_export
 from mvbench.storage.shipped import shipped_files
 
 FIRST_MACHINE = "AMD EPYC (AVX2)"
 
 
 @cache
-def contents(experiment: str) -> Results:
+def shipped(experiment: str) -> Results:
     path = shipped_files().get(experiment)
-    return read_results(path) if path else Results(experiment)
+    found = as_shown(read_export(path)) if path else Results(experiment)
+    return replace(found, series=[series.with_method(imported=False) for series in found.series])
 
 
-def arms(experiment: str) -> list[ArmRuns]:
-    stored = contents(experiment)
-    return [ArmRuns.of(stored, series) for series in stored.series]
+def rows_of(experiment: str) -> list[Series]:
+    return shipped(experiment).series
 
 
-def score(arm: ArmRuns | None, metric: str = "acc") -> str:
+def score(series: Series | None, metric: str = "acc", variant: str = FULL) -> str:
     """`95.40 ± 0.41 (10)`, with whatever the mean lacks."""
-    if arm is None:
+    if series is None:
         return "-"
-    values = arm.values(metric)
+    values = series.arms[variant].values(metric)
     text = f"{mean_and_std(fmean(values), sample_std(values))} ({len(values)})" if values else ""
-    return "; ".join(filter(None, [text, *shortfalls(arm)]))
+    return "; ".join(filter(None, [text, *shortfalls(series.arms[variant]), *series.warnings]))
 
 
-def seconds(arm: ArmRuns | None) -> str:
-    if arm is None or not arm.finished:
+def seconds(series: Series | None) -> str:
+    if series is None or not series.full.finished:
         return "-"
-    mean = fmean(arm.values("cpu_seconds"))
-    marks = "".join({machine_mark(run) for run in arm.finished})
+    mean = fmean(series.full.values("cpu_seconds"))
+    marks = "".join({machine_mark(run) for run in series.full.finished})
     return (f"{mean:,.0f}" if mean >= 10 else f"{mean:.1f}") + marks
 
 
 def machine_mark(run: Run) -> str:
     """Times from the second of our two machines do not compare with those from the first."""
-    return " †" * (run.environment.get("hardware", FIRST_MACHINE) != FIRST_MACHINE)
+    return "" if run.environment.get("hardware", FIRST_MACHINE) == FIRST_MACHINE else " †"
 
 
 def difference(test: PairedTest) -> str:
     """`+0.31 (-0.02, +0.64)`."""
     interval = f" ({figure(test.ci_low)}, {figure(test.ci_high)})"
-    return figure(test.mean_diff) + interval * (test.ci_low is not None)
+    return figure(test.mean_diff) + ("" if test.ci_low is None else interval)

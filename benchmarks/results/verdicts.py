@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from benchmarks.results.dsimvc import TABLE_1
 from benchmarks.results.dsmvc import DIGIT
-from benchmarks.results.shipped import contents, difference
+from benchmarks.results.shipped import difference, shipped
 from benchmarks.results.weighting import WEIGHTING
 from mvbench.records import Series
 from mvbench.reporting.formats.markdown import grid
-from mvbench.reporting.safeness import SafenessTest, by_claim, findings
+from mvbench.reporting.safeness import SafenessTest, by_claim, safeness_tests
 
 _INCOMPLETE = ["Verdict", "Also unsafe on", "d", "Lost", "d on all"]
 
@@ -32,7 +32,7 @@ def weighting() -> str:
 
 
 def _against_complete_only(name: str) -> Iterator[tuple[Series, list[str]]]:
-    for headline, others in by_claim(findings(contents(name))):
+    for headline, others in by_claim(safeness_tests(shipped(name))):
         test = headline.comparisons[0].test
         everyone = [f for f in others if (f.metric, f.samples) == (headline.metric, "all")]
         figures = [
@@ -45,7 +45,7 @@ def _against_complete_only(name: str) -> Iterator[tuple[Series, list[str]]]:
 
 def views() -> str:
     rows = []
-    for headline, others in by_claim(findings(contents(DIGIT))):
+    for headline, others in by_claim(safeness_tests(shipped(DIGIT))):
         names, tests = headline.series.setting.view_names, [c.test for c in headline.comparisons]
         lost = " and ".join(str(test.n_beyond_margin) for test in tests)
         rows.append(
@@ -64,16 +64,22 @@ def views() -> str:
 
 def _word(finding: SafenessTest) -> str:
     word = "**unsafe**" if finding.verdict == "unsafe" else finding.verdict
-    return word + f" (Holm: {finding.verdict_holm})" * (finding.verdict_holm != finding.verdict)
+    return (
+        word
+        if finding.verdict_holm == finding.verdict
+        else f"{word} (Holm: {finding.verdict_holm})"
+    )
 
 
 def _unsafe_beside(others: list[SafenessTest]) -> str:
     harmed = [f for f in others if f.verdict == "unsafe"]
-    return ", ".join(f.metric + f" ({f.samples})" * (f.samples != "complete") for f in harmed)
+    return ", ".join(
+        f.metric if f.samples == "complete" else f"{f.metric} ({f.samples})" for f in harmed
+    )
 
 
 def _with_folded_rest(
     header: list[str], first: list[list[str]], rest: list[list[str]], n_labels: int
 ) -> str:
     folded = f"<details><summary>The other methods</summary>\n\n{grid(header, rest, n_labels)}"
-    return grid(header, first, n_labels) + f"\n\n{folded}\n\n</details>" * bool(rest)
+    return grid(header, first, n_labels) + (f"\n\n{folded}\n\n</details>" if rest else "")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from mvbench.data.draws import Draw
+    from mvbench.experiment.plan import Plan
     from mvbench.fitting.cell import Cell
 
 Rows = Iterator[dict[str, str]]
@@ -43,13 +44,18 @@ def finished(runs: "pd.DataFrame") -> "pd.DataFrame":
     return runs
 
 
-def first_repeat(dataset: str, method: str, **settings: Any) -> "tuple[list[Cell], Draw]":
-    """The cells that the harness plans for one repeat, and the masked data that they share."""
-    from mvbench.data.draws import draw
+def first_plan(dataset: str, method: str, **settings: Any) -> "Plan":
     from mvbench.experiment.files import define
     from mvbench.experiment.plan import make_plan
 
     matrix = {"datasets": [dataset], "methods": [method], "rates": [RATE], "repeats": 1}
-    plan = make_plan(define(None, matrix | {"seed": SEED} | settings))
+    return make_plan(define(None, matrix | {"seed": SEED} | settings))
+
+
+def first_repeat(dataset: str, method: str, **settings: Any) -> "tuple[list[Cell], Draw]":
+    """The cells that the harness plans for one repeat, and the masked data that they share."""
+    from mvbench.data.draws import draw
+
+    plan = first_plan(dataset, method, **settings)
     cells = list(plan.cells.values())
-    return cells, draw(plan.datasets[cells[0].dataset_id], cells[0].recipe)
+    return cells, draw(plan.datasets[cells[0].dataset_id], cells[0].draw)

@@ -8,14 +8,11 @@ import tempfile
 import time
 from pathlib import Path
 
-import numpy as np
-
-from benchmarks.speed.measuring import Options, Rows, first_repeat, verdict
+from benchmarks.speed.measuring import Options, Rows, first_plan, verdict
 from mvbench import InputError
-from mvbench.data.draws import Draw
 from mvbench.fitting.cell import Cell
-from mvbench.fitting.fit import fit_cell
-from mvbench.fitting.shared_work import SharedWork
+from mvbench.fitting.cell_runner import CellRunner
+from mvbench.fitting.sample_tables import LABELS
 
 CASES = [
     ("dsimvc", "bdgp"),
@@ -34,12 +31,14 @@ def pair(options: Options) -> Rows:
 
 
 def paired(method: str, dataset: str) -> dict[str, str]:
-    (full, complete_only), drawn = first_repeat(dataset, method, safeness=True)
+    plan = first_plan(dataset, method, safeness=True)
+    full, complete_only = plan.cells.values()
     with tempfile.TemporaryDirectory() as folder:
+        lone, sharing = (CellRunner(plan.datasets.__getitem__, Path(folder, n)) for n in "ab")
         # First, so that what the libraries load on first use does not inflate the method alone.
-        apart, labels_apart = _fit(complete_only, drawn, Path(folder, "apart"))
-        alone, _ = _fit(full, drawn, Path(folder, "shared"))
-        added, labels = _fit(complete_only, drawn, Path(folder, "shared"))
+        apart, labels_apart = _fit(complete_only, lone)
+        alone, _ = _fit(full, sharing)
+        added, labels = _fit(complete_only, sharing)
     ratio = (alone + added) / alone
     return {
         "Method": method,
@@ -49,13 +48,14 @@ def paired(method: str, dataset: str) -> dict[str, str]:
         "Variant apart": f"{apart:.1f}",
         "Pair / alone": f"{ratio:.2f}",
         "Target": f"{TARGET}: {verdict(ratio <= TARGET)}",
-        "Labels": "equal" if np.array_equal(labels, labels_apart) else "differ",
+        "Labels": "equal" if labels == labels_apart else "differ",
     }
 
 
-def _fit(cell: Cell, drawn: Draw, folder: Path) -> tuple[float, np.ndarray]:
+def _fit(cell: Cell, runner: CellRunner) -> tuple[float, str]:
+    runner.prepare(cell)
     start = time.process_time()
-    outcome = fit_cell(cell, drawn, SharedWork(folder))
-    if outcome.status != "finished" or outcome.labels is None:
-        raise InputError(f"A cell is {outcome.status}: {outcome.reason}")
-    return time.process_time() - start, outcome.labels
+    run = runner.run(cell)
+    if run.status != "finished":
+        raise InputError(f"A cell is {run.status}: {run.reason}")
+    return time.process_time() - start, run.files[LABELS]

@@ -72,7 +72,7 @@ def compared(target: Target, options: Options) -> dict[str, str]:
     else:
         work, rate = _dsimvc_flops(target, runs), core.dsimvc
     accurate = accuracies.mean() >= target.accuracy and accuracies.min() >= target.lowest
-    floor = f", none below {target.lowest:g}" * bool(target.lowest)
+    floor = f", none below {target.lowest:g}" if target.lowest else ""
     return {
         "Data": f"{release.dataset}, {release.views} views",
         "Repeats": f"{len(runs)} of {target.repeats}",
@@ -133,7 +133,7 @@ def _dsmvc_flops(target: Target, runs: pd.DataFrame, options: Options) -> float:
     """The mean over the runs, each of which stopped when its labels had settled."""
     data = mvbench.load_dataset(target.release.dataset).select(target.release.views)
     shape = [X[0].size for X in data.Xs], data.n_samples, data.n_classes
-    client = Store(target.experiment, options.stored or options.store).client
+    client = Store(target.experiment, options.stored or options.store).runs.client
     curves = (client.get_metric_history(run_id, "curve/loss") for run_id in runs.run_id)
     epochs = [1 + max(point.step for point in curve) for curve in curves]
     return mean(flops.dsmvc_flops(runs.params.iloc[0], *shape, n) for n in epochs)

@@ -129,7 +129,7 @@ def survives_clone(subject: Subject) -> None:
     if not hasattr(fresh, "get_params"):
         raise Skipped("It has no get_params, which mvbench does not need.")
     remedy = "Store each argument of __init__ unchanged under its own name, and never assign to it."
-    given = {"n_clusters": 3, "random_state": 0, **subject.contender.params}
+    given = {"n_clusters": 3, "random_state": 0, **subject.params}
     for when, method in (("__init__", fresh), ("fit", trial.method)):
         try:
             params = clone(method).get_params(deep=False)
@@ -208,9 +208,10 @@ def _edges(subject: Subject) -> Iterator[tuple[Case, str]]:
 
 def _attempts(subject: Subject, case: Case) -> Iterator[np.ndarray]:
     """For one seed after another, which samples are labelled correctly."""
+    oracle = subject.method.record.oracle
     for seed in range(N_STARTS):
         trial = subject.fit(case, seed)
-        labelings = (trial.alternatives if subject.contender.oracle else []) or [trial.labels]
+        labelings = (trial.alternatives if oracle else []) or [trial.labels]
         yield max(map(case.correct, labelings), key=np.sum)
 
 

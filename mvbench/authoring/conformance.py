@@ -7,11 +7,13 @@ from typing import Any, Literal
 from threadpoolctl import threadpool_limits
 
 from mvbench.authoring.checks import CHECKS, Skipped
-from mvbench.authoring.subject import Failure, Subject, borrowed_generators, describe
+from mvbench.authoring.subject import Failure, Subject, describe
 from mvbench.errors import InputError, unknown
-from mvbench.experiment.methods import resolve_method
-from mvbench.experiment.spec import validated
-from mvbench.fitting.contender import Contender
+from mvbench.methods.generators import seeded_generators
+from mvbench.methods.resolving import ResolvedMethod, resolve_method
+from mvbench.methods.spec import MethodSpec
+
+_GLOBAL_SEED = 982_451_653  # none of the seeds that a method is given
 
 
 @dataclass(frozen=True)
@@ -21,22 +23,23 @@ class Result:
     message: str = ""
 
 
-def contender_for(
+def method_under_test(
     method: Any, params: Mapping[str, Any], tables: Mapping[str, Mapping[str, Any]]
-) -> Contender:
+) -> ResolvedMethod:
     """The method with its own `params`, and with those that `--set` gives it in `tables`."""
-    experiment = validated({"methods": [{"name": method, "params": params}], "set": tables})
-    for name in tables.keys() - experiment.names_in_use():
-        raise unknown("name in --set:", name, experiment.names_in_use())
-    contender = resolve_method(experiment.methods[0], experiment).contender
-    if contender.fill or "n_clusters" in contender.params:
+    spec = MethodSpec.checked({"name": method, "params": params})
+    if unused := tables.keys() - set(spec.aliases):
+        raise unknown("name in --set:", min(unused), spec.aliases)
+    resolved = resolve_method(spec.with_set(tables))
+    if resolved.record.fill or "n_clusters" in resolved.arguments:
         raise InputError("The checks bring their own data. Leave out n_clusters and fill.")
-    return contender
+    return resolved
 
 
-def run_checks(contender: Contender) -> Iterator[Result]:
+def run_checks(method: ResolvedMethod) -> Iterator[Result]:
     """The results as they arrive. The caller's global random state is left as it was."""
-    subject, blocked = Subject(contender), ""
+    with method.loaded():
+        subject, blocked = Subject(method), ""
     for number, name in enumerate(CHECKS):
         result = Result(name, "skipped", blocked) if blocked else _run(name, subject)
         if number == 0 and result.status == "failed":
@@ -47,7 +50,7 @@ def run_checks(contender: Contender) -> Iterator[Result]:
 def _run(name: str, subject: Subject) -> Result:
     try:
         # One thread, as in an experiment: with several, sums can differ from fit to fit.
-        with threadpool_limits(1), borrowed_generators():
+        with subject.method.loaded(), threadpool_limits(1), seeded_generators(_GLOBAL_SEED):
             return Result(name, "passed", CHECKS[name](subject) or "")
     except Skipped as reason:
         return Result(name, "skipped", str(reason))

@@ -71,11 +71,13 @@ def _signature(
 
 def _abilities(entry: MethodEntry, target: Callable[..., Any]) -> dict[str, Any]:
     from mvbench.methods.needs import needs_of
+    from mvbench.methods.revisions import FIRST_REVISION, declared_revision
 
     method: Any = target
     with suppress(TypeError):  # a required parameter: the class alone must tell
         method = target(n_clusters=2, random_state=0, **entry.params)
     return {
+        "revision": declared_revision(method, settable(target, 0, ())) or FIRST_REVISION,
         "needs": asdict(needs_of(method)),
         "scaling": plain(getattr(method, "scaling", "none")),
         "offers": [name for name in _OFFERS if hasattr(method, name)],

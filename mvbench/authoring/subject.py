@@ -4,8 +4,6 @@ import pickle
 import random
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,8 +14,9 @@ import numpy as np
 from mvbench.authoring.easy_data import Case, blobs, noise
 from mvbench.data.views import Views
 from mvbench.errors import Unsuitable
-from mvbench.fitting.contender import Contender
 from mvbench.methods.needs import needs_of
+from mvbench.methods.resolving import ResolvedMethod
+from mvbench.plugins.parameters import settable
 
 _INCOMPLETE_SHARE = 0.3
 
@@ -68,13 +67,15 @@ class Trial:
 
 
 class Subject:
-    def __init__(self, contender: Contender) -> None:
-        self.contender = contender
+    def __init__(self, method: ResolvedMethod) -> None:
+        self.method = method
+        defaults = settable(method.load_target(), 0, {"n_clusters", "random_state"})
+        self.params = defaults | dict(method.arguments)
         self.needs = needs_of(self.build())
         self._trials: dict[tuple[Case, int], Trial | Failure] = {}
 
     def build(self, n_clusters: int = 3, seed: int = 0) -> Any:
-        return self.contender.build(n_clusters, seed)
+        return self.method.build(n_clusters, seed)
 
     def fit(self, case: Case, seed: int = 0) -> Trial:
         if (case, seed) not in self._trials:
@@ -143,26 +144,6 @@ def describe(error: BaseException) -> str:
     own = [frame for frame in frames if frame.filename == frames[0].filename]
     place = f" at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
     return f"{type(error).__name__}{place} ({str(error).strip().removesuffix('.')})"
-
-
-@contextmanager
-def borrowed_generators() -> Iterator[None]:
-    """Start the global generators from a known state, and hand the caller's back afterwards."""
-    torch = sys.modules.get("torch")
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    torch_state = torch.get_rng_state() if torch else None
-    seed = 982_451_653  # none of the seeds that a method is given
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    if torch:
-        torch.default_generator.manual_seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
-        if torch:
-            torch.set_rng_state(torch_state)
 
 
 def _stir_generators() -> None:

@@ -50,13 +50,13 @@ def check(
     format: Annotated[Format, Option("--format")] = Format.table,
 ) -> None:
     """Test that a method keeps the contract, with about ten fits on small data."""
-    from mvbench.authoring.conformance import contender_for, run_checks
+    from mvbench.authoring.conformance import method_under_test, run_checks
     from mvbench.plugins.listing import plugin_problems
 
     for problem in plugin_problems():
         notice(problem)
     with _output_to_stderr():
-        pending = run_checks(contender_for(method, {}, parse_assignments(assignments)))
+        pending = run_checks(method_under_test(method, {}, parse_assignments(assignments)))
     results = []
     while True:
         with _output_to_stderr():

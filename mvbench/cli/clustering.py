@@ -69,7 +69,8 @@ def cluster(
     elif output is None or format is not Format.table:
         print_data(rows, format)
     sizes = ", ".join(map(str, table["cluster"].value_counts().sort_index()))
-    where = f" Written to {output}." if output else " Add -o FILE to save them." * bool(comparison)
+    advice = " Add -o FILE to save them." if comparison else ""
+    where = f" Written to {output}." if output else advice
     notice(f"{method} put {len(rows)} samples into clusters of {sizes}.{where}")
 
 
@@ -116,7 +117,7 @@ def _print_comparison(rows: list[dict[str, Any]], format: Format) -> None:
         (
             [
                 *(f"{row[n]:.3f}" if isinstance(row[n], float) else str(row[n]) for n in names),
-                "suggested" * row["suggested"],
+                "suggested" if row["suggested"] else "",
             ]
             for row in rows
         ),

@@ -16,8 +16,8 @@ Views = Annotated[str | None, Option(help="Only the first K views, or names as a
 
 def set_tables(assignments: list[str] | None, names: list[str]) -> dict[str, dict[str, Any]]:
     tables = parse_assignments(assignments)
-    for name in tables.keys() - set(names):
-        raise unknown("name in --set:", name, set(names))
+    if unused := tables.keys() - set(names):
+        raise unknown("name in --set:", min(unused), set(names))
     return tables
 
 
@@ -28,9 +28,9 @@ def load(
     max_mb: float | None,
     tables: dict[str, dict[str, Any]],
 ) -> "Dataset":
-    from mvbench.experiment.spec import validated
+    from mvbench.experiment.spec import Experiment
     from mvbench.io.loading import load_with
 
-    options = validated({"views": [views] if views else [], "fill": fill})
+    options = Experiment.checked({"views": [views] if views else [], "fill": fill})
     dataset = load_with(data, tables.get(data, {}), fill, max_mb)
     return dataset.select(options.views[0]) if views else dataset

@@ -19,9 +19,9 @@ def export(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Write an experiment's scores, repeat by repeat, to a file that others can import."""
-    from mvbench import commands
+    from mvbench import api
 
-    commands.export_results(name, output, tracking_uri, commands.notices())
+    api.export_results(name, output, tracking_uri=tracking_uri)
 
 
 @app.command("import")
@@ -35,7 +35,7 @@ def import_results(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Add exported results to an experiment, marked as imported."""
-    from mvbench import commands
+    from mvbench import api
 
-    contents = commands.import_results(source, name, tracking_uri, commands.notices())
-    notice(printable(f"See them: mvbench report {shlex.quote(contents.name)}"))
+    results = api.add_imported(source, name, tracking_uri)
+    notice(printable(f"See them: mvbench report {shlex.quote(results.name)}"))

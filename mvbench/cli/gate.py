@@ -19,28 +19,30 @@ def gate(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Exit with 1 unless every headline verdict is safe."""
+    from mvbench.api import read_results
     from mvbench.cli.output import printable
-    from mvbench.commands import stored
-    from mvbench.reporting.safeness import findings
+    from mvbench.reporting.safeness import safeness_tests
     from mvbench.reporting.sentences import subject
 
-    contents = stored(name, tracking_uri).own
-    headlines = [finding for finding in findings(contents) if finding.headline]
-    for finding in headlines:
-        print(printable(f"{finding.verdict}: {subject(finding)}"))
-    counts: Counter[str] = Counter(finding.verdict for finding in headlines)
+    results = read_results(name, tracking_uri).own
+    headlines = [tested for tested in safeness_tests(results) if tested.headline]
+    for tested in headlines:
+        outdated = "".join(f" ({warning})" for warning in tested.series.warnings)
+        print(printable(f"{tested.verdict}: {subject(tested)}{outdated}"))
+    counts: Counter[str] = Counter(tested.verdict for tested in headlines)
     refused = ["unsafe"] if only_unsafe else ["unsafe", "inconclusive", "undefined"]
     causes = [f"{counts[verdict]} {verdict}" for verdict in refused if counts[verdict]]
     # What was never tested must not pass for safe.
-    if untested := sum(not series.claims for series in contents.series) * (not only_unsafe):
+    untested = sum(not series.claims for series in results.series)
+    if untested and not only_unsafe:
         causes.append(f"{untested} settings were run without --safeness")
     elif not headlines:
         causes.append("there are no verdicts; run with --safeness")
-    if contents.n_failed:
-        causes.append(f"{contents.n_failed} cells failed or timed out")
-    if contents.n_waiting:
-        causes.append(f"{contents.n_waiting} cells have not run")
-    if contents.unavailable:
-        causes.append(printable(f"{', '.join(contents.unavailable)} could not be had"))
+    if results.n_failed:
+        causes.append(f"{results.n_failed} cells failed or timed out")
+    if results.n_waiting:
+        causes.append(f"{results.n_waiting} cells have not run")
+    if results.unavailable:
+        causes.append(printable(f"{', '.join(results.unavailable)} could not be had"))
     print(f"The gate fails: {'; '.join(causes)}." if causes else "The gate passes.")
     raise Exit(bool(causes))

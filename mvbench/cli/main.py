@@ -17,6 +17,7 @@ from mvbench.cli import (
     reading,
     running,
     ui,
+    verifying,
 )
 from mvbench.errors import InputError, RunStopped
 
@@ -29,7 +30,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in (running, reading, gate, exchange, listing, inspection, clustering, authoring, ui):
+for _module in (
+    *(running, reading, gate, exchange, verifying),
+    *(listing, inspection, clustering, authoring, ui),
+):
     app.add_typer(_module.app)
 
 

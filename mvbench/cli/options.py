@@ -23,6 +23,7 @@ TrackingUri = Annotated[
     str | None,
     Option(metavar="URI", help="The MLflow store. Default: MLFLOW_TRACKING_URI, else mlflow.db."),
 ]
+Jobs = Annotated[int | None, Option(help="Workers. Default: one for each core.")]
 Fill = Annotated[
     str | None,
     Option(

@@ -44,18 +44,18 @@ def results(
     name: Name, format: FormatOption = Format.table, tracking_uri: TrackingUri = None
 ) -> None:
     """One row for each run."""
+    from mvbench.api import read_results
     from mvbench.cli.tables import print_results
-    from mvbench.commands import stored
     from mvbench.reporting.results import result_rows
 
-    contents = stored(name, tracking_uri)
-    rows = result_rows(contents)
+    found = read_results(name, tracking_uri)
+    rows = result_rows(found)
     if format is Format.table:
-        print_results(rows, list(dict.fromkeys(m for s in contents.series for m in s.metrics)))
+        print_results(rows, list(dict.fromkeys(m for s in found.series for m in s.metrics)))
     else:
         print_data(rows, format)
-    if contents.n_waiting:
-        notice(f"{contents.n_waiting} planned cells have not run yet.")
+    if found.n_waiting:
+        notice(f"{found.n_waiting} planned cells have not run yet.")
 
 
 @app.command()
@@ -73,16 +73,10 @@ def report(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Mean ± standard deviation for each method and setting, with figures and verdicts."""
-    from mvbench import commands
+    from mvbench import api
 
-    document = commands.report(
-        name,
-        tracking_uri,
-        metrics=metric or [],
-        published=published,
-        diagnostics=diagnostics,
-        format=format,
-        output=output,
+    document = api.make_report(
+        name, tracking_uri, metric or [], published, diagnostics, format, output
     )
     _print_document(document, format, output)
     if output is not None:
@@ -102,17 +96,9 @@ def compare(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """One method against the others, paired by mask; and mean ranks across datasets."""
-    from mvbench import commands
+    from mvbench import api
 
-    document = commands.compare(
-        name,
-        tracking_uri,
-        method=method,
-        metrics=metric or [],
-        ranks=ranks,
-        format=format,
-        output=output,
-    )
+    document = api.make_comparison(name, tracking_uri, method, metric or [], ranks, format, output)
     _print_document(document, format, output)
 
 
@@ -138,14 +124,14 @@ def safeness(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Whether incomplete samples, or a new view, do a method no harm."""
+    from mvbench.api import read_safeness
     from mvbench.cli.tables import print_verdicts
-    from mvbench.commands import stored_findings
-    from mvbench.reporting.safeness import finding_rows
+    from mvbench.reporting.safeness import safeness_rows
 
-    found = stored_findings(name, tracking_uri, margin)
+    found = read_safeness(name, tracking_uri, margin)
     if not found:
         notice(f"'{name}' has no comparisons. Run it again with --safeness, which adds only those.")
     if format is Format.table:
         print_verdicts(found, details=True)
     else:
-        print_data(finding_rows(found), format)
+        print_data(safeness_rows(found), format)

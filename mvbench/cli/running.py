@@ -11,15 +11,15 @@ from mvbench.cli.options import (
     Fill,
     Format,
     FormatOption,
+    Jobs,
     MaxMb,
     TrackingUri,
     parse_assignments,
 )
-from mvbench.cli.output import notice, print_data, print_paragraph, print_table
+from mvbench.cli.output import notice, print_data, print_table
 from mvbench.workers.resources import Resources
 
 if TYPE_CHECKING:
-    from mvbench.commands import Completed
     from mvbench.records import Results
 
 Many = list[str] | None
@@ -58,12 +58,15 @@ def run(
     clusters: Annotated[int | None, Option(help="Default: the number of classes.")] = None,
     fill: Fill = None,
     assignments: Assignments = None,
-    jobs: Annotated[int | None, Option(help="Workers. Default: one for each core.")] = None,
+    jobs: Jobs = None,
     timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each cell.")] = None,
     max_memory: Annotated[float | None, Option(metavar="MB", help="For each worker.")] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
     ] = None,
+    debug: Annotated[
+        bool, Option("--debug", help="Fit in this process, for breakpoint() and profilers.")
+    ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would run.")] = False,
     max_mb: MaxMb = None,
     format: FormatOption = Format.table,
@@ -73,7 +76,7 @@ def run(
 
     Flags narrow or override EXPERIMENT; alone, they define one.
     """
-    from mvbench import commands
+    from mvbench import api
 
     flags = {
         "name": name,
@@ -96,59 +99,45 @@ def run(
         "set": parse_assignments(assignments),
     }
     overrides = {key: value for key, value in flags.items() if value is not None}
-    console = commands.notices()
-    resources = Resources(jobs, timeout, max_memory, scheduler)
-    plan = commands.plan_experiment(experiment, overrides, max_mb, console)
+    console = api.notices()
+    resources = Resources(jobs, timeout, max_memory, scheduler, debug)
+    plan = api.plan_experiment(experiment, overrides, max_mb, console)
     if dry_run:
-        _print_preview(commands.preview_plan(plan, tracking_uri), format)
+        _print_preview(api.preview_plan(plan, tracking_uri), format)
         return
     try:
-        completed = commands.run_plan(plan, tracking_uri, resources, console)
+        results, n_failed = api.run_plan(plan, tracking_uri, resources, console)
     except KeyboardInterrupt:
         notice("Stopped. Finished cells are kept; the same command runs the rest.")
         raise Exit(130) from None
-    _print_completed(completed, format, tracking_uri)
-    if completed.n_failed:
-        notice(
-            f"{completed.n_failed} cells failed or timed out; the same command tries them again."
-        )
+    _print_results(results, format, tracking_uri)
+    if n_failed:
+        notice(f"{n_failed} cells failed or timed out; the same command tries them again.")
         raise Exit(1)
 
 
-def _print_completed(completed: "Completed", format: Format, tracking_uri: str | None) -> None:
-    from mvbench.cli.tables import print_means, print_verdicts
+def _print_results(results: "Results", format: Format, tracking_uri: str | None) -> None:
+    from mvbench.cli.tables import print_verdicts
+    from mvbench.reporting.formats.text import terminal
     from mvbench.reporting.results import result_rows
-    from mvbench.reporting.safeness import findings
+    from mvbench.reporting.run_summary import run_summary
+    from mvbench.reporting.safeness import safeness_tests
     from mvbench.storage.location import redacted
 
     if format is not Format.table:
-        print_data(result_rows(completed.contents), format)
+        print_data(result_rows(results), format)
         return
     print()
-    print_means(completed.contents)
-    print()
-    for name in completed.contents.unavailable:
-        print_paragraph(f"Not run: {name}, which could not be downloaded.")
-    _print_picks(completed.contents)
-    found = findings(completed.contents.own)
+    print(terminal(run_summary(results)))
+    found = safeness_tests(results.own)
     print_verdicts(found, details=False)
     store = f" --tracking-uri {shlex.quote(redacted(tracking_uri))}" if tracking_uri else ""
-    name = shlex.quote(completed.contents.name)
+    name = shlex.quote(results.name)
     if found:
         print(f"Every test:  mvbench safeness {name}{store}")
-    if any(series.diagnostics for series in completed.contents.series):
+    if any(series.diagnostics for series in results.series):
         print(f"The figures: mvbench report {name} --diagnostics -o report{store}")
     print(f"Open the UI: mvbench ui{store}")
-
-
-def _print_picks(contents: "Results") -> None:
-    from mvbench.records import assignments
-
-    picks = [series for series in contents.series if series.method.pick and series.method.grid]
-    for series in picks:
-        print_paragraph(f"{series.title} picked {assignments(series.method.grid)}.")
-    if picks:
-        print()
 
 
 def _print_preview(rows: list[dict[str, Any]], format: Format) -> None:

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import seed_from
+from mvbench.data.fills import Fill
+from mvbench.data.validation import Integer, UserTable
 from mvbench.errors import InputError, Unsuitable
-from mvbench.experiment.methods import resolve_method
-from mvbench.experiment.spec import validated
-from mvbench.fitting.contender import Contender
 from mvbench.fitting.fit import fit_alone
 from mvbench.io.loading import load_dataset
+from mvbench.methods.resolving import ResolvedMethod, resolve_method
+from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
 
@@ -41,10 +43,10 @@ def cluster(
     `data` is a Dataset, a registered name or a path. `method` is a name, `file.py:Class`, a
     class or an estimator, with its `params`. Labels in the data are never used.
     """
-    contender = _contender(method, params, fill, seed)
+    resolved = _resolved(method, params, fill, seed)
     dataset = data if isinstance(data, Dataset) else load_dataset(data, fill=fill)
     _check_count(n_clusters, dataset.n_samples)
-    labels = _fit(contender, dataset, n_clusters, seed)
+    labels = _fit(resolved, dataset, n_clusters, seed)
     ids = np.arange(dataset.n_samples) if dataset.ids is None else dataset.ids
     has = {f"has_{name}": rows for name, rows in zip(dataset.views, dataset.mask.T, strict=True)}
     return pd.DataFrame({"id": ids, "cluster": labels, **has})
@@ -65,7 +67,7 @@ def compare_counts(
     ten random subsets of 80%. `suggested` marks the best-scoring count among the stable ones
     (0.8 or more), or the most stable count if none is.
     """
-    contender = _contender(method, params, fill, seed)
+    resolved = _resolved(method, params, fill, seed)
     dataset = data if isinstance(data, Dataset) else load_dataset(data, fill=fill)
     size = int(SUBSAMPLE_SHARE * dataset.n_samples)
     counts = list(dict.fromkeys(_check_count(count, size) for count in counts))
@@ -76,9 +78,9 @@ def compare_counts(
     metrics = [m for m in catalog().entries(MetricEntry) if m.default and not m.needs_labels]
     rows = []
     for count in counts:
-        labels = _fit(contender, dataset, count, seed)
+        labels = _fit(resolved, dataset, count, seed)
         agreements = [
-            adjusted_rand_score(labels[subset], _fit(contender, dataset.take(subset), count, again))
+            adjusted_rand_score(labels[subset], _fit(resolved, dataset.take(subset), count, again))
             for again, subset in enumerate(subsets, seed + 1)
         ]
         scores = {m.name: m.resolve()(dataset.Xs, labels, **m.params) for m in metrics}
@@ -94,15 +96,20 @@ def default_method() -> str:
     return next(entry.name for entry in catalog().entries(MethodEntry) if entry.default)
 
 
-def _contender(
+class _Options(UserTable):
+    fill: Fill | None
+    seed: Integer = Field(ge=0)
+
+
+def _resolved(
     method: Any, params: Mapping[str, Any] | None, fill: str | None, seed: int
-) -> Contender:
+) -> ResolvedMethod:
+    _Options.checked({"fill": fill, "seed": seed})
     spec = {"name": default_method() if method is None else method, "params": params or {}}
-    experiment = validated({"methods": [spec], "fill": fill, "seed": seed})
-    contender = resolve_method(experiment.methods[0], experiment).contender
-    if "n_clusters" in contender.params:
+    resolved = resolve_method(MethodSpec.checked(spec), fill)
+    if "n_clusters" in resolved.arguments:
         raise InputError("Give the number of clusters with --clusters, not as a parameter.")
-    return contender
+    return resolved
 
 
 def _check_count(n_clusters: int, most: int) -> int:
@@ -111,10 +118,10 @@ def _check_count(n_clusters: int, most: int) -> int:
     return int(n_clusters)
 
 
-def _fit(contender: Contender, dataset: Dataset, n_clusters: int, seed: int) -> np.ndarray:
+def _fit(resolved: ResolvedMethod, dataset: Dataset, n_clusters: int, seed: int) -> np.ndarray:
     try:
         with threadpool_limits(1):  # the same clusters on any number of cores
-            return fit_alone(contender, dataset.Xs, n_clusters, seed)
+            return fit_alone(resolved, dataset.Xs, n_clusters, seed)
     except Unsuitable as error:
         raise Unsuitable(f"{error} `mvbench list methods` shows the others.") from None
 

@@ -14,11 +14,11 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     """A text that would be taken for a formula gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text)  # its \r\n ending makes it quote a lone \r too
-    writer.writerows([_inert(value) for value in row] for row in (header, *rows))
+    writer.writerows([inert(value) for value in row] for row in (header, *rows))
     return text.getvalue()
 
 
-def _inert(value: Any) -> Any:
+def inert(value: Any) -> Any:
     if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
         return "'" + value
     return value

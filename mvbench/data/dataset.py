@@ -1,13 +1,14 @@
 """A multi-view dataset."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from mvbench.data.views import Views, check_views, presence
+from mvbench.data.views import Views, check_views, presence, require_a_view
 from mvbench.errors import InputError, unknown
 
 
@@ -79,7 +80,7 @@ class Dataset:
 
     def having_any(self, views: Sequence[str]) -> np.ndarray:
         """Which samples have at least one of the named views."""
-        return presence([self.views[name] for name in views]).sum(axis=1) > 0
+        return np.asarray(presence([self.views[name] for name in views]).any(axis=1))
 
     def hide(self, mask: np.ndarray) -> Self:
         """This dataset without the views where `mask`, (samples, views), is false."""
@@ -87,16 +88,18 @@ class Dataset:
         for (name, X), keep in zip(self.views.items(), np.asarray(mask, bool).T, strict=True):
             views[name] = X.copy()
             views[name][~keep] = np.nan
-        return replace(self, views=views)
+        require_a_view(list(views.values()))
+        return self._with(views, self.labels, self.ids)
 
     def take(self, rows: np.ndarray) -> Self:
         """The samples that `rows` indexes, in that order."""
-        return replace(
-            self,
-            views={name: X[rows] for name, X in self.views.items()},
-            labels=None if self.labels is None else self.labels[rows],
-            ids=None if self.ids is None else self.ids[rows],
-        )
+        rows = np.arange(self.n_samples)[rows]
+        views = {name: X.take(rows, axis=0) for name, X in self.views.items()}
+        labels = None if self.labels is None else self.labels[rows]
+        ids = None if self.ids is None else self.ids[rows]
+        if rows.ndim != 1 or not rows.size or np.bincount(rows).max() > 1:
+            return replace(self, views=views, labels=labels, ids=ids)
+        return self._with(views, labels, ids)
 
     def select(self, views: int | Sequence[str]) -> Self:
         """The first so many views, or the named ones in order, of the samples that have any."""
@@ -107,11 +110,25 @@ class Dataset:
         for name in views:
             if name not in self.views:
                 raise unknown("view", name, self.views)
+        if not len(views):
+            raise InputError("Name at least one view.")
         if len(set(views)) < len(views):
             raise InputError(f"A view is named twice in {', '.join(views)}. Name each once.")
         kept = self.having_any(views)
         source = self if kept.all() else self.take(kept)
-        return replace(source, views={name: source.views[name] for name in views})
+        chosen = {name: source.views[name] for name in views}
+        return source._with(chosen, source.labels, source.ids)
+
+    def _with(
+        self, views: dict[str, np.ndarray], labels: np.ndarray | None, ids: np.ndarray | None
+    ) -> Self:
+        """For rows that have been checked already: checking them again costs more than a draw."""
+        for X in views.values():
+            X.flags.writeable = False
+        changed = copy(self)
+        vars(changed).pop("classes", None)
+        vars(changed).update(views=views, labels=labels, ids=ids)
+        return changed
 
     def __repr__(self) -> str:
         shapes = ", ".join(f"{name}: {X.shape[1:]}" for name, X in self.views.items())

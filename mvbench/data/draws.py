@@ -75,20 +75,33 @@ class Draw:
         """Equal for draws that are equal in every value and label as well."""
         return digest(self.mask_id, self.complete, self.dataset.classes, *self.dataset.Xs)
 
+    @property
+    def digested(self) -> "DrawDigest":
+        return DrawDigest(self.data_id, self.mask_id, not self.dataset.mask.all())
 
-def draw(dataset: Dataset, recipe: DrawSpec) -> Draw:
-    rows = np.flatnonzero(dataset.having_any(recipe.views)).astype(np.int64)
-    data = dataset.select(recipe.views)
-    for position, step in enumerate(recipe.steps):
+
+@dataclass(frozen=True)
+class DrawDigest:
+    """What planning keeps of a draw."""
+
+    data_id: str
+    mask_id: str
+    incomplete: bool
+
+
+def draw(dataset: Dataset, spec: DrawSpec) -> Draw:
+    rows = np.flatnonzero(dataset.having_any(spec.views)).astype(np.int64)
+    data = dataset.select(spec.views)
+    for position, step in enumerate(spec.steps):
         # Seeded by its own name, a mask stays the same when another protocol joins the chain.
-        earlier = sum(other.entry.name == step.entry.name for other in recipe.steps[:position])
-        data = _apply(step, data, recipe.rng(step.entry.name, step.rate, earlier), recipe.repeat)
-    order = recipe.rng("shuffle").permutation(data.n_samples)
+        earlier = sum(other.entry.name == step.entry.name for other in spec.steps[:position])
+        data = _apply(step, data, spec.rng(step.entry.name, step.rate, earlier), spec.repeat)
+    order = spec.rng("shuffle").permutation(data.n_samples)
     data = data.take(order)
     complete = np.asarray(data.mask.all(axis=1))
     held_out = np.zeros(data.n_samples, bool)
     # The rows are in random order by now, so the first ones are a random sample.
-    held_out[np.flatnonzero(complete)[: round(recipe.holdout * complete.sum())]] = True
+    held_out[np.flatnonzero(complete)[: round(spec.holdout * complete.sum())]] = True
     return Draw(data, rows[order], complete, held_out)
 
 

@@ -23,13 +23,17 @@ def check_views(Xs: Sequence[Any], names: Sequence[str] | None = None) -> Views:
             f"The views differ in their number of rows: view {sizes}. "
             "Give an absent view as a row of NaN."
         )
+    require_a_view(views)
+    return views
+
+
+def require_a_view(views: Views) -> None:
     empty = np.flatnonzero(~presence(views).any(axis=1))
     if empty.size:
         raise InputError(
             f"{empty.size} samples have no view at all, the first in row {empty[0] + 1}. "
             "Remove them."
         )
-    return views
 
 
 def _check_view(X: Any, name: str) -> np.ndarray:
@@ -58,16 +62,3 @@ def presence(Xs: Sequence[np.ndarray]) -> np.ndarray:
 def flatten(Xs: Sequence[np.ndarray]) -> Views:
     """Images as vectors."""
     return [X.reshape(len(X), int(np.prod(X.shape[1:]))) for X in Xs]
-
-
-def observed_means(Xs: Sequence[np.ndarray]) -> Views:
-    """Each view's mean over the samples that have it; zero for a view that none has."""
-    return [
-        (X[rows].sum(axis=0, dtype=np.float64) / max(rows.sum(), 1)).astype(np.float32)
-        for X, rows in zip(Xs, presence(Xs).T, strict=True)
-    ]
-
-
-def fill_absent(Xs: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> Views:
-    """Copies of the views, with each absent row replaced by that view's entry in `values`."""
-    return [np.where(np.isnan(X), value, X) for X, value in zip(Xs, values, strict=True)]

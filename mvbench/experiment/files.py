@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from mvbench.errors import InputError
-from mvbench.experiment.spec import FORMAT_VERSION, Experiment, MethodSpec, validated
+from mvbench.experiment.spec import FORMAT_VERSION, Experiment
+from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import ExperimentEntry
 
 
 def define(source: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Experiment:
     """The registered experiment or file `source` with the overrides, or the overrides alone."""
-    changes = validated(overrides)
+    changes = Experiment.checked(overrides)
     experiment = changes if source is None else _amend(_read(source), changes)
     for key, flag in (("datasets", "--dataset"), ("methods", "--method")):
         if not getattr(experiment, key):
@@ -43,7 +44,7 @@ def _read(source: str | os.PathLike[str]) -> Experiment:
             f"{path} has format version {version}, and this mvbench reads up to "
             f"{FORMAT_VERSION}. Upgrade mvbench."
         )
-    experiment = validated({"name": path.stem, **data}, str(path))
+    experiment = Experiment.checked({"name": path.stem, **data}, str(path))
     paths = [*map(str, experiment.datasets.values())]
     paths += [spec.name.rpartition(":")[0] for spec in experiment.methods]
     experiment._folders = dict.fromkeys(paths, path.parent)

@@ -1,13 +1,15 @@
 """A method with a grid becomes a method for each setting, and one more row for the best of them."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
 from mvbench.errors import InputError
-from mvbench.experiment.methods import Resolved, resolve_method
-from mvbench.experiment.spec import Experiment, MethodSpec, aliases
+from mvbench.experiment.spec import Experiment
+from mvbench.methods.loading import MethodModule, PrivateImports
+from mvbench.methods.resolving import ResolvedMethod, resolve_method
+from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import MethodRecord
@@ -23,7 +25,7 @@ class Pick:
 class MethodTable:
     """The rows of an experiment's tables, by title."""
 
-    methods: dict[str, Resolved] = field(default_factory=dict)
+    methods: dict[str, ResolvedMethod] = field(default_factory=dict)
     picks: dict[str, Pick] = field(default_factory=dict)
     on_their_own: set[str] = field(default_factory=set)  # the methods listed without a grid
 
@@ -32,34 +34,47 @@ def n_settings(spec: MethodSpec, experiment: Experiment) -> int:
     return math.prod(map(len, _axes(spec, experiment).values()))
 
 
-def line_up(experiment: Experiment) -> MethodTable:
-    lineup = MethodTable()
+def method_table(experiment: Experiment) -> MethodTable:
+    table = MethodTable()
+    imports: dict[MethodModule, PrivateImports] = {}
     for spec in experiment.methods:
         axes = _axes(spec, experiment)
-        settings = _settings(spec, axes, experiment)
+        settings = _settings(spec, axes, experiment, imports)
         for title, method in settings.items():
-            if lineup.methods.setdefault(title, method).identity != method.identity:
+            if table.methods.setdefault(title, method).record.identity != method.record.identity:
                 raise InputError(f"Two different methods are called '{title}'. Give each a label.")
             if spec.grid:
-                lineup.methods[title] = method  # the one that knows its place in the grid
+                table.methods[title] = method  # the one that knows its place in the grid
             else:
-                lineup.on_their_own.add(title)
+                table.on_their_own.add(title)
         if spec.pick is not None and len(settings) > 1:
             records = [method.record for method in settings.values()]
             varied = [name for name, values in axes.items() if len(values) > 1]
             pick = Pick(_pick_record(records, varied, spec.pick), list(settings))
-            if lineup.picks.setdefault(title := pick.record.title, pick) != pick:
+            if table.picks.setdefault(title := pick.record.title, pick) != pick:
                 raise InputError(f"Two picks are called '{title}'. Give each grid a label.")
-    return lineup
+    return table
 
 
 def _settings(
-    spec: MethodSpec, axes: dict[str, list[Any]], experiment: Experiment
-) -> dict[str, Resolved]:
+    spec: MethodSpec,
+    axes: dict[str, list[Any]],
+    experiment: Experiment,
+    imports: dict[MethodModule, PrivateImports],
+) -> dict[str, ResolvedMethod]:
     """Without a grid, there is one."""
-    settings: dict[str, Resolved] = {}
+    folder = experiment.folder_of(str(spec.name).rpartition(":")[0])
+    settings: dict[str, ResolvedMethod] = {}
     for values in product(*axes.values()):
-        method = _setting(spec, dict(zip(axes, values, strict=True)), experiment)
+        point = dict(zip(axes, values, strict=True))
+        at_point = spec.model_copy(update={"params": spec.params | point}).with_set(experiment.set)
+        method = resolve_method(at_point, experiment.fill, folder, imports)
+        if foreign := point.keys() - method.record.params.keys():
+            raise InputError(
+                f"A grid cannot vary {min(foreign)} of {spec.title}. List the method once for "
+                "each value."
+            )
+        method = method.with_record(grid={name: method.record.params[name] for name in point})
         if settings.setdefault(method.record.title, method) is not method:
             raise InputError(f"The grid holds {method.record.title} twice. List each value once.")
     return settings
@@ -67,19 +82,8 @@ def _settings(
 
 def _axes(spec: MethodSpec, experiment: Experiment) -> dict[str, list[Any]]:
     """A parameter that `set` fixes narrows the grid to that value."""
-    fixed = {k: [v] for name in aliases(spec) for k, v in experiment.set.get(name, {}).items()}
-    return {name: fixed.get(name, values) for name, values in spec.grid.items()}
-
-
-def _setting(spec: MethodSpec, point: dict[str, Any], experiment: Experiment) -> Resolved:
-    method = resolve_method(spec.model_copy(update={"params": spec.params | point}), experiment)
-    params = method.record.params
-    for name in point.keys() - params.keys():
-        raise InputError(
-            f"A grid cannot vary {name} of {spec.title}. List the method once for each value."
-        )
-    grid = {name: params[name] for name in point}
-    return replace(method, record=method.record.model_copy(update={"grid": grid}))
+    fixed = spec.with_set(experiment.set).params
+    return {name: [fixed[name]] if name in fixed else values for name, values in spec.grid.items()}
 
 
 def _pick_record(records: list[MethodRecord], varied: list[str], metric: str) -> MethodRecord:
@@ -95,6 +99,7 @@ def _pick_record(records: list[MethodRecord], varied: list[str], metric: str) ->
         "changed": [name for name in fixed if name not in varied],
         "grid": {},
         "pick": metric,
+        "choices": choices,
         "n_candidates": len(records),
         "oracle": catalog().get(MetricEntry, metric).needs_labels or any(r.oracle for r in records),
     }

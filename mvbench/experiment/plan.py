@@ -4,15 +4,15 @@ from dataclasses import dataclass, field, replace
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
-from mvbench.data.draws import method_seed
+from mvbench.data.draws import DrawDigest, method_seed
 from mvbench.errors import InputError, unknown
-from mvbench.experiment.grids import MethodTable, line_up, n_settings
-from mvbench.experiment.methods import Resolved
+from mvbench.experiment.grids import MethodTable, method_table, n_settings
 from mvbench.experiment.protocols import protocol_names, resolve_chains
-from mvbench.experiment.settings import DrawnSetting, draw_settings, load_sources
+from mvbench.experiment.settings import DrawnSetting, draw_settings, load_datasets
 from mvbench.experiment.spec import Experiment
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.diagnosis import N_SNAPSHOTS, OPT_IN
+from mvbench.methods.resolving import ResolvedMethod
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import (
@@ -25,27 +25,25 @@ from mvbench.records import (
     CellPosition,
     Claim,
     MethodRecord,
-    Results,
     Series,
 )
-from mvbench.storage.importing import marked, require_same_draws
-from mvbench.storage.shipped import shipped_for
 
 MAX_CELLS = 100_000
 
 
 @dataclass
 class Plan:
-    """`cells` holds each cell once, in the order in which to run them."""
+    """Its series name cells by their keys. `cells` holds each once, in the order to run them."""
 
     experiment: Experiment
+    methods: list[ResolvedMethod]
+    datasets: dict[str, Dataset]  # by id
+    unavailable: dict[str, str]  # datasets that are left out: why
     series: list[Series] = field(default_factory=list)
     cells: dict[str, Cell] = field(default_factory=dict)
-    places: dict[str, CellPosition] = field(default_factory=dict)
-    datasets: dict[str, Dataset] = field(default_factory=dict)
-    unavailable: dict[str, str] = field(default_factory=dict)  # datasets that are left out: why
+    positions: dict[str, CellPosition] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    shipped: Results = field(default_factory=lambda: Results("shipped"))
+    shipped: list[Series] = field(default_factory=list)
 
 
 def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
@@ -57,41 +55,37 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
     chains = resolve_chains(experiment)
     _check_size(experiment, len(chains))
     settable = experiment.names_in_use() | set(protocol_names(experiment))
-    for name in experiment.set.keys() - settable:
-        raise unknown("name in --set:", name, settable)
+    if unused := experiment.set.keys() - settable:
+        raise unknown("name in --set:", min(unused), settable)
     for name in experiment.metrics:
         catalog().get(MetricEntry, name)
-    lineup = line_up(experiment)
-    sources, unavailable = load_sources(experiment, max_mb)
-    settings = [s for source in sources for s in draw_settings(source, chains, experiment)]
+    table = method_table(experiment)
+    datasets, unavailable = load_datasets(experiment, max_mb)
+    settings = [s for loaded in datasets for s in draw_settings(loaded, chains, experiment)]
 
-    plan = Plan(experiment, datasets={source.id: source.dataset for source in sources})
-    plan.notes = [f"{source.name}: {note}" for source in sources for note in source.dataset.notes]
-    plan.unavailable = unavailable
+    by_id = {loaded.id: loaded.dataset for loaded in datasets}
+    plan = Plan(experiment, list(table.methods.values()), by_id, unavailable)
+    plan.notes = [f"{each.name}: {note}" for each in datasets for note in each.dataset.notes]
     plan.notes += [f"{name} is left out. {why}" for name, why in unavailable.items()]
     claims = _claims(experiment, settings)
     for setting in settings:
-        _add_setting(plan, setting, lineup, claims)
+        _add_setting(plan, setting, table, claims)
     if experiment.diagnostics and not any(series.diagnostics for series in plan.series):
         plan.notes.append(
             f"No training is recorded: that takes a method with the parameter {OPT_IN}, "
             "listed without a grid."
         )
-    if experiment.shipped:
-        _add_shipped(plan)
     return plan
 
 
-def _add_shipped(plan: Plan) -> None:
-    settings = {series.setting.key: series.setting for series in plan.series}
-    plan.shipped = marked(shipped_for(settings))
-    require_same_draws(plan.shipped, plan.places.values(), "Leave out --shipped.")
-    covered = {series.setting.key for series in plan.shipped.series}
-    plan.notes += [
-        f"No results are shipped for {setting.title}, seed {setting.seed}."
-        for key, setting in settings.items()
-        if key not in covered
-    ]
+def cell_key(
+    method: MethodRecord, drawn: DrawDigest, arm: str, n_clusters: int, random_state: int
+) -> str:
+    """By value, not by name: the first three views of four are the same cell as three views."""
+    fill = method.fill if drawn.incomplete else None
+    return digest(
+        drawn.data_id, method.identity, fill, arm == COMPLETE_ONLY, n_clusters, random_state
+    )
 
 
 def _check_size(experiment: Experiment, n_chains: int) -> None:
@@ -110,7 +104,7 @@ def _claims(experiment: Experiment, settings: list[DrawnSetting]) -> list[Claim]
     if experiment.claims or not experiment.safeness:
         return list(dict.fromkeys(experiment.claims))
     incomplete = any(setting.incomplete for setting in settings)
-    adds_view = any(len(s.record.view_names) > len(s.recipes[0].views) for s in settings)
+    adds_view = any(len(s.record.view_names) > len(s.specs[0].views) for s in settings)
     views = len(experiment.views) > 1 or adds_view or not incomplete
     asked: dict[Claim, bool] = {"incomplete": incomplete, "views": views}
     return [claim for claim in asked if asked[claim]]
@@ -124,16 +118,13 @@ def _arms(setting: DrawnSetting, claims: list[Claim]) -> dict[str, tuple[str, ..
         arms[COMPLETE_ONLY] = names
     if "views" in claims and len(names) > 1:
         arms |= {PREVIOUS_VIEWS: names[:-1], NEW_VIEW: names[-1:]}
-    return {arm: views for arm, views in arms.items() if views in setting.glimpses}
+    return {arm: views for arm, views in arms.items() if views in setting.digests}
 
 
 def _add_setting(
-    plan: Plan,
-    setting: DrawnSetting,
-    lineup: MethodTable,
-    claims: list[Claim],
+    plan: Plan, setting: DrawnSetting, table: MethodTable, claims: list[Claim]
 ) -> None:
-    arms, methods = _arms(setting, claims), list(lineup.methods.values())
+    arms, metrics = _arms(setting, claims), setting.loaded.metrics
 
     def new_series(method: MethodRecord) -> Series:
         return Series(
@@ -141,81 +132,69 @@ def _add_setting(
             # Complete data needs no fill, so its rows name none.
             method=method if setting.incomplete else method.model_copy(update={"fill": None}),
             arms={arm: Arm(view_names=views, cells=[]) for arm, views in arms.items()},
-            metrics={metric.name: metric.higher_is_better for metric in setting.source.metrics},
-            label_free=[m.name for m in setting.source.metrics if not m.needs_labels],
+            metrics={metric.name: metric.higher_is_better for metric in metrics},
+            label_free=[metric.name for metric in metrics if not metric.needs_labels],
             claims=claims,
             margin=plan.experiment.margin,
             first_repeats=plan.experiment.repeats,
-            data=setting.source.record,
+            data=setting.loaded.record,
         )
 
-    if not setting.incomplete:
-        methods = [replace(m, contender=replace(m.contender, fill=None)) for m in methods]
-    all_series = [new_series(method.record) for method in methods]
-    plan.series += all_series
-    keys = {title: series.key for title, series in zip(lineup.methods, all_series, strict=True)}
-    for pick in lineup.picks.values():
-        candidates = [keys[title] for title in pick.candidates]
+    by_title = {title: new_series(method.record) for title, method in table.methods.items()}
+    plan.series += by_title.values()
+    for pick in table.picks.values():
+        candidates = [by_title[title].key for title in pick.candidates]
         plan.series.append(new_series(pick.record).model_copy(update={"candidates": candidates}))
     # Full arms first: a complete-only arm then finds the pre-training that it can share.
     for arm, views in arms.items():
-        for repeat, glimpse in enumerate(setting.glimpses[views]):
-            for method, series in zip(methods, all_series, strict=True):
-                cell = _cell(setting, method, arm, views, repeat)
-                series.arms[arm].cells.append(cell.id)
-                known = plan.places.get(cell.id)
-                if known is None or (arm == FULL and known.arm != FULL):
-                    plan.cells[cell.id] = cell
-                    plan.places[cell.id] = CellPosition(
-                        series, arm, repeat, glimpse.mask_id, glimpse.data_id, cell.random_state
-                    )
-    for method, series in zip(methods, all_series, strict=True):
+        for repeat in range(plan.experiment.repeats):
+            for title, series in by_title.items():
+                cell = _cell(setting, table.methods[title], arm, views, repeat)
+                series.arms[arm].cells.append(cell.key)
+                _add_cell(plan, cell, setting, series, arm)
+    for title, method in table.methods.items():
         # The settings of a grid have the sensitivity map instead.
-        wanted = plan.experiment.diagnostics and method.record.title in lineup.on_their_own
-        if wanted and OPT_IN in method.contender.params:
-            _add_diagnostics(plan, setting, method, series)
+        wanted = plan.experiment.diagnostics and title in table.on_their_own
+        if wanted and OPT_IN in method.record.params:
+            cell = _diagnosed_cell(setting, method)
+            by_title[title].diagnostics = cell.key
+            _add_cell(plan, cell, setting, by_title[title], DIAGNOSTICS)
 
 
-def _add_diagnostics(plan: Plan, setting: DrawnSetting, method: Resolved, series: Series) -> None:
+def _add_cell(plan: Plan, cell: Cell, setting: DrawnSetting, series: Series, arm: str) -> None:
+    known = plan.positions.get(cell.key)
+    if known is None or (arm == FULL and known.arm != FULL):
+        drawn = setting.digests[cell.views][cell.draw.repeat]
+        plan.cells[cell.key] = cell
+        plan.positions[cell.key] = CellPosition(
+            series, arm, cell.draw.repeat, drawn.mask_id, drawn.data_id, cell.random_state
+        )
+
+
+def _diagnosed_cell(setting: DrawnSetting, method: ResolvedMethod) -> Cell:
     """The first repeat once more, so that snapshots touch no table's scores or times."""
-    views, params = setting.record.view_names, method.contender.params
-    cell, glimpse = _cell(setting, method, FULL, views, 0), setting.glimpses[views][0]
-    contender = replace(cell.contender, params={**params, OPT_IN: params[OPT_IN] or N_SNAPSHOTS})
-    identity = digest(cell.id, DIAGNOSTICS, sorted(metric.name for metric in cell.metrics))
-    series.diagnostics = identity
-    plan.cells[identity] = replace(cell, id=identity, contender=contender, diagnosed=True)
-    plan.places[identity] = CellPosition(
-        series, DIAGNOSTICS, 0, glimpse.mask_id, glimpse.data_id, cell.random_state
-    )
+    snapshots = {OPT_IN: method.record.params[OPT_IN] or N_SNAPSHOTS}
+    method = replace(method, arguments={**method.arguments, **snapshots})
+    cell = _cell(setting, method, FULL, setting.record.view_names, 0)
+    key = digest(cell.key, DIAGNOSTICS, sorted(metric.name for metric in cell.metrics))
+    return replace(cell, key=key, diagnosed=True)
 
 
 def _cell(
-    setting: DrawnSetting, method: Resolved, arm: str, views: tuple[str, ...], repeat: int
+    setting: DrawnSetting, method: ResolvedMethod, arm: str, views: tuple[str, ...], repeat: int
 ) -> Cell:
-    source, recipe, glimpse = (
-        setting.source,
-        setting.recipes[repeat],
-        setting.glimpses[views][repeat],
-    )
-    random_state = method_seed(recipe.seed, repeat)
-    complete_only = arm == COMPLETE_ONLY
-    # By value, not by name: the first three views of four are the same cell as three views.
-    identity = digest(
-        glimpse.data_id,
-        method.identity,
-        method.contender.fill if glimpse.incomplete else None,
-        complete_only,
-        source.n_clusters,
-        random_state,
-    )
+    loaded, spec, drawn = setting.loaded, setting.specs[repeat], setting.digests[views][repeat]
+    random_state = method_seed(spec.seed, repeat)
     return Cell(
-        identity,
-        source.id,
-        recipe,
-        views,
-        complete_only,
-        method.contender,
-        source.n_clusters,
-        random_state,
-        source.metrics,
+        key=cell_key(method.record, drawn, arm, loaded.n_clusters, random_state),
+        dataset_id=loaded.id,
+        draw=spec,
+        views=views,
+        complete_only=arm == COMPLETE_ONLY,
+        module=method.module,
+        method_identity=method.record.identity,
+        pickled_method=method.pickled,
+        n_clusters=loaded.n_clusters,
+        random_state=random_state,
+        metrics=loaded.metrics,
     )

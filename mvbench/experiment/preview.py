@@ -5,33 +5,31 @@ from statistics import fmean
 from typing import Any
 
 from mvbench.experiment.plan import Plan
-from mvbench.experiment.runner import is_cached
+from mvbench.experiment.schedule import make_schedule
 from mvbench.records import Results, Series
 from mvbench.reporting.arms import identifying_fields
 
 
-def preview_rows(plan: Plan, contents: Results) -> list[dict[str, Any]]:
+def preview_rows(plan: Plan, stored: Results) -> list[dict[str, Any]]:
     """A cell's estimate is the mean cost of the method's earlier runs on the same dataset."""
     costs: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for series in contents.series:
-        for arm in series.arms:
-            runs = filter(None, contents.arm_runs(series, arm))
-            costs[_kind(series)] += [
-                r.scores["cpu_seconds"] for r in runs if r.status == "finished"
-            ]
+    for series in stored.series:
+        for arm in series.arms.values():
+            costs[_kind(series)] += arm.values("cpu_seconds")
     estimates = {kind: fmean(seconds) for kind, seconds in costs.items() if seconds}
+    cached = make_schedule(plan, stored).cached
     return [
-        identifying_fields(place.series, place.views_of)
+        identifying_fields(position.series, position.views_of)
         | {
-            "variant": place.arm,
-            "repeat": place.repeat,
-            "mask_id": place.mask_id,
-            "cached": is_cached(plan.cells[cell], contents),
-            "estimated_cpu_seconds": estimates.get(_kind(place.series)),
+            "variant": position.arm,
+            "repeat": position.repeat,
+            "mask_id": position.mask_id,
+            "cached": key in cached,
+            "estimated_cpu_seconds": estimates.get(_kind(position.series)),
         }
-        for cell, place in plan.places.items()
+        for key, position in plan.positions.items()
     ]
 
 
 def _kind(series: Series) -> tuple[str, str]:
-    return series.method.title, series.setting.dataset_title
+    return series.method.key, series.setting.dataset_title

@@ -10,8 +10,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from mvbench.fitting.cell import Outcome
-from mvbench.records import CellPosition
+from mvbench.records import CellPosition, Run
 
 
 def duration(seconds: float) -> str:
@@ -21,9 +20,9 @@ def duration(seconds: float) -> str:
 class CellProgress:
     """Methods differ a thousandfold in cost, so the time left is summed method by method."""
 
-    def __init__(self, places: Sequence[CellPosition], console: Console) -> None:
-        self.console, self.total = console, len(places)
-        self.waiting = Counter(map(_kind, places))
+    def __init__(self, positions: Sequence[CellPosition], console: Console, bar: bool) -> None:
+        self.console, self.total = console, len(positions)
+        self.waiting = Counter(map(_kind, positions))
         self.costs: dict[tuple[str, str], list[float]] = defaultdict(list)
         self.cpu_seconds = 0.0
         self.bar = Progress(
@@ -32,7 +31,7 @@ class CellProgress:
             TimeElapsedColumn(),
             TextColumn("{task.description}"),
             console=console,
-            disable=not (console.is_terminal or console.is_jupyter),
+            disable=not (bar and (console.is_terminal or console.is_jupyter)),
             redirect_stdout=False,
         )
         self.task = self.bar.add_task("", total=self.total)
@@ -46,18 +45,18 @@ class CellProgress:
         if not self.bar.disable:
             self.bar.stop()
 
-    def advance(self, place: CellPosition, outcome: Outcome) -> None:
-        cost = outcome.scores.get("cpu_seconds", 0.0) + 0.05  # recording costs about this much
-        self.waiting[_kind(place)] -= 1
-        self.costs[_kind(place)].append(cost)
+    def advance(self, position: CellPosition, run: Run) -> None:
+        cost = run.scores.get("cpu_seconds", 0.0) + 0.05  # recording costs about this much
+        self.waiting[_kind(position)] -= 1
+        self.costs[_kind(position)].append(cost)
         self.cpu_seconds += cost
         left = f"about {duration(self._seconds_left())} left" if self.waiting.total() else "done"
         self.bar.update(self.task, advance=1, description=left)
-        if self.bar.disable or outcome.status in ("failed", "timeout"):
-            reason = f" ({outcome.reason})" if outcome.reason else ""
+        if self.bar.disable or run.status in ("failed", "timeout"):
+            reason = f" ({run.reason})" if run.reason else ""
             done = self.total - self.waiting.total()
             self.console.print(
-                f"[{done}/{self.total}, {left}] {place.title}: {outcome.status}{reason}",
+                f"[{done}/{self.total}, {left}] {position.title}: {run.status}{reason}",
                 soft_wrap=True,
             )
 
@@ -68,5 +67,5 @@ class CellProgress:
         return cpu_left * (time.monotonic() - self.started) / self.cpu_seconds
 
 
-def _kind(place: CellPosition) -> tuple[str, str]:
-    return place.series.method.title, place.series.setting.dataset
+def _kind(position: CellPosition) -> tuple[str, str]:
+    return position.series.method.title, position.series.setting.dataset

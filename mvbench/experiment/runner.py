@@ -1,72 +1,91 @@
 """Running the cells of a plan that the store does not hold yet."""
 
-from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 
+import numpy as np
 from rich.console import Console
 
-from mvbench.data.draws import draw
+from mvbench.data.draws import Draw, draw
 from mvbench.errors import InputError
 from mvbench.experiment.plan import Plan
 from mvbench.experiment.progress import CellProgress
 from mvbench.experiment.recorder import Recorder
-from mvbench.fitting.cell import Cell, Outcome
-from mvbench.fitting.sample_tables import read_labels
+from mvbench.experiment.schedule import Schedule, make_schedule
+from mvbench.fitting.cell import Cell
+from mvbench.fitting.sample_tables import LABELS, read_labels
 from mvbench.fitting.scoring import score
-from mvbench.records import Results, Run
-from mvbench.storage.importing import kept_beside, record_imported, require_same_draws
+from mvbench.records import Run
+from mvbench.storage.importing import kept_beside, require_same_draws
 from mvbench.storage.store import Store
-from mvbench.workers.local import run_locally
+from mvbench.workers.executors import executor_for
 from mvbench.workers.resources import Resources
 
 
-def is_cached(cell: Cell, contents: Results) -> bool:
-    return cell.id in contents.runs and contents.runs[cell.id].settled
-
-
-def execute(plan: Plan, store: Store, resources: Resources, console: Console) -> None:
-    recorder = Recorder(plan, store, console)
-    recorder.flush()  # what an earlier command could not send
-    with store.exclusive():
-        contents = store.read()
-        earlier = replace(contents, series=kept_beside(plan.shipped.series, contents))
-        require_same_draws(earlier, plan.places.values(), "Run under another --name.")
-        store.plan([*plan.series, *plan.shipped.series], contents)
-        store.note_datasets(plan.experiment.datasets, plan.unavailable)
-        if plan.experiment.description:
-            store.overview.describe(plan.experiment.description)
-        if n_shipped := len(plan.shipped.series):
-            console.print(f"{store.name}: adding {n_shipped} rows of shipped results.")
-            record_imported(plan.shipped, store, contents)
-    cells = [
-        cell
-        for cell in plan.cells.values()
-        if not is_cached(cell, contents)
-        or not _score_anew(cell, contents.runs[cell.id], plan, store)
-    ]
-    n_cached = len(plan.cells) - len(cells)
+def execute(plan: Plan, store: Store, resources: Resources, console: Console) -> int:
+    """The number of its cells that failed or timed out."""
+    store.relocate()
+    recorder = Recorder(store, console)
+    if recorder.waiting:  # what an earlier command could not send
+        store.check_writable()
+        recorder.flush()
+    schedule = _save_plan(plan, store)
+    if plan.shipped:
+        console.print(f"{store.name}: {len(plan.shipped)} rows of shipped results added.")
+    unlabelled = {
+        key: run
+        for key, run in schedule.cached.items()
+        if not _score_anew(plan.cells[key], run, plan, store)
+    }
+    if unlabelled:
+        store.check_writable()
+        console.print(
+            f"A new metric needs the labels of {len(unlabelled)} cells, which are gone from the "
+            "store's artifacts. They are fitted again.",
+            soft_wrap=True,
+        )
+    cells = [c for key, c in plan.cells.items() if key not in schedule.cached or key in unlabelled]
+    n_cached, n_failed = len(plan.cells) - len(cells), 0
     console.print(f"{store.name}: {len(cells)} cells to run, {n_cached} cached.")
     if not cells:
-        return
+        return 0
+    positions = [plan.positions[cell.key] for cell in cells]
     with (
-        closing(_outcomes(cells, plan, resources)) as outcomes,
-        CellProgress([plan.places[cell.id] for cell in cells], console) as progress,
+        closing(executor_for(resources)(cells, plan.datasets, resources)) as runs,
+        CellProgress(positions, console, bar=not resources.in_process) as progress,
     ):
-        for cell, outcome in outcomes:
-            recorder.record(cell.id, outcome)
-            progress.advance(plan.places[cell.id], outcome)
+        for cell, run in runs:
+            position = plan.positions[cell.key]
+            run = replace(
+                run,
+                cell=schedule.cells[cell.key],
+                cache_key=cell.key,
+                mask_id=position.mask_id,
+                data_id=position.data_id,
+                metrics=tuple(metric.name for metric in cell.metrics),
+            )
+            recorder.record(position, run)
+            if cell.key in unlabelled and run.settled:
+                store.discard(unlabelled[cell.key])
+            n_failed += not run.settled
+            progress.advance(position, run)
     recorder.flush()
+    return n_failed
 
 
-def _outcomes(
-    cells: list[Cell], plan: Plan, resources: Resources
-) -> Generator[tuple[Cell, Outcome], None, None]:
-    if resources.scheduler is None:
-        return run_locally(cells, plan.datasets, resources)
-    from mvbench.workers.cluster import run_on_cluster  # Dask is an extra
-
-    return run_on_cluster(cells, plan.datasets, resources)
+def _save_plan(plan: Plan, store: Store) -> Schedule:
+    with store.exclusive():
+        stored = store.read()
+        imported = [s for s in kept_beside(plan.shipped, stored.series) if s.method.imported]
+        require_same_draws(imported, plan.positions.values(), "Run under another --name.")
+        schedule = make_schedule(plan, stored)
+        if len(schedule.cached) < len(plan.cells):
+            store.check_writable()
+        for run in schedule.adopted:
+            store.add_cache_key(run)
+        store.save([*schedule.series, *plan.shipped])
+        store.note_datasets(plan.experiment.datasets, plan.unavailable)
+    return schedule
 
 
 def _score_anew(cell: Cell, run: Run, plan: Plan, store: Store) -> bool:
@@ -74,13 +93,19 @@ def _score_anew(cell: Cell, run: Run, plan: Plan, store: Store) -> bool:
     added = [metric for metric in cell.metrics if metric.name not in run.metrics]
     if not added or run.status != "finished":
         return True
-    if (table := store.artifact(run, "labels.csv")) is None:
-        store.discard(run)
+    drawn = draw(plan.datasets[cell.dataset_id], cell.draw).keep(cell.views)
+    if (labels := _stored_labels(run, drawn, store)) is None:
         return False
-    drawn = draw(plan.datasets[cell.dataset_id], cell.recipe).keep(cell.views)
     try:
-        scores = score(drawn, read_labels(table, drawn), added)
+        scores = score(drawn, labels, added)
     except Exception as error:
         raise InputError(f"A new metric raised {type(error).__name__}: {error}") from error
     store.add_scores(run, [metric.name for metric in added], scores)
     return True
+
+
+def _stored_labels(run: Run, drawn: Draw, store: Store) -> np.ndarray | None:
+    if (table := store.artifact(run, LABELS)) is not None:
+        with suppress(ValueError, KeyError):  # a file that was cut short
+            return read_labels(table, drawn)
+    return None

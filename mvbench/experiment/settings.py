@@ -6,7 +6,7 @@ from typing import Any
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
-from mvbench.data.draws import DrawSpec, draw
+from mvbench.data.draws import DrawDigest, DrawSpec, draw
 from mvbench.errors import InputError, Unavailable
 from mvbench.experiment.protocols import Chain
 from mvbench.experiment.spec import Experiment
@@ -16,23 +16,16 @@ from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.plugins.parameters import plain
 from mvbench.records import DataRecord, Setting
 
-_FIELDS = {"dataset", "views", "protocol", "rate", "holdout", "seed", "repeat", "status", "reason"}
-_FIELDS |= {
-    "method",
-    "label",
-    "params",
-    "fill",
-    "oracle",
-    "variant",
-    "risk",
-    "cpu_seconds",
-    "peak_mb",
+_FIELDS = {
+    *("dataset", "views", "protocol", "rate", "holdout", "seed", "repeat", "status", "reason"),
+    *("method", "label", "params", "revision", "fill", "oracle", "variant", "outdated"),
+    *("risk", "cpu_seconds", "peak_mb"),
 }
 
 
 @dataclass(frozen=True)
-class Source:
-    """A loaded dataset, with what follows from it."""
+class LoadedDataset:
+    """A dataset, with what follows from it."""
 
     name: str
     dataset: Dataset
@@ -52,42 +45,33 @@ class Source:
 
 
 @dataclass(frozen=True)
-class DrawDigest:
-    """What planning keeps of a draw, on one selection of its views."""
-
-    data_id: str
-    mask_id: str
-    incomplete: bool
-
-
-@dataclass(frozen=True)
 class DrawnSetting:
-    source: Source
+    loaded: LoadedDataset
     record: Setting
-    recipes: list[DrawSpec]
-    glimpses: dict[tuple[str, ...], list[DrawDigest]]  # by views, then by repeat
+    specs: list[DrawSpec]
+    digests: dict[tuple[str, ...], list[DrawDigest]]  # by views, then by repeat
 
     @property
     def incomplete(self) -> bool:
-        return any(glimpse.incomplete for glimpse in self.glimpses[self.record.view_names])
+        return any(each.incomplete for each in self.digests[self.record.view_names])
 
 
-def load_sources(
+def load_datasets(
     experiment: Experiment, max_mb: float | None
-) -> tuple[list[Source], dict[str, str]]:
+) -> tuple[list[LoadedDataset], dict[str, str]]:
     """With why each dataset that cannot be had is left out. One that a flag names is needed."""
-    sources, unavailable = [], {}
+    datasets, unavailable = [], {}
     for name in experiment.datasets:
         try:
-            sources.append(_load_source(name, experiment, max_mb))
+            datasets.append(_load(name, experiment, max_mb))
         except Unavailable as error:
             unavailable[name] = str(error)
             if not experiment._datasets_inherited or len(unavailable) == len(experiment.datasets):
                 raise
-    return sources, unavailable
+    return datasets, unavailable
 
 
-def _load_source(name: str, experiment: Experiment, max_mb: float | None) -> Source:
+def _load(name: str, experiment: Experiment, max_mb: float | None) -> LoadedDataset:
     given, citation, params = experiment.datasets[name], "", experiment.set.get(name, {})
     if isinstance(given, Dataset):
         dataset = given
@@ -111,9 +95,11 @@ def _load_source(name: str, experiment: Experiment, max_mb: float | None) -> Sou
             "Give it with --clusters K."
         )
     ids = None if dataset.ids is None else dataset.ids.tolist()
-    source_id = digest(list(dataset.views), ids, dataset.classes, *dataset.Xs)
+    data_id = digest(list(dataset.views), ids, dataset.classes, *dataset.Xs)
     metrics = metrics_for(dataset, experiment.metrics)
-    return Source(name, dataset, source_id, n_clusters, metrics, citation or dataset.credit, params)
+    return LoadedDataset(
+        name, dataset, data_id, n_clusters, metrics, citation or dataset.credit, params
+    )
 
 
 def metrics_for(dataset: Dataset, extra: list[str]) -> tuple[MetricEntry, ...]:
@@ -128,58 +114,62 @@ def metrics_for(dataset: Dataset, extra: list[str]) -> tuple[MetricEntry, ...]:
         if entry.needs_labels and not labelled:
             raise InputError(f"The metric '{entry.name}' needs labels, and the dataset has none.")
         metrics[entry.name] = entry
-    for name in metrics.keys() & _FIELDS:
-        raise InputError(f"A metric cannot be called '{name}', which the results use. Rename it.")
+    if taken := metrics.keys() & _FIELDS:
+        raise InputError(
+            f"A metric cannot be called '{min(taken)}', which the results use. Rename it."
+        )
     return tuple(metrics.values())
 
 
-def view_selections(source: Source, experiment: Experiment) -> list[tuple[str, ...]]:
+def view_selections(loaded: LoadedDataset, experiment: Experiment) -> list[tuple[str, ...]]:
     try:
-        selections = [tuple(source.dataset.select(views).views) for views in experiment.views]
+        selections = [tuple(loaded.dataset.select(views).views) for views in experiment.views]
     except InputError as error:
-        raise InputError(f"{source.name}: {error}") from None
-    return list(dict.fromkeys(selections)) or [tuple(source.dataset.views)]
+        raise InputError(f"{loaded.name}: {error}") from None
+    return list(dict.fromkeys(selections)) or [tuple(loaded.dataset.views)]
 
 
 def draw_settings(
-    source: Source, chains: list[Chain], experiment: Experiment
+    loaded: LoadedDataset, chains: list[Chain], experiment: Experiment
 ) -> Iterator[DrawnSetting]:
-    """Making every draw now gives the cells their identities, and shows an impossible rate."""
-    for views in view_selections(source, experiment):
+    """Each draw is made here for its digests, which identify the cells by value.
+
+    That also shows an impossible rate before any work. A worker makes its draw again, as keeping
+    them all would take the dataset's memory for each.
+    """
+    for views in view_selections(loaded, experiment):
         for chain in chains:
-            recipes = [
+            specs = [
                 DrawSpec(views, chain.steps, experiment.holdout, experiment.seed, repeat)
                 for repeat in range(experiment.repeats)
             ]
-            glimpses = _glimpses(source, recipes, parts=experiment.safeness)
+            digests = _digests(loaded, specs, parts=experiment.safeness)
             record = Setting(
-                dataset=source.name,
-                dataset_params=plain(source.params),
-                citation=source.citation,
-                view_names=next(iter(glimpses)),
+                dataset=loaded.name,
+                dataset_params=plain(loaded.params),
+                citation=loaded.citation,
+                view_names=next(iter(digests)),
                 protocol=chain.name,
                 protocol_params=chain.params,
                 rate=chain.rate,
                 holdout=experiment.holdout,
                 seed=experiment.seed,
-                n_clusters=source.n_clusters,
+                n_clusters=loaded.n_clusters,
             )
-            yield DrawnSetting(source, record, recipes, glimpses)
+            yield DrawnSetting(loaded, record, specs, digests)
 
 
-def _glimpses(
-    source: Source, recipes: list[DrawSpec], parts: bool
+def _digests(
+    loaded: LoadedDataset, specs: list[DrawSpec], parts: bool
 ) -> dict[tuple[str, ...], list[DrawDigest]]:
-    glimpses: dict[tuple[str, ...], list[DrawDigest]] = {}
-    for recipe in recipes:
+    digests: dict[tuple[str, ...], list[DrawDigest]] = {}
+    for spec in specs:
         try:
-            drawn = draw(source.dataset, recipe)
+            drawn = draw(loaded.dataset, spec)
         except InputError as error:
-            raise InputError(f"{source.name}: {error}") from error.__cause__
+            raise InputError(f"{loaded.name}: {error}") from error.__cause__
         names = tuple(drawn.dataset.views)
         for views in [names, names[:-1], names[-1:]] if parts and len(names) > 1 else [names]:
             if drawn.dataset.having_any(views).any():
-                kept = drawn.keep(views)
-                glimpse = DrawDigest(kept.data_id, kept.mask_id, not kept.dataset.mask.all())
-                glimpses.setdefault(views, []).append(glimpse)
-    return {views: found for views, found in glimpses.items() if len(found) == len(recipes)}
+                digests.setdefault(views, []).append(drawn.keep(views).digested)
+    return {views: found for views, found in digests.items() if len(found) == len(specs)}

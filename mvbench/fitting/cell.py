@@ -1,44 +1,25 @@
-"""The unit of work, and what comes of it."""
+"""The unit of work."""
 
-from dataclasses import dataclass, field
-from typing import Literal
-
-import numpy as np
+from dataclasses import dataclass
 
 from mvbench.data.draws import DrawSpec
-from mvbench.fitting.contender import Contender
+from mvbench.methods.loading import MethodModule
 from mvbench.plugins.entries import MetricEntry
-
-Status = Literal["finished", "failed", "timeout", "skipped"]
 
 
 @dataclass(frozen=True)
 class Cell:
-    """One fit: a method on `views` of the draw that `recipe` makes of a dataset."""
+    """One fit: a method on `views` of a draw of a dataset."""
 
-    id: str
+    key: str  # all that is known beforehand to shape its run
     dataset_id: str
-    recipe: DrawSpec
+    draw: DrawSpec
     views: tuple[str, ...]
     complete_only: bool
-    contender: Contender
+    module: MethodModule
+    method_identity: str
+    pickled_method: bytes
     n_clusters: int
     random_state: int
     metrics: tuple[MetricEntry, ...]
     diagnosed: bool = False
-
-
-@dataclass
-class Outcome:
-    """`labels` is in the draw's order, with -1 for a sample that the method could not label."""
-
-    status: Status
-    reason: str = ""
-    traceback: str = ""
-    scores: dict[str, float] = field(default_factory=dict)
-    curves: dict[str, list[float]] = field(default_factory=dict)
-    traces: dict[str, dict[int, float]] = field(default_factory=dict)  # curves with their steps
-    labels: np.ndarray | None = None
-    oracle_choice: str = ""
-    tables: dict[str, str] = field(default_factory=dict)  # file name to text
-    hardware: str = ""

@@ -1,107 +1,92 @@
-"""Fitting one cell: the method gets copies of the observed values, and nothing else."""
+"""Fitting a method: it gets copies of the observed values, and nothing else."""
 
-import random
-import sys
-import traceback
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from mvbench.data.draws import Draw
+from mvbench.data.fills import filled
 from mvbench.data.views import Views, flatten, presence
 from mvbench.errors import Unsuitable
-from mvbench.fitting.cell import Cell, Outcome
-from mvbench.fitting.contender import Contender
-from mvbench.fitting.diagnosis import FILE, diagnose
-from mvbench.fitting.fills import filled
-from mvbench.fitting.hardware import hardware
+from mvbench.fitting.cell import Cell
 from mvbench.fitting.meter import Meter
-from mvbench.fitting.scoring import best_of, score
 from mvbench.fitting.shared_work import SharedWork
+from mvbench.methods.generators import seeded_generators
 from mvbench.methods.needs import needs_of
+from mvbench.methods.resolving import ResolvedMethod
 
 
-def fit_cell(cell: Cell, draw: Draw, shared: SharedWork) -> Outcome:
-    """Whatever the method does ends in an outcome, not an exception."""
-    outcome = Outcome("finished")
-    try:
-        _fit(cell, draw, shared, outcome)
-    except Unsuitable as error:
-        return Outcome("skipped", str(error))
-    except (Exception, SystemExit) as error:
-        reason = f"{type(error).__name__}: {error}"
-        return Outcome("failed", reason, traceback.format_exc(), curves=outcome.curves)
-    outcome.hardware = hardware()
-    return outcome
+@dataclass
+class Fit:
+    """Filled in as the fit goes on, so that a failure keeps its curves."""
+
+    training: np.ndarray  # the rows of the draw that the method learns from
+    estimator: Any = None
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    # In the draw's order, with -1 for a sample without a label. Only an oracle has several.
+    labelings: dict[str, np.ndarray] = field(default_factory=dict)
+    figures: dict[str, float] = field(default_factory=dict)  # its risks and costs
 
 
-def fit_alone(contender: Contender, Xs: Views, n_clusters: int, random_state: int) -> np.ndarray:
+def fit_on_draw(
+    method: ResolvedMethod, cell: Cell, draw: Draw, shared: SharedWork, fit: Fit
+) -> None:
+    training, oracle = fit.training, method.record.oracle
+    if oracle and not cell.metrics[0].needs_labels:
+        raise Unsuitable("The method is an oracle, and the dataset has no labels to choose by.")
+    with seeded_generators(cell.random_state):
+        estimator = fit.estimator = method.build(cell.n_clusters, cell.random_state, shared)
+        Xs = _method_input(estimator, filled(draw.dataset.Xs, method.record.fill, training))
+        n_clusters = method.arguments.get("n_clusters", cell.n_clusters)
+        _check_needs(estimator, Xs, draw, training if cell.complete_only else None, n_clusters)
+
+        given = [X[training] for X in Xs]
+        with Meter() as meter:
+            estimator.fit(given)
+        fit.curves = _curves(estimator)
+        _check_losses(fit.curves)
+        if oracle:
+            offered = dict(getattr(estimator, "alternatives_", None) or {"": estimator.labels_})
+            fit.labelings = {str(name): _spread(each, training) for name, each in offered.items()}
+        else:
+            # Only here: an oracle's `predict` and `risk` describe another labeling than its score.
+            fit.labelings = {"": _label_all(estimator, Xs, training)}
+            fit.figures = _risks(estimator, Xs, draw)
+    fit.figures |= {
+        "cpu_seconds": meter.cpu_seconds + shared.seconds_saved,
+        "peak_mb": meter.peak_mb,
+    }
+
+
+def fit_alone(method: ResolvedMethod, Xs: Views, n_clusters: int, random_state: int) -> np.ndarray:
     """The method's own labels of all samples, outside any experiment."""
-    method, everyone = contender.build(n_clusters, random_state), np.ones(len(Xs[0]), bool)
-    Xs = [X.copy() for X in _method_input(method, filled(Xs, contender.fill, everyone))]
-    needs_of(method).check(presence(Xs), max(X[0].size for X in Xs), n_clusters)
-    method.fit(Xs)
-    _check_losses(_curves(method))
-    return _spread(method.labels_, everyone)
-
-
-def _fit(cell: Cell, draw: Draw, shared: SharedWork, outcome: Outcome) -> None:
-    _seed_globals(cell.random_state)
-    method = cell.contender.build(cell.n_clusters, cell.random_state, shared)
-    training = ~draw.held_out & (draw.complete | (not cell.complete_only))
-    Xs = _method_input(method, filled(draw.dataset.Xs, cell.contender.fill, training))
-    _check_needs(method, cell, draw, Xs, training)
-
-    given = [X[training] for X in Xs]
-    with Meter() as meter:
-        method.fit(given)
-    outcome.curves = _curves(method)
-    _check_losses(outcome.curves)
-
-    labelings = {"": method.labels_}
-    if cell.contender.oracle:
-        labelings = dict(getattr(method, "alternatives_", None) or labelings)
-        labelings = {str(name): _spread(labels, training) for name, labels in labelings.items()}
-        outcome.oracle_choice = best_of(labelings, draw, cell.metrics[0])
-        outcome.labels = labelings[outcome.oracle_choice]
-    else:
-        # Only here: an oracle's `predict` and `risk` describe another labeling than its score.
-        outcome.labels = _label_all(method, Xs, training)
-        outcome.scores |= _risks(method, Xs, draw)
-    outcome.scores |= score(draw, outcome.labels, cell.metrics)
-    outcome.scores["cpu_seconds"] = meter.cpu_seconds + shared.seconds_saved
-    outcome.scores["peak_mb"] = meter.peak_mb
-    if cell.diagnosed:
-        diagnosis = diagnose(method, outcome.curves, draw, training, cell.metrics)
-        outcome.traces = diagnosis.scores | {"consistency": diagnosis.consistency}
-        outcome.tables[FILE] = diagnosis.model_dump_json()
+    everyone = np.ones(len(Xs[0]), bool)
+    with method.loaded(), seeded_generators(random_state):
+        estimator = method.build(n_clusters, random_state)
+        Xs = [X.copy() for X in _method_input(estimator, filled(Xs, method.record.fill, everyone))]
+        needs_of(estimator).check(presence(Xs), max(X[0].size for X in Xs), n_clusters)
+        estimator.fit(Xs)
+        _check_losses(_curves(estimator))
+        return _spread(estimator.labels_, everyone)
 
 
 def _method_input(method: Any, Xs: Views) -> Views:
     return Xs if getattr(method, "takes_images", False) else flatten(Xs)
 
 
-def _seed_globals(seed: int) -> None:
-    """A method that forgets its `random_state` must not depend on the cells before it."""
-    random.seed(seed)
-    np.random.seed(seed)  # noqa: NPY002
-    if "torch" in sys.modules:
-        sys.modules["torch"].manual_seed(seed)
-
-
-def _check_needs(method: Any, cell: Cell, draw: Draw, Xs: Views, training: np.ndarray) -> None:
-    if cell.contender.oracle and not cell.metrics[0].needs_labels:
-        raise Unsuitable("The method is an oracle, and the dataset has no labels to choose by.")
-    n_clusters = cell.contender.params.get("n_clusters", cell.n_clusters)
+def _check_needs(
+    method: Any, Xs: Views, draw: Draw, complete_only: np.ndarray | None, n_clusters: int
+) -> None:
     mask, n_features = presence(Xs), max(X[0].size for X in Xs)
     # A comparison is of no use without the run itself, so that run's needs come first.
     needs_of(method).check(mask[~draw.held_out], n_features, n_clusters)
-    if cell.complete_only:
-        if training.sum() < n_clusters:
+    if complete_only is not None:
+        if complete_only.sum() < n_clusters:
             raise Unsuitable(
-                f"{training.sum()} complete samples are too few for {n_clusters} clusters."
+                f"{complete_only.sum()} complete samples are too few for {n_clusters} clusters."
             )
-        needs_of(method).check(mask[training], n_features, n_clusters)
+        needs_of(method).check(mask[complete_only], n_features, n_clusters)
 
 
 def _curves(method: Any) -> dict[str, list[float]]:

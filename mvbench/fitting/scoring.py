@@ -31,6 +31,8 @@ def score(draw: Draw, labels: np.ndarray, metrics: Sequence[MetricEntry]) -> dic
 
 def best_of(labelings: Mapping[str, np.ndarray], draw: Draw, metric: MetricEntry) -> str:
     """The oracle's choice."""
+    if len(labelings) == 1:
+        return next(iter(labelings))
     sign = 1 if metric.higher_is_better else -1
 
     def merit(name: str) -> float:

@@ -10,20 +10,33 @@ from uuid import uuid4
 
 import joblib
 
+from mvbench.data.digests import digest
 from mvbench.fitting.meter import cpu_seconds
+from mvbench.methods.identity import value_digest
+from mvbench.methods.loading import PrivateImports
 
 _BYTES_LIMIT = 2_000_000_000
 
 
 class SharedWork:
-    """A cache like `joblib.Memory` that counts the CPU time it saves, for the cell to report."""
+    """A cache like `joblib.Memory` that counts the CPU time it saves, for the cell to report.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    Only the methods of one module share: another's function may look the same and read another
+    file beside it.
+    """
+
+    def __init__(self, folder: Path, imports: PrivateImports) -> None:
         self.seconds_saved = 0.0
+        self._folder, self._module, self._recorder = folder, imports.module, imports.recorder
 
     def __deepcopy__(self, memo: object) -> "SharedWork":
         return self  # so that a method which clones itself still counts here
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return (
+            joblib.Memory,
+            (),
+        )  # in a key, or in another process, it is a cache that keeps nothing
 
     def cache(
         self, func: Callable[..., Any] | None = None, ignore: Sequence[str] | None = None
@@ -33,17 +46,15 @@ class SharedWork:
 
         def cached(*args: Any, **kwargs: Any) -> Any:
             arguments = signature(func).bind(*args, **kwargs).arguments
-            key = {name: value for name, value in arguments.items() if name not in (ignore or ())}
-            memory, caller = joblib.Memory(self.folder, verbose=0), uuid4().hex
-            result, seconds, author = memory.cache(_timed, ignore=["work", "caller"])(
-                joblib.hash(
-                    (func.__module__, func.__qualname__, getattr(func, "__self__", 0), key)
-                ),
-                partial(func, *args, **kwargs),
-                caller,
-            )
+            given = {name: value for name, value in arguments.items() if name not in (ignore or ())}
+            key = digest(self._module.name, value_digest((func, given), self._recorder.is_editable))
+            memory, caller = joblib.Memory(self._folder, verbose=0), uuid4().hex
+            result, seconds, loaded, author = memory.cache(
+                _timed, ignore=["work", "caller", "states"]
+            )(key, partial(func, *args, **kwargs), caller, self._recorder.states)
             if author != caller:
                 self.seconds_saved += seconds
+                self._recorder.states |= loaded | self._recorder.states
             with suppress(OSError):  # another worker may be trimming too
                 memory.reduce_size(bytes_limit=_BYTES_LIMIT)
             return result
@@ -51,6 +62,9 @@ class SharedWork:
         return cached
 
 
-def _timed(key: str, work: Callable[[], Any], caller: str) -> tuple[Any, float, str]:
+def _timed(
+    key: str, work: Callable[[], Any], caller: str, states: dict[str, str]
+) -> tuple[Any, float, dict[str, str], str]:
+    """With all that had been loaded when the work ended, on which whoever takes it depends too."""
     start = cpu_seconds()
-    return work(), cpu_seconds() - start, caller
+    return work(), cpu_seconds() - start, dict(states), caller

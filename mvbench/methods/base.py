@@ -20,6 +20,7 @@ class Method(ClusterMixin, BaseEstimator):
     A subclass stores `n_clusters`, `random_state` and its own parameters in `__init__`, starts
     `fit(Xs)` with `Xs = self.prepare(Xs)`, and sets `labels_`. It may also offer:
 
+    revision: a whole number on the class, raised whenever its labels are meant to change.
     predict(Xs), transform(Xs): labels and features of new samples.
     risk(Xs): its own objective on complete samples, in fixed batches; lower is better.
     curves_: name to one number per step. A NaN in one whose name holds "loss" fails the cell.

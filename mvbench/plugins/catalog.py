@@ -146,10 +146,10 @@ def _check_hooks(module: object, manager: pluggy.PluginManager) -> None:
         for name in dir(module)
         if name.startswith("mvbench_") and inspect.isroutine(getattr(module, name))
     }
-    for name in sorted((marked | named) - optional - _HOOKS.keys()):
-        raise InputError(f"{unknown('hook', name, _HOOKS)} {UPGRADE}")
-    for name in sorted(named - marked):
-        raise InputError(f"{name} lacks the decorator @mvbench.hookimpl.")
+    if misspelt := (marked | named) - optional - _HOOKS.keys():
+        raise InputError(f"{unknown('hook', min(misspelt), _HOOKS)} {UPGRADE}")
+    if unmarked := named - marked:
+        raise InputError(f"{min(unmarked)} lacks the decorator @mvbench.hookimpl.")
     if not marked:
         raise InputError(
             "It has no hook. Point its entry point at the module that defines one of "

@@ -9,7 +9,7 @@ from mvbench.errors import InputError, unknown
 from mvbench.plugins import entries
 
 # Raised by one whenever plugins gain something: a hook, an entry field, an attribute of a method.
-INTERFACE = 1
+INTERFACE = 2
 UPGRADE = "If the plugin was written for a newer mvbench, upgrade mvbench."
 
 _UNKNOWN_FIELD = re.compile(r"(\w+Entry)\.__init__\(\) got an unexpected keyword argument '(\w+)'")

@@ -65,7 +65,7 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if inspect.isroutine(value) or inspect.isclass(value):
-        return value.__qualname__
+        return getattr(value, "__qualname__", type(value).__qualname__)
     # The default repr holds an address, which differs from run to run.
     return type(value).__qualname__ if " at 0x" in str(value) else str(value)
 

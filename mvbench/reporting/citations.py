@@ -8,9 +8,9 @@ from mvbench.plugins.entries import MetricEntry, ProtocolEntry
 from mvbench.records import Results
 
 
-def citations(contents: Results, published: Iterable[str] = ()) -> dict[str, list[str]]:
+def citations(results: Results, published: Iterable[str] = ()) -> dict[str, list[str]]:
     """Each citation once, with the names that it stands for."""
-    series = contents.series
+    series = results.series
     protocols = {name for each in series for name in each.setting.protocol.split("+")}
     metrics = {name for each in series for name in each.metrics}
     used = [

@@ -7,10 +7,11 @@ from mvbench.errors import InputError
 from mvbench.records import Results
 from mvbench.reporting.citations import citations
 from mvbench.reporting.document import Document, Drawing, Item, Statement, Table, slug
-from mvbench.reporting.duels import REFUSED, Duel, duel_rows, duels, titles_of
+from mvbench.reporting.pairs import PairedComparison
 from mvbench.reporting.ranking import Ranking, rank_rows, rank_table, ranking
-from mvbench.reporting.scores import chosen_metrics, fields
-from mvbench.reporting.sentences import figure, p_value, progress
+from mvbench.reporting.rivals import REFUSED, against_rivals, note, outcome, pair_rows, titles_of
+from mvbench.reporting.scores import chosen_metrics, scores_by_setting
+from mvbench.reporting.sentences import counted, figure, p_value, progress
 
 _HEADER = ["against", "verdict", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
 _MOST_ROWS = 45
@@ -22,19 +23,19 @@ _OUTCOMES = {
 }
 
 
-def comparison_document(contents: Results, method: str, metrics: Sequence[str] = ()) -> Document:
-    title, stem = f"{contents.name}: {method} against the others", slug(f"compare-{method}")
-    document = Document(title, stem, [], progress(contents), more_rows={"ranks": []})
-    if not contents.series:
+def comparison_document(results: Results, method: str, metrics: Sequence[str] = ()) -> Document:
+    title, stem = f"{results.name}: {method} against the others", slug(f"compare-{method}")
+    document = Document(title, stem, [], progress(results), more_rows={"ranks": []})
+    if not results.series:
         return document
-    titles = titles_of(contents, method)
-    chosen = chosen_metrics(contents, metrics)
-    by_metric = fields(contents, chosen if metrics else chosen[:1])
-    found = {metric: duels(settings, titles) for metric, settings in by_metric.items()}
-    _require_pairs([duel for each in found.values() for duel in each], method)
+    titles = titles_of(results, method)
+    chosen = chosen_metrics(results, metrics)
+    by_metric = scores_by_setting(results, chosen if metrics else chosen[:1])
+    found = {metric: against_rivals(settings, titles) for metric, settings in by_metric.items()}
+    _require_pairs([pair for each in found.values() for pair in each], method)
     rankings = []
     for metric, settings in by_metric.items():
-        document.rows += duel_rows(found[metric])
+        document.rows += pair_rows(found[metric])
         document.tables += _tables(found[metric])
         document.statements += _statements(found[metric])
         if ranked := ranking(settings, titles):
@@ -45,92 +46,91 @@ def comparison_document(contents: Results, method: str, metrics: Sequence[str] =
             document.warnings.append(
                 f"No ranks by {metric}: they need two fair methods finished on two datasets."
             )
-    met = {duel.theirs.method.title for each in found.values() for duel in each}
-    if unmet := sorted({series.method.title for series in contents.series} - met - set(titles)):
+    met = {pair.theirs.method.title for each in found.values() for pair in each}
+    if unmet := sorted({series.method.title for series in results.series} - met - set(titles)):
         document.warnings.append(f"Not run in any setting of {method}: {', '.join(unmet)}.")
-    document.citations = citations(contents)
+    document.citations = citations(results)
     document.draw = lambda: _drawings(stem, rankings)
     return document
 
 
-def _require_pairs(found: list[Duel], method: str) -> None:
+def _require_pairs(found: list[PairedComparison], method: str) -> None:
     if not found:
         raise InputError(
             f"No other method ran in a setting of '{method}', with the same dataset, views, "
             "protocol, rate and seed, so there is nothing to pair. Run them together."
         )
-    if all(duel.refusal == REFUSED for duel in found):
+    if all(pair.undefined == REFUSED for pair in found):
         raise InputError(
             f"'{method}' and the other methods ran on different data or masks, so their runs "
             "cannot be paired. Run them again together."
         )
 
 
-def _tables(found: list[Duel]) -> list[Table]:
-    by_setting: dict[str, list[Duel]] = defaultdict(list)
-    for duel in found:
-        by_setting[duel.ours.setting.key].append(duel)
+def _tables(found: list[PairedComparison]) -> list[Table]:
+    by_setting: dict[str, list[PairedComparison]] = defaultdict(list)
+    for pair in found:
+        by_setting[pair.ours.setting.key].append(pair)
     labels = _labels([group[0] for group in by_setting.values()])
     tables: list[Table] = []
     for label, group in zip(labels, by_setting.values(), strict=True):
         if not tables or sum(map(len, tables[-1].blocks)) + len(group) > _MOST_ROWS:
             ours = group[0].ours
             title = f"{ours.method.title} against the others, on {ours.metric}"
-            title += " (continued)" * bool(tables)
+            title += " (continued)" if tables else ""
             tables.append(Table(title, ["setting", *_HEADER], 3, legend=_legend(found)))
-        rows = [_row(tables[-1], duel) for duel in group]
-        tables[-1].blocks.append([[Item(label * (not i)), *row] for i, row in enumerate(rows)])
+        rows = [_row(tables[-1], pair) for pair in group]
+        tables[-1].blocks.append([[Item("" if i else label), *row] for i, row in enumerate(rows)])
     return tables
 
 
-def _labels(found: list[Duel]) -> list[str]:
+def _labels(found: list[PairedComparison]) -> list[str]:
     """Each setting's title, with whatever else tells it from the others."""
-    settings = [duel.ours.setting for duel in found]
+    settings = [pair.ours.setting for pair in found]
     labels = [setting.title for setting in settings]
     for name in ("seed", "holdout", "n_clusters", "view_names"):
         values = defaultdict(set)
         for label, setting in zip(labels, settings, strict=True):
             values[label].add(getattr(setting, name))
         labels = [
-            label + f", {name} {getattr(setting, name)}" * (len(values[label]) > 1)
+            f"{label}, {name} {getattr(setting, name)}" if len(values[label]) > 1 else label
             for label, setting in zip(labels, settings, strict=True)
         ]
     return labels
 
 
-def _row(table: Table, duel: Duel) -> list[Item]:
-    test = duel.test
+def _row(table: Table, pair: PairedComparison) -> list[Item]:
+    test = pair.test
     return [
-        Item(duel.theirs.method.title),
-        Item(duel.verdict, mark=table.footnote(duel.note)),
+        Item(pair.theirs.method.title),
+        Item(outcome(pair), mark=table.footnote(note(pair))),
         Item(figure(test.mean_diff)),
         Item("-" if test.ci_low is None else f"{figure(test.ci_low)} to {figure(test.ci_high)}"),
         Item(f"{test.wins}/{test.ties}/{test.losses}"),
-        Item(p_value(duel.p)),
-        Item(p_value(duel.p_holm)),
+        Item(p_value(pair.p)),
+        Item(p_value(pair.p_holm)),
     ]
 
 
-def _legend(found: list[Duel]) -> str:
-    n_tests = sum(duel.p is not None for duel in found)
-    oracle = any(duel.ours.method.oracle or duel.theirs.method.oracle for duel in found)
-    return (
+def _legend(found: list[PairedComparison]) -> str:
+    n_tests = sum(pair.p is not None for pair in found)
+    oracle = any(pair.ours.method.oracle or pair.theirs.method.oracle for pair in found)
+    legend = (
         "d: the lead on the same mask, in points; positive is better. W/T/L: repeats won, tied and "
         f"lost. p: two-sided paired t-test. The verdict follows Holm's p over all {n_tests} tests, "
         "at 0.05; the intervals are not corrected."
-        + " An oracle chooses with the true labels."
-        * oracle
     )
+    return f"{legend} An oracle chooses with the true labels." if oracle else legend
 
 
-def _statements(found: list[Duel]) -> Iterator[Statement]:
+def _statements(found: list[PairedComparison]) -> Iterator[Statement]:
     tallies: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for duel in found:
-        tallies[duel.ours.method.title, duel.theirs.method.title][duel.verdict] += 1
+    for pair in found:
+        tallies[pair.ours.method.title, pair.theirs.method.title][outcome(pair)] += 1
     for (ours, theirs), tally in tallies.items():
         *most, last = [f"{words} {tally[word]}" for word, words in _OUTCOMES.items() if tally[word]]
         counts = f"{', '.join(most)} and {last}" if most else last
-        settings = f"{tally.total()} setting{'s' * (tally.total() > 1)}"
+        settings = counted(tally.total(), "setting")
         metric = found[0].ours.metric
         yield Statement("", f"Against {theirs} on {metric}, {ours} is {counts} of {settings}.")
 

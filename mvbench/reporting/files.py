@@ -63,12 +63,11 @@ def save(contents: dict[str, bytes], folder: Path) -> None:
     ledger = folder / _LEDGER
     try:
         ours = set(ledger.read_text("utf-8", "replace").split()) if ledger.exists() else set()
-        for name in sorted(contents.keys() - ours):
-            if os.path.lexists(folder / name):
-                raise InputError(
-                    f"{folder / name} was not written by mvbench, and would be overwritten. "
-                    "Move it, or name another folder."
-                )
+        if foreign := [name for name in contents.keys() - ours if os.path.lexists(folder / name)]:
+            raise InputError(
+                f"{folder / min(foreign)} was not written by mvbench, and would be overwritten. "
+                "Move it, or name another folder."
+            )
         folder.mkdir(parents=True, exist_ok=True)
         ledger.write_text("".join(f"{name}\n" for name in sorted(ours | contents.keys())), "utf-8")
         write_files(contents, folder)

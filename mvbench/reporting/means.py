@@ -1,36 +1,38 @@
 """Means over the repeats, with an account of those that are not in them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from statistics import fmean
 
-from mvbench.reporting.arms import ArmRuns
+from mvbench.records import FULL, Arm, Series
 from mvbench.stats.paired import sample_std
 
 PARTIAL = "scored on the complete samples alone"
 SHORTFALLS = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
 
 
-def counts(arm: ArmRuns) -> dict[str, int]:
+def counts(arm: Arm) -> dict[str, int]:
     statuses = ("finished", *SHORTFALLS)
     return {"n_planned": len(arm.runs)} | {f"n_{name}": arm.count(name) for name in statuses}
 
 
-def moments(arm: ArmRuns, metrics: Sequence[str] = ()) -> dict[str, float | None]:
+def moments(arm: Arm, metrics: Iterable[str]) -> dict[str, float | None]:
     """The standard deviation is the sample's, with n - 1."""
     figures: dict[str, float | None] = {}
-    for name in (*(metrics or arm.series.metrics), "cpu_seconds"):
+    for name in (*metrics, "cpu_seconds"):
         values = arm.values(name)
         figures[f"{name}_mean"] = fmean(values) if values else None
         figures[f"{name}_std"] = sample_std(values)
     return figures
 
 
-def caveats(arm: ArmRuns) -> list[str]:
+def caveats(series: Series, variant: str = FULL) -> list[str]:
     """All that a reader of the mean should know."""
-    return shortfalls(arm) + [PARTIAL] * arm.partial
+    arm = series.arms[variant]
+    notes = shortfalls(arm) + series.warnings
+    return [*notes, PARTIAL] if arm.partial else notes
 
 
-def shortfalls(arm: ArmRuns) -> list[str]:
+def shortfalls(arm: Arm) -> list[str]:
     notes = []
     if 0 < len(arm.finished) < len(arm.runs):
         notes.append(f"mean of {len(arm.finished)} of {len(arm.runs)} repeats")
@@ -40,6 +42,4 @@ def shortfalls(arm: ArmRuns) -> list[str]:
             notes.append(f"{len(reasons)} {words}: {first_line}")
     if None in arm.runs:
         notes.append(f"{arm.runs.count(None)} not run yet")
-    if arm.series.outdated:
-        notes.append("from an earlier version of the method; run it again")
     return notes

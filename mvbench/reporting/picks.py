@@ -1,47 +1,54 @@
-"""The row that takes the best setting of a grid. It is chosen afresh whenever the store is read."""
+"""The row that takes the best setting of a grid. It is chosen afresh whenever results are shown."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
-from mvbench.records import FULL, Arm, Run, Series
+from mvbench.records import Arm, Series
 
 
-def with_picks(planned: Sequence[Series], runs: Mapping[str, Run]) -> list[Series]:
-    """The series, each pick among them with the cells and parameters of its best candidate."""
+def with_picks(planned: Sequence[Series]) -> list[Series]:
+    """The series, each pick among them with the runs and parameters of its best candidate."""
     by_key = {series.key: series for series in planned}
     return [
-        _picked(series, candidates, runs)
+        _picked(series, candidates)
         if (candidates := [by_key[key] for key in series.candidates if key in by_key])
         else series
         for series in planned
     ]
 
 
-def _picked(pick: Series, candidates: list[Series], runs: Mapping[str, Run]) -> Series:
+def _picked(pick: Series, candidates: list[Series]) -> Series:
     """One setting serves all repeats. A repeat counts once every candidate has run it."""
     metric = pick.method.pick or ""
     sign = 1 if pick.metrics[metric] else -1
-    by_repeat = zip(*(series.arms[FULL].cells for series in candidates), strict=False)
-    awaited = [next((cell for cell in cells if cell not in runs), None) for cells in by_repeat]
+    awaited = [
+        next((s.full.cells[repeat] for s in candidates if s.full.runs[repeat] is None), None)
+        for repeat in range(min(series.repeats for series in candidates))
+    ]
+
+    def counted(arm: Arm) -> Arm:
+        repeats = list(zip(arm.cells, arm.runs, awaited, strict=False))
+        return Arm(
+            view_names=arm.view_names,
+            cells=[waits_for or cell for cell, _, waits_for in repeats],
+            runs=[None if waits_for else run for _, run, waits_for in repeats],
+        )
 
     def merit(series: Series) -> tuple[int, float]:
         """A setting does not win by failing on the hard repeats. A tie goes to the first."""
-        cells = zip(series.arms[FULL].cells, awaited, strict=False)
-        scores = [runs[cell].scores for cell, waits_for in cells if waits_for is None]
-        values = [each[metric] for each in scores if metric in each]
+        values = counted(series.full).values(metric)
         return len(values), sign * fmean(values) if values else -math.inf
 
     best = max(candidates, key=merit)
-    arms = {
-        name: Arm(
-            view_names=arm.view_names,
-            cells=[waits_for or cell for cell, waits_for in zip(arm.cells, awaited, strict=False)],
-        )
-        for name, arm in best.arms.items()
-    }
-    method = pick.method
     if merit(best)[0]:
-        method = method.model_copy(update={"params": best.method.params, "grid": best.method.grid})
-    update = {"method": method, "arms": arms, "candidates": pick.candidates, "diagnostics": None}
+        chosen = best.method.model_dump(include={"params", "grid", "revision", "identity"})
+        pick = pick.with_method(**chosen)
+    update = {
+        "method": pick.method,
+        "arms": {name: counted(arm) for name, arm in best.arms.items()},
+        "candidates": pick.candidates,
+        "diagnostics": None,
+        "outdated": sorted({reason for series in candidates for reason in series.outdated}),
+    }
     return best.model_copy(update=update)

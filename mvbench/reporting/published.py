@@ -26,11 +26,15 @@ class PublishedRow:
 
     @property
     def title(self) -> str:
-        return f"{self.method} ({'oracle, ' * self.oracle}published)"
+        return f"{self.method} (oracle, published)" if self.oracle else f"{self.method} (published)"
 
     @property
     def note(self) -> str:
-        return f"from {self.source}" + f"; our dataset: {self.caveat}" * bool(self.caveat)
+        return (
+            f"from {self.source}; our dataset: {self.caveat}"
+            if self.caveat
+            else f"from {self.source}"
+        )
 
 
 class PublishedFigures:

@@ -23,6 +23,7 @@ class Ranking:
     test: RankTest
     left_out: list[str]  # methods
     n_settings_left_out: int
+    outdated: list[str]  # methods that are ranked with such runs
 
     @property
     def ranks(self) -> list[tuple[str, float]]:
@@ -33,10 +34,11 @@ class Ranking:
     @property
     def sentence(self) -> str:
         test = self.test
+        relation = "= " if test.p >= 0.001 else ""  # a smaller one is shown with <
         parts = [
             f"Friedman's test over {test.n_datasets} datasets "
             f"{'shows a' if test.p < ALPHA else 'shows no'} difference between the methods "
-            f"(chi-squared {test.statistic:.2f}, p {'= ' * (test.p >= 0.001)}{p_value(test.p)}); "
+            f"(chi-squared {test.statistic:.2f}, p {relation}{p_value(test.p)}); "
             f"Nemenyi's critical difference is {test.critical_difference:.2f} ranks."
         ]
         if test.n_datasets < _FEW_DATASETS:
@@ -48,6 +50,8 @@ class Ranking:
             parts.append(
                 f"Settings left out, as unfinished or unpaired: {self.n_settings_left_out}."
             )
+        if self.outdated:
+            parts.append(f"With outdated runs: {', '.join(self.outdated)}.")
         return " ".join(parts)
 
 
@@ -80,6 +84,7 @@ def ranking(fields: Sequence[SettingScores], needed: Collection[str] = ()) -> Ra
         rank_test([np.mean(means, axis=0).tolist() for means in by_dataset.values()]),
         [title for title in oracles if title not in titles],
         len(fields) - len(usable),
+        [title for title in titles if any(whole[title].series.warnings for whole in usable)],
     )
 
 

@@ -10,9 +10,9 @@ from mvbench.reporting.document import Document, Drawing, Statement
 from mvbench.reporting.means import caveats, counts, moments
 from mvbench.reporting.published import PublishedFigures
 from mvbench.reporting.ranking import Ranking, rank_table, ranking
-from mvbench.reporting.safeness import SafenessTest, by_claim, findings
+from mvbench.reporting.safeness import SafenessTest, by_claim, safeness_tests
 from mvbench.reporting.score_tables import score_tables, wide_rows
-from mvbench.reporting.scores import SettingScores, chosen_metrics, fields
+from mvbench.reporting.scores import SettingScores, chosen_metrics, scores_by_setting
 from mvbench.reporting.sentences import harm_beside, plain_verdict, progress, sentence
 
 if TYPE_CHECKING:
@@ -22,29 +22,29 @@ Diagnose = Callable[[], "dict[str, Figure]"]
 
 
 def report_document(
-    contents: Results,
+    results: Results,
     metrics: Sequence[str] = (),
     published: bool = False,
     diagnose: Diagnose | None = None,
 ) -> Document:
     """Figures and ranks are of the metrics asked for, or else of the headline alone."""
-    by_metric = fields(contents, chosen_metrics(contents, metrics))
+    by_metric = scores_by_setting(results, chosen_metrics(results, metrics))
     pictured = [settings for settings in by_metric.values() if settings][: len(metrics) or 1]
     papers = PublishedFigures() if published else None
-    theirs = _published_rows(contents, papers, list(by_metric)) if papers else []
+    theirs = _published_rows(results, papers, list(by_metric)) if papers else []
     rankings = [ranked for settings in pictured if (ranked := ranking(settings))]
-    found = findings(contents)
+    found = safeness_tests(results)
     document = Document(
-        title=contents.name,
+        title=results.name,
         stem="report",
-        rows=_mean_rows(contents, by_metric) + theirs,
-        warnings=progress(contents),
+        rows=_mean_rows(results, by_metric) + theirs,
+        warnings=progress(results),
         tables=score_tables(by_metric, papers) + list(map(rank_table, rankings)),
         statements=list(_statements(found)),
-        citations=citations(contents, [row["source"] for row in theirs]),
+        citations=citations(results, [row["source"] for row in theirs]),
         more_rows={"wide": wide_rows(by_metric)},
     )
-    if papers and contents.series and not theirs:
+    if papers and results.series and not theirs:
         document.warnings.append(
             "No published figure has the dataset, views, protocol and rate of a setting here."
         )
@@ -52,22 +52,20 @@ def report_document(
     return document
 
 
-def _mean_rows(
-    contents: Results, by_metric: dict[str, list[SettingScores]]
-) -> list[dict[str, Any]]:
+def _mean_rows(results: Results, by_metric: dict[str, list[SettingScores]]) -> list[dict[str, Any]]:
     scores = {
-        (id(score.arm.series), metric): score
+        (id(score.series), metric): score
         for metric, settings in by_metric.items()
-        for field in settings
-        for score in field
+        for in_setting in settings
+        for score in in_setting
     }
     rows = []
-    for arm in distinct_arms(contents):
-        row = identifying_fields(arm.series, arm.arm) | {"variant": arm.arm} | counts(arm)
-        row |= moments(arm, list(by_metric))
-        notes = caveats(arm)
+    for series, variant in distinct_arms(results):
+        arm, notes = series.arms[variant], caveats(series, variant)
+        row = identifying_fields(series, variant) | {"variant": variant} | counts(arm)
+        row |= moments(arm, by_metric)
         for metric in by_metric:
-            score = scores.get((id(arm.series), metric)) if arm.arm == FULL else None
+            score = scores.get((id(series), metric)) if variant == FULL else None
             row[f"{metric}_standing"] = score.standing if score else "unranked"
             notes += score.notes if score else []
         rows.append(row | {"note": "; ".join(dict.fromkeys(notes))})
@@ -75,14 +73,14 @@ def _mean_rows(
 
 
 def _published_rows(
-    contents: Results, papers: PublishedFigures, metrics: list[str]
+    results: Results, papers: PublishedFigures, metrics: list[str]
 ) -> list[dict[str, Any]]:
     names = [f"{metric}_{moment}" for metric in metrics for moment in ("mean", "std")]
-    one_of_each = {s.setting.model_copy(update={"seed": 0}).key: s for s in contents.series}
+    one_of_each = {s.setting.model_copy(update={"seed": 0}).key: s for s in results.series}
     return [
         identifying_fields(series)
         | {"method": row.method, "label": row.title, "oracle": row.oracle, "variant": "published"}
-        | dict.fromkeys(("params", "fill", "seed"))
+        | dict.fromkeys(("params", "revision", "fill", "seed", "outdated"))
         | {"n_clusters": series.setting.n_clusters, "imported": False}
         | {name: row.figures.get(name) for name in names}
         | {"note": row.note, "source": row.source}
@@ -93,7 +91,7 @@ def _published_rows(
 
 
 def _statements(found: list[SafenessTest]) -> Iterator[Statement]:
-    several_seeds = len({finding.series.setting.seed for finding in found}) > 1
+    several_seeds = len({tested.series.setting.seed for tested in found}) > 1
     for headline, others in by_claim(found):
         words = f"{plain_verdict(headline, several_seeds)} {harm_beside(headline, others)}"
         yield Statement(headline.verdict, words.strip(), sentence(headline))
@@ -113,7 +111,7 @@ def _drawings(
     for settings in pictured:
         yield from score_figures(settings)
     yield from (critical_difference(ranked, "ranks") for ranked in rankings)
-    yield from forests([finding for finding in found if finding.headline])
+    yield from forests([tested for tested in found if tested.headline])
     if diagnose is not None:
         diagnostics = diagnose()
         if not diagnostics:

@@ -8,16 +8,18 @@ from mvbench.records import Results
 from mvbench.reporting.arms import distinct_arms, identifying_fields
 
 
-def result_rows(contents: Results) -> list[dict[str, Any]]:
+def result_rows(results: Results) -> list[dict[str, Any]]:
     """Every row has the same fields, with None for a score that a run lacks."""
     metrics = [e.name for e in catalog().entries(MetricEntry) if e.default and e.needs_labels]
-    metrics += [name for series in contents.series for name in series.metrics]
-    scored = sorted({name for run in contents.runs.values() for name in run.scores})
+    metrics += [name for series in results.series for name in series.metrics]
+    scored = sorted(
+        {name for series in results.series for run in series.runs for name in run.scores}
+    )
     scores = dict.fromkeys([*metrics, "cpu_seconds", "peak_mb", *scored])
     return [
         {
-            **identifying_fields(arm.series, arm.arm),
-            "variant": arm.arm,
+            **identifying_fields(series, variant),
+            "variant": variant,
             "repeat": repeat,
             "status": run.status,
             "reason": run.reason or None,
@@ -28,7 +30,7 @@ def result_rows(contents: Results) -> list[dict[str, Any]]:
             "hardware": run.environment.get("hardware"),
             "run_id": run.run_id,
         }
-        for arm in distinct_arms(contents)
-        for repeat, run in enumerate(arm.runs)
+        for series, variant in distinct_arms(results)
+        for repeat, run in enumerate(series.arms[variant].runs)
         if run is not None
     ]

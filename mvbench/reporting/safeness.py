@@ -7,14 +7,15 @@ from typing import Any
 
 from mvbench.records import (
     COMPLETE_ONLY,
-    FULL,
     NEW_VIEW,
     PREVIOUS_VIEWS,
     Results,
     Series,
 )
 from mvbench.reporting.arms import identifying_fields
-from mvbench.stats.paired import PairedTest, paired_test, repeats_to_decide
+from mvbench.reporting.pairs import PairedComparison
+from mvbench.reporting.scores import Score
+from mvbench.stats.paired import repeats_to_decide
 from mvbench.stats.verdict import Evidence, Verdict, holm_verdicts
 
 RISK = "risk"
@@ -26,15 +27,6 @@ _NOT_PLANNED = {
 }
 
 
-@dataclass(frozen=True)
-class Comparison:
-    against: str
-    differences: list[float]
-    test: PairedTest
-    lost_runs: int = 0
-    undefined: str = ""  # why it cannot be run
-
-
 @dataclass
 class SafenessTest:
     """One claim about one series, on one metric and set of samples."""
@@ -44,7 +36,7 @@ class SafenessTest:
     metric: str
     samples: str
     margin: float
-    comparisons: list[Comparison]
+    comparisons: list[PairedComparison]
     verdict_holm: Verdict = "undefined"
 
     @property
@@ -80,63 +72,59 @@ class SafenessTest:
         return None if None in needed else max(n or 0 for n in needed)
 
 
-def findings(contents: Results, margin: float | None = None) -> list[SafenessTest]:
+def safeness_tests(results: Results, margin: float | None = None) -> list[SafenessTest]:
     """`margin` replaces the experiment's own for scores; a method's margin for risk stays."""
     found = [
-        finding
-        for series in contents.series
+        tested
+        for series in results.series
         for claim in series.claims
-        for finding in _findings(
-            contents, series, claim, series.margin if margin is None else margin
-        )
+        for tested in _tests_of_claim(series, claim, series.margin if margin is None else margin)
     ]
     families = defaultdict(list)
-    for finding in found:
-        method = finding.series.method.title
-        families[method, finding.claim, finding.metric, finding.samples].append(finding)
+    for tested in found:
+        method = tested.series.method.key
+        families[method, tested.claim, tested.metric, tested.samples].append(tested)
     for family in families.values():
-        for finding, verdict in zip(
+        for tested, verdict in zip(
             family, holm_verdicts([f.evidence for f in family]), strict=True
         ):
-            finding.verdict_holm = verdict
+            tested.verdict_holm = verdict
     return found
 
 
 def by_claim(found: list[SafenessTest]) -> Iterator[tuple[SafenessTest, list[SafenessTest]]]:
-    """For each claim about a series, its headline and the findings beside it."""
+    """For each claim about a series, its headline and the tests beside it."""
     groups = defaultdict(list)
-    for finding in found:
-        groups[id(finding.series), finding.claim].append(finding)
+    for tested in found:
+        groups[id(tested.series), tested.claim].append(tested)
     return ((headline, others) for headline, *others in groups.values())
 
 
-def finding_rows(found: list[SafenessTest]) -> list[dict[str, Any]]:
+def safeness_rows(found: list[SafenessTest]) -> list[dict[str, Any]]:
     """A row for each comparison. Both rows of a `views` claim carry the claim's one verdict."""
     return [
         {
-            "claim": finding.claim,
-            **identifying_fields(finding.series),
+            "claim": tested.claim,
+            **identifying_fields(tested.series),
             "against": comparison.against,
-            "metric": finding.metric,
-            "samples": finding.samples,
-            "headline": finding.headline,
-            "margin": finding.margin,
+            "metric": tested.metric,
+            "samples": tested.samples,
+            "headline": tested.headline,
+            "margin": tested.margin,
             **asdict(comparison.test),
             "lost_runs": comparison.lost_runs,
-            "verdict": finding.verdict,
-            "verdict_holm": finding.verdict_holm,
+            "verdict": tested.verdict,
+            "verdict_holm": tested.verdict_holm,
             "reason": comparison.undefined or None,
-            "repeats_needed": finding.repeats_needed,
-            "repeats_raised": finding.repeats_raised,
+            "repeats_needed": tested.repeats_needed,
+            "repeats_raised": tested.repeats_raised,
         }
-        for finding in found
-        for comparison in finding.comparisons
+        for tested in found
+        for comparison in tested.comparisons
     ]
 
 
-def _findings(
-    contents: Results, series: Series, claim: str, margin: float
-) -> Iterator[SafenessTest]:
+def _tests_of_claim(series: Series, claim: str, margin: float) -> Iterator[SafenessTest]:
     metrics = {name: (higher, margin) for name, higher in series.metrics.items()}
     if claim == "incomplete" or series.method.risk_across_views:
         metrics[RISK] = (False, series.method.risk_margin)
@@ -144,16 +132,15 @@ def _findings(
     for samples in _SUFFIX if claim == "incomplete" else ("complete", "held-out"):
         for metric, (higher, its_margin) in metrics.items():
             comparisons = [
-                _compare(contents, series, claim, against, metric, samples, higher, its_margin)
+                _compare(series, claim, against, metric, samples, higher, its_margin)
                 for against in _AGAINST[claim]
             ]
-            finding = SafenessTest(series, claim, metric, samples, its_margin, comparisons)
-            if finding.headline or any(each.differences for each in comparisons):
-                yield finding
+            tested = SafenessTest(series, claim, metric, samples, its_margin, comparisons)
+            if tested.headline or any(each.differences for each in comparisons):
+                yield tested
 
 
 def _compare(
-    contents: Results,
     series: Series,
     claim: str,
     against: str,
@@ -161,28 +148,28 @@ def _compare(
     samples: str,
     higher_is_better: bool,
     margin: float,
-) -> Comparison:
+) -> PairedComparison:
+    name, sign = metric + _SUFFIX[samples], 1 if higher_is_better else -1
+    ours, theirs = Score(series, name, sign), Score(series, name, sign, against)
     if against not in series.arms:
-        return Comparison(against, [], PairedTest(0), undefined=_NOT_PLANNED[claim])
-    if claim == "views" and metric in series.label_free:
-        why = f"Each arm's {metric} is measured on its own views; this claim needs labels."
-        return Comparison(against, [], PairedTest(0), undefined=why)
-    score, sign = metric + _SUFFIX[samples], 1 if higher_is_better else -1
-    both = zip(contents.arm_runs(series, FULL), contents.arm_runs(series, against), strict=False)
+        undefined = _NOT_PLANNED[claim]
+    elif claim == "views" and metric in series.label_free:
+        undefined = f"Each arm's {metric} is measured on its own views; this claim needs labels."
+    elif samples == "all" and theirs.arm.partial:
+        undefined = "The comparison labels the complete samples alone."
+    else:
+        undefined = _why_unpaired(ours, theirs)
+    return PairedComparison(ours, theirs, margin, undefined)
+
+
+def _why_unpaired(ours: Score, theirs: Score) -> str:
+    """Empty if there are pairs, or may yet be."""
+    if ours.by_repeat.keys() & theirs.by_repeat.keys():
+        return ""
+    both = zip(ours.arm.runs, theirs.arm.runs, strict=False)
     pairs = [(run, other) for run, other in both if run and other]
-    differences = [
-        sign * (run.scores[score] - other.scores[score])
-        for run, other in pairs
-        if score in run.scores
-        and score in other.scores
-        and (samples != "all" or other.scores["labelled_share"] == 1)
-    ]
-    lost = sum(other.status == "finished" != run.status for run, other in pairs)
-    undefined = ""
-    if not differences:
-        skipped = [each.reason for pair in pairs for each in pair if each.status == "skipped"]
-        if skipped:
-            undefined = skipped[0]
-        elif any(run.status == other.status == "finished" for run, other in pairs):
-            undefined = "There are no complete samples to score."
-    return Comparison(against, differences, paired_test(differences, margin), lost, undefined)
+    if skipped := [each.reason for pair in pairs for each in pair if each.status == "skipped"]:
+        return skipped[0]
+    if any(run.status == other.status == "finished" for run, other in pairs):
+        return "There are no complete samples to score."
+    return ""

@@ -8,7 +8,7 @@ from mvbench.reporting.document import Emphasis, Item, Table
 from mvbench.reporting.means import SHORTFALLS
 from mvbench.reporting.published import PublishedFigures, PublishedRow
 from mvbench.reporting.scores import Score, SettingScores
-from mvbench.reporting.sentences import figure
+from mvbench.reporting.sentences import counted, figure
 from mvbench.reporting.sweeps import Sweep, conditions, natural_axis, sweeps
 from mvbench.stats.paired import MIN_PAIRS
 
@@ -131,9 +131,9 @@ def _empty_table(sweep: Sweep, columns: list[Column], continued: bool) -> Table:
     if columns[0][1] is None:
         header, groups, along = metrics, [], ""
     else:
-        header = [f"{x:g}" + "V" * (sweep.axis == "views") for _, x in columns]
+        header = [f"{x:g}V" if sweep.axis == "views" else f"{x:g}" for _, x in columns]
         groups = [(metric, len(columns) // len(metrics)) for metric in metrics]
-    title = f"{', '.join(metrics)}{along}; {sweep.conditions}{' (continued)' * continued}"
+    title = f"{', '.join(metrics)}{along}; {sweep.conditions}{' (continued)' if continued else ''}"
     return Table(title, ["dataset", "method", *header], 2, groups)
 
 
@@ -169,11 +169,13 @@ def mean_and_std(mean: float | None, std: float | None) -> str:
 
 def _legend(scores: Sequence[Score]) -> str:
     counts = sorted({len(score.arm.runs) for score in scores})
-    repeats = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
+    repeats = counted(counts[-1], "repeat")
+    if len(counts) > 1:
+        repeats = f"{counts[0]} to {repeats}"
     standings = {score.standing for score in scores}
-    parts = [f"Percent: mean ± standard deviation over {repeats} repeat{'s' * (counts != [1])}."]
+    parts = [f"Percent: mean ± standard deviation over {repeats}."]
     if "best" in standings:
-        lower = " (the lowest, where lower is better)" * any(score.sign < 0 for score in scores)
+        lower = " (the lowest, where lower is better)" if any(s.sign < 0 for s in scores) else ""
         parts.append(f"{{best}}: the best mean{lower}.")
     if standings & {"tied", "worse"}:
         parts.append("{tied}: not significantly worse (paired t-test, Holm-corrected, 0.05).")

@@ -1,14 +1,14 @@
 """A method's scores in a setting, and how it stands among the others there."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 from typing import Literal
 
 from mvbench.errors import unknown
-from mvbench.records import MethodRecord, Results, Setting
-from mvbench.reporting.arms import ArmRuns
+from mvbench.records import FULL, Arm, MethodRecord, Results, Series, Setting
 from mvbench.reporting.means import PARTIAL, shortfalls
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, ROUNDING, holm, p_different, sample_std
 
@@ -20,23 +20,36 @@ SAMPLE_SETS = {"_complete": "complete", "_incomplete": "incomplete", "_held_out"
 
 @dataclass
 class Score:
-    """One method, in one setting, on one metric."""
+    """One arm of one method, in one setting, on one metric."""
 
-    arm: ArmRuns
+    series: Series
     metric: str
     sign: int  # 1 where higher is better
-    by_repeat: dict[int, float]
-    partial: bool  # scored on fewer samples than the metric stands for
+    variant: str = FULL
+    partial: bool = False  # scored on fewer samples than the metric stands for
     notes: list[str] = field(default_factory=list)
     standing: Standing = "unranked"
 
     @property
+    def arm(self) -> Arm:
+        """An empty one for a comparison that could not be planned."""
+        return self.series.arms.get(self.variant) or Arm(view_names=(), cells=[])
+
+    @cached_property
+    def by_repeat(self) -> dict[int, float]:
+        return {
+            repeat: run.scores[self.metric]
+            for repeat, run in enumerate(self.arm.runs)
+            if run and run.status == "finished" and self.metric in run.scores
+        }
+
+    @property
     def method(self) -> MethodRecord:
-        return self.arm.series.method
+        return self.series.method
 
     @property
     def setting(self) -> Setting:
-        return self.arm.series.setting
+        return self.series.setting
 
     @property
     def values(self) -> list[float]:
@@ -58,13 +71,20 @@ class Score:
     def lead_over(self, other: "Score", repeats: Sequence[int]) -> list[float]:
         return [self.sign * (self.by_repeat[r] - other.by_repeat[r]) for r in repeats]
 
+    def n_lost_beside(self, other: "Score") -> int:
+        """The repeats that ended without a score here, though the other has one."""
+        return sum(
+            run is not None and repeat not in self.by_repeat and repeat in other.by_repeat
+            for repeat, run in enumerate(self.arm.runs)
+        )
+
 
 SettingScores = list[Score]  # the methods of one setting
 
 
-def chosen_metrics(contents: Results, asked: Sequence[str]) -> list[str]:
+def chosen_metrics(results: Results, asked: Sequence[str]) -> list[str]:
     """Those asked for, or else all, the headline first."""
-    names = list(dict.fromkeys(name for series in contents.series for name in series.metrics))
+    names = list(dict.fromkeys(name for series in results.series for name in series.metrics))
     known = {name + suffix for name in names for suffix in ("", *SAMPLE_SETS)}
     for name in asked:
         if names and name not in known:
@@ -72,27 +92,26 @@ def chosen_metrics(contents: Results, asked: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(asked)) or names
 
 
-def fields(contents: Results, metrics: Sequence[str]) -> dict[str, list[SettingScores]]:
+def scores_by_setting(results: Results, metrics: Sequence[str]) -> dict[str, list[SettingScores]]:
     """For each metric, the settings that score it, with the standings decided."""
-    by_setting: dict[str, list[ArmRuns]] = defaultdict(list)
-    for series in contents.series:
-        arm = ArmRuns.of(contents, series)
-        by_setting[series.setting.key].append(arm)
+    by_setting: dict[str, list[Series]] = defaultdict(list)
+    for series in results.series:
+        by_setting[series.setting.key].append(series)
     found: dict[str, list[SettingScores]] = {metric: [] for metric in metrics}
     for metric in metrics:
-        for arms in by_setting.values():
-            if scores := _scores(arms, metric):
+        for methods in by_setting.values():
+            if scores := _scores(methods, metric):
                 _decide_standings(scores)
                 found[metric].append(scores)
     return found
 
 
-def same_draws(scores: Sequence[Score]) -> bool:
+def same_draws(methods: Iterable[Series | Score]) -> bool:
     """Whether, repeat by repeat, all the runs met the same data and mask."""
     draws = {
         (repeat, run.data_id, run.mask_id)
-        for score in scores
-        for repeat, run in enumerate(score.arm.runs)
+        for each in methods
+        for repeat, run in enumerate((each.arm if isinstance(each, Score) else each.full).runs)
         if run is not None
     }
     return len(draws) == len({repeat for repeat, _, _ in draws})
@@ -104,24 +123,22 @@ def shared_means(scores: Sequence[Score]) -> list[float]:
     return [score.sign * fmean(score.values[:n_shared]) for score in scores]
 
 
-def _scores(arms: list[ArmRuns], metric: str) -> SettingScores:
-    directions = {name: higher for arm in arms for name, higher in arm.series.metrics.items()}
+def _scores(methods: list[Series], metric: str) -> SettingScores:
+    directions = {name: higher for series in methods for name, higher in series.metrics.items()}
     suffixes = [s for s in ("", *SAMPLE_SETS) if metric.removesuffix(s) in directions]
     if not suffixes:
         return []
     sign = 1 if directions[metric.removesuffix(suffixes[0])] else -1
     scores = []
-    for arm in arms:
-        by_repeat = {
-            repeat: run.scores[metric]
-            for repeat, run in enumerate(arm.runs)
-            if run and run.status == "finished" and metric in run.scores
-        }
-        partial = arm.partial and suffixes[0] in ("", "_incomplete")
-        notes = shortfalls(arm) + [PARTIAL] * partial
-        if n_unscored := len(arm.finished) - len(by_repeat):
-            notes.append(f"{n_unscored} of {len(arm.runs)} repeats have no {metric}")
-        scores.append(Score(arm, metric, sign, by_repeat, partial, notes))
+    for series in methods:
+        arm = series.full
+        score = Score(series, metric, sign, notes=shortfalls(arm) + series.warnings)
+        if arm.partial and suffixes[0] in ("", "_incomplete"):
+            score.partial = True
+            score.notes.append(PARTIAL)
+        if n_unscored := len(arm.finished) - len(score.by_repeat):
+            score.notes.append(f"{n_unscored} of {len(arm.runs)} repeats have no {metric}")
+        scores.append(score)
     return scores
 
 

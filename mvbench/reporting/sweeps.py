@@ -7,6 +7,7 @@ from typing import Literal
 
 from mvbench.records import Setting
 from mvbench.reporting.scores import Score, SettingScores
+from mvbench.reporting.sentences import counted
 
 Axis = Literal["rate", "views"]
 
@@ -59,7 +60,7 @@ def natural_axis(fields: Sequence[SettingScores]) -> Axis:
 
 def conditions(setting: Setting, axis: Axis) -> str:
     rate = "" if axis == "rate" or setting.rate is None else f" {setting.rate:g}"
-    holdout = f", hold-out {setting.holdout:g}" * bool(setting.holdout)
+    holdout = f", hold-out {setting.holdout:g}" if setting.holdout else ""
     return f"protocol {setting.protocol_title}{rate}{holdout}, seed {setting.seed}"
 
 
@@ -88,7 +89,7 @@ def _dataset(setting: Setting, siblings: list[Setting], axis: Axis, several: boo
     if several or (axis == "rate" and sum(len(views) == count for views in selections) > 1):
         name += f" ({', '.join(setting.view_names)})"
     elif axis == "rate" and len(selections) > 1:
-        name += f", {count} view{'s' * (count > 1)}"
+        name += f", {counted(count, 'view')}"
     if len({sibling.n_clusters for sibling in siblings}) > 1:
         name += f", {setting.n_clusters} clusters"
     return name

@@ -1,30 +1,35 @@
-"""How records are laid out as MLflow's parameters, tags and metrics: the stored format."""
+"""How records are laid out as MLflow's parameters, tags and metrics: the stored format.
+
+A field that is added to a record needs a default. Any other change needs a new FORMAT_VERSION, and
+a migration beside those in `version1.py`.
+"""
 
 import json
-import platform
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from importlib.metadata import distributions
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 
 from mvbench.errors import InputError
-from mvbench.fitting.cell import Outcome, Status
 from mvbench.plugins.parameters import as_text
-from mvbench.records import DIAGNOSTICS, FORMAT_VERSION, FULL, CellPosition, Run, Series
+from mvbench.records import DIAGNOSTICS, FULL, CellPosition, Dependencies, Run, Series, Status
 from mvbench.storage.client import DatasetInput, MlflowDataset
+from mvbench.storage.export_lines import line_of
+
+FORMAT_VERSION = 2
 
 KIND, FORMAT, CELL = "kind", "mvbench.format", "mvbench.cell"
 STAMP = "mvbench.summary"  # a hash of what a derived run shows, to tell when it is stale
 NOTE = "mlflow.note.content"  # the description of a run or an experiment, in Markdown
-_PLAN, _METRICS, _CURVE = "mvbench.plan", "mvbench.metrics", "curve/"
+PLAN, IMPORT = "mvbench.plan", "mvbench.import"
+_KEY, _DEPENDENCIES = "mvbench.key", "mvbench.dependencies"
+_METRICS, _CURVE = "mvbench.metrics", "curve/"
 _TRACE = f"{_CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
 _CURVE_POINTS = 600  # for all curves of a cell together; each costs about 0.07 ms to record
 _MACHINE = ("hardware", "platform")
-_PACKAGES = ("mvbench", "numpy", "scipy", "scikit-learn", "torch", "faiss-cpu", "mlflow")
 
 
 def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
@@ -43,6 +48,7 @@ def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
         "fill": method.fill,
         "oracle": method.oracle,
         "imported": method.imported,
+        "revision": method.revision,
         "variant": arm,
     }
     for prefix, values in (
@@ -54,9 +60,13 @@ def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
     return {name: _text(value) for name, value in params.items()}
 
 
-def cell_params(place: CellPosition) -> dict[str, str]:
-    extra = {"variant": place.arm, "repeat": place.repeat, "random_state": place.random_state}
-    return series_params(place.series, place.views_of) | {k: str(v) for k, v in extra.items()}
+def cell_params(position: CellPosition) -> dict[str, str]:
+    extra = {
+        "variant": position.arm,
+        "repeat": position.repeat,
+        "random_state": position.random_state,
+    }
+    return series_params(position.series, position.views_of) | {k: str(v) for k, v in extra.items()}
 
 
 def curve_params(series: Series) -> dict[str, str]:
@@ -84,65 +94,79 @@ def kind_tags(kind: str) -> dict[str, str]:
     return {KIND: kind, FORMAT: str(FORMAT_VERSION)}
 
 
-def cell_tags(
-    cell: str, place: CellPosition, outcome: Outcome, environment: Mapping[str, str] | None
-) -> dict[str, str]:
-    """`environment` is where an imported cell ran."""
+def cell_tags(position: CellPosition, run: Run) -> dict[str, str]:
     tags = {
-        **kind_tags(DIAGNOSTICS if place.arm == DIAGNOSTICS else "cell"),
-        CELL: cell,
-        "status": outcome.status,
-        "reason": _text(outcome.reason),
-        "mask_id": place.mask_id,
-        "data_id": place.data_id,
-        "oracle_choice": _text(outcome.oracle_choice),
-        **metrics_tag(list(place.series.metrics)),
+        **kind_tags(DIAGNOSTICS if position.arm == DIAGNOSTICS else "cell"),
+        CELL: run.cell,
+        "status": run.status,
+        "reason": _text(run.reason),
+        "mask_id": run.mask_id,
+        "data_id": run.data_id,
+        "oracle_choice": _text(run.oracle_choice),
+        **metrics_tag(run.metrics),
+        **cache_tags(run),
+        **{name: _text(value) for name, value in run.environment.items()},
     }
-    if environment is None:
-        environment = {"hardware": outcome.hardware, **_versions()}
-    tags |= {name: _text(value) for name, value in _environment(environment).items()}
     return {name: value for name, value in tags.items() if value}
+
+
+def cache_tags(run: Run) -> dict[str, str]:
+    """The key comes last: where the tags are written in turn, it vouches for the others."""
+    text = json.dumps(run.dependencies.model_dump()) if run.dependencies else ""
+    return _in_parts(_DEPENDENCIES, text) | {_KEY: run.cache_key}
 
 
 def metrics_tag(names: Sequence[str]) -> dict[str, str]:
     return {_METRICS: ",".join(names)}
 
 
-def cell_points(outcome: Outcome) -> Iterator[tuple[str, float, int]]:
+def cell_points(run: Run) -> Iterator[tuple[str, float, int]]:
     """(name, value, step); a long curve is thinned evenly, keeping both ends."""
-    yield from ((name, value, 0) for name, value in outcome.scores.items())
-    for name, trace in outcome.traces.items():
+    yield from ((name, value, 0) for name, value in run.scores.items())
+    for name, trace in run.traces.items():
         yield from ((_TRACE + _key(name), value, step) for step, value in trace.items())
-    most = max(_CURVE_POINTS // max(len(outcome.curves), 1), 20)
-    for name, curve in outcome.curves.items():
+    most = max(_CURVE_POINTS // max(len(run.curves), 1), 20)
+    for name, curve in run.curves.items():
         steps = np.linspace(0, len(curve) - 1, min(len(curve), most)).round().astype(int)
         yield from ((_CURVE + _key(name), curve[step], step) for step in steps.tolist())
 
 
 def series_tags(series: Series) -> dict[str, str]:
-    text = json.dumps(series.model_dump())
-    chunks = [text[start : start + _TEXT_LIMIT] for start in range(0, len(text), _TEXT_LIMIT)]
-    plan = {f"{_PLAN}.{number:04}": chunk for number, chunk in enumerate(chunks)}
-    return kind_tags("summary") | plan
+    """An own series lists its cells. An imported one holds its runs, as its line of an export."""
+    if series.method.imported:
+        return kind_tags("summary") | _in_parts(IMPORT, line_of(series))
+    return kind_tags("summary") | _in_parts(PLAN, json.dumps(series.model_dump()))
 
 
-def read_series(tags: Mapping[str, str]) -> Series:
-    chunks = (tags[name] for name in sorted(tags) if name.startswith(_PLAN))
-    return Series.model_validate_json("".join(chunks))
+def _in_parts(name: str, text: str) -> dict[str, str]:
+    parts = [text[start : start + _TEXT_LIMIT] for start in range(0, len(text), _TEXT_LIMIT)]
+    return {f"{name}.{number:04}": part for number, part in enumerate(parts)}
+
+
+def joined(name: str, tags: Mapping[str, str]) -> str:
+    return "".join(tags[part] for part in sorted(tags) if part.startswith(f"{name}."))
 
 
 def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float]) -> Run:
     return Run(
-        run_id,
-        cast(Status, tags["status"]),
-        tags.get("reason", ""),
-        tags["mask_id"],
-        tags["data_id"],
-        tags.get("oracle_choice", ""),
-        tuple(tags[_METRICS].split(",")),
-        {name: value for name, value in metrics.items() if not name.startswith(_CURVE)},
-        _environment(tags),
+        status=cast(Status, tags["status"]),
+        reason=tags.get("reason", ""),
+        scores={name: value for name, value in metrics.items() if not name.startswith(_CURVE)},
+        metrics=tuple(tags[_METRICS].split(",")),
+        oracle_choice=tags.get("oracle_choice", ""),
+        mask_id=tags["mask_id"],
+        data_id=tags["data_id"],
+        environment=_environment(tags),
+        cell=tags[CELL],
+        cache_key=tags.get(_KEY, ""),
+        dependencies=_dependencies(joined(_DEPENDENCIES, tags)) if _KEY in tags else None,
+        run_id=run_id,
     )
+
+
+@lru_cache(maxsize=256)  # a method's runs mostly have the same
+def _dependencies(text: str) -> Dependencies | None:
+    return Dependencies.model_validate(json.loads(text)) if text else None
 
 
 def _environment(tags: Mapping[str, str]) -> dict[str, str]:
@@ -172,9 +196,3 @@ def _key(name: str) -> str:
 
 def _text(value: Any) -> str:
     return as_text(value)[:_TEXT_LIMIT]
-
-
-@cache
-def _versions() -> dict[str, str]:
-    found = {f"version.{name}": d.version for name in _PACKAGES for d in distributions(name=name)}
-    return found | {"version.python": platform.python_version(), "platform": platform.platform()}

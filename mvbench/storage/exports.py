@@ -1,6 +1,7 @@
 """A results file: JSON Lines, with a header and then one series a line."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -8,8 +9,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from mvbench.data.writing import write_whole
 from mvbench.errors import InputError
-from mvbench.records import Results
-from mvbench.storage.entries import FORMAT_VERSION, Entry
+from mvbench.records import Results, Series, Setting
+from mvbench.storage import version1
+from mvbench.storage.export_lines import line_of, series_of
+
+FORMAT_VERSION = 2
 
 
 class _Header(BaseModel):
@@ -19,21 +23,20 @@ class _Header(BaseModel):
     n_series: int  # so that a file which was cut short between two lines is noticed
 
 
-def write_results(contents: Results, path: Path) -> int:
+def write_export(results: Results, path: Path) -> int:
     """The number of series written. A method's own runs take the place of imported ones."""
-    entries = {}
-    for series in sorted(contents.series, key=lambda series: not series.method.imported):
-        if any(run for arm in series.arms for run in contents.arm_runs(series, arm)):
-            entry = Entry.of(series, contents)
-            entries[entry.setting.key, entry.method.title] = entry
-    if not entries:
-        raise InputError(f"The experiment '{contents.name}' has no runs to export.")
+    lines = {
+        series.with_method(imported=False).key: line_of(series)
+        for series in sorted(results.series, key=lambda series: not series.method.imported)
+        if series.runs
+    }
+    if not lines:
+        raise InputError(f"The experiment '{results.name}' has no runs to export.")
     header = _Header(
-        format="mvbench results", version=FORMAT_VERSION, name=contents.name, n_series=len(entries)
+        format="mvbench results", version=FORMAT_VERSION, name=results.name, n_series=len(lines)
     )
-    lines = [each.model_dump_json(exclude_defaults=True) for each in (header, *entries.values())]
-    write_whole(path, "\n".join(lines) + "\n")
-    return len(entries)
+    write_whole(path, "\n".join([header.model_dump_json(), *lines.values()]) + "\n")
+    return len(lines)
 
 
 def check_destination(path: Path) -> None:
@@ -48,22 +51,24 @@ def check_destination(path: Path) -> None:
             raise InputError(f"{path} exists and is no export. Choose another name.") from None
 
 
-def read_results(path: Path) -> Results:
+def read_export(path: Path, setting_keys: Collection[str] | None = None) -> Results:
+    """Its series, or those of the given settings, each marked as imported."""
     try:
         with path.open("rb") as file:
             header = _header(file.readline(10_000), path)
-            contents = Results(header.name)
-            for number, line in enumerate(file, 2):
-                if line.strip():
-                    _entry(line, f"{path}, line {number}").add_to(contents)
+            found = [
+                _series(line, header.version, setting_keys, f"{path}, line {number}")
+                for number, line in enumerate(file, 2)
+                if line.strip()
+            ]
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(contents.series) != header.n_series:
+    if len(found) != header.n_series:
         raise InputError(
-            f"{path} announces {header.n_series} rows of results and holds {len(contents.series)}. "
+            f"{path} announces {header.n_series} rows of results and holds {len(found)}. "
             "Copy or export it again."
         )
-    return contents
+    return Results(header.name, [series for series in found if series])
 
 
 def _header(line: bytes, path: Path) -> _Header:
@@ -82,11 +87,20 @@ def _header(line: bytes, path: Path) -> _Header:
     return header
 
 
-def _entry(line: bytes, where: str) -> Entry:
+def _series(
+    line: bytes, version: int, setting_keys: Collection[str] | None, where: str
+) -> Series | None:
     try:
-        return Entry.model_validate_json(line)
+        fields = json.loads(line)
+        if setting_keys is not None and Setting(**fields["setting"]).key not in setting_keys:
+            return None
+        return series_of(version1.upgraded_fields(fields) if version == 1 else fields)
     except ValidationError as failure:
         error = failure.errors()[0]
-    field = ".".join(map(str, error["loc"]))
-    cause = f"{field}: " * bool(field) + error["msg"].removeprefix("Value error, ")
+        field, cause = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ")
+        cause = f"{field}: {cause}" if field else cause
+    except KeyError as error:
+        cause = f"{error} is missing"
+    except (ValueError, TypeError, RecursionError) as error:
+        cause = str(error)
     raise InputError(f"{where} is damaged ({cause}). Copy or export it again.")

@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from sqlalchemy import URL, make_url
+
 from mvbench.errors import InputError
 
 _SQLITE = "sqlite:///"
@@ -17,18 +19,22 @@ def tracking_uri(given: str | os.PathLike[str] | None) -> str:
     """The address to use. A plain path that ends in .db or .sqlite means a SQLite file."""
     uri = os.fspath(given or os.environ.get("MLFLOW_TRACKING_URI") or "mlflow.db")
     if "://" not in uri and uri.endswith((".db", ".sqlite", ".sqlite3")):
-        uri = _SQLITE + uri
-    path = sqlite_path(uri)
-    if path is None:
+        return _sqlite_uri(Path(uri))
+    if not uri.startswith(_SQLITE):
         return uri
-    _, mark, query = uri.partition("?")
-    return f"{_SQLITE}{path.as_posix()}{mark}{query}"
+    text, mark, query = uri.removeprefix(_SQLITE).partition("?")
+    # An address should escape a % in a folder's name, but is often put together without that.
+    as_typed = Path(text).expanduser()
+    path = as_typed if as_typed.parent.is_dir() else sqlite_path(uri) or as_typed
+    return _sqlite_uri(path) + mark + query
 
 
 def sqlite_path(uri: str) -> Path | None:
-    if not uri.startswith(_SQLITE):
-        return None
-    return Path(uri.removeprefix(_SQLITE).partition("?")[0]).expanduser().absolute()
+    return Path(make_url(uri).database or "") if uri.startswith(_SQLITE) else None
+
+
+def _sqlite_uri(path: Path) -> str:
+    return URL.create("sqlite", database=path.expanduser().absolute().as_posix()).render_as_string()
 
 
 def is_created(path: Path) -> bool:

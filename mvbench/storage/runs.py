@@ -15,11 +15,13 @@ from mvbench.storage.client import (
     MlflowRun,
     Param,
     RunTag,
+    artifact_errors,
     connect,
     get_artifact_repository,
     store_errors,
 )
 from mvbench.storage.location import NothingStored, redacted, require_created, sqlite_path
+from mvbench.storage.relocation import artifact_root, local_folder
 from mvbench.storage.writers import writer_tag
 
 Point = tuple[str, float, int]  # a metric's name, value and step
@@ -27,7 +29,7 @@ Point = tuple[str, float, int]  # a metric's name, value and step
 PAGE_SIZE = 1000
 
 
-class Runs:
+class MlflowRuns:
     def __init__(self, name: str, uri: str, create: bool) -> None:
         self.uri = uri
         if not create:
@@ -80,11 +82,7 @@ class Runs:
             if inputs:
                 self.client.log_inputs(run.info.run_id, inputs)
             if files:
-                with tempfile.TemporaryDirectory() as folder:
-                    for name, text in files.items():
-                        Path(folder, name).write_bytes(text.encode("utf-8", "replace"))
-                    # The client would read the whole run back, only to learn this address.
-                    get_artifact_repository(run.info.artifact_uri, self.uri).log_artifacts(folder)
+                self._write_files(run, files)
             self.client.set_terminated(run.info.run_id, status)
         return run
 
@@ -106,17 +104,47 @@ class Runs:
                 synchronous=True,
             )
 
-    def replace_files(self, run: MlflowRun, folder: Path) -> None:
+    def check_writable(self, tags: Mapping[str, str]) -> None:
+        """Write a run and a file as for a cell, so that no cell is computed in vain."""
         with store_errors(self.uri):
+            run = self.client.create_run(self.experiment_id, tags={**tags, **writer_tag()})
+        try:
+            self._write_files(run, {"check.txt": ""})
+            self.clear_files(run)
+        finally:
+            self.delete([run.info.run_id])
+
+    def clear_files(self, run: MlflowRun) -> bool:
+        """False where the storage cannot delete, or they are not in this experiment's folder."""
+        with store_errors(self.uri):
+            home = self.client.get_experiment(self.experiment_id).artifact_location
+        if not run.info.artifact_uri.startswith(home):
+            return False
+        with suppress(Exception):
             files = get_artifact_repository(run.info.artifact_uri, self.uri)
             for old in files.list_artifacts():
                 files.delete_artifacts(old.path)
-            files.log_artifacts(str(folder))
+            return not files.list_artifacts()
+        return False
+
+    def upload(self, run: MlflowRun, folder: str) -> None:
+        # The client would read the whole run back, only to learn this address.
+        with artifact_errors(run.info.artifact_uri):
+            get_artifact_repository(run.info.artifact_uri, self.uri).log_artifacts(folder)
 
     def read_file(self, run_id: str, name: str) -> str | None:
-        with suppress(MlflowException, OSError), tempfile.TemporaryDirectory() as folder:
-            return Path(self.client.download_artifacts(run_id, name, folder)).read_text("utf-8")
-        return None
+        """None only if the storage answers that there is no such file."""
+        with store_errors(self.uri):
+            address = self.client.get_run(run_id).info.artifact_uri
+        with artifact_errors(address), tempfile.TemporaryDirectory() as folder:
+            if (local := local_folder(address)) is not None:
+                with suppress(FileNotFoundError):
+                    return (local / name).read_text("utf-8", "replace")
+                return None
+            files = get_artifact_repository(address, self.uri)
+            if name not in {file.path for file in files.list_artifacts()}:
+                return None
+            return Path(files.download_artifacts(name, folder)).read_text("utf-8", "replace")
 
     def delete(self, run_ids: Iterable[str]) -> None:
         """Move the runs to MLflow's bin."""
@@ -135,12 +163,17 @@ class Runs:
                 if present.get(name, "") != value:
                     self.client.set_experiment_tag(self.experiment_id, name, value)
 
+    def _write_files(self, run: MlflowRun, files: Mapping[str, str]) -> None:
+        with store_errors(self.uri), tempfile.TemporaryDirectory() as folder:
+            for name, text in files.items():
+                Path(folder, name).write_bytes(text.encode("utf-8", "replace"))
+            self.upload(run, folder)
+
     def _find(self, name: str, create: bool) -> str:
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None and create:
             path = sqlite_path(self.uri)
-            # Beside the database rather than in the working folder, where MLflow would put them.
-            artifacts = path and (path.with_name(f"{path.stem}-artifacts") / digest(name))
+            artifacts = path and artifact_root(path) / digest(name)
             try:
                 return self.client.create_experiment(
                     name,

@@ -8,8 +8,8 @@ from mvbench.errors import unknown
 from mvbench.io.loading import names_file
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import ExperimentEntry
-from mvbench.records import Results, Series
-from mvbench.storage.exports import read_results
+from mvbench.records import Series
+from mvbench.storage.exports import read_export
 
 
 def shipped_files() -> dict[str, Path]:
@@ -27,15 +27,10 @@ def locate(source: str | os.PathLike[str]) -> Path:
     return Path(source).expanduser()
 
 
-def shipped_for(setting_keys: Collection[str]) -> Results:
+def shipped_for(setting_keys: Collection[str]) -> list[Series]:
     """From every file. Where two hold the same method in a setting, the first one counts."""
-    found = Results("shipped")
-    series: dict[str, Series] = {}
+    found: dict[str, Series] = {}
     for path in shipped_files().values():
-        contents = read_results(path)
-        found.runs |= contents.runs
-        for each in contents.series:
-            if each.setting.key in setting_keys:
-                series.setdefault(each.key, each)
-    found.series = list(series.values())
-    return found
+        for series in read_export(path, setting_keys).series:
+            found.setdefault(series.key, series)
+    return list(found.values())

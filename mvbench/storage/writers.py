@@ -1,4 +1,4 @@
-"""Several commands on one store: whose run is still being written, and whose turn it is."""
+"""Several commands on one store: whose run is still being written, and their lock."""
 
 import os
 import socket
@@ -31,7 +31,7 @@ def is_abandoned(run: MlflowRun) -> bool:
 
 
 @contextmanager
-def turn(name: str) -> Iterator[None]:
+def experiment_lock(name: str) -> Iterator[None]:
     with ExitStack() as held:
         with suppress(OSError):  # without a cache folder, a clash costs at worst a second command
             (folder := cache_folder() / "locks").mkdir(parents=True, exist_ok=True)

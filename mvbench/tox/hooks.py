@@ -25,7 +25,10 @@ from mvbench.tox.environments import Environment, environments
 
 _RUNTIME = "runtime"
 _GATE_OPTION = "--only-unsafe"
-_PASSED = ["MLFLOW_*", "MVBENCH_*", "CUDA_VISIBLE_DEVICES", "HOME", "XDG_CACHE_HOME"]
+_PASSED = [
+    *("MLFLOW_*", "MVBENCH_*", "CUDA_VISIBLE_DEVICES", "HOME", "XDG_CACHE_HOME"),
+    *("AWS_*", "AZURE_*", "DATABRICKS_*", "GOOGLE_*"),  # what a remote store's credentials are in
+]
 
 
 def matrix_hooks(toxfile: str, *patterns: str) -> dict[str, Callable[..., Any]]:
@@ -108,4 +111,6 @@ def _install_runtime(state: State) -> str:
             capture_output=True,
             text=True,
         )
-    return f"The runtime did not install:\n{result.stdout}{result.stderr}" * bool(result.returncode)
+    if result.returncode:
+        return f"The runtime did not install:\n{result.stdout}{result.stderr}"
+    return ""

@@ -1,4 +1,4 @@
-"""What exists only for the UI: curves over the missing rate, the report, and the way to them."""
+"""What exists only for the UI: curves over the missing rate, the report, and saved views."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from mvbench.data.digests import digest
 from mvbench.records import Series
 from mvbench.storage import encoding
 from mvbench.storage.client import MlflowRun
-from mvbench.storage.runs import Point, Runs
+from mvbench.storage.runs import Point
+from mvbench.storage.store import Store
 from mvbench.ui.views import view_tags, where_to_look
 
 _DESCRIPTION = "mvbench.description"
@@ -25,15 +26,12 @@ class Curve:
 
 
 class Overview:
-    def __init__(self, runs: Runs) -> None:
-        self._runs = runs
-        self._curves: list[MlflowRun] = []
-        self._reports: list[MlflowRun] = []
-
-    def found(self, run: MlflowRun) -> None:
-        kind = run.data.tags.get(encoding.KIND)
-        if kind in ("curve", "report"):
-            (self._curves if kind == "curve" else self._reports).append(run)
+    def __init__(self, store: Store) -> None:
+        self._runs = store.runs
+        self._curves = [run for run in store.other_runs if run.data.tags[encoding.KIND] == "curve"]
+        self._reports = [
+            run for run in store.other_runs if run.data.tags[encoding.KIND] == "report"
+        ]
 
     def describe(self, text: str) -> None:
         """The user's own words, which open the experiment's description."""
@@ -57,15 +55,18 @@ class Overview:
         self._curves = current
 
     def attach_report(self, folder: Path) -> None:
-        """Always to the same run, so that a link to the report stays good."""
-        if not self._reports:
-            self._reports.append(self._runs.write("report", encoding.kind_tags("report"), {}))
-        self._runs.delete(_ids(self._reports[1:]))
-        self._runs.replace_files(self._reports[0], folder)
+        """To the same run where its files can be replaced, so that a link to it stays good."""
+        kept = [run for run in self._reports[:1] if self._runs.clear_files(run)]
+        report = kept[0] if kept else self._runs.write("report", encoding.kind_tags("report"), {})
+        self._runs.upload(report, str(folder))
+        self._runs.delete(_ids(self._reports) - _ids([report]))
+        self._reports = [report]
 
-    def show_the_way(self, metrics: Sequence[str], claims: Sequence[str]) -> None:
+    def write_saved_views(
+        self, metrics: Sequence[str], claims: Sequence[str], outdated: bool
+    ) -> None:
         """Save the views of the runs table, and list them in the experiment's description."""
-        views = view_tags(metrics, claims, has_curves=bool(self._curves))
+        views = view_tags(metrics, claims, has_curves=bool(self._curves), has_outdated=outdated)
         report = self._reports[0].info.run_id if self._reports else None
         own_words = self._runs.experiment_tags().get(_DESCRIPTION, "")
         guide = where_to_look(self._runs.experiment_id, views, report, own_words)

@@ -15,6 +15,7 @@ import requests
 
 from mvbench.errors import InputError
 from mvbench.storage.location import check_is_sqlite, redacted, require_created, sqlite_path
+from mvbench.storage.relocation import relocate_artifacts
 from mvbench.ui.views import MODE, first_address
 
 HOST = "127.0.0.1"  # the UI has no login, and whoever reaches it can delete runs
@@ -33,6 +34,8 @@ def started(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
     require_created(uri)
     if (path := sqlite_path(uri)) is not None:
         check_is_sqlite(path)
+        with suppress(InputError):  # a store that cannot be written can still be shown
+            relocate_artifacts(uri)
     _check_free(port)
     options = ["--host", HOST, "--port", str(port), "--workers", "1"]
     # In the environment, credentials do not show in the list of processes.
@@ -48,6 +51,9 @@ def started(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
         try:
             while not _answers(port):
                 if process.poll() is not None:
+                    from mvbench.storage.client import connect
+
+                    connect(uri)  # which knows the usual causes, and raises
                     log.seek(0)
                     raise InputError(
                         redacted(f"Cannot serve the store {uri}: {_cause(log.read())}")

@@ -4,62 +4,59 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from mvbench.records import Results, assignments
-from mvbench.reporting.arms import ArmRuns
+from mvbench.records import Results, Series, assignments
 from mvbench.reporting.means import caveats, counts, moments
-from mvbench.reporting.safeness import SafenessTest, findings
+from mvbench.reporting.safeness import SafenessTest, safeness_tests
 from mvbench.reporting.sentences import sentence
 from mvbench.storage.encoding import NOTE, markdown_text
 from mvbench.storage.store import Store
-from mvbench.ui.overview import Curve
+from mvbench.ui.overview import Curve, Overview
 from mvbench.ui.views import BY_RATE
 
 _LOGGED = ("n_pairs", "mean_diff", "ci_low", "ci_high", "p_safe", "p_unsafe", "loss_share_bound")
 _QUESTIONS = {"incomplete": "Learning from incomplete samples", "views": "Adding the last view"}
 
 
-def publish(store: Store, contents: Results, folder: Path | None = None) -> None:
-    """Refresh the summaries, and attach all that `folder` holds in place of the last report.
-
-    `contents` is what `store.read()` last gave.
-    """
-    if folder is not None:
-        store.overview.attach_report(folder)
-    log_summaries(store, contents)
-
-
-def log_summaries(store: Store, contents: Results) -> None:
+def log_summaries(
+    store: Store, results: Results, report: Path | None = None, description: str = ""
+) -> None:
+    """`results` are those that the store last read, as shown. `report` is a folder to attach."""
+    overview = Overview(store)
+    if report is not None:
+        overview.attach_report(report)
+    if description:
+        overview.describe(description)
     headlines: dict[str, list[SafenessTest]] = defaultdict(list)
-    for finding in findings(contents):
-        if finding.headline:
-            headlines[finding.series.key].append(finding)
-    arms = [ArmRuns.of(contents, series) for series in contents.series]
-    for arm in arms:
-        found = headlines[arm.series.key]
-        store.summarise(arm.series, _figures(arm, found), _tags(arm, found))
-    store.overview.show_curves(_curves(arms))
-    metrics = dict.fromkeys(name for series in contents.series for name in series.metrics)
-    claims = dict.fromkeys(claim for series in contents.series for claim in series.claims)
-    store.overview.show_the_way(list(metrics), list(claims))
+    for tested in safeness_tests(results):
+        if tested.headline:
+            headlines[tested.series.key].append(tested)
+    for series in results.series:
+        found = headlines[series.key]
+        store.summarise(series, _figures(series, found), _tags(series, found))
+    overview.show_curves(_curves(results.series))
+    metrics = dict.fromkeys(name for series in results.series for name in series.metrics)
+    claims = dict.fromkeys(claim for series in results.series for claim in series.claims)
+    outdated = any(series.warnings for series in results.series)
+    overview.write_saved_views(list(metrics), list(claims), outdated)
 
 
-def _figures(arm: ArmRuns, found: list[SafenessTest]) -> dict[str, float]:
-    figures = moments(arm) | counts(arm)
-    for comparison in (comparison for finding in found for comparison in finding.comparisons):
+def _figures(series: Series, found: list[SafenessTest]) -> dict[str, float]:
+    figures = moments(series.full, series.metrics) | counts(series.full)
+    for comparison in (comparison for tested in found for comparison in tested.comparisons):
         test = comparison.test
         figures |= {f"{comparison.against}/{name}": getattr(test, name) for name in _LOGGED}
     return {name: value for name, value in figures.items() if value is not None}
 
 
-def _tags(arm: ArmRuns, found: list[SafenessTest]) -> dict[str, str]:
+def _tags(series: Series, found: list[SafenessTest]) -> dict[str, str]:
     """The run's description says in words what its tags and metrics say."""
-    method, paragraphs = arm.series.method, []
-    tags: dict[str, str] = {}
-    for finding in found:
-        tags[f"verdict.{finding.claim}"] = finding.verdict
-        tags[f"verdict_holm.{finding.claim}"] = finding.verdict_holm
-        why = markdown_text(sentence(finding))
-        paragraphs.append(f"**{_QUESTIONS[finding.claim]}: {finding.verdict}.** {why}")
+    method, paragraphs = series.method, []
+    tags = {"outdated": "; ".join(series.warnings)[:1000]}
+    for tested in found:
+        tags[f"verdict.{tested.claim}"] = tested.verdict
+        tags[f"verdict_holm.{tested.claim}"] = tested.verdict_holm
+        why = markdown_text(sentence(tested))
+        paragraphs.append(f"**{_QUESTIONS[tested.claim]}: {tested.verdict}.** {why}")
     if method.pick and method.grid:
         tags["picked"] = assignments(method.grid)
         paragraphs.append(markdown_text(f"The best setting by {method.pick}: {tags['picked']}."))
@@ -67,30 +64,30 @@ def _tags(arm: ArmRuns, found: list[SafenessTest]) -> dict[str, str]:
         paragraphs.append("**Oracle:** these figures were chosen with the true labels.")
     if method.imported:
         paragraphs.append("**Imported:** these runs were made elsewhere, and have scores alone.")
-    if notes := caveats(arm):
+    if notes := caveats(series):
         paragraphs.append(markdown_text(f"Note: {'; '.join(notes)}"))
     return tags | {NOTE: "\n\n".join(paragraphs)}
 
 
-def _curves(arms: list[ArmRuns]) -> list[Curve]:
+def _curves(all_series: list[Series]) -> list[Curve]:
     """A step must be a whole number, so it is the rate in percent."""
-    lines: dict[tuple[str, str], dict[int, ArmRuns]] = defaultdict(dict)
-    for arm in arms:
-        setting = arm.series.setting
-        if setting.rate is not None and arm.finished:
+    lines: dict[tuple[str, str], dict[int, Series]] = defaultdict(dict)
+    for series in all_series:
+        setting = series.setting
+        if setting.rate is not None and series.full.finished:
             others = setting.model_copy(update={"rate": None}).key
-            lines[others, arm.series.method.title].setdefault(round(100 * setting.rate), arm)
+            lines[others, series.method.title].setdefault(round(100 * setting.rate), series)
     long_enough = [line for line in lines.values() if len(line) > 1]
     return [_curve(line, number) for number, line in enumerate(long_enough)]
 
 
-def _curve(line: dict[int, ArmRuns], number: int) -> Curve:
+def _curve(line: dict[int, Series], number: int) -> Curve:
     from mvbench.reporting.figures.style import look  # late, as it loads Matplotlib
 
     points = [
         (name + BY_RATE, fmean(values), step)
-        for step, arm in sorted(line.items())
-        for name in arm.series.metrics
-        if (values := arm.values(name))
+        for step, series in sorted(line.items())
+        for name in series.metrics
+        if (values := series.full.values(name))
     ]
-    return Curve(line[max(line)].series, points, look(number)["color"])
+    return Curve(line[max(line)], points, look(number)["color"])

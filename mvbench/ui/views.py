@@ -22,18 +22,21 @@ _WHAT = ["params.label", "params.dataset", "params.rate", "params.oracle"]
 _AGAINST = {"incomplete": ["complete-only"], "views": ["previous-views", "new-view"]}
 
 
-def view_tags(metrics: Sequence[str], claims: Sequence[str], has_curves: bool) -> dict[str, str]:
+def view_tags(
+    metrics: Sequence[str], claims: Sequence[str], has_curves: bool, has_outdated: bool
+) -> dict[str, str]:
     """`metrics` starts with the headline."""
     moments = [f"metrics.{name}_{moment}" for name in metrics[:2] for moment in ("mean", "std")]
     scores = [f"metrics.{name}" for name in (*metrics[:2], "cpu_seconds")]
+    what = [*_WHAT, "tags.outdated"] if has_outdated else _WHAT
     states = {
-        "means": _table("summary", [*_WHAT, *moments, "metrics.n_finished"]),
+        "means": _table("summary", [*what, *moments, "metrics.n_finished"]),
         "cells": _table("cell", [*_WHAT, "params.variant", *scores, "tags.status"]),
     }
     if claims:
         verdicts = [f"tags.verdict.{claim}" for claim in claims]
         gains = [f"metrics.{arm}/mean_diff" for claim in claims for arm in _AGAINST[claim]]
-        states["verdicts"] = _table("summary", [*_WHAT, *verdicts, *gains])
+        states["verdicts"] = _table("summary", [*what, *verdicts, *gains])
     if has_curves:
         states["curves"] = _table("curve", _WHAT[:2]) | _charts(metrics)
     return {
@@ -67,7 +70,7 @@ def first_address(experiment_id: str, tags: Collection[str]) -> str | None:
 
 def _view_address(experiment_id: str, key: str) -> str:
     """Relative, so that it works at whatever address the UI has."""
-    charts = "&compareRunsMode=CHART" * (key == "curves")
+    charts = "&compareRunsMode=CHART" if key == "curves" else ""
     return f"#/experiments/{experiment_id}/runs?viewStateShareKey={key}{charts}&{MODE}"
 
 

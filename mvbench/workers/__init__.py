@@ -1,1 +1,1 @@
-"""Where cells run: in worker processes, on this machine or on a Dask cluster."""
+"""Where cells run: in this process, in worker processes, or on a Dask cluster."""

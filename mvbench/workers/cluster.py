@@ -12,16 +12,18 @@ from distributed import Client, Future, as_completed
 
 from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, RunStopped
-from mvbench.fitting.cell import Cell, Outcome
+from mvbench.fitting.cell import Cell
+from mvbench.methods.dependencies import DependencyCheck
+from mvbench.methods.identity import harness_digest
+from mvbench.records import Run
 from mvbench.workers import cluster_node
 from mvbench.workers.resources import Resources
 
 
 def run_on_cluster(
     cells: Sequence[Cell], datasets: Mapping[str, Dataset], resources: Resources
-) -> Generator[tuple[Cell, Outcome], None, None]:
-    """Outcomes as they arrive. Closing the generator cancels the rest."""
-    visit = uuid4().hex
+) -> Generator[tuple[Cell, Run], None, None]:
+    visit, check = uuid4().hex, DependencyCheck()
     with _connect(str(resources.scheduler)) as client:
         data = {name: _share(client, datasets[name]) for name in {c.dataset_id for c in cells}}
         waiting = {
@@ -31,14 +33,15 @@ def run_on_cluster(
                 cloudpickle.dumps(cell),  # as bytes, so that the scheduler imports no method
                 data[cell.dataset_id],
                 resources,
-                cluster_node.code_digest(cell),
-                key=f"cell-{visit}{cell.id}",
+                harness_digest(),
+                key=f"cell-{visit}{cell.key}",
                 priority=-position,
             ): cell
             for position, cell in enumerate(cells)
         }
         for future in as_completed(waiting, loop=client.loop):
-            yield waiting.pop(future), _outcome(future)
+            cell = waiting.pop(future)
+            yield cell, _with_same_code(_run(future), cell, check)
             future.release()
         with suppress(OSError):  # a node also tidies up by itself, a minute later
             client.run(cluster_node.leave, visit, on_error="ignore")
@@ -58,10 +61,16 @@ def _share(client: Client, dataset: Dataset) -> Future:
         return client.submit(bytes, pickle.dumps(dataset, 5), key=f"dataset-{uuid4().hex}")
 
 
-def _outcome(future: Future) -> Outcome:
+def _run(future: Future) -> Run:
     try:
         return future.result()
     except (CancelledError, TimeoutError):
         raise RunStopped("The Dask scheduler went away.") from None
     except Exception as error:
-        return Outcome("failed", f"On the cluster: {type(error).__name__}: {error}")
+        return Run("failed", f"On the cluster: {type(error).__name__}: {error}")
+
+
+def _with_same_code(run: Run, cell: Cell, check: DependencyCheck) -> Run:
+    changes = check.changes(run.dependencies, cell.module.root)
+    code = [key for key in changes if key.startswith("library:") or key.endswith(".py")]
+    return cluster_node.other_code(code[0].partition(":")[2]) if code else run

@@ -10,14 +10,13 @@ import shutil
 import tempfile
 import threading
 from concurrent.futures import wait
-from functools import cache
 from pathlib import Path
-from pkgutil import resolve_name
 
 from distributed import get_worker
 
-from mvbench.fitting.cell import Cell, Outcome
-from mvbench.fitting.source_digest import source_digest
+from mvbench.fitting.cell import Cell
+from mvbench.methods.identity import harness_digest
+from mvbench.records import Run
 from mvbench.workers.resources import Resources
 from mvbench.workers.worker import WATCH_SECONDS, Worker
 
@@ -37,45 +36,36 @@ class _Visit:
         self.timer: threading.Timer | None = None
 
 
-def code_digest(cell: Cell) -> str:
-    """Of what does not travel with the cell: the libraries, and a registered method's source."""
-    target = getattr(cell.contender.origin, "target", None)
-    return _digest_of(target if isinstance(target, str) else "")
+def other_code(what: str) -> Run:
+    return Run(
+        "failed",
+        f"The Dask worker has other code or library versions than this command: {what}. "
+        "Install the same everywhere, and restart the workers.",
+    )
 
 
-@cache
-def _digest_of(target: str) -> str:
-    return source_digest(resolve_name(target)) if target else source_digest()
-
-
-def work(
-    name: str, pickled_cell: bytes, dataset: bytes, resources: Resources, code: str
-) -> Outcome:
+def work(name: str, pickled_cell: bytes, dataset: bytes, resources: Resources, harness: str) -> Run:
+    if harness_digest() != harness:
+        return other_code("mvbench, NumPy, SciPy or scikit-learn")
     cell = pickle.loads(pickled_cell)
-    if code_digest(cell) != code:
-        return Outcome(
-            "failed",
-            "The Dask worker has other code or library versions than this command. "
-            "Install the same everywhere, and restart the workers.",
-        )
-    slot = _check_out(name, cell, dataset, resources)
+    worker = _check_out(name, cell, dataset, resources)
     try:
-        slot.take(cell)
-        while not (done := slot.advance()):
+        worker.take(cell)
+        while not (done := worker.advance()):
             if _is_cancelled():
-                return Outcome("failed", "Cancelled.")
-            wait([slot.future], WATCH_SECONDS)
+                return Run("failed", "Cancelled.")
+            wait([worker.future], WATCH_SECONDS)
         return done[1]
     finally:
-        _check_in(name, slot)
+        _check_in(name, worker)
 
 
 def leave(name: str) -> None:
     with _lock:
         if name in _visits and not _visits[name].n_busy:
             visit = _visits.pop(name)
-            for slot in visit.idle:
-                slot.close()
+            for worker in visit.idle:
+                worker.close()
             shutil.rmtree(visit.folder, ignore_errors=True)
 
 
@@ -93,14 +83,14 @@ def _check_out(name: str, cell: Cell, dataset: bytes, resources: Resources) -> W
         return visit.idle.pop() if visit.idle else Worker(visit.folder, resources)
 
 
-def _check_in(name: str, slot: Worker) -> None:
+def _check_in(name: str, worker: Worker) -> None:
     with _lock:
         visit = _visits[name]
         visit.n_busy -= 1
-        if slot.cell is None:
-            visit.idle.append(slot)
+        if worker.cell is None:
+            visit.idle.append(worker)
         else:
-            slot.close()
+            worker.close()
         if not visit.n_busy:
             # In case the command is killed, and never says that it is done.
             visit.timer = threading.Timer(_IDLE_SECONDS, leave, [name])

@@ -12,28 +12,28 @@ import joblib
 
 from mvbench.data.dataset import Dataset
 from mvbench.errors import RunStopped
-from mvbench.fitting.cell import Cell, Outcome
+from mvbench.fitting.cell import Cell
+from mvbench.records import Run
 from mvbench.workers.resources import Resources
 from mvbench.workers.worker import WATCH_SECONDS, Worker
 
 
 def run_locally(
     cells: Sequence[Cell], datasets: Mapping[str, Dataset], resources: Resources
-) -> Generator[tuple[Cell, Outcome], None, None]:
-    """Outcomes as they arrive. Closing the generator kills the workers."""
+) -> Generator[tuple[Cell, Run], None, None]:
     with ExitStack() as cleanup:
         folder = _folder_with({c.dataset_id: datasets[c.dataset_id] for c in cells}, cleanup)
         jobs = min(resources.jobs or joblib.cpu_count(only_physical_cores=True), len(cells))
-        slots = [cleanup.enter_context(closing(Worker(folder, resources))) for _ in range(jobs)]
+        workers = [cleanup.enter_context(closing(Worker(folder, resources))) for _ in range(jobs)]
         queue = deque(cells)
-        for slot in slots:
-            slot.take(queue.popleft())
-        while busy := [slot for slot in slots if slot.cell]:
-            wait([slot.future for slot in busy], WATCH_SECONDS, FIRST_COMPLETED)
-            for slot in busy:
-                if done := slot.advance():
+        for worker in workers:
+            worker.take(queue.popleft())
+        while busy := [worker for worker in workers if worker.cell]:
+            wait([worker.future for worker in busy], WATCH_SECONDS, FIRST_COMPLETED)
+            for worker in busy:
+                if done := worker.advance():
                     if queue:  # before yielding, so that the worker is busy during recording
-                        slot.take(queue.popleft())
+                        worker.take(queue.popleft())
                     yield done
 
 

@@ -8,21 +8,15 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import psutil
 
 from mvbench.data.dataset import Dataset
-from mvbench.data.draws import Draw, DrawSpec, draw
-from mvbench.fitting.cell import Cell, Outcome
-from mvbench.fitting.fit import fit_cell
-from mvbench.fitting.sample_tables import sample_tables
-from mvbench.fitting.scoring import missing_rates
-from mvbench.fitting.shared_work import SharedWork
-
-# Consecutive cells mostly differ in their method alone.
-_last_draw: list[tuple[str, DrawSpec, Draw]] = []
+from mvbench.fitting.cell import Cell
+from mvbench.fitting.cell_runner import CellRunner
+from mvbench.records import Run
 
 
 def start(parent: int, pid_file: Path) -> None:
@@ -35,27 +29,16 @@ def start(parent: int, pid_file: Path) -> None:
 
 
 def prepare(cell: Cell, folder: Path) -> None:
-    """The imports and the draw, which do not count towards a cell's time limit."""
-    cell.contender.origin.resolve()
-    for metric in cell.metrics:
-        metric.resolve()
-    _draw(cell, folder)
+    _runner(folder).prepare(cell)
 
 
-def work(cell: Cell, folder: Path) -> Outcome:
-    drawn = _draw(cell, folder).keep(cell.views)
-    outcome = fit_cell(cell, drawn, SharedWork(folder / "shared"))
-    outcome.scores |= missing_rates(drawn)
-    outcome.tables |= sample_tables(drawn, outcome.labels)
-    return outcome
+def work(cell: Cell, folder: Path) -> Run:
+    return _runner(folder).run(cell)
 
 
-def _draw(cell: Cell, folder: Path) -> Draw:
-    if not _last_draw or _last_draw[0][:2] != (cell.dataset_id, cell.recipe):
-        _last_draw.clear()
-        drawn = draw(_dataset(folder / cell.dataset_id), cell.recipe)
-        _last_draw.append((cell.dataset_id, cell.recipe, drawn))
-    return _last_draw[0][2]
+@cache
+def _runner(folder: Path) -> CellRunner:
+    return CellRunner(lambda name: _dataset(folder / name), folder / "shared")
 
 
 @lru_cache(maxsize=1)

@@ -14,6 +14,7 @@ class Resources:
     timeout: float | None = None
     max_memory: float | None = None
     scheduler: str | None = None
+    in_process: bool = False
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:
@@ -22,5 +23,10 @@ class Resources:
             raise InputError(f"timeout must be above 0 seconds, not {self.timeout:g}.")
         if self.max_memory is not None and not self.max_memory > 0:
             raise InputError(f"max-memory must be above 0 MB, not {self.max_memory:g}.")
+        if self.in_process and (self.timeout or self.max_memory or self.scheduler):
+            raise InputError(
+                "--debug fits in this process, which cannot be stopped from outside or sent to a "
+                "cluster. Leave out --timeout, --max-memory and --scheduler."
+            )
         if self.scheduler is not None and find_spec("distributed") is None:
             raise InputError("A scheduler needs Dask: pip install 'mvbench[dask]'.")

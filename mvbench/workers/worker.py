@@ -14,7 +14,8 @@ import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from mvbench.fitting.cell import Cell, Outcome
+from mvbench.fitting.cell import Cell
+from mvbench.records import Run
 from mvbench.workers import process
 from mvbench.workers.gpus import GpuClaim
 from mvbench.workers.resources import Resources
@@ -49,13 +50,13 @@ class Worker:
         else:
             self._submit(process.prepare)
 
-    def advance(self) -> tuple[Cell, Outcome] | None:
-        """The cell and its outcome, once there is one. Call it often: it enforces the limits."""
-        cell, outcome = self.cell, self._outcome()
-        if cell is None or outcome is None:
+    def advance(self) -> tuple[Cell, Run] | None:
+        """The cell and its run, once there is one. Call it often: it enforces the limits."""
+        cell, run = self.cell, self._run()
+        if cell is None or run is None:
             return None
         self.cell = None
-        return cell, outcome
+        return cell, run
 
     def close(self) -> None:
         self._kill()
@@ -66,25 +67,26 @@ class Worker:
             self._executor.shutdown(kill_workers=True)
             self._executor = None
 
-    def _outcome(self) -> Outcome | None:
+    def _run(self) -> Run | None:
         if not self.future.done():
             if breach := self._breach():
                 self._kill()
             return breach
         if (error := self.future.exception()) is not None:
             self._kill()
-            return Outcome("failed", _cause(error), str(error.__cause__ or ""))
+            files = {"traceback.txt": str(error.__cause__)} if error.__cause__ else {}
+            return Run("failed", _cause(error), files=files)
         if self._started is None:
             self._submit_work()
             return None
         return self.future.result()
 
-    def _breach(self) -> Outcome | None:
+    def _breach(self) -> Run | None:
         timeout, max_memory = self._resources.timeout, self._resources.max_memory
         if timeout and self._started and time.monotonic() - self._started > timeout:
-            return Outcome("timeout", f"Stopped after {timeout:g} seconds.")
+            return Run("timeout", f"Stopped after {timeout:g} seconds.")
         if max_memory and (used := self._memory_mb()) > max_memory:
-            return Outcome(
+            return Run(
                 "failed", f"Stopped at {used:.0f} MB of memory; the limit is {max_memory:g}."
             )
         return None

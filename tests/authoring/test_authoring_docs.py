@@ -16,8 +16,8 @@ import pytest
 
 import mvbench
 from mvbench.authoring.checks import CHECKS
-from mvbench.experiment.methods import resolve_method
-from mvbench.experiment.spec import validated
+from mvbench.experiment.spec import Experiment
+from mvbench.methods.resolving import resolve_method
 from mvbench.plugins.catalog import KINDS
 
 ROOT = Path(__file__).parents[2]
@@ -119,17 +119,17 @@ def test_the_matlab_experiment_has_valid_parameters(tmp_path, monkeypatch):
     Path("published_method.m").touch()
     settings = tomllib.loads(dict(blocks("command.md"))["toml"])
     settings["methods"][0]["params"]["command"][0] = sys.executable
-    experiment = validated(settings)
-    assert resolve_method(experiment.methods[0], experiment).record.name == "published"
+    experiment = Experiment.checked(settings)
+    assert resolve_method(experiment.methods[0]).record.name == "published"
 
 
 def test_the_reference_names_every_check_field_and_attribute_that_the_harness_reads():
     harness = "".join(
         path.read_text("utf-8")
-        for folder in ("fitting", "experiment")
+        for folder in ("fitting", "methods")
         for path in (ROOT / "mvbench" / folder).glob("*.py")
     )
-    attributes = re.findall(r'(?:get|has)attr\(method, "(\w+)"', harness)
+    attributes = re.findall(r'(?:get|has)attr\((?:method|estimator), "(\w+)"', harness)
     assert "fingerprint" in attributes
     classes = [*KINDS, mvbench.Needs, mvbench.Dataset]
     names = {*CHECKS, *attributes, *(field.name for kind in classes for field in fields(kind))}

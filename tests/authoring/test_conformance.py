@@ -8,7 +8,7 @@ import pytest
 
 from mvbench import InputError
 from mvbench.authoring.checks import CHECKS
-from mvbench.authoring.conformance import contender_for, run_checks
+from mvbench.authoring.conformance import method_under_test, run_checks
 from mvbench.testing import check_method
 
 FILE = Path(__file__).with_name("broken_methods.py")
@@ -53,7 +53,7 @@ FAULTS = [
 
 
 def results(name, **params):
-    return {r.check: r for r in run_checks(contender_for(f"{FILE}:{name}", params, {}))}
+    return {r.check: r for r in run_checks(method_under_test(f"{FILE}:{name}", params, {}))}
 
 
 def having(status, found):
@@ -106,7 +106,7 @@ def test_the_callers_random_state_is_handed_back():
 
 
 def test_the_pytest_helper_takes_a_class_or_an_estimator_and_lists_each_failure():
-    sound = contender_for(f"{FILE}:Sound", {}, {}).origin.resolve()
+    sound = method_under_test(f"{FILE}:Sound", {}, {}).origin.resolve()
     check_method(sound)
     forgetful = sys.modules[sound.__module__].ForgetsItsSeed(n_init=2)
     with pytest.raises(AssertionError, match=r"\nseed: .*\nglobal-state: "):

@@ -1,4 +1,4 @@
-"""From `--diagnostics` to the figures, through a real worker and store."""
+"""From `--diagnostics` to the figures, through a real store."""
 
 import re
 import shutil
@@ -43,7 +43,7 @@ def test_the_registered_experiment_plans_a_recorded_fit_and_a_grid():
 def test_from_the_flag_to_the_figures(cli, workdir):
     shutil.copy(FILE, workdir / "m.py")
     flags = ["run", "--dataset", "synthetic", "--rate", 0.5, "--repeats", 1, "--seed", 1000]
-    flags += ["--method", "m.py:Learns", "--method", "m.py:Garbles", "--jobs", 1]
+    flags += ["--method", "m.py:Learns", "--method", "m.py:Garbles", "--debug"]
     result = cli(*flags, "--diagnostics")
     assert result.returncode == 1
     assert re.search(r'Garbles diagnostics: .*failed .*"labels" of a snapshot', result.stderr)
@@ -62,19 +62,19 @@ def test_from_the_flag_to_the_figures(cli, workdir):
     assert scores.lines[0].get_xydata()[-1] == pytest.approx([4, 100 * rows.acc[0]])
     assert all(rendered(figure, "pdf").startswith(b"%PDF") for figure in figures.values())
     run = contents.runs[contents.series[0].diagnostics]
-    logged = store.client.get_metric_history(run.run_id, "curve/snapshots/consistency")
+    logged = store.runs.client.get_metric_history(run.run_id, "curve/snapshots/consistency")
     assert [(point.step, point.value == 1) for point in logged] == [(0, False), (4, True)]
 
 
 def scored(grid, accuracy):
     plan = planned({"name": f"{FILE}:Learns", "label": "m", "grid": grid})
     runs = {
-        cell: Run(cell, "finished", "", "", "", "", (), {"acc": value})
+        cell: Run("finished", scores={"acc": value})
         for series in plan.series
         for repeat, cell in enumerate(series.arms[FULL].cells)
         if (value := accuracy(repeat, **series.method.grid)) is not None
     }
-    return Results("grid", plan.series, runs)
+    return Results("grid", [series.with_runs(runs) for series in plan.series])
 
 
 def test_the_map_puts_each_mean_in_its_place_and_marks_what_is_missing():

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import mvbench
-from mvbench.fitting.contender import ClassInFile
-from mvbench.fitting.source_digest import source_digest
 from toy_data import blobs
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -24,7 +22,7 @@ class M:
 
 
 def run(*methods, **settings):
-    defaults = {"datasets": ["synthetic"], "repeats": 1, "seed": 1000, "jobs": 1}
+    defaults = {"datasets": ["synthetic"], "repeats": 1, "seed": 1000, "debug": True}
     return mvbench.run(methods=list(methods), progress=False, **defaults | settings)
 
 
@@ -35,21 +33,9 @@ def test_each_file_gets_the_helper_beside_it_and_prints_no_data(cli, workdir):
         (workdir / name / "helper.py").write_text(f"K = {n_clusters}")
     methods = ["--method", "one/m.py:M", "--method", "many/m.py:M"]
     result = cli(
-        "run", "--dataset", "synthetic", *methods, "--repeats", 2, "--jobs", 1, "--format", "json"
+        "run", "--dataset", "synthetic", *methods, "--repeats", 2, "--debug", "--format", "json"
     )
     assert [round(row["purity"], 2) for row in json.loads(result.stdout)] == [0.33, 0.33, 1, 1]
-
-
-def test_a_class_that_is_reached_through_a_registry_is_part_of_the_identity(workdir):
-    def identity(value):
-        path = workdir / "m.py"
-        path.write_text(
-            f"ALL = []\n@ALL.append\nclass Part:\n  def fit(self): return {value}\n"
-            "class M:\n  def fit(self): return ALL[0]().fit()"
-        )
-        return source_digest(ClassInFile(path, path.read_bytes(), "M").resolve())
-
-    assert identity(1) != identity(2)
 
 
 def test_a_setting_left_from_an_earlier_version_is_marked(workdir):

@@ -21,7 +21,7 @@ verdict_holm"""
 def test_run_then_read_in_every_format(cli):
     name = """it's "[red]" 100%/x"""
     flags = ["--name", name, "--dataset", "synthetic", "--rate", "0.5", "--seed", "1000"]
-    ran = cli("run", *flags, "--method", "toy.py:Harmed", "--safeness", "--jobs", "1")
+    ran = cli("run", *flags, "--method", "toy.py:Harmed", "--safeness", "--debug")
     assert ran.returncode == 0
     for words in ("toy.py:Harmed, complete-only", "unsafe: ", "5 of 5 repeats lost", "mvbench ui"):
         assert words in ran.stdout

@@ -12,7 +12,7 @@ import mvbench
 from mvbench import InputError
 from toy_data import blobs
 
-SETTING = {"rates": [0.5], "repeats": 5, "seed": 1000, "jobs": 1, "progress": False}
+SETTING = {"rates": [0.5], "repeats": 5, "seed": 1000, "debug": True, "progress": False}
 MARKS = ["label", "imported", "run_id"]
 
 
@@ -120,7 +120,7 @@ def test_shipped_results_join_the_settings_that_they_share(export, plugin, capfd
     [
         (lambda text: "", "not a file that"),
         (lambda text: "[1]\n", "not a file that"),
-        (lambda text: text.replace('"version":1', '"version":2'), "Upgrade mvbench"),
+        (lambda text: text.replace('"version":2', '"version":3'), "Upgrade mvbench"),
         (lambda text: text[:-40], "line 4 is damaged"),
         (lambda text: "\n".join(text.splitlines()[:-1]), "announces 3 rows"),
         (lambda text: text.replace('"scores":[', '"scores":[1,', 1), "do not fit score_names"),

@@ -73,4 +73,7 @@ def test_commands_that_start_together_share_one_new_store(tmp_path):
     assert [process.wait() for process in processes] == [0, 0, 0]
     assert len(mvbench.results("default", tracking_uri=tmp_path / "mlflow.db")) == 1
     store = Store("default", tmp_path / "mlflow.db")
-    assert len(store.client.search_runs([store.id], "tags.status = 'finished'")) == 1
+    assert (
+        len(store.runs.client.search_runs([store.runs.experiment_id], "tags.status = 'finished'"))
+        == 1
+    )

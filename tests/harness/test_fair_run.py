@@ -1,4 +1,4 @@
-"""The rules of a fair run, with real workers and a real store."""
+"""The rules of a fair run, with a real store."""
 
 import io
 from dataclasses import replace
@@ -16,7 +16,13 @@ from toy_data import accuracy, blobs
 
 
 def run(*methods, **settings):
-    defaults = {"datasets": ["synthetic"], "rates": [0.5], "repeats": 2, "seed": 1000, "jobs": 1}
+    defaults = {
+        "datasets": ["synthetic"],
+        "rates": [0.5],
+        "repeats": 2,
+        "seed": 1000,
+        "debug": True,
+    }
     return mvbench.run(methods=list(methods), progress=False, **defaults | settings)
 
 
@@ -101,7 +107,7 @@ def test_shuffle_and_mask_are_pinned(seed, repeat, rate, mask_id):
 
 def test_labels_depend_neither_on_jobs_nor_on_the_rest_of_the_matrix():
     alone = run("toy.py:Unseeded", name="alone")
-    among = run("kmeans", "toy.py:Unseeded", rates=[0.1, 0.5], jobs=2, name="among")
+    among = run("kmeans", "toy.py:Unseeded", rates=[0.1, 0.5], jobs=2, debug=False, name="among")
     among = among[(among.method == "toy.py:Unseeded") & (among.rate == 0.5)]
     for one, other in zip(alone.run_id, among.run_id, strict=True):
         assert artifact(one, "labels.csv").equals(artifact(other, "labels.csv"))

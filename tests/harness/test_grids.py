@@ -82,17 +82,13 @@ def picked(metric, *scores):
     """The pick among settings with these scores by repeat. None has not run; "x" has failed."""
     plan = planned(kmeans(grid={"n_init": [1, 2, 3]}, pick=metric))
     runs = {
-        cell: Run(cell, "failed", "", "", "", "", (), {})
-        if value == "x"
-        else Run(cell, "finished", "", "", "", "", (), {metric: value})
+        cell: Run("failed") if value == "x" else Run("finished", scores={metric: value})
         for series, values in zip(plan.series, scores, strict=False)
         for cell, value in zip(series.arms[FULL].cells, values, strict=True)
         if value is not None
     }
-    pick = with_picks(plan.series, runs)[-1]
-    shown = [
-        runs[cell].scores.get(metric) if cell in runs else None for cell in pick.arms[FULL].cells
-    ]
+    pick = with_picks([series.with_runs(runs) for series in plan.series])[-1]
+    shown = [run and run.scores.get(metric) for run in pick.full.runs]
     return pick.method.grid.get("n_init"), shown
 
 
@@ -118,7 +114,7 @@ def test_a_pick_reaches_the_tables_and_is_an_oracle_only_with_labels(cli, workdi
         "datasets = ['synthetic']\nrates = [0.5]\nrepeats = 2\nseed = 1000\nsafeness = true\n"
         f"methods = [{{{grid}, pick = 'acc'}}, {{{grid}, pick = 'silhouette'}}]"
     )
-    first = cli("run", "g.toml", "--jobs", 1)
+    first = cli("run", "g.toml", "--debug")
     assert "12 cells to run" in first.stderr
     rows = [
         r
@@ -142,9 +138,11 @@ def test_a_pick_reaches_the_tables_and_is_an_oracle_only_with_labels(cli, workdi
             assert set(table[table.label == label].oracle) == {oracle}
 
     store = Store("g")
-    (summary,) = store.client.search_runs([store.id], "params.oracle = 'true'")
+    (summary,) = store.runs.client.search_runs([store.runs.experiment_id], "params.oracle = 'true'")
     assert "(oracle)" in summary.info.run_name
     assert summary.data.tags["picked"].startswith("n_clusters=")
-    before = {run.info.run_id for run in store.client.search_runs([store.id])}
+    before = {run.info.run_id for run in store.runs.client.search_runs([store.runs.experiment_id])}
     assert "0 cells to run" in cli("run", "g.toml").stderr
-    assert {run.info.run_id for run in store.client.search_runs([store.id])} == before
+    assert {
+        run.info.run_id for run in store.runs.client.search_runs([store.runs.experiment_id])
+    } == before

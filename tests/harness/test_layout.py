@@ -52,8 +52,8 @@ def test_each_folder_imports_only_those_above_it_in_the_docs():
     parts = {path.stem for path in (ROOT / "mvbench").iterdir()}
     assert set(order) == {name for name in parts if name[0] != "_"} - {"errors", "testing", "py"}
     allowed = {name: order[: number + 1] for number, name in enumerate(order)}
-    for folder, above in (allowed | {"_toolkit": order[:3]}).items():
-        for path in (ROOT / "mvbench").glob(f"{folder}/**/*.py"):
+    for folder, above in (allowed | {"_toolkit": ["plugins", "data", "io", "methods"]}).items():
+        for path in [*ROOT.glob(f"mvbench/{folder}/**/*.py"), *ROOT.glob(f"mvbench/{folder}.py")]:
             used = {name.split(".")[1] for name in imports(path) if name.startswith("mvbench.")}
             assert used & set(order) <= set(above), path
 

@@ -1,25 +1,28 @@
 """What is run again, and what is not."""
 
-import importlib
-import sys
 
 import pytest
 
 import mvbench
-from mvbench.fitting.source_digest import source_digest
 from mvbench.storage.store import Store
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
 
 def run(*methods, **settings):
-    defaults = {"datasets": ["synthetic"], "rates": [0.5], "repeats": 2, "seed": 1000, "jobs": 1}
+    defaults = {
+        "datasets": ["synthetic"],
+        "rates": [0.5],
+        "repeats": 2,
+        "seed": 1000,
+        "debug": True,
+    }
     return mvbench.run(methods=list(methods), progress=False, **defaults | settings)
 
 
 def stored_ids():
     store = Store("default")
-    return {run.info.run_id for run in store.client.search_runs([store.id])}
+    return {run.info.run_id for run in store.runs.client.search_runs([store.runs.experiment_id])}
 
 
 def test_a_second_run_adds_nothing_and_a_narrower_one_hides_nothing():
@@ -80,39 +83,3 @@ def test_arms_share_pretraining_and_each_reports_its_cost(workdir):
     assert len(rows) == 4
     assert (workdir / "pretrainings").read_text() == "xx"
     assert rows.cpu_seconds.min() >= 0.3
-
-
-def test_identity_follows_the_modules_that_a_method_imports(workdir, monkeypatch):
-    package = workdir / "some_package"
-    package.mkdir()
-    files = {
-        "__init__": "",
-        "method": "class Method:\n    def fit(self):\n        from . import helper\n",
-        "helper": "from some_package.deeper import X\n",
-        "deeper": "X = 1\n",
-        "unrelated": "Y = 1\n",
-    }
-    for name, text in files.items():
-        (package / f"{name}.py").write_text(text)
-    monkeypatch.syspath_prepend(workdir)
-    method = importlib.import_module("some_package.method").Method
-    original = source_digest(method)
-    (package / "unrelated.py").write_text("Y = 2\n")
-    assert source_digest(method) == original
-    (package / "deeper.py").write_text("X = 2\n")
-    assert source_digest(method) != original
-
-
-def test_identity_of_a_class_from_a_notebook_follows_its_code_and_globals(monkeypatch):
-    monkeypatch.delattr(sys.modules["__main__"], "__file__", raising=False)
-
-    def identity(scale, body):
-        cell = f"SCALE = {scale}\ndef helper(): return SCALE\nclass M:\n  def fit(self): {body}"
-        names = {"__name__": "__main__"}
-        exec(cell, names)
-        return source_digest(names["M"])
-
-    original = identity(1, "return helper()")
-    assert identity(1, "return helper()") == original
-    assert identity(2, "return helper()") != original
-    assert identity(1, "return helper() + 1") != original

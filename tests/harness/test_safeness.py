@@ -10,7 +10,13 @@ pytestmark = pytest.mark.usefixtures("workdir")
 
 
 def verdicts(*methods, **settings):
-    defaults = {"datasets": ["synthetic"], "repeats": 5, "seed": 1000, "jobs": 1, "safeness": True}
+    defaults = {
+        "datasets": ["synthetic"],
+        "repeats": 5,
+        "seed": 1000,
+        "debug": True,
+        "safeness": True,
+    }
     mvbench.run(methods=[f"toy.py:{m}" for m in methods], progress=False, **defaults | settings)
     return mvbench.safeness("default")
 
@@ -40,7 +46,9 @@ def test_a_harmed_method_is_unsafe_and_one_that_ignores_incomplete_rows_is_safe(
     assert headlines(mvbench.safeness("default", margin=0.9))["Harmed"] == "safe"
 
     store = Store("default")
-    logged = store.client.search_runs([store.id], "tags.`verdict.incomplete` = 'unsafe'")
+    logged = store.runs.client.search_runs(
+        [store.runs.experiment_id], "tags.`verdict.incomplete` = 'unsafe'"
+    )
     assert [run.data.params["method"] for run in logged] == ["toy.py:Harmed"]
 
 

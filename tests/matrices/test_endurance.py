@@ -47,7 +47,7 @@ def test_twenty_kills_and_a_clean_run_equal_an_undisturbed_run(workdir):
     assert None not in expected.values()
     assert labels("default") == expected
     store = Store("default")
-    runs = store.client.search_runs([store.id])
+    runs = store.runs.client.search_runs([store.runs.experiment_id])
     assert {run.info.status for run in runs} == {"FINISHED"}
     assert sum("mvbench.cell" in run.data.tags for run in runs) == 200
 
@@ -69,5 +69,5 @@ def test_tox_in_a_fresh_clone_gives_exactly_the_planned_runs_ten_times(tmp_path,
         subprocess.run([sys.executable, "-m", "tox", "p", "-p", "8", *cells], check=True)
         assert mvbench.results("trial").status.tolist() == ["finished"] * 16
         store = Store("trial")
-        runs = store.client.search_runs([store.id])
+        runs = store.runs.client.search_runs([store.runs.experiment_id])
         assert sum("mvbench.cell" in run.data.tags for run in runs) == 16

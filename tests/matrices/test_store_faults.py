@@ -57,7 +57,9 @@ def test_a_full_disk_gives_a_message_and_a_store_that_still_opens(workdir, monke
     assert "Cannot use the store" in full.stderr
     assert "Traceback" not in full.stderr
     assert 0 < len(mvbench.results("default")) < 30
-    rows = mvbench.run(datasets="synthetic", methods="toy.py:Plain", repeats=30, seed=1000)
+    rows = mvbench.run(
+        datasets="synthetic", methods="toy.py:Plain", repeats=30, seed=1000, debug=True
+    )
     assert rows.status.tolist() == ["finished"] * 30
 
 
@@ -65,14 +67,18 @@ def test_a_run_left_by_a_dead_command_is_cleared_and_a_live_ones_is_not(workdir)
     script = (
         "import sys; from mvbench.storage.store import Store\n"
         "store = Store('default', create=True)\n"
-        "store.client.set_terminated = lambda *_: print(flush=True) or sys.stdin.read()\n"
-        "store._runs.write('half', {'mvbench.format': '1'}, {})"
+        "store.runs.client.set_terminated = lambda *_: print(flush=True) or sys.stdin.read()\n"
+        "store.runs.write('half', {'mvbench.format': '1'}, {})"
     )
 
     def left_running():
-        mvbench.run(datasets="synthetic", methods="toy.py:Plain", repeats=1, seed=1000)
+        mvbench.run(datasets="synthetic", methods="toy.py:Plain", repeats=1, seed=1000, debug=True)
         store = Store("default")
-        return len(store.client.search_runs([store.id], "attributes.status = 'RUNNING'"))
+        return len(
+            store.runs.client.search_runs(
+                [store.runs.experiment_id], "attributes.status = 'RUNNING'"
+            )
+        )
 
     with running("-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         writer.stdout.readline()

@@ -36,7 +36,10 @@ def test_a_users_matrix_runs_in_parallel_reports_and_gates(workdir):
         assert f"study-{line}" in result.stdout, result.stdout
     assert "unsafe: my method" in result.stdout
     store = Store("study")
-    assert len(store.client.search_runs([store.id], "tags.status = 'finished'")) == 20
+    assert (
+        len(store.runs.client.search_runs([store.runs.experiment_id], "tags.status = 'finished'"))
+        == 20
+    )
     assert list((workdir / "reports" / "study").glob("*.html"))
 
 
@@ -69,7 +72,13 @@ def test_names_that_look_alike_and_a_broken_file_lose_no_environment(tmp_path):
     ],
 )
 def test_the_gate(cli, method, settings, strict, lenient):
-    defaults = {"datasets": "synthetic", "rates": 0.5, "seed": 1000, "safeness": True, "jobs": 1}
+    defaults = {
+        "datasets": "synthetic",
+        "rates": 0.5,
+        "seed": 1000,
+        "safeness": True,
+        "debug": True,
+    }
     mvbench.run(methods=f"toy.py:{method}", **defaults | settings)
     assert cli("gate", "default").returncode == strict
     assert cli("gate", "default", "--only-unsafe").returncode == lenient

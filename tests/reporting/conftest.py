@@ -15,6 +15,7 @@ SETTING = {
     "n_clusters": 5,
 }
 METHOD = {
+    "revision": 1,
     "params": {},
     "changed": [],
     "labelled": False,
@@ -38,10 +39,8 @@ class Made(Results):
         for arm, values in {"full": scores, "complete-only": alone}.items():
             if values is not None:
                 cells = [f"{len(self.series)} {arm} {repeat}" for repeat in range(len(values))]
-                arms[arm] = Arm(view_names=setting.view_names, cells=cells)
-                for repeat, (cell, value) in enumerate(zip(cells, values, strict=True)):
-                    if value is not None:
-                        self.runs[cell] = _run(cell, value, f"{data} {repeat}", share)
+                runs = [_run(v, f"{data} {repeat}", share) for repeat, v in enumerate(values)]
+                arms[arm] = Arm(view_names=setting.view_names, cells=cells, runs=runs)
         self.series.append(
             Series(
                 setting=setting,
@@ -55,11 +54,13 @@ class Made(Results):
         )
 
 
-def _run(cell, value, draw, share):
+def _run(value, draw, share):
+    if value is None:
+        return None
     if isinstance(value, str):
-        return Run(cell, value, "a reason", draw, draw, "", ("acc",), {})
+        return Run(value, "a reason", mask_id=draw, data_id=draw)
     scores = {"acc": value, "acc_complete": value, "labelled_share": share, "cpu_seconds": value}
-    return Run(cell, "finished", "", draw, draw, "", ("acc",), scores)
+    return Run("finished", scores=scores, mask_id=draw, data_id=draw)
 
 
 @pytest.fixture

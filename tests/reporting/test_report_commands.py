@@ -15,7 +15,7 @@ NAME = """it's "<b>" 100%"""
 def test_from_runs_to_a_folder(cli, workdir):
     flags = ["--name", NAME, "--dataset", "synthetic", "--rate", "0.5", "--seed", "1000"]
     methods = ["--method", "toy.py:Plain", "--method", "toy.py:Harmed"]
-    assert cli("run", *flags, *methods, "--jobs", "1").returncode == 0
+    assert cli("run", *flags, *methods, "--debug").returncode == 0
     runs = mvbench.results(NAME).pivot(index="repeat", columns="method", values="nmi")
 
     asked = ["compare", NAME, "--method", "toy.py:Plain", "--metric", "nmi"]
@@ -35,7 +35,7 @@ def test_from_runs_to_a_folder(cli, workdir):
     assert result.stdout == (workdir / "paper" / "report-tables.tex").read_text()
     assert (workdir / "paper" / "figures" / "acc-by-cpu-synthetic.png").exists()
     store = Store(NAME)
-    (attached,) = store.client.search_runs([store.id], "tags.kind = 'report'")
+    (attached,) = store.runs.client.search_runs([store.runs.experiment_id], "tags.kind = 'report'")
     stored = {file.name for file in (workdir / "mlflow-artifacts").rglob("*")}
     assert attached.info.run_id in stored
     assert "report.html" in stored

@@ -36,7 +36,13 @@ def test_every_shipped_mean_is_on_the_page(name):
 
 
 def test_a_new_run_pairs_with_the_shipped_one(workdir):
-    settings = {"datasets": ["digit"], "rates": [0.7], "methods": ["cca"], "repeats": 2, "jobs": 1}
+    settings = {
+        "datasets": ["digit"],
+        "rates": [0.7],
+        "methods": ["cca"],
+        "repeats": 2,
+        "debug": True,
+    }
     mvbench.run("dsimvc-table1", shipped=True, progress=False, **settings)
     duel = mvbench.compare("dsimvc-table1", "cca").set_index("against").loc["cca (imported)"]
     assert duel.n_pairs == 2

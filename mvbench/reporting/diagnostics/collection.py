@@ -12,10 +12,10 @@ from mvbench.reporting.document import slug
 from mvbench.storage.store import Store
 
 
-def diagnostic_figures(store: Store, contents: Results) -> dict[str, Figure]:
+def diagnostic_figures(store: Store, results: Results) -> dict[str, Figure]:
     """By a name that is safe for a file, without a suffix. Empty if there is nothing to draw."""
     figures: dict[str, Figure] = {}
-    for kind, series, figure in _figures(store, contents):
+    for kind, series, figure in _figures(store, results):
         setting = series.setting
         rate = "" if setting.rate is None else f"{100 * setting.rate:g}"
         words = f"{kind} {series.method.name[-40:]} {setting.dataset[-40:]} {rate}"
@@ -23,11 +23,11 @@ def diagnostic_figures(store: Store, contents: Results) -> dict[str, Figure]:
     return figures
 
 
-def _figures(store: Store, contents: Results) -> Iterator[tuple[str, Series, Figure]]:
-    for series in contents.series:
-        run = contents.runs.get(series.diagnostics or "")
+def _figures(store: Store, results: Results) -> Iterator[tuple[str, Series, Figure]]:
+    for series in results.series:
+        run = results.runs.get(series.diagnostics or "")
         if run and run.status == "finished" and (text := store.artifact(run, FILE)):
             drawn = training_figures(Diagnosis.model_validate_json(text), series.title)
             yield from ((kind, series, figure) for kind, figure in drawn.items())
-    for grid in two_parameter_grids(contents):
-        yield "sensitivity", grid.arms[0].series, sensitivity_map(grid)
+    for grid in two_parameter_grids(results):
+        yield "sensitivity", grid.points[0], sensitivity_map(grid)

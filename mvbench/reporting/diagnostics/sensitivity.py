@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 
 from mvbench.data.digests import digest
 from mvbench.plugins.parameters import as_text
-from mvbench.records import MethodRecord, Results
-from mvbench.reporting.arms import ArmRuns
+from mvbench.records import MethodRecord, Results, Series
 from mvbench.reporting.figures import style
 
 _LEAST_RANGE = 5  # points; on a narrower scale, a flat map would look sensitive
@@ -21,40 +20,40 @@ _LEAST_RANGE = 5  # points; on a narrower scale, a flat map would look sensitive
 class ParameterGrid:
     """One method in one setting. `axes` gives the values of the two parameters, as text."""
 
-    arms: list[ArmRuns]
+    points: list[Series]
     axes: dict[str, list[str]]
 
 
-def two_parameter_grids(contents: Results) -> list[ParameterGrid]:
+def two_parameter_grids(results: Results) -> list[ParameterGrid]:
     """The grids in which exactly two parameters vary, and of which a cell has finished."""
-    families: dict[str, list[ArmRuns]] = defaultdict(list)
-    for series in contents.series:
+    families: dict[str, list[Series]] = defaultdict(list)
+    for series in results.series:
         method = series.method
         if method.grid and not method.pick:
             rest = {name: v for name, v in method.params.items() if name not in method.grid}
             family = digest(series.setting.key, method.name, method.fill, method.oracle, rest)
-            families[family + digest(sorted(method.grid))].append(ArmRuns.of(contents, series))
+            families[family + digest(sorted(method.grid))].append(series)
     grids = []
-    for arms in families.values():
-        points = [arm.series.method.grid for arm in arms]
+    for members in families.values():
+        points = [series.method.grid for series in members]
         axes = {name: _ticks([point[name] for point in points]) for name in points[0]}
         axes = {name: ticks for name, ticks in axes.items() if len(ticks) > 1}
-        if len(axes) == 2 and any(arm.finished for arm in arms):
-            grids.append(ParameterGrid(arms, axes))
+        if len(axes) == 2 and any(series.full.finished for series in members):
+            grids.append(ParameterGrid(members, axes))
     return grids
 
 
 @style.styled()
 def sensitivity_map(grid: ParameterGrid) -> Figure:
     (down, rows), (across, columns) = grid.axes.items()
-    series = grid.arms[0].series
+    series = grid.points[0]
     metric = next(iter(series.metrics))
     width = max(style.COLUMN_WIDTH, 1.2 + 0.4 * len(columns))
     figure, (panel,) = style.new_figure(width=width, height=max(2.5, 1.1 + 0.22 * len(rows)))
     means = np.full((len(rows), len(columns)), np.nan)
     short = np.zeros(means.shape, bool)
-    for arm in grid.arms:
-        point = arm.series.method.grid
+    for each in grid.points:
+        point, arm = each.method.grid, each.full
         place = rows.index(as_text(point[down])), columns.index(as_text(point[across]))
         if values := arm.values(metric):
             means[place], short[place] = 100 * fmean(values), len(values) < len(arm.runs)
@@ -64,7 +63,7 @@ def sensitivity_map(grid: ParameterGrid) -> Figure:
     low = min(*scored, high - _LEAST_RANGE)
     image = panel.imshow(means, origin="lower", aspect="auto", vmin=low, vmax=high)
     for (row, column), mean in np.ndenumerate(means):
-        text = "none" if np.isnan(mean) else f"{mean:.1f}{'*' * int(short[row, column])}"
+        text = "none" if np.isnan(mean) else f"{mean:.1f}{'*' if short[row, column] else ''}"
         colour = "white" if mean < (low + high) / 2 else "black"
         panel.text(column, row, text, ha="center", va="center", color=colour, fontsize=7)
     panel.set_yticks(range(len(rows)), [style.literal(tick, 14) for tick in rows])

@@ -10,11 +10,12 @@ from matplotlib.lines import Line2D
 from mvbench.records import NEW_VIEW, PREVIOUS_VIEWS
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures import style
-from mvbench.reporting.safeness import Comparison, SafenessTest
+from mvbench.reporting.pairs import PairedComparison
+from mvbench.reporting.safeness import SafenessTest
 from mvbench.reporting.sweeps import conditions
 from mvbench.stats.paired import ALPHA, mean_interval
 
-Row = tuple[SafenessTest, Comparison]
+Row = tuple[SafenessTest, PairedComparison]
 
 _MOST_ROWS = 50
 _LOOKS = {
@@ -30,11 +31,11 @@ _CLAIMS = {"incomplete": "incomplete samples", "views": "a new view"}
 def forests(headlines: Sequence[SafenessTest]) -> Iterator[Drawing]:
     """One for each claim and dataset, or several where the rows would not fit on a page."""
     groups: dict[tuple[str, str, str, float], list[Row]] = defaultdict(list)
-    for finding in headlines:
-        setting = finding.series.setting
-        key = (finding.claim, setting.dataset_title, conditions(setting, "rate"), finding.margin)
-        if compared := [each for each in finding.comparisons if each.differences]:
-            groups[key].append((finding, _deciding(finding, compared)))
+    for tested in headlines:
+        setting = tested.series.setting
+        key = (tested.claim, setting.dataset_title, conditions(setting, "rate"), tested.margin)
+        if compared := [each for each in tested.comparisons if each.differences]:
+            groups[key].append((tested, _deciding(tested, compared)))
     for rows in groups.values():
         order = {t: i for i, t in enumerate(dict.fromkeys(f.series.method.title for f, _ in rows))}
         rows.sort(key=lambda row: order[row[0].series.method.title])
@@ -43,27 +44,29 @@ def forests(headlines: Sequence[SafenessTest]) -> Iterator[Drawing]:
             yield _forest(rows[start : start + _MOST_ROWS], labels[start : start + _MOST_ROWS])
 
 
-def _deciding(finding: SafenessTest, compared: list[Comparison]) -> Comparison:
+def _deciding(tested: SafenessTest, compared: list[PairedComparison]) -> PairedComparison:
     """The one whose 90% interval ends lowest: its top shows harm, and its bottom leaves doubt."""
 
-    def end(comparison: Comparison) -> float:
+    def end(comparison: PairedComparison) -> float:
         d = comparison.differences
         low, high = mean_interval(d, 1 - 2 * ALPHA) or (d[0], d[0])
-        return high if finding.verdict == "unsafe" else low
+        return high if tested.verdict == "unsafe" else low
 
     return min(compared, key=end)
 
 
 def _labels(rows: list[Row]) -> list[str]:
-    selections = {finding.series.setting.view_names for finding, _ in rows}
+    selections = {tested.series.setting.view_names for tested, _ in rows}
     counts_differ = len({len(views) for views in selections}) == len(selections)
     labels = []
-    for finding, comparison in rows:
-        setting = finding.series.setting
-        parts = [finding.series.method.title] + [f"{setting.rate or 0:g}"] * bool(setting.rate)
+    for tested, comparison in rows:
+        setting = tested.series.setting
+        parts = [tested.series.method.title]
+        if setting.rate:
+            parts.append(f"{setting.rate:g}")
         if not counts_differ:
             parts.append("+".join(setting.view_names))
-        elif len(selections) > 1 or finding.claim == "views":
+        elif len(selections) > 1 or tested.claim == "views":
             parts.append(f"{len(setting.view_names)} views")
         labels.append(style.literal(", ".join(parts) + _AGAINST.get(comparison.against, ""), 36))
     return labels
@@ -99,11 +102,15 @@ def _forest(rows: list[Row], labels: list[str]) -> Drawing:
         f"The effect of {_CLAIMS[first.claim]} on {first.metric} on the complete samples of "
         f"{setting.dataset_title}; {conditions(setting, 'rate')}. Thin bars are 95% intervals. "
         f"Thick ones are 90%: a safe verdict needs them to the right of the margin, {-margin:g}."
-    ) + " Of its two comparisons, a row shows the one that decides." * (first.claim == "views")
+    )
+    if first.claim == "views":
+        caption += " Of its two comparisons, a row shows the one that decides."
+    if outdated := dict.fromkeys(t.series.method.title for t, _ in rows if t.series.warnings):
+        caption += f" With outdated runs: {', '.join(outdated)}."
     return Drawing(f"safeness-{first.claim}-{setting.dataset_title}", caption, figure)
 
 
-def _plot(axes: Axes, verdict: str, placed: list[tuple[float, Comparison]]) -> Line2D:
+def _plot(axes: Axes, verdict: str, placed: list[tuple[float, PairedComparison]]) -> Line2D:
     colour, marker = _LOOKS[verdict]
     for level, width in ((1 - ALPHA, 0.6), (1 - 2 * ALPHA, 1.6)):
         xs, ys = [], []

@@ -10,20 +10,20 @@ import pytest
 from hypothesis import given, strategies
 
 from mvbench import InputError
-from mvbench.fitting.cell import Outcome
+from mvbench.records import Run
 from mvbench.storage import runs
 from mvbench.storage.encoding import NOTE, cell_points, markdown_text
 from mvbench.storage.store import Store
-from mvbench.ui.summaries import publish
+from mvbench.ui.summaries import log_summaries
 
 
 def search(store, query=""):
-    return store.client.search_runs([store.id], query)
+    return store.runs.client.search_runs([store.runs.experiment_id], query)
 
 
 def curve(store, method):
     (run,) = search(store, f"tags.kind = 'curve' and params.method = '{method}'")
-    history = store.client.get_metric_history(run.info.run_id, "acc_by_rate")
+    history = store.runs.client.get_metric_history(run.info.run_id, "acc_by_rate")
     return {point.step: round(point.value, 6) for point in history}, len(history)
 
 
@@ -41,7 +41,7 @@ def test_runs_are_named_and_found_by_what_they_are(fill):
     assert "-30.00 points" in summary.data.tags[NOTE]
     assert len(search(store, "datasets.name = 'synthetic'")) == kinds.total()
 
-    tags = store.client.get_experiment(store.id).tags
+    tags = store.runs.client.get_experiment(store.runs.experiment_id).tags
     assert "My words" in tags[NOTE]
     for view, n_runs in {"verdicts": 4, "means": 4, "curves": 2, "cells": 8}.items():
         assert f"viewStateShareKey={view}" in tags[NOTE]
@@ -64,14 +64,21 @@ def test_publishing_again_replaces_the_report_and_adds_no_run(fill, workdir):
         for file in ("report.html", f"{name}.csv", f"figures/{name}.png"):
             (workdir / name / file).write_text(name)
         store = Store("study")
-        publish(store, store.read(), workdir / name)
-        seen.append({run.info.run_id for run in store.client.search_runs([store.id], "", 3)})
+        log_summaries(store, store.read(), workdir / name)
+        seen.append(
+            {
+                run.info.run_id
+                for run in store.runs.client.search_runs([store.runs.experiment_id], "", 3)
+            }
+        )
     assert seen[0] == seen[1]  # in the bin too
     (report,) = search(store, "tags.kind = 'report'")
     (folder,) = (workdir / "mlflow-artifacts").glob(f"*/{report.info.run_id}/artifacts")
     files = {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*.*")}
     assert files == {"report.html": "new", "new.csv": "new", "figures/new.png": "new"}
-    assert report.info.run_id in store.client.get_experiment(store.id).tags[NOTE]
+    assert (
+        report.info.run_id in store.runs.client.get_experiment(store.runs.experiment_id).tags[NOTE]
+    )
 
 
 def test_quotes_in_names_break_no_search(fill):
@@ -84,7 +91,7 @@ def test_quotes_in_names_break_no_search(fill):
 
 def test_long_curves_are_thinned_and_keep_both_ends():
     curves = {"long": list(range(5000)), "short": [7, 8]}
-    points = list(cell_points(Outcome("finished", curves=curves)))
+    points = list(cell_points(Run("finished", curves=curves)))
     assert len(points) == 302
     assert (points[0], points[299]) == (("curve/long", 0, 0), ("curve/long", 4999, 4999))
     assert points[300:] == [("curve/short", 7, 0), ("curve/short", 8, 1)]
@@ -111,18 +118,23 @@ def test_paging_misses_no_run_when_times_tie(fill, workdir, monkeypatch, in_a_mi
 def test_paging_misses_no_run_when_another_is_deleted_meanwhile(workdir, monkeypatch):
     monkeypatch.setattr(runs, "PAGE_SIZE", 2)
     store = Store("study", create=True)
-    ids = [store.client.create_run(store.id, start).info.run_id for start in range(1, 7)]
-    found = runs.Runs("study", store.uri, create=False).search()
+    ids = [
+        store.runs.client.create_run(store.runs.experiment_id, start).info.run_id
+        for start in range(1, 7)
+    ]
+    found = runs.MlflowRuns("study", store.uri, create=False).search()
     first = next(found).info.run_id
-    store.client.delete_run(first)
+    store.runs.client.delete_run(first)
     assert [first, *(run.info.run_id for run in found)] == ids
 
 
 def test_foreign_runs_are_passed_over_and_a_later_format_is_refused(workdir):
     store = Store("study", create=True)
-    run_id = store.client.create_run(store.id, tags={"kind": "summary"}).info.run_id
-    store.client.set_terminated(run_id)
+    run_id = store.runs.client.create_run(
+        store.runs.experiment_id, tags={"kind": "summary"}
+    ).info.run_id
+    store.runs.client.set_terminated(run_id)
     assert store.read().series == []
-    store.client.set_tag(run_id, "mvbench.format", "2")
+    store.runs.client.set_tag(run_id, "mvbench.format", "3")
     with pytest.raises(InputError, match="Upgrade mvbench"):
         store.read()

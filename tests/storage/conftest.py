@@ -2,8 +2,7 @@ import pytest
 
 from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
-from mvbench.fitting.cell import Outcome
-from mvbench.records import FULL
+from mvbench.records import FULL, Run
 from mvbench.storage.store import Store
 from mvbench.ui.summaries import log_summaries
 
@@ -24,17 +23,17 @@ def fill(workdir):
         plan = make_plan(define(None, defaults | {"methods": methods} | settings))
         store = Store(name, create=True)
         contents = store.read()
-        store.plan(plan.series, contents)
-        store.overview.describe(plan.experiment.description)
-        for cell, place in plan.places.items():
+        store.save(plan.series)
+        for cell, place in plan.positions.items():
             harmed = place.series.method.name == "harmed" and place.arm == FULL
             acc = 0.9 + place.repeat / 1000 - harmed * place.series.setting.rate / 2
             scores = {"acc": acc, "acc_complete": acc, "labelled_share": 1, "cpu_seconds": 1}
+            drawn = {"mask_id": place.mask_id, "data_id": place.data_id}
             if cell not in contents.runs:
-                store.record(cell, place, Outcome("finished", scores=scores))
-        contents = store.read()
+                run = Run("finished", scores=scores, metrics=("acc",), cell=cell, **drawn)
+                store.record(place, run)
+        log_summaries(store, store.read(), description=plan.experiment.description)
         store.tidy()
-        log_summaries(store, contents)
         return store
 
     return record

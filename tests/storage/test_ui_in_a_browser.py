@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from mvbench.ui.summaries import publish
+from mvbench.ui.summaries import log_summaries
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE_MS = 240_000
@@ -86,7 +86,7 @@ def test_a_sceptic_finds_the_answer(fill, workdir):
     store = fill(safeness=True, repeats=5)
     (workdir / "report").mkdir()
     (workdir / "report" / "report.html").write_text("<h1>The attached report</h1>")
-    publish(store, store.read(), workdir / "report")
+    log_summaries(store, store.read(), workdir / "report")
     port = free_port()
 
     with served(port) as link, browser_page(playwright, f"http://127.0.0.1:{port}/") as page:

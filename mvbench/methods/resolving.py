@@ -1,0 +1,241 @@
+"""From a method as the user writes it to one that can be built, checked before any work starts."""
+
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Self
+
+import cloudpickle
+
+from mvbench.data.digests import digest
+from mvbench.data.fills import FILLS
+from mvbench.errors import InputError, unknown
+from mvbench.methods.identity import file_digest, harness_digest, parameter_identity, value_digest
+from mvbench.methods.loading import MethodModule, PrivateImports
+from mvbench.methods.needs import needs_of
+from mvbench.methods.revisions import FIRST_REVISION, declared_revision
+from mvbench.methods.spec import MethodSpec
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import MethodEntry
+from mvbench.plugins.parameters import plain, resolve_parameters, takes
+from mvbench.records import MethodRecord
+
+
+@dataclass(frozen=True)
+class ResolvedMethod:
+    """`arguments` holds the parameters that were given; the class supplies its own defaults."""
+
+    record: MethodRecord
+    module: MethodModule
+    target: str | Callable[..., Any]  # "module:name", or what was passed from Python
+    arguments: Mapping[str, Any]
+    # Whether its revision and parameters say all that shapes its labels.
+    is_pinned_by_revision: bool
+    imports: PrivateImports | None = field(compare=False)  # this process's; None for a live class
+
+    def build(self, n_clusters: int, random_state: int, memory: object = None) -> Any:
+        """Call it, and use the estimator, within `loaded()` or a worker's own imports."""
+        target = self.load_target()
+        arguments = {"n_clusters": n_clusters, "random_state": random_state, **self.arguments}
+        if memory is not None and takes(target, "memory") and arguments.get("memory") is None:
+            arguments["memory"] = memory
+        return target(**arguments)
+
+    def load_target(self) -> Callable[..., Any]:
+        return _loaded_target(self.target)
+
+    def loaded(self) -> AbstractContextManager[None]:
+        return self.imports.active() if self.imports else nullcontext()
+
+    def with_record(self, **changes: Any) -> Self:
+        return replace(self, record=self.record.model_copy(update=changes))
+
+    @property
+    def texts(self) -> Iterator[str]:
+        """Those among its parameters, any of which may be the path of a file."""
+        return _texts(self.record.params)
+
+    @cached_property
+    def pickled(self) -> bytes:
+        """Unpickling imports the modules of live classes and parameters, so a worker delays it."""
+        try:
+            return cloudpickle.dumps(replace(self, imports=None))
+        except Exception as error:
+            raise InputError(
+                f"{self.record.name} cannot be sent to a worker process: {error}. Create that "
+                "object within fit."
+            ) from error
+
+
+def resolve_method(
+    spec: MethodSpec,
+    fill: str | None = None,
+    folder: Path = Path(),
+    imports: dict[MethodModule, PrivateImports] | None = None,
+) -> ResolvedMethod:
+    """`fill` serves if the method needs complete data, and a file's path starts from `folder`.
+
+    Calls that share `imports` load each file once.
+    """
+    try:
+        entry, module = _origin(spec, folder)
+        if not isinstance(entry.target, str):
+            return _resolved(spec, entry, module, fill, None)
+        imports = {} if imports is None else imports
+        if module not in imports:
+            imports[module] = PrivateImports(module)
+        with imports[module].active():
+            return _resolved(spec, entry, module, fill, imports[module])
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"The method '{spec.title}' cannot be built: {type(error).__name__}: {error}"
+        ) from error
+
+
+def _origin(spec: MethodSpec, folder: Path) -> tuple[MethodEntry, MethodModule]:
+    """What is not registered gets an entry of its own, whose name says where it came from."""
+    if not isinstance(spec.name, str):
+        kind = spec.name if isinstance(spec.name, type) else type(spec.name)
+        entry = MethodEntry(f"{kind.__module__}:{kind.__qualname__}", "", kind)
+        return entry, MethodModule(kind.__module__)
+    file, colon, name = spec.name.rpartition(":")
+    if spec.name.endswith(".py"):
+        raise InputError(f"Name the class in the file too: {spec.name}:ClassName.")
+    if not colon:
+        entry = catalog().get(MethodEntry, spec.name)
+        if isinstance(entry.target, str):
+            return entry, MethodModule(entry.target.partition(":")[0])
+        return entry, MethodModule(getattr(entry.target, "__module__", None) or "__main__")
+    path = folder / Path(file).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no file '{path}'. A method is a name, or file.py:Class.")
+    module = MethodModule.of_file(path.resolve())
+    return MethodEntry(f"{_portable(file)}:{name}", "", f"{module.name}:{name}"), module
+
+
+def _portable(file: str) -> str:
+    """The same after the working folder has been moved."""
+    path = Path(os.path.normpath(file))
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+
+
+def _resolved(
+    spec: MethodSpec,
+    entry: MethodEntry,
+    module: MethodModule,
+    usual_fill: str | None,
+    imports: PrivateImports | None,
+) -> ResolvedMethod:
+    target = _class_in_file(module, entry) if module.path else _loaded_target(entry.target)
+    given = _params_of(spec.name) | spec.params
+    fill, oracle = _harness_settings(spec, given, target)
+    arguments = {**entry.params, **given}
+    supplied = {"random_state"} | ({"n_clusters"} - given.keys())
+    params = resolve_parameters(target, arguments, spec.title, supplied=supplied)
+    params.pop("memory", None)  # it shapes no label
+    defaults = {name: p.default for name, p in inspect.signature(target).parameters.items()}
+    defaults |= {**entry.params, "n_clusters": None}
+    estimator = _trial(target, arguments, spec.title)
+
+    by_definition = getattr(estimator, "oracle", False) is True
+    if by_definition and oracle is False:
+        raise InputError(f"{spec.title} is an oracle by definition; that cannot be switched off.")
+    oracle = by_definition or (entry.oracle if oracle is None else oracle)
+    revision = declared_revision(estimator, params)
+    has_fingerprint = hasattr(estimator, "fingerprint")
+    code = digest(harness_digest(), _class_digest(target, entry, module), revision)
+    values = {k: (parameter_identity if k in arguments else plain)(v) for k, v in params.items()}
+    record = MethodRecord(
+        name=spec.title,
+        origin=entry.name,
+        revision=revision or FIRST_REVISION,
+        params=plain(params),
+        changed=[k for k in params if k in given and plain(given[k]) != plain(defaults.get(k))],
+        labelled=spec.label is not None,
+        fill=fill or (usual_fill if needs_of(estimator).complete else None),
+        oracle=oracle,
+        citation=entry.citation,
+        risk_margin=getattr(estimator, "risk_margin", 0.01),
+        risk_across_views=getattr(estimator, "risk_across_views", False),
+        code=code,
+        identity=digest(
+            code, str(estimator.fingerprint()) if has_fingerprint else "", values, oracle
+        ),
+    )
+    pinned = revision is not None and not has_fingerprint and values == record.params
+    return ResolvedMethod(record, module, entry.target, arguments, pinned, imports)
+
+
+def _loaded_target(target: str | Callable[..., Any]) -> Callable[..., Any]:
+    return resolve_name(target) if isinstance(target, str) else target
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _class_in_file(module: MethodModule, entry: MethodEntry) -> Callable[..., Any]:
+    file, _, name = entry.name.rpartition(":")
+    names = vars(sys.modules[module.name])
+    if not callable(names.get(name)):
+        classes = [each for each, value in names.items() if hasattr(value, "fit")]
+        raise unknown(f"class in {Path(file).name}:", name, classes)
+    return names[name]
+
+
+def _class_digest(target: Callable[..., Any], entry: MethodEntry, module: MethodModule) -> str:
+    """A file's name counts, since equal files in two folders may import different modules."""
+    if module.path is None:
+        return value_digest(target)
+    return digest(entry.name, file_digest(module.text, entry.name.rpartition(":")[2]))
+
+
+def _params_of(estimator: Any) -> dict[str, Any]:
+    """An estimator passed from Python gives its parameters; the harness sets the other two."""
+    if isinstance(estimator, str | type):
+        return {}
+    names = inspect.signature(type(estimator)).parameters.keys() - {"n_clusters", "random_state"}
+    return {name: getattr(estimator, name) for name in sorted(names) if hasattr(estimator, name)}
+
+
+def _harness_settings(
+    spec: MethodSpec, given: dict[str, Any], target: Any
+) -> tuple[str | None, bool | None]:
+    """Take `fill` and `oracle` out of `given`, unless they are the method's own parameters."""
+    fill = spec.fill if takes(target, "fill") else given.pop("fill", spec.fill)
+    oracle = spec.oracle if takes(target, "oracle") else given.pop("oracle", spec.oracle)
+    if fill not in (None, *FILLS):
+        raise unknown("fill", str(fill), FILLS)
+    if not isinstance(oracle, bool | None):
+        raise InputError(f"oracle must be true or false, not {oracle!r}.")
+    return fill, oracle
+
+
+def _trial(target: Callable[..., Any], arguments: Mapping[str, Any], title: str) -> Any:
+    n_clusters = arguments.get("n_clusters", 2)
+    if not isinstance(n_clusters, int) or n_clusters < 2:
+        raise InputError(f"{title}: n_clusters must be 2 or more, not {n_clusters!r}.")
+    try:
+        inspect.signature(target).bind_partial(n_clusters=2, random_state=0)
+    except TypeError:
+        raise InputError(f"{title} must take the parameters n_clusters and random_state.") from None
+    estimator = target(**{"n_clusters": 2, "random_state": 0, **arguments})
+    if not hasattr(estimator, "fit"):
+        raise InputError(f"{title} has no fit(Xs), so it is not a method.")
+    try:
+        getattr(estimator, "check_params", lambda: None)()
+    except InputError as error:
+        raise InputError(f"{title}: {error}") from None
+    return estimator

@@ -1,0 +1,45 @@
+"""Reading version 1 of the store and of the export. Nothing that they hold is rewritten."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mvbench.data.digests import digest
+from mvbench.methods.revisions import FIRST_REVISION
+from mvbench.records import EARLIER_METHOD, Series
+from mvbench.storage.history import reassessed
+
+
+def upgraded_fields(fields: dict[str, Any]) -> dict[str, Any]:
+    """Of a plan, or of a line of an export. Revisions began at 1, with the labels of that time."""
+    method = fields["method"]
+    origin = "" if method["labelled"] else method["name"]
+    outdated = fields.get("outdated") or fields.get("outdated_at_export")
+    return fields | {
+        "method": {"origin": origin, "revision": FIRST_REVISION} | method,
+        "outdated": [EARLIER_METHOD] if outdated else [],
+    }
+
+
+def upgraded_plans(plans: Sequence[Series], versions: Sequence[int]) -> list[Series]:
+    """A store's plans, the oldest first. Version 1 worked out when reading what is now stored."""
+    if 1 not in versions:
+        return list(plans)
+    by_title = {digest(series.setting.key, series.method.title): series for series in plans}
+    own = [series for series in plans if not series.method.imported and not series.outdated]
+    newest = {(s.method.title, s.setting.dataset_title): n for n, s in enumerate(own)}
+    latest = [own[number] for number in sorted(newest.values())]
+    return [
+        reassessed(_with_choices(series, by_title), latest) if version == 1 else series
+        for series, version in zip(plans, versions, strict=True)
+    ]
+
+
+def _with_choices(pick: Series, by_title: dict[str, Series]) -> Series:
+    """A pick named its candidates by their titles, and did not say what varied among them."""
+    candidates = [by_title[key] for key in pick.candidates if key in by_title]
+    if not candidates:
+        return pick
+    first = candidates[0].method.grid
+    varied = [n for n in first if any(c.method.grid.get(n) != first[n] for c in candidates)]
+    pick = pick.with_method(choices={name: pick.method.params[name] for name in varied})
+    return pick.model_copy(update={"candidates": [series.key for series in candidates]})
