@@ -37,6 +37,7 @@ class BMVC(Method):
     max_iter: the iterations. There is no test of convergence.
     """
 
+    revision = 1
     needs = Needs(complete=True, max_samples=200_000)
 
     def __init__(

@@ -24,6 +24,7 @@ class BSV(Method):
     n_init: k-means restarts per view.
     """
 
+    revision = 1
     oracle = True
     scaling = "minmax"
 

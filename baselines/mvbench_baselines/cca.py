@@ -29,6 +29,7 @@ class MultisetCCA(Method):
     n_init: k-means restarts.
     """
 
+    revision = 1
     scaling = "standard"
 
     def __init__(

@@ -57,6 +57,7 @@ class CDIMCNet(Method):
     device: a torch device; "auto" takes a CUDA GPU if there is one.
     """
 
+    revision = 1
     needs = Needs(max_samples=100_000, max_features=7000)
     scaling = "standard"
 

@@ -38,6 +38,7 @@ class COMIC(Method):
     min_iter, max_iter: the sweeps before it may stop, and the most.
     """
 
+    revision = 1
     needs = Needs(complete=True, max_samples=10_000)
 
     def __init__(

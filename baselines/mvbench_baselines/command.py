@@ -42,6 +42,8 @@ class Command(Method):
     scaling: "none", "minmax" or "standard", per feature.
     """
 
+    revision = 1
+
     def __init__(
         self,
         n_clusters: int = 8,

@@ -48,6 +48,7 @@ class Completer(Method):
     device: a torch device; "auto" takes a CUDA GPU if there is one.
     """
 
+    revision = 1
     needs = Needs(min_views=2, min_complete=2, max_samples=200_000, max_features=50_000)
 
     def __init__(

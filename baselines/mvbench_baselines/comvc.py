@@ -24,6 +24,7 @@ class CoMVC(SiMVC):
         precision, device: as for SiMVC.
     """
 
+    revision = 1
     needs = replace(SiMVC.needs, min_views=2)
 
     def __init__(

@@ -139,6 +139,7 @@ class EAMC(FusionMethod[AttentionNetwork]):
     device: a torch device, or "auto" for a CUDA GPU if there is one.
     """
 
+    revision = 1
     needs = replace(FusionMethod.needs, min_views=2)
     risk_across_views = False  # each view adds adversarial terms
 

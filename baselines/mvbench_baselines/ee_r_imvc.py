@@ -34,6 +34,7 @@ class EERIMVC(Method):
     n_init: k-means restarts.
     """
 
+    revision = 1
     needs = Needs(max_samples=MAX_SAMPLES)
     scaling = "minmax"
 

@@ -34,6 +34,8 @@ class FusedGraph(Method):
     n_init: k-means restarts.
     """
 
+    revision = 1
+
     def __init__(
         self,
         n_clusters: int = 8,

@@ -42,6 +42,7 @@ class IMMLClusterer(Method):
     scaling: "standard", "minmax" or "none", per feature.
     """
 
+    revision = 1
     needs = Needs(min_views=2, max_samples=10_000)
 
     def __init__(

@@ -17,6 +17,7 @@ class ConcatKMeans(Method):
     n_init: k-means restarts.
     """
 
+    revision = 1
     scaling = "minmax"
 
     def __init__(

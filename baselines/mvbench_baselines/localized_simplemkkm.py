@@ -26,6 +26,7 @@ class LocalizedSimpleMKKM(Method):
     n_init: k-means restarts.
     """
 
+    revision = 1
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
     scaling = "minmax"
 

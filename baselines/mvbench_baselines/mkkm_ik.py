@@ -26,6 +26,7 @@ class MKKMIK(Method):
     n_init: k-means restarts.
     """
 
+    revision = 1
     needs = Needs(max_samples=MAX_SAMPLES)
     scaling = "minmax"
 

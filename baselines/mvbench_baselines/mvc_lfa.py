@@ -35,6 +35,7 @@ class MVCLFA(Method):
     n_init: k-means restarts.
     """
 
+    revision = 1
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
     scaling = "minmax"
 

@@ -29,6 +29,7 @@ class OPLFMVC(Method):
     The method has no parameters of its own.
     """
 
+    revision = 1
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
     scaling = "minmax"
 

@@ -36,6 +36,7 @@ class OSLFIMVC(Method):
     grid: also fill `alternatives_` with a labeling for each lambda in 2^-15, 2^-14, ..., 2^15.
     """
 
+    revision = 1
     needs = Needs(max_samples=MAX_SAMPLES)
     scaling = "minmax"
 

@@ -28,6 +28,7 @@ class PVC(Method):
         lowers J, so this limit is part of the method.
     """
 
+    revision = 1
     needs = Needs(min_views=2, min_complete=1, max_samples=200_000)
 
     def __init__(

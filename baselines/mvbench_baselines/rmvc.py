@@ -33,6 +33,7 @@ class RMVC(Method):
     n_init: k-means restarts for each single view and candidate.
     """
 
+    revision = 1
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
     scaling = "minmax"
 

@@ -51,6 +51,8 @@ class SiMVC(FusionMethod[SimpleNetwork]):
     device: a torch device, or "auto" for a CUDA GPU if there is one.
     """
 
+    revision = 1
+
     def __init__(
         self,
         n_clusters: int = 8,

@@ -39,6 +39,8 @@ class SklearnClusterer(Method):
     scaling: "minmax", "standard" or "none", per feature.
     """
 
+    revision = 1
+
     def __init__(
         self,
         n_clusters: int = 8,

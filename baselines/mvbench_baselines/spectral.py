@@ -23,6 +23,7 @@ class ConcatSpectral(Method):
     n_init: k-means restarts.
     """
 
+    revision = 1
     needs = Needs(complete=True)
     scaling = "minmax"
 

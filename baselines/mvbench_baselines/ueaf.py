@@ -47,6 +47,7 @@ class UEAF(Method):
     grid: also fit each of the demo's three settings of the lambdas, into `alternatives_`.
     """
 
+    revision = 1
     needs = Needs(max_samples=8000, max_features=50_000)
 
     def __init__(

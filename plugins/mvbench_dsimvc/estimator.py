@@ -69,6 +69,7 @@ class DSIMVC(Method):
         "features", "weights" and "neighbours", the last being (sample, donor) row numbers.
     """
 
+    revision = 1
     needs = Needs(min_complete=2)
     scaling = "minmax"
     # A sample whose two features go from equal to orthogonal adds 2 |z|^2 = 6 to its loss. This

@@ -39,6 +39,8 @@ class DSMVC(FusionMethod[SafeNetwork]):
     device: a torch device, or "auto" for a CUDA GPU if there is one.
     """
 
+    revision = 1
+
     def __init__(
         self,
         n_clusters: int = 8,
