@@ -9,7 +9,7 @@ import numpy as np
 from mvbench.data.dataset import Dataset
 from mvbench.data.views import presence
 from mvbench.errors import InputError
-from mvbench.io.reading import Reading, setting, some
+from mvbench.io.reading import Reading, abbreviate, setting
 
 
 def check_cells(view: np.ndarray, place: Callable[[int, int], str], reading: Reading) -> None:
@@ -52,7 +52,9 @@ def assemble(
     kept = mask.any(axis=1)
     if not kept.all():
         dropped = np.flatnonzero(~kept) + 1 if ids is None else ids[~kept]
-        reading.note(f"Dropped the samples that have no view ({len(dropped)}): {some(dropped)}.")
+        reading.note(
+            f"Dropped the samples that have no view ({len(dropped)}): {abbreviate(dropped)}."
+        )
         views = {name: view[kept] for name, view in views.items()}
         labels, ids = (None if column is None else column[kept] for column in (labels, ids))
     if labels is not None:
@@ -73,7 +75,9 @@ def _note_similar_labels(labels: np.ndarray, reading: Reading) -> None:
         plain = unicodedata.normalize("NFKC", label).casefold()
         spellings.setdefault(re.sub(r"[\s._]", "", plain), []).append(f"'{label}'")
     if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
-        reading.note(f"Labels spelt almost alike count as different classes: {some(alike, 3)}.")
+        reading.note(
+            f"Labels spelt almost alike count as different classes: {abbreviate(alike, 3)}."
+        )
 
 
 def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
@@ -86,7 +90,7 @@ def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
             counts.append(f"{zero.sum()} in {name}")
     if counts and reading.description.zero_rows is None:
         reading.note(
-            f"Rows of zeros are kept as data ({some(counts)}); "
+            f"Rows of zeros are kept as data ({abbreviate(counts)}); "
             f"{setting('zero_rows', 'absent')} in a dataset file makes them absent."
         )
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from mvbench.errors import InputError
-from mvbench.io.grid import BYTES_PER_CELL, Grid, make_grid
+from mvbench.io.grid import BYTES_PER_CELL, RawTable, make_grid
 from mvbench.io.labels import MISSING_WORDS
 from mvbench.io.reading import Reading, ambiguous, damaged, parsing, setting
 
@@ -25,7 +25,7 @@ BYTES_PER_LINE = 80
 SAMPLE_LINES = 30
 
 
-def load_delimited(path: Path, reading: Reading) -> Grid:
+def load_delimited(path: Path, reading: Reading) -> RawTable:
     options = reading.description.options(path.stem)
     reading.limit.check(2 * path.stat().st_size, path.name)
     lines = _lines(path, options.encoding, reading)

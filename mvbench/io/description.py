@@ -60,7 +60,8 @@ class Description(TableOptions):
 
     def refuse(self, keys: Iterable[str], kind: str) -> None:
         """A key that the format has no use for must not pass as if it had been obeyed."""
-        for key in sorted(self.model_fields_set.intersection(keys)):
+        if given := self.model_fields_set.intersection(keys):
+            key = min(given)
             raise InputError(f"`{key}` does not apply to {kind}. Remove it from the dataset file.")
 
     def named_views(self) -> list[tuple[str | None, str]]:

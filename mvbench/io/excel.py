@@ -8,11 +8,11 @@ from typing import Any
 
 from openpyxl import load_workbook
 
-from mvbench.io.grid import Grid, make_grid, no_data
-from mvbench.io.reading import Reading, parsing, some
+from mvbench.io.grid import RawTable, make_grid, no_data
+from mvbench.io.reading import Reading, abbreviate, parsing
 
 
-def load_excel(path: Path, reading: Reading) -> list[Grid]:
+def load_excel(path: Path, reading: Reading) -> list[RawTable]:
     """The archive's unpacked size was checked when its format was detected."""
     grids = []
     with parsing(path.name), path.open("rb") as file, warnings.catch_warnings():
@@ -20,7 +20,9 @@ def load_excel(path: Path, reading: Reading) -> list[Grid]:
         with closing(load_workbook(file, read_only=True, data_only=True, keep_links=False)) as book:
             sheets = [sheet for sheet in book.worksheets if _is_in_use(sheet)]
             if skipped := [sheet.title for sheet in book.worksheets if sheet not in sheets]:
-                reading.note(f"{path.name}: skipped the hidden or empty sheets {some(skipped)}.")
+                reading.note(
+                    f"{path.name}: skipped the hidden or empty sheets {abbreviate(skipped)}."
+                )
             for sheet in sheets:
                 name = sheet.title if len(sheets) > 1 else path.stem
                 source = f"{path.name}, sheet {name}" if len(sheets) > 1 else path.name

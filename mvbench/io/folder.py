@@ -8,11 +8,11 @@ from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, unknown
 from mvbench.io.delimited import load_delimited
 from mvbench.io.description import MASK_KEYS
-from mvbench.io.grid import Grid
+from mvbench.io.grid import RawTable
 from mvbench.io.join import join
 from mvbench.io.label_table import label_table, possible_ids, upright
 from mvbench.io.outline import Outline, find_outline
-from mvbench.io.reading import Reading, ambiguous, setting, some
+from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
 from mvbench.io.sample_axis import Margins, find_margins, samples_in_columns
 from mvbench.io.view_table import view_table
 
@@ -45,7 +45,7 @@ def read_tables(files: Mapping[Path, str], source: str, reading: Reading) -> Dat
     elif reading.description.labels is False:
         labels = []
     elif labels:
-        reading.note(f"Labels: {some(table.source for table in labels)}.")
+        reading.note(f"Labels: {abbreviate(table.source for table in labels)}.")
     elif reading.description.label_column:
         raise InputError(f"No table has the column '{reading.description.label_column}'.")
     return join(dict(zip(views, (table for table, _ in read), strict=True)), labels, reading)
@@ -61,10 +61,10 @@ def _has_pandas_header(labels: Outline, views: list[Margins]) -> bool:
     )
 
 
-def _load(files: Mapping[Path, str], reading: Reading) -> dict[str, Grid]:
+def _load(files: Mapping[Path, str], reading: Reading) -> dict[str, RawTable]:
     description = reading.description
     listed = {name for _, name in description.named_views()} | {description.labels}
-    grids: dict[str, Grid] = {}
+    grids: dict[str, RawTable] = {}
     for path, kind in files.items():
         is_wanted = bool({path.stem, path.name} & listed)
         is_labels = description.labels is None and LABELS_NAME.fullmatch(path.stem)
@@ -86,7 +86,7 @@ def _load(files: Mapping[Path, str], reading: Reading) -> dict[str, Grid]:
     return grids
 
 
-def _load_file(path: Path, kind: str, reading: Reading) -> list[Grid]:
+def _load_file(path: Path, kind: str, reading: Reading) -> list[RawTable]:
     if kind == "xlsx":
         from mvbench.io.excel import load_excel
 
@@ -98,7 +98,7 @@ def _load_file(path: Path, kind: str, reading: Reading) -> list[Grid]:
     return [load_delimited(path, reading)]
 
 
-def _named(grids: Mapping[str, Grid], name: str) -> Grid:
+def _named(grids: Mapping[str, RawTable], name: str) -> RawTable:
     """The table of this name, which may be given with its file's suffix."""
     for key in (name, Path(name).stem):
         if key in grids:
@@ -106,7 +106,7 @@ def _named(grids: Mapping[str, Grid], name: str) -> Grid:
     raise unknown("table", name, grids)
 
 
-def _label_grid(grids: Mapping[str, Grid], reading: Reading) -> Grid | None:
+def _label_grid(grids: Mapping[str, RawTable], reading: Reading) -> RawTable | None:
     stated = reading.description.labels
     if stated is not None:
         return _named(grids, stated) if stated else None
@@ -114,15 +114,15 @@ def _label_grid(grids: Mapping[str, Grid], reading: Reading) -> Grid | None:
     found = [g for name, g in grids.items() if LABELS_NAME.fullmatch(name) and g not in views]
     if len(found) > 1:
         raise ambiguous(
-            f"{some(grid.source for grid in found)} could each hold the labels.",
+            f"{abbreviate(grid.source for grid in found)} could each hold the labels.",
             f"{setting('labels', *(grid.name for grid in found))}, and a list of `views`,",
         )
     return found[0] if found else None
 
 
 def _view_grids(
-    grids: Mapping[str, Grid], label_grid: Grid | None, source: str, reading: Reading
-) -> dict[str, Grid]:
+    grids: Mapping[str, RawTable], label_grid: RawTable | None, source: str, reading: Reading
+) -> dict[str, RawTable]:
     if listed := reading.description.named_views():
         views = {alias or _named(grids, name).name: _named(grids, name) for alias, name in listed}
         if len(views) < len(listed):

@@ -22,7 +22,7 @@ SPACES = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class RawTable:
     name: str  # in a dataset file, and as a view
     source: str  # in messages
     options: TableOptions
@@ -47,7 +47,7 @@ def make_grid(
     options: TableOptions,
     reading: Reading,
     delimiter: str | None = None,
-) -> Grid:
+) -> RawTable:
     """`delimiter` is None for a format with typed cells, whose rows cannot be cut short."""
     cells, lengths = _rectangle(rows, source, reading)
     shape = (len(lengths), int(lengths.max(initial=0)))
@@ -68,7 +68,9 @@ def make_grid(
     kind[~is_number] = np.select(
         [_flags(pc.equal(words, "")), _flags(pc.is_in(words, missing))], [BLANK, MISSING], TEXT
     )
-    return Grid(name, source, options, cells, kind.reshape(shape), numbers.reshape(shape), lengths)
+    return RawTable(
+        name, source, options, cells, kind.reshape(shape), numbers.reshape(shape), lengths
+    )
 
 
 def _rectangle(

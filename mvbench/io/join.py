@@ -11,12 +11,12 @@ from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError
 from mvbench.io.assemble import assemble
 from mvbench.io.labels import tidy_labels
-from mvbench.io.reading import Reading, ambiguous, setting, some
+from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
 from mvbench.io.variables import natural_order
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class SampleRows:
     """A view or the labels, with one sample a row."""
 
     source: str
@@ -38,7 +38,9 @@ def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
             )
 
 
-def join(views: Mapping[str, Table], labels: Sequence[Table], reading: Reading) -> Dataset:
+def join(
+    views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
+) -> Dataset:
     tables = [*views.values(), *labels]
     without = [table for table in tables if table.ids is None]
     if len(without) == len(tables):
@@ -46,7 +48,7 @@ def join(views: Mapping[str, Table], labels: Sequence[Table], reading: Reading) 
     if without:
         with_ids = [table.source for table in tables if table.ids is not None]
         raise ambiguous(
-            f"There are sample ids in {some(with_ids)} but none in {without[0].source}, and "
+            f"There are sample ids in {abbreviate(with_ids)} but none in {without[0].source}, and "
             "tables with ids are never matched by position. Add the ids.",
             f"{setting('ids', 'COLUMN', table=without[0].name)}, if it does have them,",
         )
@@ -62,7 +64,7 @@ def join(views: Mapping[str, Table], labels: Sequence[Table], reading: Reading) 
     return assemble(arrays, _labels_by_id(labels, ids, reading), np.array(ids), reading)
 
 
-def _report_overlap(views: Mapping[str, Table], ids: list[str], reading: Reading) -> None:
+def _report_overlap(views: Mapping[str, SampleRows], ids: list[str], reading: Reading) -> None:
     if len(views) < 2:
         return
     counts = Counter(name for table in views.values() for name in table.ids or ())
@@ -77,7 +79,7 @@ def _report_overlap(views: Mapping[str, Table], ids: list[str], reading: Reading
         if lacking := [i for i in ids if i not in own]:
             n_alone = sum(counts[i] == 1 for i in own)
             alone = f"; in no other table: {n_alone}" if n_alone else ""
-            reading.note(f"{name} has {len(own)} ids and lacks {some(lacking, 3)}{alone}.")
+            reading.note(f"{name} has {len(own)} ids and lacks {abbreviate(lacking, 3)}{alone}.")
     spellings: dict[str, list[str]] = {}
     for name in ids:
         if counts[name] < len(views):
@@ -85,7 +87,7 @@ def _report_overlap(views: Mapping[str, Table], ids: list[str], reading: Reading
     if alike := [" and ".join(names[:3]) for names in spellings.values() if len(names) > 1]:
         reading.note(
             "Ids that differ only in case, punctuation or leading zeros are kept apart: "
-            f"{some(alike, 3)}."
+            f"{abbreviate(alike, 3)}."
         )
 
 
@@ -93,16 +95,19 @@ def _loosely(name: str) -> str:
     return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", name.casefold().removesuffix(".0"))
 
 
-def _no_overlap(table: Table, other: str, other_ids: Sequence[str]) -> InputError:
+def _no_overlap(table: SampleRows, other: str, other_ids: Sequence[str]) -> InputError:
     return InputError(
-        f"{table.source} shares no sample id with {other}: it has {some(table.ids or (), 3)}, "
-        f"against {some(other_ids, 3)}. Spell the ids alike or, if these are not ids, put "
+        f"{table.source} shares no sample id with {other}: "
+        f"it has {abbreviate(table.ids or (), 3)}, against {abbreviate(other_ids, 3)}. "
+        "Spell the ids alike or, if these are not ids, put "
         f"{setting('ids', 'COLUMN', table=table.name)} or "
         f"{setting('samples', 'rows', 'columns', table=table.name)} in a dataset file."
     )
 
 
-def _labels_by_id(tables: Sequence[Table], ids: list[str], reading: Reading) -> np.ndarray | None:
+def _labels_by_id(
+    tables: Sequence[SampleRows], ids: list[str], reading: Reading
+) -> np.ndarray | None:
     if not tables:
         return None
     known: dict[str, object] = {}
@@ -111,7 +116,9 @@ def _labels_by_id(tables: Sequence[Table], ids: list[str], reading: Reading) -> 
         if present.isdisjoint(table.ids or ()):
             raise _no_overlap(table, "the views", ids)
         if extra := sorted(set(table.ids or ()) - present, key=natural_order):
-            reading.note(f"{table.source}: ignored {len(extra)} ids in no view: {some(extra, 3)}.")
+            reading.note(
+                f"{table.source}: ignored {len(extra)} ids in no view: {abbreviate(extra, 3)}."
+            )
         for name, label in zip(table.ids or (), table.values.tolist(), strict=True):
             if label is not None and label == label and known.setdefault(name, label) != label:
                 raise _disagreement(tables, f"sample {name}")
@@ -120,15 +127,15 @@ def _labels_by_id(tables: Sequence[Table], ids: list[str], reading: Reading) -> 
     return tidy_labels(np.array([known.get(name, np.nan) for name in ids]), "labels")
 
 
-def _disagreement(tables: Sequence[Table], sample: str) -> InputError:
+def _disagreement(tables: Sequence[SampleRows], sample: str) -> InputError:
     return ambiguous(
-        f"The labels of {sample} differ between {some(t.source for t in tables)}.",
+        f"The labels of {sample} differ between {abbreviate(t.source for t in tables)}.",
         setting("labels", False),
     )
 
 
 def _join_by_position(
-    views: Mapping[str, Table], labels: Sequence[Table], reading: Reading
+    views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
 ) -> Dataset:
     tables = [*views.values(), *labels]
     if len({len(table.values) for table in tables}) > 1:
@@ -136,7 +143,7 @@ def _join_by_position(
             t if t.is_spacer is None else replace(t, values=t.values[~t.is_spacer]) for t in tables
         ]
     if len({len(table.values) for table in tables}) > 1:
-        sizes = some((f"{table.source} has {len(table.values)}" for table in tables), 12)
+        sizes = abbreviate((f"{table.source} has {len(table.values)}" for table in tables), 12)
         raise ambiguous(
             f"The tables have no sample ids and differ in their number of samples: {sizes}. "
             "Add a column of ids, or write an absent sample as a row of NA.",

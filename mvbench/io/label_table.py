@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mvbench.io.grid import BLANK, NUMBER, TEXT, Grid
-from mvbench.io.join import Table, check_ids
+from mvbench.io.grid import BLANK, NUMBER, TEXT, RawTable
+from mvbench.io.join import SampleRows, check_ids
 from mvbench.io.labels import LABEL_HEADING, tidy_labels
 from mvbench.io.outline import ZERO_PADDED, Outline, letters, names_ids
-from mvbench.io.reading import Reading, ambiguous, setting, some
+from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
 
 
-def upright(grid: Grid) -> Grid:
+def upright(grid: RawTable) -> RawTable:
     """A grid of labels with one sample a row: one or two long rows are turned."""
     filled = (grid.kind != BLANK).sum(axis=1)
     rows = np.flatnonzero(filled > 1)
@@ -40,7 +40,7 @@ def possible_ids(outline: Outline) -> set[str]:
     return names if len(names) > max(len(outline.rows) / 2, 2) else set()
 
 
-def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Table:
+def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> SampleRows:
     grid = outline.grid
     if (
         not outline.header
@@ -68,7 +68,7 @@ def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Table
         column = _label_column(rest, reading)
         reading.note(f"Labels: {grid.source}, column {rest.heading(column)}.")
         labels = labels_from_text(grid, rest.rows, column)
-    return Table(grid.source, ids, labels, is_spacer, grid.name)
+    return SampleRows(grid.source, ids, labels, is_spacer, grid.name)
 
 
 def _begins_with_header(outline: Outline, view_ids: set[str]) -> bool:
@@ -107,13 +107,14 @@ def _label_column(outline: Outline, reading: Reading) -> int:
     if len(usual) != 1:
         headings = [outline.heading(column) for column in usual]
         raise ambiguous(
-            f"The labels in {outline.grid.source} could be any of: {some(headings) or 'nothing'}.",
+            f"The labels in {outline.grid.source} could be any of: "
+            f"{abbreviate(headings) or 'nothing'}.",
             f"{setting('label_column', *headings[:6] or ['NAME'])} or {setting('labels', False)}",
         )
     return usual[0]
 
 
-def labels_from_text(grid: Grid, rows: Any, columns: Any) -> np.ndarray:
+def labels_from_text(grid: RawTable, rows: Any, columns: Any) -> np.ndarray:
     """One row or column: numbers if all are, so that 1 and 1.0 are one class; else the text."""
     cells, kinds = grid.text(rows, columns), grid.kind[rows, columns]
     if NUMBER in kinds and TEXT not in kinds and not any(map(ZERO_PADDED.fullmatch, cells)):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mvbench.errors import InputError
-from mvbench.io.reading import Reading, ambiguous, setting, some
+from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
 from mvbench.io.variables import Variable, short_names
 
 LABEL_WORD = re.compile(
@@ -65,12 +65,12 @@ def choose_labels(candidates: Sequence[Variable], n: int, reading: Reading) -> n
     if not all(_same_classes(decoded[0], other) for other in decoded[1:]):
         names = [v.name for v in candidates]
         raise ambiguous(
-            f"The variables {some(names)} could each be the labels, and they differ.",
+            f"The variables {abbreviate(names)} could each be the labels, and they differ.",
             setting("labels", *names[:6], False),
         )
     if not reading.description.labels:
         repeated = f", the same in all {len(decoded)} copies" if len(decoded) > 1 else ""
-        reading.note(f"Labels: {some(short_names(candidates))}{repeated}.")
+        reading.note(f"Labels: {abbreviate(short_names(candidates))}{repeated}.")
     return decoded[0]
 
 

@@ -13,7 +13,7 @@ from mvbench.io.assemble import assemble, check_cells
 from mvbench.io.description import TEXT_KEYS
 from mvbench.io.labels import choose_labels, label_candidates, unnamed_labels
 from mvbench.io.masks import apply_mask, mask_candidates, spread
-from mvbench.io.reading import Reading, ambiguous, setting, some
+from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
 from mvbench.io.splits import stack_splits
 from mvbench.io.variables import (
     Variable,
@@ -61,7 +61,7 @@ def from_variables(
     if not description.labels:
         labels = [v for v in labels if n in v.shape] or unnamed_labels(others, n)
     if unused := [v for v in others if v not in labels and v.is_matrix]:
-        reading.note(f"Not used: {some(unused)}.")
+        reading.note(f"Not used: {abbreviate(unused)}.")
     names = _view_names(views, others, reading)
     classes = choose_labels(labels, n, reading)
     return assemble(dict(zip(names, arrays, strict=True)), classes, ids, reading)
@@ -95,14 +95,14 @@ def _guess_views(
             setting("views", *(short_names(group) for group in choices[:6])),
         )
     views = choices[0] if choices else [v for group in groups for v in group]
-    reading.note(f"Views: {some(short_names(views), 12)}.")
+    reading.note(f"Views: {abbreviate(short_names(views), 12)}.")
     return views
 
 
 def _no_views(variables: Sequence[Variable], masks: Sequence[Variable], source: str) -> InputError:
     if any(v.is_matrix for v in masks):
         return InputError(
-            f"{source} holds only masks ({some(short_names(masks))}), and no features. "
+            f"{source} holds only masks ({abbreviate(short_names(masks))}), and no features. "
             "Read the data file, and give this one to the folds protocol."
         )
     return InputError(
@@ -161,12 +161,12 @@ def _oriented(views: Sequence[Variable], n: int, source: str, reading: Reading) 
     if not stated:
         turned = [v.name for v, axis in zip(views, axes, strict=True) if axis]
         where = "columns" if len(turned) == len(views) else "rows"
-        rest = f", but in the columns of {some(turned)}" if turned and where == "rows" else ""
+        rest = f", but in the columns of {abbreviate(turned)}" if turned and where == "rows" else ""
         reading.note(f"The {n} samples are in {where}{rest}.")
         if square := [v.name for v in views if v.shape.count(n) > 1]:
             reading.note(
                 f"Square, and read with samples in {'rows' if rows_first else 'columns'}: "
-                f"{some(square)}."
+                f"{abbreviate(square)}."
             )
     return [as_view(v, axis, source, reading) for v, axis in zip(views, axes, strict=True)]
 

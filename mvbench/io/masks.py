@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mvbench.errors import InputError
-from mvbench.io.reading import Reading, ambiguous, setting, some
+from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
 from mvbench.io.variables import MAX_VIEWS, Variable, families, lookup, short_names
 
 MASK_WORD = re.compile(
@@ -61,7 +61,9 @@ def spread(
         )
         if not counts_all or not is_compact or all(len(numbers) in v.shape for v in views):
             continue
-        reading.note(f"Each view holds only the samples that {some(short_names(members))} lists.")
+        reading.note(
+            f"Each view holds only the samples that {abbreviate(short_names(members))} lists."
+        )
         return [
             _spread(view, (listed - numbers[0]).astype(int), len(numbers), reading)
             for view, listed in zip(views, lists, strict=True)
@@ -87,13 +89,13 @@ def apply_mask(views: list[np.ndarray], candidates: Sequence[Variable], reading:
     n = len(views[0])
     found = {}
     for members in families(candidates).values():
-        name = some(short_names(members))
+        name = abbreviate(short_names(members))
         if (marked := marks(members, n, len(views), reading)) is not None:
             found[name] = marked
         elif description.mask:
             raise InputError(
-                f"The mask {some(members)} fits neither form: {n} x {len(views)} zeros and ones, "
-                "or one list of sample numbers per view."
+                f"The mask {abbreviate(members)} fits neither form: "
+                f"{n} x {len(views)} zeros and ones, or one list of sample numbers per view."
             )
         else:
             reading.note(f"Ignored {name}: it is not one index of the views.")
@@ -108,7 +110,7 @@ def apply_mask(views: list[np.ndarray], candidates: Sequence[Variable], reading:
     masks = {name: _presence(name, marked, blank, reading) for name, marked in found.items()}
     if len({mask.tobytes() for mask in masks.values()}) > 1:
         raise ambiguous(
-            f"{some(masks)} could each say which views are present, and they differ.",
+            f"{abbreviate(masks)} could each say which views are present, and they differ.",
             setting("mask", *masks, False),
         )
     for mask in masks.values():

@@ -12,14 +12,14 @@ from mvbench.errors import InputError, unknown
 from mvbench.io.assemble import check_cells
 from mvbench.io.description import MASK_KEYS, TEXT_KEYS
 from mvbench.io.hdf5 import as_text, attribute, member, values
-from mvbench.io.join import Table, check_ids
+from mvbench.io.join import SampleRows, check_ids
 from mvbench.io.labels import LABEL_HEADING, tidy_labels
-from mvbench.io.reading import Reading, ambiguous, setting, some
+from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
 
 
 def load_mudata(
     file: h5py.File, name: str, reading: Reading
-) -> tuple[dict[str, Table], list[Table]]:
+) -> tuple[dict[str, SampleRows], list[SampleRows]]:
     """The views and the labels, ready to be joined by observation name."""
     unused = (*TEXT_KEYS, *MASK_KEYS, "samples", "ids")
     reading.description.refuse(unused, "MuData files")
@@ -29,7 +29,7 @@ def load_mudata(
         if key not in groups:
             raise unknown("modality", key, groups)
         views[alias or key] = _view(groups[key], key, f"{name}, {key}", reading)
-    reading.note(f"Views: {some(views, 12)} (the matrix X; layers are not read).")
+    reading.note(f"Views: {abbreviate(views, 12)} (the matrix X; layers are not read).")
     frames = [member(group, "obs") for group in (file, *groups.values()) if "obs" in group]
     return views, _labels(frames, name, reading)
 
@@ -49,7 +49,7 @@ def _decoded(text: Any) -> str:
     return text.decode() if isinstance(text, bytes) else str(text)
 
 
-def _view(group: h5py.Group, key: str, source: str, reading: Reading) -> Table:
+def _view(group: h5py.Group, key: str, source: str, reading: Reading) -> SampleRows:
     if "X" not in group:
         raise InputError(f"{source} has no matrix X. List the other modalities in `views`.")
     ids = _index(member(group, "obs"), source, reading)
@@ -62,7 +62,7 @@ def _view(group: h5py.Group, key: str, source: str, reading: Reading) -> Table:
         matrix = matrix.astype(np.float32)
     view = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="C")
     check_cells(view, lambda i, j: f"{source}, row {i + 1} ({ids[i]}), column {j + 1}", reading)
-    return Table(source, ids, view, name=key)
+    return SampleRows(source, ids, view, name=key)
 
 
 def _sparse(node: h5py.Group, reading: Reading) -> Any:
@@ -98,7 +98,7 @@ def _column(frame: h5py.Group, name: str, reading: Reading) -> np.ndarray:
     return as_text(np.array([*known.tolist(), ""], dtype=object)[codes], name, reading)
 
 
-def _labels(frames: list[h5py.Group], source: str, reading: Reading) -> list[Table]:
+def _labels(frames: list[h5py.Group], source: str, reading: Reading) -> list[SampleRows]:
     description = reading.description
     if description.labels is False:
         return []
@@ -115,12 +115,14 @@ def _labels(frames: list[h5py.Group], source: str, reading: Reading) -> list[Tab
     found = [stated] if stated else usual
     if len(found) > 1:
         raise ambiguous(
-            f"In {source}, the labels could be any of: {some(found)}.",
+            f"In {source}, the labels could be any of: {abbreviate(found)}.",
             setting("labels", *found, False),
         )
     if not found:
         if own:
-            reading.note(f"No labels; {setting('labels', own[0])} takes one of: {some(own, 12)}.")
+            reading.note(
+                f"No labels; {setting('labels', own[0])} takes one of: {abbreviate(own, 12)}."
+            )
         return []
     (name,) = found
     reading.note(f"Labels: the obs column {name}.")
@@ -130,5 +132,5 @@ def _labels(frames: list[h5py.Group], source: str, reading: Reading) -> list[Tab
         ids, labels = _index(frame, where, reading), _column(frame, name, reading)
         if labels.shape != (len(ids),):
             raise ValueError(f"the column {name} is not as long as its index")
-        tables.append(Table(where, ids, tidy_labels(labels, where), name=name))
+        tables.append(SampleRows(where, ids, tidy_labels(labels, where), name=name))
     return tables

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from mvbench.errors import InputError, unknown
-from mvbench.io.grid import BLANK, MISSING, NUMBER, TEXT, Grid, no_data
-from mvbench.io.reading import Reading, ambiguous, some
+from mvbench.io.grid import BLANK, MISSING, NUMBER, TEXT, RawTable, no_data
+from mvbench.io.reading import Reading, abbreviate, ambiguous
 
 SAMPLE_WORD = re.compile(
     r"(sample|patient|subject|participant|individual|specimen|donor|case|cell|obs|person|animal)"
@@ -39,7 +39,7 @@ def names_ids(heading: str) -> bool:
 class Outline:
     """Where a table's parts lie in its grid."""
 
-    grid: Grid
+    grid: RawTable
     rows: np.ndarray  # of data
     columns: np.ndarray
     header: dict[int, str] | None = None  # by column
@@ -68,7 +68,7 @@ class Outline:
         if name not in known:
             headings = [self.heading(c) for c in self.columns]
             message = str(unknown("column", name, headings)).partition(" Choose from")[0]
-            raise InputError(f"{self.grid.source}: {message} It has {some(headings)}.")
+            raise InputError(f"{self.grid.source}: {message} It has {abbreviate(headings)}.")
         return known[name]
 
     def place(self, row: int, column: int) -> str:
@@ -94,7 +94,7 @@ class Outline:
         return np.flatnonzero(bare)
 
 
-def find_outline(grid: Grid, reading: Reading) -> Outline:
+def find_outline(grid: RawTable, reading: Reading) -> Outline:
     options = grid.options
     rows = np.flatnonzero((grid.kind != BLANK).any(axis=1))
     rows = rows[rows >= (options.skip_rows or 0)]
@@ -107,7 +107,9 @@ def find_outline(grid: Grid, reading: Reading) -> Outline:
     if header:
         top = max(top, 1)
     if titles := rows[: top - bool(header)].tolist():
-        reading.note(f"{grid.source}: skipped the title in row {some(r + 1 for r in titles)}.")
+        reading.note(
+            f"{grid.source}: skipped the title in row {abbreviate(r + 1 for r in titles)}."
+        )
     columns = np.flatnonzero((grid.kind[rows[top:], :width] != BLANK).any(axis=0))
     outline = Outline(grid, rows[top:], columns, header, int(rows[max(top - 1, 0)]))
     if not outline.rows.size or not columns.size:
@@ -120,7 +122,7 @@ def find_outline(grid: Grid, reading: Reading) -> Outline:
     return _drop_listed(_drop_totals(outline, reading))
 
 
-def _usual_width(grid: Grid, rows: np.ndarray) -> int:
+def _usual_width(grid: RawTable, rows: np.ndarray) -> int:
     """The commonest length among the rows of the lower half; the larger one in a tie."""
     counts = np.bincount(grid.lengths[rows[(len(rows) - 1) // 2 :]])
     return len(counts) - 1 - int(counts[::-1].argmax())

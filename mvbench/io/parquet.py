@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mvbench.errors import InputError
-from mvbench.io.grid import BYTES_PER_CELL, CHUNK, Grid, make_grid
+from mvbench.io.grid import BYTES_PER_CELL, CHUNK, RawTable, make_grid
 from mvbench.io.reading import Reading, parsing
 
 
-def load_parquet(path: Path, reading: Reading) -> Grid:
+def load_parquet(path: Path, reading: Reading) -> RawTable:
     options = reading.description.options(path.stem)
     options = options.model_copy(update={"header": True, "skip_rows": 0, "decimal": "."})
     with parsing(path.name), path.open("rb") as file:

@@ -85,7 +85,7 @@ def ambiguous(problem: str, lines: str) -> InputError:
     )
 
 
-def some(names: Iterable[object], most: int = 6) -> str:
+def abbreviate(names: Iterable[object], most: int = 6) -> str:
     """The first few names, for a message."""
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""

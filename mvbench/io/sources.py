@@ -13,7 +13,7 @@ from mvbench.io.formats import BINARY_SUFFIXES, detect_format
 from mvbench.io.join import join
 from mvbench.io.layout import from_variables
 from mvbench.io.numpy_files import load_idx, load_npy, load_npz
-from mvbench.io.reading import Reading, parsing, some
+from mvbench.io.reading import Reading, abbreviate, parsing
 from mvbench.io.variables import natural_order
 
 DESCRIPTION = "dataset.toml"
@@ -92,7 +92,7 @@ def _data_files(folder: Path, name: str, reading: Reading) -> list[Path]:
             "or one .mat, .npz or .h5mu file."
         )
     if others := [p.name for p in entries if p not in files and p.suffix.lower() != ".toml"]:
-        reading.note(f"Not read: {some(others)}.")
+        reading.note(f"Not read: {abbreviate(others)}.")
     return files
 
 
@@ -107,11 +107,13 @@ def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
         return from_variables(arrays, name, reading, from_matlab=False)
     if len(rest := {path: kind for path, kind in files.items() if path.suffix != ".txt"}) == 1:
         if len(files) > 1:
-            reading.note(f"Not read: {some(path.name for path in files if path not in rest)}.")
+            reading.note(
+                f"Not read: {abbreviate(path.name for path in files if path not in rest)}."
+            )
         files = rest
     if len(files) > 1:
         raise InputError(
-            f"{name} holds several datasets or kinds of file: {some(p.name for p in files)}. "
+            f"{name} holds several datasets or kinds of file: {abbreviate(p.name for p in files)}. "
             "Give one file, or a folder with only the tables of one dataset."
         )
     ((path, kind),) = files.items()

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from mvbench.io.reading import Reading, some
+from mvbench.io.reading import Reading, abbreviate
 from mvbench.io.variables import Variable
 
 PARTS = ("train", "val", "test")
@@ -34,7 +34,7 @@ def stack_splits(variables: list[Variable], reading: Reading) -> list[Variable]:
         if joined is None:
             return variables
         whole.append(Variable(name, joined))
-    reading.note(f"Stacked the {some(order)} parts of {some(split)}, in that order.")
+    reading.note(f"Stacked the {abbreviate(order)} parts of {abbreviate(split)}, in that order.")
     return whole
 
 

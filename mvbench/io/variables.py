@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from mvbench.errors import unknown
-from mvbench.io.reading import Reading, some
+from mvbench.io.reading import Reading, abbreviate
 
 MAX_VIEWS = 40  # a longer cell array has one entry per sample, not per view
 
@@ -142,4 +142,4 @@ def short_names(members: Sequence[Variable]) -> list[str]:
 
 
 def contents(variables: Sequence[Variable]) -> str:
-    return some(variables, 12) or "no arrays"
+    return abbreviate(variables, 12) or "no arrays"

@@ -8,15 +8,17 @@ import numpy as np
 from mvbench.errors import InputError
 from mvbench.io.assemble import check_cells
 from mvbench.io.grid import NUMBER, TEXT
-from mvbench.io.join import Table, check_ids
+from mvbench.io.join import SampleRows, check_ids
 from mvbench.io.label_table import labels_from_text
 from mvbench.io.labels import LABEL_HEADING
 from mvbench.io.outline import Outline, names_ids
-from mvbench.io.reading import Reading, ambiguous, some
+from mvbench.io.reading import Reading, abbreviate, ambiguous
 from mvbench.io.sample_axis import UNNAMED, Margins
 
 
-def view_table(margins: Margins, in_columns: bool, reading: Reading) -> tuple[Table, Table | None]:
+def view_table(
+    margins: Margins, in_columns: bool, reading: Reading
+) -> tuple[SampleRows, SampleRows | None]:
     """The view, and the labels that stood among its features."""
     outline, grid = margins.outline, margins.outline.grid
     names = margins.column_names if in_columns else margins.row_names
@@ -35,7 +37,7 @@ def view_table(margins: Margins, in_columns: bool, reading: Reading) -> tuple[Ta
         reading.note(f"{grid.source}: '{name}' holds labels, so it is not a feature.")
         cells = (at, outline.columns) if in_columns else (outline.rows, at)
         values = labels_from_text(grid, *cells)
-        labels = Table(f"{grid.source} ({name})", ids, values, is_spacer, grid.name)
+        labels = SampleRows(f"{grid.source} ({name})", ids, values, is_spacer, grid.name)
         without_row = replace(outline, rows=outline.rows[outline.rows != at])
         outline = without_row if in_columns else outline.without(at)
         if not (len(outline.rows) and len(outline.columns)):
@@ -48,7 +50,7 @@ def view_table(margins: Margins, in_columns: bool, reading: Reading) -> tuple[Ta
         outline = outline.without(0)
     _refuse_text(outline)
     view = _numbers(outline, ids, in_columns, reading)
-    return Table(grid.source, ids, view, is_spacer, grid.name), labels
+    return SampleRows(grid.source, ids, view, is_spacer, grid.name), labels
 
 
 def _numbers(
@@ -64,7 +66,7 @@ def _numbers(
     if is_empty.any():
         empty = rows[is_empty] + 1 if in_columns else map(outline.heading, columns[is_empty])
         kind = "rows" if in_columns else "columns"
-        reading.note(f"{grid.source}: left out the empty {kind} {some(empty)}.")
+        reading.note(f"{grid.source}: left out the empty {kind} {abbreviate(empty)}.")
     view, features = np.ascontiguousarray(view[:, ~is_empty]), features[~is_empty]
 
     def place(sample: int, feature: int) -> str:

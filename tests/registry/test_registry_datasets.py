@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 from mvbench import InputError
 from mvbench.data import download
 from mvbench_registry.datasets import DATASETS, FIELD, PAPERS, digit, images
-from mvbench_registry.datasets.sources import File, Published
+from mvbench_registry.datasets.sources import File, FileDataset
 from mvbench_registry.datasets.synthetic import generate
 from toy_data import accuracy
 
@@ -54,7 +54,7 @@ def test_every_entry_refuses_a_file_with_another_checksum(published, data_folder
 def published(data_folder):
     arrays = {f"view_{v}": np.full((12, dim), v + 1.0) for v, dim in enumerate([5, 4, 5])}
     savemat(data_folder / "toy.mat", {**arrays, "labels": np.arange(12) % 3})
-    return Published(
+    return FileDataset(
         "toy",
         "things",
         declare(data_folder / "toy.mat"),

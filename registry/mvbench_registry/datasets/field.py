@@ -1,6 +1,6 @@
 """The other published files that the field commonly uses."""
 
-from mvbench_registry.datasets.sources import UNTESTED, File, Published, github, numbered
+from mvbench_registry.datasets.sources import UNTESTED, File, FileDataset, github, numbered
 
 BBC_CREDIT = "University College Dublin, mlg.ucd.ie/datasets/segment.html"
 CALTECH_CREDIT = (
@@ -9,7 +9,7 @@ CALTECH_CREDIT = (
 )
 
 FIELD = [
-    Published(
+    FileDataset(
         "scene-15",
         "scenes",
         File(
@@ -26,7 +26,7 @@ FIELD = [
         views=numbered(20, 59, 40),
         credit="Lazebnik, Schmid and Ponce, CVPR 2006",
     ),
-    Published(
+    FileDataset(
         "landuse-21",
         "land-use images",
         File(
@@ -43,7 +43,7 @@ FIELD = [
         views=numbered(20, 59, 40),
         credit="Distributed with the code of COMPLETER, CVPR 2021; authors not stated",
     ),
-    Published(
+    FileDataset(
         "100leaves",
         "leaves",
         File(
@@ -58,7 +58,7 @@ FIELD = [
         views=numbered(64, 64, 64),
         credit="One-hundred plant species leaves, UCI Machine Learning Repository",
     ),
-    Published(
+    FileDataset(
         "msrc-v1",
         "object images",
         File(
@@ -73,7 +73,7 @@ FIELD = [
         views=numbered(24, 576, 512, 256, 254),
         credit="Microsoft Research, Cambridge",
     ),
-    Published(
+    FileDataset(
         "cub",
         "described birds",
         File(
@@ -90,7 +90,7 @@ FIELD = [
         views={"googlenet": 1024, "doc2vec": 300},
         credit="Distributed in UeharaSetsuYu/Multi-view-Datasets; authors not stated",
     ),
-    Published(
+    FileDataset(
         "caltech101-7",
         "object images",
         File(
@@ -108,7 +108,7 @@ FIELD = [
         credit=CALTECH_CREDIT,
         caveat=UNTESTED,
     ),
-    Published(
+    FileDataset(
         "caltech101-20",
         "object images",
         File(
@@ -126,7 +126,7 @@ FIELD = [
         credit=CALTECH_CREDIT,
         caveat=UNTESTED,
     ),
-    Published(
+    FileDataset(
         "bbcsport",
         "sports articles",
         File(
@@ -141,7 +141,7 @@ FIELD = [
         views=numbered(3183, 3203),
         credit=BBC_CREDIT,
     ),
-    Published(
+    FileDataset(
         "bbc",
         "news articles",
         File(
@@ -158,7 +158,7 @@ FIELD = [
         views=numbered(4659, 4633, 4665, 4684),
         credit=BBC_CREDIT,
     ),
-    Published(
+    FileDataset(
         "ngs",
         "newsgroup posts",
         File(
@@ -171,7 +171,7 @@ FIELD = [
         views=numbered(2000, 2000, 2000),
         credit="Grimal, lig-membres.imag.fr/grimal/data.html",
     ),
-    Published(
+    FileDataset(
         "reuters",
         "news articles",
         File(
@@ -188,7 +188,7 @@ FIELD = [
         views=numbered(2000, 2000, 2000, 2000, 2000),
         credit="Reuters RCV1/RCV2 Multilingual, sampled by Grimal, 2012",
     ),
-    Published(
+    FileDataset(
         "3sources",
         "news stories",
         File(

@@ -1,6 +1,6 @@
 """The published files behind the DSIMVC and DSMVC papers."""
 
-from mvbench_registry.datasets.sources import UNTESTED, File, Published, github, numbered
+from mvbench_registry.datasets.sources import UNTESTED, File, FileDataset, github, numbered
 
 CCV_CREDIT = (
     "Jiang, Ye, Chang, Ellis and Loui, Consumer video understanding: a benchmark database and an "
@@ -8,7 +8,7 @@ CCV_CREDIT = (
 )
 
 PAPERS = [
-    Published(
+    FileDataset(
         "bdgp",
         "fruit fly embryos",
         File(
@@ -24,7 +24,7 @@ PAPERS = [
         credit="Cai, Wang, Huang and Ding, Joint stage recognition and anatomical annotation"
         " of drosophila gene expression patterns, Bioinformatics 28(12), 2012",
     ),
-    Published(
+    FileDataset(
         "mnist-usps",
         "pairs of handwritten digits",
         File(
@@ -42,7 +42,7 @@ PAPERS = [
         credit="Peng, Huang, Lv, Zhu and Zhou, COMIC: Multi-view clustering without "
         "parameter selection, ICML 2019",
     ),
-    Published(
+    FileDataset(
         "ccv",
         "consumer videos",
         File(
@@ -61,7 +61,7 @@ PAPERS = [
         credit=CCV_CREDIT,
         caveat=UNTESTED,
     ),
-    Published(
+    FileDataset(
         "ccv-20d",
         "consumer videos",
         File(
@@ -79,7 +79,7 @@ PAPERS = [
         credit=CCV_CREDIT,
         caveat="20 features a view: not comparable with published figures on CCV",
     ),
-    Published(
+    FileDataset(
         "caltech-5v",
         "object images",
         File(
@@ -95,7 +95,7 @@ PAPERS = [
         credit="Fei-Fei, Fergus and Perona, CVPR Workshop 2004",
         caveat=UNTESTED,
     ),
-    Published(
+    FileDataset(
         "rgb-d",
         "described indoor scenes",
         File(
@@ -114,7 +114,7 @@ PAPERS = [
         "Text-to-image coreference, CVPR 2014",
         caveat=UNTESTED,
     ),
-    Published(
+    FileDataset(
         "voc",
         "images with text",
         File(

@@ -30,7 +30,7 @@ def numbered(*dims: int) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
-class Published:
+class FileDataset:
     """A dataset that is one file. `views` maps each name to its number of features."""
 
     name: str
