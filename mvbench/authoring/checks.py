@@ -105,7 +105,8 @@ def honours_seed(subject: Subject) -> str | None:
 
 def leaves_input_alone(subject: Subject) -> None:
     for trial in _exercised(subject):
-        for name in trial.altered_input:
+        if trial.altered_input:
+            name = trial.altered_input[0]
             raise Failure(
                 f"{name} changed the views that it was given, or their list. Work on copies: "
                 "`Xs = [X.copy() for X in Xs]`, or `Xs = self.prepare(Xs)` in a Method."
@@ -115,7 +116,8 @@ def leaves_input_alone(subject: Subject) -> None:
 def leaves_global_state_alone(subject: Subject) -> None:
     # Not the first fit: that may import a library which draws numbers as it loads.
     for trial in _exercised(subject, seed=1):
-        for name, generator in trial.moved_generators:
+        if trial.moved_generators:
+            name, generator = trial.moved_generators[0]
             own = (
                 "`with torch.random.fork_rng():` around `torch.manual_seed` and the work"
                 if generator == "torch"

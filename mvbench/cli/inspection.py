@@ -59,10 +59,10 @@ def _classes(description: dict[str, Any]) -> str:
     if description["n_classes"] is None:
         return "No labels."
     sizes = [f"{label} ({size})" for label, size in description["class_sizes"].items()]
-    more = ", ..." * (len(sizes) > _MOST_SHOWN)
+    more = ", ..." if len(sizes) > _MOST_SHOWN else ""
     unlabelled = description["n_unlabelled"]
     text = f"{len(sizes)} classes: {', '.join(sizes[:_MOST_SHOWN])}{more}."
-    return text + f" {unlabelled} samples have no label." * bool(unlabelled)
+    return f"{text} {unlabelled} samples have no label." if unlabelled else text
 
 
 def _print_patterns(patterns: list[dict[str, Any]], names: list[str]) -> None:

@@ -66,9 +66,13 @@ def _print_details(row: dict[str, Any]) -> None:
 
 def _description(row: dict[str, Any]) -> str:
     if "summary" not in row:
-        return f"{row['package']} {row['version']}" + f": ERROR: {row['error']}" * bool(
-            row["error"]
-        )
-    marks = ["oracle"] * (row.get("oracle", False) and "oracle" not in row["summary"])
-    marks += ["default"] * row.get("default", False) + [row.get("caveat", "")]
-    return " ".join([row["summary"] or "-", *(f"[{mark}]" for mark in marks if mark)])
+        package = f"{row['package']} {row['version']}"
+        return f"{package}: ERROR: {row['error']}" if row["error"] else package
+    marks = []
+    if row.get("oracle") and "oracle" not in row["summary"]:
+        marks.append("oracle")
+    if row.get("default"):
+        marks.append("default")
+    if row.get("caveat"):
+        marks.append(row["caveat"])
+    return " ".join([row["summary"] or "-", *(f"[{mark}]" for mark in marks)])

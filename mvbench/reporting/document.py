@@ -49,8 +49,9 @@ class Table:
         """The mark of the text: a to z, then a2 to z2, and so on."""
         if not text:
             return ""
-        turn, letter = divmod(len(self.footnotes), len(ascii_lowercase))
-        return self.footnotes.setdefault(text, ascii_lowercase[letter] + str(turn + 1) * (turn > 0))
+        cycle, letter = divmod(len(self.footnotes), len(ascii_lowercase))
+        number = str(cycle + 1) if cycle else ""
+        return self.footnotes.setdefault(text, ascii_lowercase[letter] + number)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def _curves(sweep: Sweep, looks: Looks) -> Drawing:
         _plot(axes, points, looks[title])
     if len(xs) <= 10:
         axes.set_xticks(xs, [f"{x:g}" for x in xs])
-    protocol = f" (protocol {scores[0].setting.protocol})" * (sweep.axis == "rate")
+    protocol = f" (protocol {scores[0].setting.protocol})" if sweep.axis == "rate" else ""
     axes.set_xlabel(literal(_X_LABELS[sweep.axis] + protocol))
     metric = scores[0].metric
     caption = f"{metric} against the {_X_LABELS[sweep.axis]} on {sweep.title}. {_BARS}"
@@ -132,9 +132,11 @@ def _dashes(score: Score) -> Any:
 def _caveats(fields: Sequence[SettingScores]) -> str:
     scores = [score for field in fields for score in field]
     absent = dict.fromkeys(score.method.title for score in scores if not score.values)
-    unpaired = not all(same_draws(field) for field in fields)
-    return (
-        " An oracle chooses with the true labels." * any(score.method.oracle for score in scores)
-        + f" Without a score in some setting: {', '.join(absent)}." * bool(absent)
-        + " The methods ran on different data or masks." * unpaired
-    )
+    text = ""
+    if any(score.method.oracle for score in scores):
+        text += " An oracle chooses with the true labels."
+    if absent:
+        text += f" Without a score in some setting: {', '.join(absent)}."
+    if not all(same_draws(field) for field in fields):
+        text += " The methods ran on different data or masks."
+    return text

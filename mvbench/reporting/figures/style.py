@@ -87,7 +87,9 @@ def literal(text: str, width: int | None = None) -> str:
     text = _CONTROL.sub(" ", text)
     if width is not None:
         text = textwrap.fill(text, width, break_on_hyphens=False)
-    return " " * text.startswith("_") + text.replace("$", r"\$")
+    if text.startswith("_"):
+        text = f" {text}"
+    return text.replace("$", r"\$")
 
 
 def rendered(figure: Figure, format: str) -> bytes:

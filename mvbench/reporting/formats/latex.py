@@ -39,7 +39,7 @@ def latex_document(document: Document) -> str:
         for drawing in document.drawings
     ]
     for each in document.statements:
-        verdict = rf"\textbf{{{each.verdict}:}} " * bool(each.verdict)
+        verdict = rf"\textbf{{{each.verdict}:}} " if each.verdict else ""
         parts.append(verdict + tex(f"{each.sentence} {each.evidence}"))
     if document.citations:
         parts.append(rf"\nocite{{*}}\bibliographystyle{{plain}}\bibliography{{{document.stem}}}")
@@ -90,4 +90,5 @@ def _item(item: Item, is_figure: bool) -> str:
         text = _NEGATIVE.sub("$-$", text).replace(r" \ensuremath{\pm} ", r"\,$\pm$\,")
     elif text.startswith("("):
         text = "{}" + text  # booktabs' rules look ahead for a parenthesis
-    return _STYLES[item.emphasis] % text + rf"\textsuperscript{{{item.mark}}}" * bool(item.mark)
+    mark = rf"\textsuperscript{{{item.mark}}}" if item.mark else ""
+    return _STYLES[item.emphasis] % text + mark

@@ -12,7 +12,7 @@ _STYLES = {"": "{}", "best": "**{}**", "tied": "{} †", "aside": "*{}*"}
 
 def markdown(document: Document) -> str:
     statements = "\n".join(
-        f"- {f'**{each.verdict}**: ' * bool(each.verdict)}"
+        (f"- **{each.verdict}**: " if each.verdict else "- ")
         + _escape(f"{each.sentence} {each.evidence}".strip())
         for each in document.statements
     )
@@ -41,7 +41,8 @@ def grid(header: Sequence[str], rows: Iterable[Iterable[str]], n_labels: int = 1
 
 def _item(item: Item) -> str:
     style = _STYLES[item.emphasis if item.text != "-" else ""]
-    return style.format(_escape(item.text)) + f" ({item.mark})" * bool(item.mark)
+    text = style.format(_escape(item.text))
+    return f"{text} ({item.mark})" if item.mark else text
 
 
 def _escape(text: str) -> str:

@@ -84,7 +84,7 @@ def _item(item: Item) -> str:
     text = escape(item.text)
     if tag := _TAGS.get(item.emphasis):
         text = f"<{tag}>{text}</{tag}>"
-    return text + f"<sup>{item.mark}</sup>" * bool(item.mark)
+    return f"{text}<sup>{item.mark}</sup>" if item.mark else text
 
 
 def _figure(drawing: Drawing) -> str:
@@ -99,7 +99,7 @@ def _verdicts(statements: list[Statement]) -> str:
     counts = ", ".join(f"{count} {verdict}" for verdict, count in tally.most_common())
     lines = [f"<p>{counts}. Open a verdict for its evidence.</p>"] if tally else []
     for each in statements:
-        badge = f'<b class="verdict {each.verdict}">{each.verdict}</b> ' * bool(each.verdict)
+        badge = f'<b class="verdict {each.verdict}">{each.verdict}</b> ' if each.verdict else ""
         text = badge + escape(each.sentence)
         lines.append(
             f"<details><summary>{text}</summary><p>{escape(each.evidence)}</p></details>"

@@ -22,7 +22,8 @@ def aligned(header: Sequence[str], rows: Iterable[Sequence[str]], left: Collecti
 
     lines = [[printable(text) for text in row] for row in (header, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width * bool(name) for name, width in zip(header, widths, strict=True)])
+    rules = ["-" * width if name else "" for name, width in zip(header, widths, strict=True)]
+    lines.insert(1, rules)
 
     def padded(column: int, text: str) -> str:
         gap = " " * (widths[column] - cell_len(text))
@@ -45,7 +46,7 @@ def wrapped(text: str, indent: str = "", hanging: str | None = None) -> str:
 
 def terminal(document: Document) -> str:
     statements = "\n".join(
-        wrapped(f"{each.verdict}: " * bool(each.verdict) + each.sentence, hanging="  ")
+        wrapped(f"{each.verdict}: {each.sentence}" if each.verdict else each.sentence, hanging="  ")
         for each in document.statements
     )
     parts = [*map(_table, document.tables), statements, *map(wrapped, document.warnings)]
@@ -81,5 +82,7 @@ def _columns(table: Table, shown: list[int]) -> str:
 
 
 def _signs(item: Item) -> str:
-    signs = _SIGNS.get(item.emphasis, "") + f"({item.mark})" * bool(item.mark)
-    return f" {signs}" * bool(signs)
+    signs = _SIGNS.get(item.emphasis, "")
+    if item.mark:
+        signs += f"({item.mark})"
+    return f" {signs}" if signs else ""
