@@ -1,6 +1,5 @@
-"""Every registered method passes the checks. A slow one gets small settings here."""
+"""Every registered method passes the checks. A slow one gets small settings."""
 
-import sys
 from importlib.util import find_spec
 
 import pytest
@@ -8,72 +7,16 @@ import pytest
 from mvbench import MethodEntry
 from mvbench.plugins.catalog import catalog
 from mvbench.testing import check_method
+from small_settings import SMALL, small_settings
 
-# Farthest-first centres, compared on observed features. It starts far sooner than scikit-learn.
-SCRIPT = """
-import sys
-import numpy as np
-
-data = np.load(sys.argv[1])
-X = np.hstack([data[name] for name in data if name.startswith("view")])
-complete = data["mask"].all(axis=1)
-X = X if complete.any() else np.nan_to_num(X)
-centre = np.random.RandomState(data["seed"]).choice(np.flatnonzero(~np.isnan(X).any(axis=1)))
-distances = []
-for _ in range(data["n_clusters"]):
-    distances.append(np.nanmean((X - X[centre]) ** 2, axis=1))
-    centre = np.argmax(np.min(distances, axis=0) * complete)
-np.savetxt(sys.argv[2], np.argmin(distances, axis=0))
-"""
-FUSION = {"widths": [32, 16], "epochs": 6, "batch_size": 60, "learning_rate": 3e-3}
-DSIMVC = {
-    "widths": [32, 32],
-    "feature_dim": 8,
-    "pretrain_rate": 3e-3,
-    "learning_rate": 3e-3,
-    "pretrain_steps": 20,
-    "warmup_steps": 15,
-    "iterations": 8,
-    "batch_size": 64,
-}
-SMALL = {
-    "cdimc-net": {"hidden_size": 32, "pretrain_epochs": 10, "rounds": 3, "epochs_per_round": 1},
-    "comic": {"max_iter": 10},
-    "completer": {
-        "hidden_size": 32,
-        "code_size": 8,
-        "epochs": 15,
-        "warmup_epochs": 5,
-        "learning_rate": 3e-3,
-    },
-    "comvc": FUSION | {"warmup_steps": 10},
-    "dsimvc": DSIMVC,
-    "dsimvc-fast": DSIMVC,
-    "dsimvc-unweighted": DSIMVC,
-    "dsmvc": FUSION | {"warmup_steps": 10, "block_epochs": 2},
-    "dsmvc-oracle": FUSION | {"warmup_steps": 10, "block_epochs": 2, "n_init": 2},
-    "eamc": FUSION,
-    "ee-r-imvc": {"n_init": 2},
-    "localized-simplemkkm": {"n_init": 2},
-    "mkkm-ik": {"n_init": 2},
-    "mvc-lfa": {"n_init": 2},
-    "pvc": {"max_iter": 3},
-    "rmvc": {"n_init": 2, "taus": [0.3, 0.7]},
-    "simvc": FUSION | {"warmup_steps": 10},
-    "ueaf": {"max_iter": 3},
-}
 NAMES = [entry.name for entry in catalog().entries(MethodEntry)]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_registered_method_passes_every_check(name, tmp_path):
-    params = SMALL.get(name, SMALL.get(name.removesuffix("-oracle"), {}))
     if name == "imml" and not find_spec("imml"):
         pytest.skip("needs the imml extra")
-    if name == "command":
-        (tmp_path / "fit.py").write_text(SCRIPT)
-        params = {"command": [sys.executable, str(tmp_path / "fit.py")]}
-    check_method(name, **params)
+    check_method(name, **small_settings(name, tmp_path))
 
 
 def test_small_settings_name_registered_methods():
