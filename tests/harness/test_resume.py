@@ -1,6 +1,5 @@
 """What is run again, and what is not."""
 
-
 import pytest
 
 import mvbench
