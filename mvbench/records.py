@@ -99,9 +99,7 @@ class MethodRecord(BaseModel, frozen=True):
     identity: str = ""  # of that and its parameters
     imported: bool = False  # its runs come from a results file
     # These two depend on what else is installed and stored, and are set whenever results are read.
-    differs_in: str = Field(
-        default="", exclude=True
-    )  # "revision" or "parameters", from the installed one
+    differs_in: str = Field(default="", exclude=True)  # "revision" or "parameters"
     shows_choices: bool = Field(default=False, exclude=True)  # as another pick has the same title
 
     @property
@@ -207,9 +205,7 @@ class Series(BaseModel):
     label_free: list[str] = []  # the metrics that are computed from the views
     first_margin: float | None = None  # if a later run changed it
     outdated: list[str] = []  # why it no longer belongs to the code or data of its name
-    remarks: list[str] = Field(
-        default=[], exclude=True
-    )  # the same, as far as it is found when reading
+    remarks: list[str] = Field(default=[], exclude=True)  # the same, found when it is read
 
     @property
     def title(self) -> str:

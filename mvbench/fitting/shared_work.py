@@ -33,10 +33,8 @@ class SharedWork:
         return self  # so that a method which clones itself still counts here
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return (
-            joblib.Memory,
-            (),
-        )  # in a key, or in another process, it is a cache that keeps nothing
+        """In a key, or in another process, it is a cache that keeps nothing."""
+        return joblib.Memory, ()
 
     def cache(
         self, func: Callable[..., Any] | None = None, ignore: Sequence[str] | None = None

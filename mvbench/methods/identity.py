@@ -119,11 +119,12 @@ class _CodeHasher(NumpyHasher):
             return value.co_code, value.co_consts, value.co_names
         if isinstance(value, frozenset):
             return set(value)
+        # In a tuple, the function comes through here again.
         if isinstance(value, property | cached_property):
-            return getattr(value, "fget", None) or getattr(value, "func", None)
+            return "property", getattr(value, "fget", None) or getattr(value, "func", None)
         if not isinstance(value, type | FunctionType):
             wrapped = inspect.getattr_static(value, "__wrapped__", None)
-            return value.__wrapped__ if wrapped is not None else value
+            return value if wrapped is None else (type(value).__name__, value.__wrapped__)
         if not self._is_hashed_whole(value):
             self._packages.add((value.__module__ or "").partition(".")[0])
             return value

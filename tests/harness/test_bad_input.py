@@ -37,6 +37,7 @@ def assert_refused(result, *words):
         ([*RUN, "--repeats", "1000000"], "at most 100,000"),
         ([*RUN, "--jobs", "0"], "jobs"),
         ([*RUN, "--timeout", "-1"], "timeout"),
+        ([*RUN, "--debug", "--timeout", "5"], "Leave out --timeout"),
         ([*RUN, "--fill", "median"], "'mean' or 'zero'"),
         ([*RUN, "--set", "kmeans.n_inti=3"], "Did you mean 'n_init'"),
         ([*RUN, "--set", "kmeans.n_init=many"], "n_init must be a whole number"),

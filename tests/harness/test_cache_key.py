@@ -297,6 +297,11 @@ class Settings:
     k: int = 0
     @property
     def value(self): return {k}
+class Static:
+    @staticmethod
+    def value(): return K
+@functools.cache
+def cached(): return {k}
 def factory(k): return lambda: k
 """
 VALUES = [
@@ -308,6 +313,8 @@ VALUES = [
     "functools.wraps(scaled)(lambda: function())",
     "functools.partial(getattr, Settings(), 'value')",
     "factory(K)",
+    "lambda: Static.value()",
+    "lambda: cached()",
 ]
 
 

@@ -52,6 +52,8 @@ def test_the_checkout_selects_by_label_and_factor_and_shares_one_runtime(tmp_pat
     assert listed == ["dsimvc_table1-bdgp-dsimvc"]
     shown = tox("c", *here, "-e", cells[0], "-k", "commands", "--", "--repeats", "2").stdout
     assert f"{tmp_path}/runtime/bin/python -m mvbench run --repeats 2" in shown
+    passed = tox("c", *here, "-e", cells[0], "-k", "pass_env").stdout.split()
+    assert {"AWS_*", "DATABRICKS_*", "MLFLOW_*"} <= set(passed)
 
 
 def test_names_that_look_alike_and_a_broken_file_lose_no_environment(tmp_path):
