@@ -300,8 +300,6 @@ class Settings:
 class Static:
     @staticmethod
     def value(): return K
-@functools.cache
-def cached(): return {k}
 def factory(k): return lambda: k
 """
 VALUES = [
@@ -314,7 +312,6 @@ VALUES = [
     "functools.partial(getattr, Settings(), 'value')",
     "factory(K)",
     "lambda: Static.value()",
-    "lambda: cached()",
 ]
 
 

@@ -94,7 +94,7 @@ def test_shipped_rows_are_imported_as_one_run_each_and_load_no_torch():
     assert "torch" not in loaded
     store = Store("dsmvc-digit")
     series = store.read().series
-    kinds = [run.data.tags["mvbench.kind"] for run in store.runs.search()]
+    kinds = [run.data.tags["kind"] for run in store.runs.search()]
     assert kinds.count("summary") == len(series) < sum(len(each.runs) for each in series)
     assert "cell" not in kinds
 

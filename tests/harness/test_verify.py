@@ -83,7 +83,10 @@ def test_one_altered_score(verify, arm, score, by, code):
 
 
 def test_another_mask_disagrees(verify):
-    code, rows = verify(change=lambda line: line["arms"]["full"]["repeats"][0].update(mask_id="0"))
+    def change(line):
+        line["arms"]["full"]["repeats"][0]["mask_id"] = "0" * 16
+
+    code, rows = verify(change=change)
     assert (code, "the data or the mask is another" in rows["cca"]["note"]) == (1, True)
 
 

@@ -91,9 +91,10 @@ def test_a_server_that_takes_no_files(cli):
 
 
 def test_a_database_that_takes_no_writes(cli):
-    keep_artifacts_at(None)
-    read_only = f"sqlite:///file:{Path('mlflow.db').absolute()}?mode=ro&uri=true"
-    assert_refused(cli(*RUN, *FITS_HERE, "--tracking-uri", read_only), "Cannot use the store")
+    with Path("mlflow.db").open("r+b") as file:  # unlike a file's mode, this also stops root
+        file.seek(18)  # SQLite's "write version"
+        file.write(b"\x03")
+    assert_refused(cli(*RUN, *FITS_HERE), "readonly")
 
 
 @pytest.mark.parametrize("address", ["http://127.0.0.1:{}", "postgresql://127.0.0.1:{}/runs"])
