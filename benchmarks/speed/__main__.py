@@ -19,6 +19,8 @@ PARTS = {
     "harness": "harness:harness",
     "workers": "harness:workers",
     "help": "harness:help_time",
+    "shipped": "shipped:shipped",
+    "million": "million:million",
     "scale": "scale:scale",
     "growth": "growth:growth",
     "recall": "scale:recall",

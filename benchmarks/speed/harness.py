@@ -21,7 +21,7 @@ CELL_MS, SPEEDUP, HELP_SECONDS = 100, 1.8, 0.4  # the targets
 
 def harness(options: Options) -> Rows:
     """One call of `run`: planning, a worker's start, scoring, recording and the summary."""
-    with _new_store() as store:
+    with new_store() as store:
         before = os.times()
         fits = _run(store, options.cells)
         after = os.times()
@@ -40,7 +40,7 @@ def harness(options: Options) -> Rows:
 
 
 def workers(options: Options) -> Rows:
-    with _new_store() as store:
+    with new_store() as store:
 
         def wall(n_cells: int, fit_seconds: float, jobs: int) -> float:
             return seconds(partial(_run, store, n_cells, fit_seconds, jobs), time.perf_counter)
@@ -69,7 +69,7 @@ def help_time(options: Options) -> Rows:
 
 
 @contextmanager
-def _new_store() -> Iterator[Path]:
+def new_store() -> Iterator[Path]:
     """After one cell, so that loading MLflow and creating the store are not timed."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         store = Path(folder, "mlflow.db")

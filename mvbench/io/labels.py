@@ -1,4 +1,4 @@
-"""SafenessTest the labels among a file's variables, however they are coded."""
+"""Finding the labels among a file's variables, however they are coded."""
 
 import re
 from collections.abc import Sequence

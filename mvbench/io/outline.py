@@ -1,4 +1,4 @@
-"""SafenessTest the table within a grid: below any title, with or without a header."""
+"""Finding the table within a grid: below any title, with or without a header."""
 
 import re
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""SafenessTest the installed plugins, and looking up what they register."""
+"""Finding the installed plugins, and looking up what they register."""
 
 import inspect
 import re

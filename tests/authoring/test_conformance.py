@@ -1,6 +1,6 @@
+import importlib
 import json
 import random
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -105,10 +105,11 @@ def test_the_callers_random_state_is_handed_back():
     assert (random.getstate(), np.random.get_state()[1].tolist()) == before  # noqa: NPY002
 
 
-def test_the_pytest_helper_takes_a_class_or_an_estimator_and_lists_each_failure():
-    sound = method_under_test(f"{FILE}:Sound", {}, {}).origin.resolve()
+def test_the_pytest_helper_takes_a_class_or_an_estimator_and_lists_each_failure(monkeypatch):
+    monkeypatch.syspath_prepend(Path(FILE).parent)
+    methods = importlib.import_module("broken_methods")
+    sound, forgetful = methods.Sound, methods.ForgetsItsSeed(n_init=2)
     check_method(sound)
-    forgetful = sys.modules[sound.__module__].ForgetsItsSeed(n_init=2)
     with pytest.raises(AssertionError, match=r"\nseed: .*\nglobal-state: "):
         check_method(forgetful)
     with pytest.raises(InputError, match="Did you mean 'n_init'"):

@@ -42,7 +42,12 @@ def test_what_is_generated_passes_ruff_and_mypy(folder):
     python("ruff", "check", ".", cwd=folder)
     python("ruff", "format", "--check", ".", cwd=folder)
     sources = folder.glob("*/src/mvbench_*")
-    assert "Success" in python("mypy", "--config-file", "l/pyproject.toml", *sources, cwd=folder)
+    # No plugin's types come from these, and reading them takes mypy most of a minute.
+    skipped = ["torch.*", "mlflow.*", "matplotlib.*", "sqlalchemy.*", "distributed.*", "rich.*"]
+    settings = (folder / "l" / "pyproject.toml").read_text()
+    settings += f"[[tool.mypy.overrides]]\nmodule = {skipped}\nfollow_imports = 'skip'\n"
+    (folder / "mypy.toml").write_text(settings)
+    assert "Success" in python("mypy", "--config-file", "mypy.toml", *sources, cwd=folder)
 
 
 def test_each_kind_installs_offline_passes_its_test_and_runs_its_experiment(folder, workdir):

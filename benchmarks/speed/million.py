@@ -1,0 +1,53 @@
+"""What the harness adds to a quick fit when the data is large."""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+import mvbench
+from benchmarks.speed.harness import new_store
+from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished
+from mvbench import api
+from mvbench.reporting.results import result_rows
+from mvbench.workers.resources import Resources
+
+N_SAMPLES, N_FEATURES, N_CLASSES, REPEATS = 1_000_000, 50, 10, 3
+
+
+def million(options: Options) -> Rows:
+    """A worker fits, so that this process's time is that of planning and recording."""
+    settings = {
+        "name": "million",
+        "datasets": {"million": two_views(N_SAMPLES)},
+        "methods": ["cca"],
+        "rates": [RATE],
+        "repeats": REPEATS,
+        "seed": SEED,
+    }
+    console = api.notices(quiet=True)
+    with new_store() as store:
+        start = time.process_time()
+        plan = api.plan_experiment(None, settings, None, console)
+        planned = time.process_time()
+        results, _ = api.run_plan(plan, store, Resources(jobs=1), console)
+        recorded = time.process_time()
+    fit = finished(pd.DataFrame(result_rows(results))).cpu_seconds.mean()
+    planning, recording = (planned - start) / REPEATS, (recorded - planned) / REPEATS
+    yield {
+        "The fit, CPU s": f"{fit:.1f}",
+        "Planning a cell": f"{planning:.2f}",
+        "Recording it": f"{recording:.2f}",
+        "Both / the fit": f"{(planning + recording) / fit:.2f}",
+    }
+
+
+def two_views(n_samples: int) -> mvbench.Dataset:
+    rng = np.random.default_rng(SEED)
+    labels = rng.integers(N_CLASSES, size=n_samples)
+    views = {
+        name: rng.standard_normal((N_CLASSES, N_FEATURES), np.float32)[labels]
+        + rng.standard_normal((n_samples, N_FEATURES), np.float32)
+        for name in ("a", "b")
+    }
+    return mvbench.Dataset(views, labels)

@@ -1,0 +1,35 @@
+"""What shipped results cost: whole commands, each in a new folder."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from statistics import median
+
+from benchmarks.speed.measuring import Options, Rows
+
+RUN = "run dsimvc-table1 --dataset bdgp --rate 0.5 --repeats 5 --method cca"
+COMMANDS = (f"{RUN} --no-shipped", f"{RUN} --shipped", "import dsimvc-table1")
+N_ROUNDS = 3
+
+
+def shipped(options: Options) -> Rows:
+    rounds = [[_cpu_seconds(command) for command in COMMANDS] for _ in range(N_ROUNDS)]
+    medians = [median(times) for times in zip(*rounds, strict=True)]
+    for command, cpu in zip(COMMANDS, medians, strict=True):
+        yield {
+            "Command": f"`mvbench {command}`",
+            "CPU s": f"{cpu:.1f}",
+            "Ratio to the first": f"{cpu / medians[0]:.2f}",
+        }
+
+
+def _cpu_seconds(command: str) -> float:
+    """Of the command and its workers."""
+    with tempfile.TemporaryDirectory() as folder:
+        before = os.times()
+        arguments = [sys.executable, "-m", "mvbench", *command.split()]
+        subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
+        after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system
