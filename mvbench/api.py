@@ -120,7 +120,7 @@ def safeness(
     name: str, *, margin: float | None = None, tracking_uri: Location = None
 ) -> "pd.DataFrame":
     """The verdicts: one row for each claim, setting, method, comparison, metric and sample set."""
-    from mvbench.reporting.safeness import safeness_rows
+    from mvbench.reporting.safeness_rows import safeness_rows
 
     return _table(safeness_rows(read_safeness(name, tracking_uri, margin)))
 
@@ -182,9 +182,13 @@ def run_plan(
 ) -> "tuple[Results, int]":
     """The experiment's results, and how many cells of this plan failed."""
     from mvbench.experiment.runner import execute
+    from mvbench.experiment.sequential import further_rounds
 
     store = _open(plan.experiment.name, uri, create=True)
     n_failed = execute(plan, store, resources, console)
+    for more in further_rounds(plan, store):
+        console.print(f"Rows with an open verdict get more repeats: {len(more.series)}.")
+        n_failed += execute(more, store, resources, console)
     return _summarised(store, plan), n_failed
 
 

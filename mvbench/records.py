@@ -22,6 +22,10 @@ PREVIOUS_VIEWS = "previous-views"
 NEW_VIEW = "new-view"
 DIAGNOSTICS = "diagnostics"  # no arm: a fit of its own, which enters no table
 
+# Scores that the harness adds to those of the metrics, with the same suffixes for sets of samples.
+N_LABELLED, LARGEST_CLUSTER, SINGLETONS = "n_labelled", "largest_cluster_share", "singleton_share"
+EXTENDED = "_extended"  # the suffix for all samples, once the harness has labelled the incomplete
+
 EARLIER_METHOD = "from an earlier version of the method; run it again"
 EARLIER_DATA = "from an earlier version of the data; run it again"
 EARLIER_PARAMS = "from other parameters than this name last had on this dataset; run it again"
@@ -77,6 +81,14 @@ class DataRecord(BaseModel, frozen=True):
     n_samples: int
     n_classes: int | None
     view_shapes: dict[str, tuple[int, ...]]
+    n_labelled: int | None = None  # version 1 did not record it
+
+
+class Scale(BaseModel, frozen=True):
+    """How to read a metric's values. See `MetricEntry`."""
+
+    share: bool | None = None
+    chance: float | None = None
 
 
 class MethodRecord(BaseModel, frozen=True):
@@ -105,6 +117,11 @@ class MethodRecord(BaseModel, frozen=True):
     @property
     def changes(self) -> dict[str, Any]:
         return {name: self.params[name] for name in self.changed}
+
+    @property
+    def is_grid_point(self) -> bool:
+        """One of several settings that were tried, and not the default. It is never ranked."""
+        return not self.pick and any(name in self.changed for name in self.grid)
 
     @property
     def key(self) -> str:
@@ -203,6 +220,10 @@ class Series(BaseModel):
     candidates: list[str] = []  # for a pick, the keys of the series that it chooses among
     diagnostics: str | None = None  # the cell that was fitted with snapshots
     label_free: list[str] = []  # the metrics that are computed from the views
+    scales: dict[str, Scale] = {}  # by metric
+    same_draw_as: list[int] = []  # by repeat, the first with the same data and mask but for order
+    max_repeats: int | None = None  # set once repeats were added until a verdict was reached
+    from_version_1: bool = False  # its verdicts were first given by that release's rule
     first_margin: float | None = None  # if a later run changed it
     outdated: list[str] = []  # why it no longer belongs to the code or data of its name
     remarks: list[str] = Field(default=[], exclude=True)  # the same, found when it is read
@@ -230,6 +251,11 @@ class Series(BaseModel):
     @property
     def warnings(self) -> list[str]:
         return self.outdated + self.remarks
+
+    @property
+    def sequential(self) -> bool:
+        """Whether the data had a say in the number of repeats, which its tests must allow for."""
+        return self.max_repeats is not None
 
     @property
     def original_margin(self) -> float:

@@ -10,7 +10,7 @@ from mvbench.records import Series
 from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.published import PublishedFigures
 from mvbench.reporting.safeness import safeness_tests
-from mvbench.reporting.sentences import figure
+from mvbench.reporting.units import PERCENT
 
 TABLE_1 = "dsimvc-table1"
 RATES, MIDDLE = (0.1, 0.3, 0.5, 0.7), 0.5
@@ -51,7 +51,7 @@ def headline() -> str:
     verdicts = {f.series.key: f.verdict for f in safeness_tests(shipped(TABLE_1)) if f.headline}
 
     def cells(series: Series) -> list[str]:
-        paper = figure(published(series), signed=False)
+        paper = PERCENT.figure(published(series))
         return [score(series), paper, verdicts[series.key], seconds(series)]
 
     beside = ["Paper", "Verdict", "CPU s"]
@@ -72,7 +72,7 @@ def agreement() -> str:
                 (series, published(series)) for series in by_rate.values() if series.full.finished
             ]
             if gaps := [_accuracy(series) - paper for series, paper in pairs if paper is not None]:
-                span = " to ".join(dict.fromkeys(map(figure, (min(gaps), max(gaps)))))
+                span = " to ".join(dict.fromkeys(map(PERCENT.change, (min(gaps), max(gaps)))))
                 rows.append([dataset, title, _outcome(gaps), span, f"{len(gaps)} of {len(RATES)}"])
     return grid(["Dataset", "Method", "Outcome", "Ours minus the paper's", "Rates run"], rows, 3)
 
@@ -108,7 +108,7 @@ def _tables(metric: str, published_only: bool = False) -> Iterator[tuple[str, st
             for series in map(by_rate.get, RATES):
                 row.append(score(series, metric))
                 if in_paper:
-                    row.append(figure(published(series, metric), signed=False))
+                    row.append(PERCENT.figure(published(series, metric)))
             if title in in_paper or not published_only:
                 rows.append([*row, seconds(by_rate.get(MIDDLE))])
         if rows:

@@ -8,8 +8,8 @@ from scipy.stats import ttest_ind
 from benchmarks.results.shipped import rows_of, score, seconds
 from mvbench.records import Series
 from mvbench.reporting.formats.markdown import grid
-from mvbench.reporting.score_tables import mean_and_std
 from mvbench.reporting.sentences import p_value
+from mvbench.reporting.units import PERCENT
 
 DIGIT = "dsmvc-digit"
 # Accuracy of one start for each seed, by views. GitHub Gasteinh/DSMVC at e2de569.
@@ -48,7 +48,7 @@ def release() -> str:
             p = ttest_ind(
                 ours.full.values("acc"), theirs, equal_var=False, alternative="less"
             ).pvalue
-            release = f"{mean_and_std(fmean(theirs), stdev(theirs))} ({len(theirs)})"
+            release = f"{PERCENT.mean_and_std(fmean(theirs), stdev(theirs))} ({len(theirs)})"
             rows.append([views_column(ours), method.title, score(ours), release, p_value(p)])
     return grid(["Views", "Method", "Ours", "The release", "Welch's one-sided p"], rows, 2)
 

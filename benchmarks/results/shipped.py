@@ -7,8 +7,7 @@ from statistics import fmean
 from mvbench.records import FULL, Results, Run, Series
 from mvbench.reporting.marks import as_shown
 from mvbench.reporting.means import shortfalls
-from mvbench.reporting.score_tables import mean_and_std
-from mvbench.reporting.sentences import figure
+from mvbench.reporting.units import PERCENT
 from mvbench.stats.paired import PairedTest, sample_std
 from mvbench.storage.exports import read_export
 from mvbench.storage.shipped import shipped_files
@@ -32,7 +31,11 @@ def score(series: Series | None, metric: str = "acc", variant: str = FULL) -> st
     if series is None:
         return "-"
     values = series.arms[variant].values(metric)
-    text = f"{mean_and_std(fmean(values), sample_std(values))} ({len(values)})" if values else ""
+    text = (
+        f"{PERCENT.mean_and_std(fmean(values), sample_std(values))} ({len(values)})"
+        if values
+        else ""
+    )
     return "; ".join(filter(None, [text, *shortfalls(series.arms[variant]), *series.warnings]))
 
 
@@ -51,5 +54,5 @@ def machine_mark(run: Run) -> str:
 
 def difference(test: PairedTest) -> str:
     """`+0.31 (-0.02, +0.64)`."""
-    interval = f" ({figure(test.ci_low)}, {figure(test.ci_high)})"
-    return figure(test.mean_diff) + ("" if test.ci_low is None else interval)
+    interval = f" ({PERCENT.change(test.ci_low)}, {PERCENT.change(test.ci_high)})"
+    return PERCENT.change(test.mean_diff) + ("" if test.ci_low is None else interval)

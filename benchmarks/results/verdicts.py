@@ -9,8 +9,9 @@ from benchmarks.results.weighting import WEIGHTING
 from mvbench.records import Series
 from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.safeness import SafenessTest, by_claim, safeness_tests
+from mvbench.stats.paired import MIN_PAIRS
 
-_INCOMPLETE = ["Verdict", "Also unsafe on", "d", "Lost", "d on all"]
+_INCOMPLETE = ["Verdict", "Also unsafe on", "Run : complete-only", "d", "Lost", "d on all"]
 
 
 def incomplete() -> str:
@@ -36,7 +37,7 @@ def _against_complete_only(name: str) -> Iterator[tuple[Series, list[str]]]:
         test = headline.comparisons[0].test
         everyone = [f for f in others if (f.metric, f.samples) == (headline.metric, "all")]
         figures = [
-            *(_word(headline), _unsafe_beside(others), difference(test)),
+            *(_word(headline), _unsafe_beside(others), _means(headline), difference(test)),
             f"{test.n_beyond_margin} of {test.n_pairs}",
             difference(everyone[0].comparisons[0].test) if everyone else "-",
         ]
@@ -51,24 +52,31 @@ def views() -> str:
         rows.append(
             [
                 *(headline.series.method.title, f"{len(names)}: {names[-1]}"),
-                *(_word(headline), _unsafe_beside(others), *map(difference, tests)),
+                *(_word(headline), _unsafe_beside(others), _means(headline)),
+                *map(difference, tests),
                 f"{lost} of {tests[0].n_pairs}",
             ]
         )
     header = ["Method", "New view", "Verdict", "Also unsafe on"]
-    header += ["d to the previous views", "d to the new view alone", "Lost"]
+    header += ["Run : previous : new", "d to the previous views", "d to the new view alone", "Lost"]
     rows.sort(key=lambda row: (row[0], "noise" in row[1], row[1]))
     ours = [row for row in rows if row[0] in ("dsmvc", "simvc")]
     return _with_folded_rest(header, ours, [row for row in rows if row not in ours], 4)
 
 
-def _word(finding: SafenessTest) -> str:
-    word = "**unsafe**" if finding.verdict == "unsafe" else finding.verdict
-    return (
-        word
-        if finding.verdict_holm == finding.verdict
-        else f"{word} (Holm: {finding.verdict_holm})"
-    )
+def _word(tested: SafenessTest) -> str:
+    word = "**unsafe**" if tested.verdict == "unsafe" else tested.verdict
+    notes = [] if tested.verdict_holm == tested.verdict else [f"Holm: {tested.verdict_holm}"]
+    if any(each.n_distinct < min(MIN_PAIRS, len(each.repeats)) for each in tested.comparisons):
+        notes.append("identical repeats")
+    if tested.flaws.bars_safe:
+        notes.append("runs at chance")
+    return f"{word} ({'; '.join(notes)})" if notes else word
+
+
+def _means(tested: SafenessTest) -> str:
+    means = [tested.comparisons[0].means[0], *(each.means[1] for each in tested.comparisons)]
+    return " : ".join(map(tested.unit.figure, means))
 
 
 def _unsafe_beside(others: list[SafenessTest]) -> str:

@@ -26,7 +26,8 @@ class DocumentFormat(StrEnum):
 
 
 DocumentFormatOption = Annotated[
-    DocumentFormat, Option("--format", help="Tables show percent; JSON and CSV hold fractions.")
+    DocumentFormat,
+    Option("--format", help="Tables show shares in percent; JSON and CSV hold fractions."),
 ]
 Metrics = Annotated[
     list[str] | None, Option("--metric", help="Such as nmi, or acc_complete. Repeatable.")
@@ -47,11 +48,12 @@ def results(
     from mvbench.api import read_results
     from mvbench.cli.tables import print_results
     from mvbench.reporting.results import result_rows
+    from mvbench.reporting.units import unit_of
 
     found = read_results(name, tracking_uri)
     rows = result_rows(found)
     if format is Format.table:
-        print_results(rows, list(dict.fromkeys(m for s in found.series for m in s.metrics)))
+        print_results(rows, {m: unit_of(s, m) for s in found.series for m in s.metrics})
     else:
         print_data(rows, format)
     if found.n_waiting:
@@ -126,7 +128,7 @@ def safeness(
     """Whether incomplete samples, or a new view, do a method no harm."""
     from mvbench.api import read_safeness
     from mvbench.cli.tables import print_verdicts
-    from mvbench.reporting.safeness import safeness_rows
+    from mvbench.reporting.safeness_rows import safeness_rows
 
     found = read_safeness(name, tracking_uri, margin)
     if not found:

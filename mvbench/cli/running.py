@@ -39,6 +39,9 @@ def run(
     rate: Annotated[list[float] | None, Option(help="From 0 to 1. Repeatable.")] = None,
     views: Annotated[Many, Option(help="The first K views, or names as a,b. Repeatable.")] = None,
     repeats: Annotated[int | None, Option(help="Default: 5.")] = None,
+    max_repeats: Annotated[
+        int | None, Option(help="Add repeats, up to so many, until each verdict is decided.")
+    ] = None,
     seed: Annotated[int | None, Option(help="Decides masks and starts. Default: 0.")] = None,
     safeness: Annotated[
         bool | None, Option("--safeness/--no-safeness", help="Add the runs that verdicts need.")
@@ -86,6 +89,7 @@ def run(
         "rates": rate,
         "views": views,
         "repeats": repeats,
+        "max_repeats": max_repeats,
         "seed": seed,
         "safeness": safeness,
         "claims": [] if safeness is False else claim,
@@ -104,6 +108,8 @@ def run(
     plan = api.plan_experiment(experiment, overrides, max_mb, console)
     if dry_run:
         _print_preview(api.preview_plan(plan, tracking_uri), format)
+        if most := plan.experiment.max_repeats:
+            notice(f"Undecided verdicts then get further repeats, up to {most}.")
         return
     try:
         results, n_failed = api.run_plan(plan, tracking_uri, resources, console)

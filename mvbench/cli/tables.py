@@ -3,18 +3,21 @@
 from typing import Any
 
 from mvbench.cli.output import print_paragraph, print_table, printable
+from mvbench.reporting.document import Table
 from mvbench.reporting.safeness import SafenessTest, by_claim
-from mvbench.reporting.sentences import figure, harm_beside, rounded, sentence, subject
+from mvbench.reporting.sentences import rounded
+from mvbench.reporting.units import Unit
+from mvbench.reporting.verdict_text import EXTENSION, beside, reasons, sentence, subject
 
 
-def print_results(rows: list[dict[str, Any]], metrics: list[str]) -> None:
+def print_results(rows: list[dict[str, Any]], metrics: dict[str, Unit]) -> None:
     names = ["dataset", "protocol", "label", "variant", "status", "views", "rate", "seed", "repeat"]
     print_table(
         [*("method" if name == "label" else name for name in names), *metrics, "CPU s", "MB", ""],
         (
             [
                 *("-" if row[name] is None else str(row[name]) for name in names),
-                *(figure(row[name], name, signed=False) for name in metrics),
+                *(unit.figure(row[name]) for name, unit in metrics.items()),
                 *(rounded(row["cpu_seconds"], 2), rounded(row["peak_mb"], 0)),
                 "; ".join(filter(None, [row["reason"], row["outdated"]])),
             ]
@@ -31,7 +34,7 @@ def print_verdicts(found: list[SafenessTest], details: bool) -> None:
         seed = f"; seed {headline.series.setting.seed}" if several_seeds else ""
         print(printable(f"{headline.verdict}: {subject(headline)}{seed}"))
         print_paragraph(sentence(headline), "  ")
-        if harm := harm_beside(headline, others):
+        if harm := beside(headline, others):
             print_paragraph(harm, "  ")
         if details and any(comparison.differences for comparison in headline.comparisons):
             print()
@@ -40,21 +43,28 @@ def print_verdicts(found: list[SafenessTest], details: bool) -> None:
 
 
 def _print_tests(found: list[SafenessTest]) -> None:
-    rows = []
+    rows, footnotes = [], Table("", [], 0)
     for tested in found:
+        notes = [note for note in reasons(tested) if note not in reasons(found[0])]
+        notes += [f"it was {then} by the earlier rule"] if (then := tested.earlier_verdict) else []
         for comparison in tested.comparisons:
-            test, metric = comparison.test, tested.metric
+            test, unit = comparison.test, tested.unit
+            marks = map(footnotes.footnote, [EXTENSION, *notes] if comparison.extended else notes)
             rows.append(
                 [
-                    *(metric, tested.samples, comparison.against),
-                    *(tested.verdict, tested.verdict_holm, figure(test.mean_diff, metric)),
-                    f"{figure(test.ci_low, metric)} to {figure(test.ci_high, metric)}",
+                    *(tested.metric, tested.samples, comparison.against),
+                    *(tested.verdict, tested.verdict_holm, *map(unit.figure, comparison.means)),
+                    unit.change(test.mean_diff),
+                    f"{unit.change(test.ci_low)} to {unit.change(test.ci_high)}",
                     "yes" if test.gain_shown else "no",
                     f"{test.wins}/{test.ties}/{test.losses}",
-                    figure(test.worst_diff, metric),
+                    unit.change(test.worst_diff),
                     *(rounded(p, 3) for p in (test.p_safe, test.p_unsafe, test.p_wilcoxon)),
+                    "".join(f"({mark})" for mark in marks),
                 ]
             )
-    header = ["metric", "samples", "against", "verdict", "Holm", "mean d", "95% interval", "gain"]
-    header += ["W/T/L", "worst", "p safe", "p unsafe", "Wilcoxon"]
-    print_table(header, rows, left=range(5))
+    header = ["metric", "samples", "against", "verdict", "Holm", "run", "other", "mean d"]
+    header += ["95% interval", "gain", "W/T/L", "worst", "p safe", "p unsafe", "Wilcoxon", ""]
+    print_table(header, rows, left=[*range(5), len(header) - 1])
+    for text, mark in footnotes.footnotes.items():
+        print_paragraph(f"({mark}) {text}", hanging="    ")

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,6 +22,8 @@ class Dataset:
     ids: one unique text per sample.
     credit: who made the data.
     notes: what a reader guessed, as sentences for the user.
+    mean_filled: by view, which cells a reader filled with their feature's mean. A draw fills them
+        again, from the samples that it leaves visible.
     """
 
     views: Mapping[str, np.ndarray]
@@ -30,6 +32,7 @@ class Dataset:
     ids: np.ndarray | None = None
     credit: str = ""
     notes: tuple[str, ...] = ()
+    mean_filled: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.views, Mapping):
@@ -39,6 +42,12 @@ class Dataset:
         for X in arrays:
             X.flags.writeable = False
         object.__setattr__(self, "views", dict(zip(names, arrays, strict=True)))
+        fitting = {
+            name: cells
+            for name, cells in self.mean_filled.items()
+            if name in self.views and cells.shape == self.views[name].shape
+        }
+        object.__setattr__(self, "mean_filled", fitting)
         for name, dtype in (("labels", None), ("ids", str)):
             if getattr(self, name) is not None:
                 column = np.asarray(getattr(self, name), dtype=dtype)
@@ -89,7 +98,7 @@ class Dataset:
             views[name] = X.copy()
             views[name][~keep] = np.nan
         require_a_view(list(views.values()))
-        return self._with(views, self.labels, self.ids)
+        return self._with(views)
 
     def take(self, rows: np.ndarray) -> Self:
         """The samples that `rows` indexes, in that order."""
@@ -97,9 +106,10 @@ class Dataset:
         views = {name: X.take(rows, axis=0) for name, X in self.views.items()}
         labels = None if self.labels is None else self.labels[rows]
         ids = None if self.ids is None else self.ids[rows]
+        filled = {name: cells[rows] for name, cells in self.mean_filled.items()}
         if rows.ndim != 1 or not rows.size or np.bincount(rows).max() > 1:
-            return replace(self, views=views, labels=labels, ids=ids)
-        return self._with(views, labels, ids)
+            return replace(self, views=views, labels=labels, ids=ids, mean_filled=filled)
+        return self._with(views, labels=labels, ids=ids, mean_filled=filled)
 
     def select(self, views: int | Sequence[str]) -> Self:
         """The first so many views, or the named ones in order, of the samples that have any."""
@@ -116,18 +126,16 @@ class Dataset:
             raise InputError(f"A view is named twice in {', '.join(views)}. Name each once.")
         kept = self.having_any(views)
         source = self if kept.all() else self.take(kept)
-        chosen = {name: source.views[name] for name in views}
-        return source._with(chosen, source.labels, source.ids)
+        filled = {name: cells for name, cells in source.mean_filled.items() if name in views}
+        return source._with({name: source.views[name] for name in views}, mean_filled=filled)
 
-    def _with(
-        self, views: dict[str, np.ndarray], labels: np.ndarray | None, ids: np.ndarray | None
-    ) -> Self:
+    def _with(self, views: dict[str, np.ndarray], **others: Any) -> Self:
         """For rows that have been checked already: checking them again costs more than a draw."""
         for X in views.values():
             X.flags.writeable = False
         changed = copy(self)
         vars(changed).pop("classes", None)
-        vars(changed).update(views=views, labels=labels, ids=ids)
+        vars(changed).update(views=views, **others)
         return changed
 
     def __repr__(self) -> str:

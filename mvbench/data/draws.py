@@ -10,6 +10,8 @@ from numpy.random import RandomState
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest, seed_from
+from mvbench.data.fills import refilled
+from mvbench.data.views import flatten
 from mvbench.errors import InputError
 from mvbench.plugins.entries import ProtocolEntry
 from mvbench.plugins.parameters import takes
@@ -76,8 +78,15 @@ class Draw:
         return digest(self.mask_id, self.complete, self.dataset.classes, *self.dataset.Xs)
 
     @property
+    def content_id(self) -> str:
+        """Equal for draws that differ in their shuffle alone. A row's bits are summed for speed."""
+        sums = [X.view(np.uint32).sum(axis=1, dtype=np.uint32) for X in flatten(self.dataset.Xs)]
+        order = self.rows.argsort()
+        return digest(self.held_out[order], *(each[order] for each in sums))
+
+    @property
     def digested(self) -> "DrawDigest":
-        return DrawDigest(self.data_id, self.mask_id, not self.dataset.mask.all())
+        return DrawDigest(self.data_id, self.mask_id, not self.dataset.mask.all(), self.content_id)
 
 
 @dataclass(frozen=True)
@@ -87,22 +96,32 @@ class DrawDigest:
     data_id: str
     mask_id: str
     incomplete: bool
+    content_id: str = ""
 
 
 def draw(dataset: Dataset, spec: DrawSpec) -> Draw:
     rows = np.flatnonzero(dataset.having_any(spec.views)).astype(np.int64)
-    data = dataset.select(spec.views)
+    data = source = dataset.select(spec.views)
     for position, step in enumerate(spec.steps):
         # Seeded by its own name, a mask stays the same when another protocol joins the chain.
         earlier = sum(other.entry.name == step.entry.name for other in spec.steps[:position])
         data = _apply(step, data, spec.rng(step.entry.name, step.rate, earlier), spec.repeat)
     order = spec.rng("shuffle").permutation(data.n_samples)
-    data = data.take(order)
-    complete = np.asarray(data.mask.all(axis=1))
+    complete = np.asarray(data.mask.all(axis=1))[order]
     held_out = np.zeros(data.n_samples, bool)
     # The rows are in random order by now, so the first ones are a random sample.
     held_out[np.flatnonzero(complete)[: round(spec.holdout * complete.sum())]] = True
-    return Draw(data, rows[order], complete, held_out)
+    if source.mean_filled:
+        data = _filled_anew(data, source, held_out[order.argsort()])
+    return Draw(data.take(order), rows[order], complete, held_out)
+
+
+def _filled_anew(data: Dataset, source: Dataset, held_out: np.ndarray) -> Dataset:
+    views = dict(data.views)
+    for name, cells in source.mean_filled.items():
+        if name in views and views[name].shape == cells.shape:
+            views[name] = refilled(views[name], source.views[name], cells, held_out)
+    return replace(data, views=views, mean_filled={})
 
 
 def _apply(step: Step, dataset: Dataset, rng: RandomState, repeat: int) -> Dataset:

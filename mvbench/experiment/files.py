@@ -60,6 +60,8 @@ def _amend(base: Experiment, changes: Experiment) -> Experiment:
             name: base.datasets.get(name, source) if isinstance(source, str) else source
             for name, source in changes.datasets.items()
         }
+    if update.get("safeness") is False:
+        update.setdefault("max_repeats", None)
     amended = base.model_copy(update=update)
     amended._rates_inherited = "protocols" in update and "rates" not in update
     amended._datasets_inherited = "datasets" not in update

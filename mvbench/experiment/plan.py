@@ -1,5 +1,6 @@
 """From an experiment to its cells, and the series that say which cell stands where in a table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from mvbench.data.dataset import Dataset
@@ -25,6 +26,7 @@ from mvbench.records import (
     CellPosition,
     Claim,
     MethodRecord,
+    Scale,
     Series,
 )
 
@@ -36,7 +38,9 @@ class Plan:
     """Its series name cells by their keys. `cells` holds each once, in the order to run them."""
 
     experiment: Experiment
-    methods: list[ResolvedMethod]
+    table: MethodTable
+    settings: list[DrawnSetting]
+    claims: list[Claim]
     datasets: dict[str, Dataset]  # by id
     unavailable: dict[str, str]  # datasets that are left out: why
     series: list[Series] = field(default_factory=list)
@@ -45,6 +49,10 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     shipped: list[Series] = field(default_factory=list)
 
+    @property
+    def methods(self) -> list[ResolvedMethod]:
+        return list(self.table.methods.values())
+
 
 def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
     """Everything that can be wrong with the input shows here, the cheapest checks first."""
@@ -52,6 +60,7 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
         experiment = experiment.model_copy(update={"safeness": True})
     picked_by = [spec.pick for spec in experiment.methods if spec.pick is not None]
     experiment = experiment.model_copy(update={"metrics": [*experiment.metrics, *picked_by]})
+    _check_max_repeats(experiment)
     chains = resolve_chains(experiment)
     _check_size(experiment, len(chains))
     settable = experiment.names_in_use() | set(protocol_names(experiment))
@@ -64,18 +73,32 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
     settings = [s for loaded in datasets for s in draw_settings(loaded, chains, experiment)]
 
     by_id = {loaded.id: loaded.dataset for loaded in datasets}
-    plan = Plan(experiment, list(table.methods.values()), by_id, unavailable)
+    plan = Plan(experiment, table, settings, _claims(experiment, settings), by_id, unavailable)
     plan.notes = [f"{each.name}: {note}" for each in datasets for note in each.dataset.notes]
     plan.notes += [f"{name} is left out. {why}" for name, why in unavailable.items()]
-    claims = _claims(experiment, settings)
     for setting in settings:
-        _add_setting(plan, setting, table, claims)
+        _add_setting(plan, setting)
+    if experiment.max_repeats and all(len(series.arms) == 1 for series in plan.series):
+        raise InputError(
+            "--max-repeats needs a claim to test, and no setting here has a comparison: that "
+            "takes incomplete samples, as from --rate, or a second view."
+        )
     if experiment.diagnostics and not any(series.diagnostics for series in plan.series):
         plan.notes.append(
             f"No training is recorded: that takes a method with the parameter {OPT_IN}, "
             "listed without a grid."
         )
     return plan
+
+
+def with_repeats(plan: Plan, repeats: Mapping[str, int]) -> Plan:
+    """A plan of those series whose keys are in `repeats`, each with so many."""
+    more = Plan(plan.experiment, plan.table, [], plan.claims, plan.datasets, plan.unavailable)
+    for setting in plan.settings:
+        keys = [_series(more, setting, method.record).key for method in plan.methods]
+        more.settings.append(setting.with_repeats(max(repeats.get(key, 0) for key in keys)))
+        _add_setting(more, more.settings[-1], repeats)
+    return more
 
 
 def cell_key(
@@ -88,10 +111,22 @@ def cell_key(
     )
 
 
+def _check_max_repeats(experiment: Experiment) -> None:
+    if experiment.max_repeats is None:
+        return
+    if experiment.max_repeats < experiment.repeats:
+        raise InputError(
+            f"--max-repeats is {experiment.max_repeats}, below the {experiment.repeats} of "
+            "--repeats, with which the run starts. Raise the one or lower the other."
+        )
+    if not experiment.safeness:
+        raise InputError("--max-repeats needs a claim to test. Add --safeness, or --claim.")
+
+
 def _check_size(experiment: Experiment, n_chains: int) -> None:
     n_draws = len(experiment.datasets) * max(len(experiment.views), 1) * n_chains
     n_methods = sum(n_settings(spec, experiment) for spec in experiment.methods)
-    n_cells = n_draws * n_methods * experiment.repeats
+    n_cells = n_draws * n_methods * (experiment.max_repeats or experiment.repeats)
     if n_cells > MAX_CELLS:
         raise InputError(
             f"The experiment has {n_cells:,} cells, and one command runs at most {MAX_CELLS:,}. "
@@ -121,37 +156,48 @@ def _arms(setting: DrawnSetting, claims: list[Claim]) -> dict[str, tuple[str, ..
     return {arm: views for arm, views in arms.items() if views in setting.digests}
 
 
+def _series(plan: Plan, setting: DrawnSetting, method: MethodRecord) -> Series:
+    """Without cells as yet."""
+    arms, metrics = _arms(setting, plan.claims), setting.loaded.metrics
+    return Series(
+        setting=setting.record,
+        # Complete data needs no fill, so its rows name none.
+        method=method if setting.incomplete else method.model_copy(update={"fill": None}),
+        arms={arm: Arm(view_names=views, cells=[]) for arm, views in arms.items()},
+        metrics={metric.name: metric.higher_is_better for metric in metrics},
+        label_free=[metric.name for metric in metrics if not metric.needs_labels],
+        scales={metric.name: Scale(share=metric.share, chance=metric.chance) for metric in metrics},
+        claims=plan.claims,
+        margin=plan.experiment.margin,
+        first_repeats=plan.experiment.repeats,
+        max_repeats=plan.experiment.max_repeats,
+        same_draw_as=setting.same_draw_as,
+        data=setting.loaded.record,
+    )
+
+
 def _add_setting(
-    plan: Plan, setting: DrawnSetting, table: MethodTable, claims: list[Claim]
+    plan: Plan, setting: DrawnSetting, repeats: Mapping[str, int] | None = None
 ) -> None:
-    arms, metrics = _arms(setting, claims), setting.loaded.metrics
-
-    def new_series(method: MethodRecord) -> Series:
-        return Series(
-            setting=setting.record,
-            # Complete data needs no fill, so its rows name none.
-            method=method if setting.incomplete else method.model_copy(update={"fill": None}),
-            arms={arm: Arm(view_names=views, cells=[]) for arm, views in arms.items()},
-            metrics={metric.name: metric.higher_is_better for metric in metrics},
-            label_free=[metric.name for metric in metrics if not metric.needs_labels],
-            claims=claims,
-            margin=plan.experiment.margin,
-            first_repeats=plan.experiment.repeats,
-            data=setting.loaded.record,
-        )
-
-    by_title = {title: new_series(method.record) for title, method in table.methods.items()}
-    plan.series += by_title.values()
-    for pick in table.picks.values():
-        candidates = [by_title[title].key for title in pick.candidates]
-        plan.series.append(new_series(pick.record).model_copy(update={"candidates": candidates}))
+    table = plan.table
+    by_title = {title: _series(plan, setting, m.record) for title, m in table.methods.items()}
+    counts = {
+        title: plan.experiment.repeats if repeats is None else repeats.get(series.key, 0)
+        for title, series in by_title.items()
+    }
+    plan.series += [series for title, series in by_title.items() if counts[title]]
     # Full arms first: a complete-only arm then finds the pre-training that it can share.
-    for arm, views in arms.items():
-        for repeat in range(plan.experiment.repeats):
-            for title, series in by_title.items():
+    for arm, views in _arms(setting, plan.claims).items():
+        for repeat in range(max(counts.values())):
+            for title in (title for title, count in counts.items() if repeat < count):
                 cell = _cell(setting, table.methods[title], arm, views, repeat)
-                series.arms[arm].cells.append(cell.key)
-                _add_cell(plan, cell, setting, series, arm)
+                by_title[title].arms[arm].cells.append(cell.key)
+                _add_cell(plan, cell, setting, by_title[title], arm)
+    if repeats is not None:
+        return
+    for pick in table.picks.values():
+        update = {"candidates": [by_title[title].key for title in pick.candidates]}
+        plan.series.append(_series(plan, setting, pick.record).model_copy(update=update))
     for title, method in table.methods.items():
         # The settings of a grid have the sensitivity map instead.
         wanted = plan.experiment.diagnostics and title in table.on_their_own

@@ -15,7 +15,7 @@ from mvbench.experiment.schedule import Schedule, make_schedule
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.sample_tables import LABELS, read_labels
 from mvbench.fitting.scoring import score
-from mvbench.records import Run
+from mvbench.records import SINGLETONS, Run
 from mvbench.storage.importing import kept_beside, require_same_draws
 from mvbench.storage.store import Store
 from mvbench.workers.executors import executor_for
@@ -89,18 +89,20 @@ def _save_plan(plan: Plan, store: Store) -> Schedule:
 
 
 def _score_anew(cell: Cell, run: Run, plan: Plan, store: Store) -> bool:
-    """Score metrics added since the run from its stored labels. False if those are gone."""
+    """Add the scores that the run lacks, from its stored labels. False if a new metric cannot."""
     added = [metric for metric in cell.metrics if metric.name not in run.metrics]
-    if not added or run.status != "finished":
+    is_from_version_1 = SINGLETONS not in run.scores
+    if not (added or is_from_version_1) or run.status != "finished":
         return True
     drawn = draw(plan.datasets[cell.dataset_id], cell.draw).keep(cell.views)
     if (labels := _stored_labels(run, drawn, store)) is None:
-        return False
+        return not added
     try:
-        scores = score(drawn, labels, added)
+        scores = score(drawn, labels, cell.metrics if is_from_version_1 else added)
     except Exception as error:
         raise InputError(f"A new metric raised {type(error).__name__}: {error}") from error
-    store.add_scores(run, [metric.name for metric in added], scores)
+    new = {name: value for name, value in scores.values.items() if name not in run.scores}
+    store.add_scores(run, [metric.name for metric in added], new, scores.reason)
     return True
 
 

@@ -1,12 +1,13 @@
 """The settings of an experiment: each dataset, selection of views, protocol and rate, drawn."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import DrawDigest, DrawSpec, draw
+from mvbench.data.label_copies import without_label_copies
 from mvbench.errors import InputError, Unavailable
 from mvbench.experiment.protocols import Chain
 from mvbench.experiment.spec import Experiment
@@ -14,12 +15,12 @@ from mvbench.io.loading import load_with, names_file
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.plugins.parameters import plain
-from mvbench.records import DataRecord, Setting
+from mvbench.records import LARGEST_CLUSTER, N_LABELLED, SINGLETONS, DataRecord, Setting
 
 _FIELDS = {
     *("dataset", "views", "protocol", "rate", "holdout", "seed", "repeat", "status", "reason"),
     *("method", "label", "params", "revision", "fill", "oracle", "variant", "outdated"),
-    *("risk", "cpu_seconds", "peak_mb"),
+    *("risk", "cpu_seconds", "peak_mb", N_LABELLED, LARGEST_CLUSTER, SINGLETONS),
 }
 
 
@@ -40,7 +41,11 @@ class LoadedDataset:
         data = self.dataset
         shapes = {name: X.shape[1:] for name, X in data.views.items()}
         return DataRecord(
-            id=self.id, n_samples=data.n_samples, n_classes=data.n_classes, view_shapes=shapes
+            id=self.id,
+            n_samples=data.n_samples,
+            n_labelled=int((data.classes >= 0).sum()),
+            n_classes=data.n_classes,
+            view_shapes=shapes,
         )
 
 
@@ -54,6 +59,21 @@ class DrawnSetting:
     @property
     def incomplete(self) -> bool:
         return any(each.incomplete for each in self.digests[self.record.view_names])
+
+    @property
+    def same_draw_as(self) -> list[int]:
+        first: dict[str, int] = {}
+        drawn = self.digests[self.record.view_names]
+        return [first.setdefault(each.content_id, repeat) for repeat, each in enumerate(drawn)]
+
+    def with_repeats(self, repeats: int) -> "DrawnSetting":
+        """With at least so many."""
+        specs = [replace(self.specs[0], repeat=r) for r in range(len(self.specs), repeats)]
+        if not specs:
+            return self
+        more = _digests(self.loaded, specs, parts=len(self.digests) > 1)
+        digests = {views: old + more[views] for views, old in self.digests.items() if views in more}
+        return replace(self, specs=self.specs + specs, digests=digests)
 
 
 def load_datasets(
@@ -88,6 +108,7 @@ def _load(name: str, experiment: Experiment, max_mb: float | None) -> LoadedData
             # Only a file that needs the fill gets it, so that tables can name it.
             dataset = load_with(given, params, experiment.fill, max_mb)
             params = {"fill": experiment.fill}
+    dataset = _without_label_copies(dataset)
     n_clusters = experiment.clusters or dataset.n_classes or 0
     if n_clusters < 2:
         raise InputError(
@@ -99,6 +120,19 @@ def _load(name: str, experiment: Experiment, max_mb: float | None) -> LoadedData
     metrics = metrics_for(dataset, experiment.metrics)
     return LoadedDataset(
         name, dataset, data_id, n_clusters, metrics, citation or dataset.credit, params
+    )
+
+
+def _without_label_copies(dataset: Dataset) -> Dataset:
+    """For data that came from Python or from a plugin. The readers of files have done it."""
+    views, notes = without_label_copies(dataset.views, dataset.classes)
+    if not notes or not views:  # without any other feature, it is generated data without noise
+        return dataset
+    kept = dataset.having_any(list(views))
+    return replace(
+        dataset.take(kept),
+        views={name: X[kept] for name, X in views.items()},
+        notes=(*dataset.notes, *notes),
     )
 
 

@@ -31,6 +31,7 @@ class Experiment(UserTable):
     methods: list[MethodSpec] = []
     metrics: list[str] = []
     repeats: Integer = Field(5, ge=1)
+    max_repeats: Integer | None = Field(None, ge=1)
     seed: Integer = Field(0, ge=0)
     clusters: Integer | None = Field(None, ge=2)
     fill: Fill | None = None

@@ -48,7 +48,8 @@ class CellRunner:
             self._fit(cell, drawn, imports, fit)
             run.oracle_choice = best_of(fit.labelings, drawn, cell.metrics[0])
             labels = fit.labelings[run.oracle_choice]
-            run.scores = score(drawn, labels, cell.metrics) | fit.figures
+            scores = score(drawn, labels, cell.metrics)
+            run.scores, run.reason = scores.values | fit.figures, scores.reason
             if cell.diagnosed:
                 diagnosis = diagnose(fit.estimator, fit.curves, drawn, fit.training, cell.metrics)
                 run.traces = diagnosis.scores | {"consistency": diagnosis.consistency}

@@ -28,6 +28,7 @@ class Diagnosis(BaseModel, ser_json_inf_nan="constants"):
 
     objectives: dict[str, list[float]] = {}
     scores: dict[str, dict[int, float]] = {}
+    unscaled: list[str] = []  # the scores that are no shares
     consistency: dict[int, float] = {}  # the share of donors that are of their sample's class
     weights: list[float] = []  # the final weight of each sample that has one
     weights_consistency: list[float | None] = []  # that share, for each of these samples
@@ -48,6 +49,10 @@ def diagnose(
     neighbours = _by_step(snapshots, "neighbours")
     diagnosis = Diagnosis(objectives=_objectives(curves))
     diagnosis.scores = _scores(_by_step(snapshots, "labels", len(classes)), draw, training, metrics)
+    for metric in metrics:
+        values = diagnosis.scores.get(metric.name, {}).values()
+        if metric.share is False or (metric.share is None and any(abs(v) > 1 for v in values)):
+            diagnosis.unscaled.append(metric.name)
     for step, pairs in neighbours.items():
         if (alike := _alike(pairs, classes)[1]).size:
             diagnosis.consistency[step] = float(alike.mean())
@@ -106,7 +111,7 @@ def _scores(
     for step, labels in labelings.items():
         spread = np.full(len(training), -1)
         spread[training] = np.unique(labels, return_inverse=True)[1]
-        scores = score(draw, spread, metrics)
+        scores = score(draw, spread, metrics).values
         for name in (metric.name for metric in metrics if metric.name in scores):
             traces[name][step] = scores[name]
     return dict(traces)

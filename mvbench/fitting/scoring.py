@@ -2,31 +2,64 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from mvbench.data.draws import Draw
+from mvbench.errors import Unsuitable
+from mvbench.fitting.extension import extended
 from mvbench.plugins.entries import MetricEntry
+from mvbench.records import EXTENDED, LARGEST_CLUSTER, N_LABELLED, SINGLETONS
 
 
-def score(draw: Draw, labels: np.ndarray, metrics: Sequence[MetricEntry]) -> dict[str, float]:
+@dataclass
+class Scores:
+    values: dict[str, float]
+    reason: str = ""  # why a metric is undefined, where it says so
+
+
+def score(draw: Draw, labels: np.ndarray, metrics: Sequence[MetricEntry]) -> Scores:
     """Each metric on each set of samples that was labelled: `acc`, `acc_complete` and so on."""
     labelled = labels >= 0
     training = labelled & ~draw.held_out
     sets = {
-        "": training,
-        "_complete": training & draw.complete,
-        "_incomplete": training & ~draw.complete,
-        "_held_out": labelled & draw.held_out,
+        "": (labels, training),
+        "_complete": (labels, training & draw.complete),
+        "_incomplete": (labels, training & ~draw.complete),
+        "_held_out": (labels, labelled & draw.held_out),
     }
-    scores = {"labelled_share": float(labelled[~draw.held_out].mean())}
-    for metric in metrics:
-        for suffix, rows in sets.items():
+    if (left := ~labelled & ~draw.held_out).any():
+        sets[EXTENDED] = extended(draw.dataset.Xs, labels, left), ~draw.held_out
+    values, reasons = {"labelled_share": float(labelled[~draw.held_out].mean())}, []
+    for metric, (suffix, (partition, rows)) in product(metrics, sets.items()):
+        try:
             same = suffix and np.array_equal(rows, training)
-            value = scores.get(metric.name) if same else _value(metric, draw, labels, rows)
-            if value is not None:
-                scores[metric.name + suffix] = value
-    return scores
+            value = values.get(metric.name) if same else _value(metric, draw, partition, rows)
+        except Unsuitable as error:
+            reasons += [] if suffix else [f"{metric.name} is undefined: {error}"]
+            continue
+        if value is not None:
+            values[metric.name + suffix] = value
+    has_class = draw.dataset.classes >= 0
+    for suffix, (_, rows) in sets.items():
+        if suffix != EXTENDED and (count := (rows & has_class).sum()):
+            values[N_LABELLED + suffix] = float(count)
+    for suffix in ("", "_complete"):
+        values |= _cluster_sizes(labels[sets[suffix][1]], suffix)
+    return Scores(values, " ".join(reasons))
+
+
+def _cluster_sizes(labels: np.ndarray, suffix: str) -> dict[str, float]:
+    """By which a degenerate partition is known."""
+    sizes = np.unique(labels, return_counts=True)[1]
+    if not len(sizes):
+        return {}
+    return {
+        LARGEST_CLUSTER + suffix: float(sizes.max() / len(labels)),
+        SINGLETONS + suffix: float((sizes == 1).sum() / len(labels)),
+    }
 
 
 def best_of(labelings: Mapping[str, np.ndarray], draw: Draw, metric: MetricEntry) -> str:

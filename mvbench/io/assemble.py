@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from mvbench.data.dataset import Dataset
+from mvbench.data.label_copies import without_label_copies
 from mvbench.data.views import presence
 from mvbench.errors import InputError
 from mvbench.io.reading import Reading, abbreviate, setting
@@ -39,12 +40,21 @@ def assemble(
     labels: np.ndarray | None,
     ids: np.ndarray | None,
     reading: Reading,
+    features: Mapping[str, Sequence[str]] | None = None,
+    label_heading: str = "",
 ) -> Dataset:
-    """The dataset of checked views, which are changed in place."""
-    flat = {name: view.reshape(len(view), -1) for name, view in views.items()}
-    _mark_zero_rows(flat, reading)
-    for name, rows in flat.items() if reading.fill else ():
-        _fill(rows, name, reading)
+    """The dataset of checked views, which are changed in place. `features` names their columns."""
+    _mark_zero_rows({name: view.reshape(len(view), -1) for name, view in views.items()}, reading)
+    if labels is not None:
+        views, notes = without_label_copies(views, _classes(labels), features, label_heading)
+        if not views:
+            raise InputError(f"Every feature repeats the labels. {' '.join(notes)}")
+        reading.notes += notes
+    filled = {}
+    for name, view in views.items() if reading.fill else ():
+        gaps = _fill(view.reshape(len(view), -1), name, reading)
+        if reading.fill == "mean" and gaps.any():
+            filled[name] = gaps.reshape(view.shape)
     mask = presence(list(views.values()))
     for name, present in zip(views, mask.T, strict=True):
         if not present.any():
@@ -56,6 +66,7 @@ def assemble(
             f"Dropped the samples that have no view ({len(dropped)}): {abbreviate(dropped)}."
         )
         views = {name: view[kept] for name, view in views.items()}
+        filled = {name: cells[kept] for name, cells in filled.items()}
         labels, ids = (None if column is None else column[kept] for column in (labels, ids))
     if labels is not None:
         n_unknown = sum(label is None or label != label for label in labels.tolist())
@@ -66,7 +77,15 @@ def assemble(
     if labels is not None and labels.dtype.kind in "UO":
         _note_similar_labels(labels, reading)
     credit = reading.description.credit
-    return Dataset(views, labels, ids=ids, credit=credit, notes=tuple(reading.notes))
+    return Dataset(
+        views, labels, ids=ids, credit=credit, notes=tuple(reading.notes), mean_filled=filled
+    )
+
+
+def _classes(labels: np.ndarray) -> np.ndarray:
+    numbers: dict[object, int] = {}
+    known = (None if label != label else label for label in labels.tolist())
+    return np.array([-1 if k is None else numbers.setdefault(k, len(numbers)) for k in known])
 
 
 def _note_similar_labels(labels: np.ndarray, reading: Reading) -> None:
@@ -95,10 +114,11 @@ def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
         )
 
 
-def _fill(rows: np.ndarray, name: str, reading: Reading) -> None:
+def _fill(rows: np.ndarray, name: str, reading: Reading) -> np.ndarray:
+    """Which cells it filled."""
     gaps = _gaps(rows)
     if not gaps.any():
-        return
+        return gaps
     values = np.zeros(rows.shape[1])
     if reading.fill == "mean":
         counts = (~np.isnan(rows)).sum(axis=0)
@@ -106,3 +126,4 @@ def _fill(rows: np.ndarray, name: str, reading: Reading) -> None:
     np.copyto(rows, values.astype(np.float32), where=gaps)
     filler = "their feature's mean" if reading.fill == "mean" else "zero"
     reading.note(f"Filled the missing cells of {name} ({gaps.sum()}) with {filler}.")
+    return gaps

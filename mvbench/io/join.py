@@ -24,6 +24,7 @@ class SampleRows:
     values: np.ndarray
     is_spacer: np.ndarray | None = None  # rows of bare delimiters, in a table without ids
     name: str = ""
+    headings: Sequence[str] = ()  # of the features, or the one of the labels
 
 
 def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
@@ -61,7 +62,15 @@ def join(
         reading.limit.claim(4 * len(ids) * table.values.shape[1], table.source)
         arrays[name] = np.full((len(ids), table.values.shape[1]), np.nan, np.float32)
         arrays[name][[row_of[i] for i in table.ids or ()]] = table.values
-    return assemble(arrays, _labels_by_id(labels, ids, reading), np.array(ids), reading)
+    known = _labels_by_id(labels, ids, reading)
+    return assemble(arrays, known, np.array(ids), reading, *_headings(views, labels))
+
+
+def _headings(
+    views: Mapping[str, SampleRows], labels: Sequence[SampleRows]
+) -> tuple[dict[str, Sequence[str]], str]:
+    of_labels = next((heading for table in labels for heading in table.headings), "")
+    return {name: table.headings for name, table in views.items()}, of_labels
 
 
 def _report_overlap(views: Mapping[str, SampleRows], ids: list[str], reading: Reading) -> None:
@@ -155,4 +164,5 @@ def _join_by_position(
     if any((column.astype(str) != columns[0].astype(str)).any() for column in columns):
         raise _disagreement(labels, "some samples")
     arrays = {name: table.values for name, table in zip(views, tables, strict=False)}
-    return assemble(arrays, columns[0] if columns else None, None, reading)
+    known = columns[0] if columns else None
+    return assemble(arrays, known, None, reading, *_headings(views, labels))

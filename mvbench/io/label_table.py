@@ -61,6 +61,7 @@ def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Sampl
     is_one_hot = (
         marks.shape[1] > 1 and np.isin(marks, (0, 1)).all() and marks.sum(axis=1).max() == 1
     )
+    headings = []
     if is_one_hot and not reading.description.label_column:
         reading.note(f"Labels: {grid.source}, one-hot; classes are numbered from 0.")
         labels = tidy_labels(np.where(marks.any(axis=1), marks.argmax(axis=1), np.nan), grid.source)
@@ -68,7 +69,8 @@ def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Sampl
         column = _label_column(rest, reading)
         reading.note(f"Labels: {grid.source}, column {rest.heading(column)}.")
         labels = labels_from_text(grid, rest.rows, column)
-    return SampleRows(grid.source, ids, labels, is_spacer, grid.name)
+        headings = [rest.heading(column)] if rest.header else []
+    return SampleRows(grid.source, ids, labels, is_spacer, grid.name, headings)
 
 
 def _begins_with_header(outline: Outline, view_ids: set[str]) -> bool:

@@ -49,13 +49,23 @@ def view_table(
         reading.note(f"{grid.source}: left out the row numbers in column 1.")
         outline = outline.without(0)
     _refuse_text(outline)
-    view = _numbers(outline, ids, in_columns, reading)
-    return SampleRows(grid.source, ids, view, is_spacer, grid.name), labels
+    view, features = _numbers(outline, ids, in_columns, reading)
+    named = _feature_names(margins, in_columns)
+    headings = [named.get(at, "") for at in features.tolist()] if named else []
+    return SampleRows(grid.source, ids, view, is_spacer, grid.name, headings), labels
+
+
+def _feature_names(margins: Margins, in_columns: bool) -> dict[int, str]:
+    """By row or column of the grid; empty if the table names none."""
+    places = margins.outline.rows if in_columns else margins.outline.columns
+    names = margins.row_names if in_columns else margins.column_names
+    return dict(zip(places.tolist(), names, strict=False))
 
 
 def _numbers(
     outline: Outline, ids: list[str] | None, in_columns: bool, reading: Reading
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
+    """The view, and the row or column of each of its features."""
     grid, rows, columns = outline.grid, outline.rows, outline.columns
     with np.errstate(over="ignore"):  # overflow becomes infinity, which check_cells refuses
         view = grid.numbers[np.ix_(rows, columns)].astype(np.float32)
@@ -75,7 +85,7 @@ def _numbers(
         return where if ids is None else f"{where}, sample {ids[sample]}"
 
     check_cells(view, place, reading)
-    return view
+    return view, features
 
 
 def _are_positions(margins: Margins) -> bool:
@@ -116,9 +126,7 @@ def _labels_among_features(
 ) -> tuple[int, str] | None:
     """The place and name of labels that would give the answer away if read as a feature."""
     outline, stated = margins.outline, reading.description.label_column
-    places = outline.rows if in_columns else outline.columns
-    names = margins.row_names if in_columns else margins.column_names
-    for at, name in zip(places.tolist(), names, strict=False):
+    for at, name in _feature_names(margins, in_columns).items():
         if name == stated:
             return at, name
         if stated is None and LABEL_HEADING.fullmatch(re.sub(r"[\W_]", "", name.lower())):

@@ -20,7 +20,8 @@ from mvbench.plugins.parameters import plain
 
 # What stands between a draw and its scores, beside the method.
 _HARNESS_FILES = (
-    *("data/fills.py", "data/views.py", "fitting/fit.py", "fitting/scoring.py"),
+    *("data/fills.py", "data/views.py", "fitting/fit.py"),
+    *("fitting/extension.py", "fitting/scoring.py"),
     *("methods/base.py", "methods/needs.py", "methods/scaling.py"),
 )
 _HARNESS_LIBRARIES = ("numpy", "scipy", "scikit-learn")

@@ -63,11 +63,17 @@ class MetricEntry(Entry):
     `default` metrics are always scored: those that need labels where there are labels, and the
     others where there are none. The first one is the headline of a verdict, and the one by which
     an oracle picks.
+
+    A `share` is shown in percent, and any other score as it is. If it is not declared, the metric
+    is taken for a share while all its values in an experiment lie between -1 and 1.
+    `chance` is what a random partition scores whatever the classes, for a metric whose best is 1.
     """
 
     higher_is_better: bool = True
     needs_labels: bool = True
     default: bool = False
+    share: bool | None = None
+    chance: float | None = None
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from mvbench.errors import InputError
 from mvbench.records import Results
 from mvbench.reporting.citations import citations
-from mvbench.reporting.document import Document, Drawing, Item, Statement, Table, slug
+from mvbench.reporting.document import Document, Drawing, Item, Statement, Table, in_legend, slug
 from mvbench.reporting.pairs import PairedComparison
 from mvbench.reporting.ranking import Ranking, rank_rows, rank_table, ranking
 from mvbench.reporting.rivals import REFUSED, against_rivals, note, outcome, pair_rows, titles_of
-from mvbench.reporting.scores import chosen_metrics, scores_by_setting
-from mvbench.reporting.sentences import counted, figure, p_value, progress
+from mvbench.reporting.samples import incomplete_in_words, labelled_in_words
+from mvbench.reporting.scores import chosen_metrics
+from mvbench.reporting.sentences import counted, p_value, progress
+from mvbench.reporting.standings import scores_by_setting
 
-_HEADER = ["against", "verdict", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
+_HEADER = ["against", "verdict", "means", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
 _MOST_ROWS = 45
 _OUTCOMES = {
     "better": "better in",
@@ -100,12 +102,14 @@ def _labels(found: list[PairedComparison]) -> list[str]:
 
 
 def _row(table: Table, pair: PairedComparison) -> list[Item]:
-    test = pair.test
+    test, unit = pair.test, pair.ours.unit
+    interval = f"{unit.change(test.ci_low)} to {unit.change(test.ci_high)}"
     return [
         Item(pair.theirs.method.title),
         Item(outcome(pair), mark=table.footnote(note(pair))),
-        Item(figure(test.mean_diff)),
-        Item("-" if test.ci_low is None else f"{figure(test.ci_low)} to {figure(test.ci_high)}"),
+        Item(" : ".join(map(unit.figure, pair.means)) if pair.repeats else "-"),
+        Item(unit.change(test.mean_diff)),
+        Item("-" if test.ci_low is None else interval),
         Item(f"{test.wins}/{test.ties}/{test.losses}"),
         Item(p_value(pair.p)),
         Item(p_value(pair.p_holm)),
@@ -115,12 +119,16 @@ def _row(table: Table, pair: PairedComparison) -> list[Item]:
 def _legend(found: list[PairedComparison]) -> str:
     n_tests = sum(pair.p is not None for pair in found)
     oracle = any(pair.ours.method.oracle or pair.theirs.method.oracle for pair in found)
-    legend = (
-        "d: the lead on the same mask, in points; positive is better. W/T/L: repeats won, tied and "
+    unit = "in points" if found[0].ours.unit.share else "in the metric's own units"
+    series = [pair.ours.series for pair in found]
+    parts = [
+        f"d: the lead on the same mask, {unit}; positive is better. W/T/L: repeats won, tied and "
         f"lost. p: two-sided paired t-test. The verdict follows Holm's p over all {n_tests} tests, "
-        "at 0.05; the intervals are not corrected."
-    )
-    return f"{legend} An oracle chooses with the true labels." if oracle else legend
+        "at 0.05; the intervals are not corrected.",
+        "An oracle chooses with the true labels." if oracle else "",
+        *(incomplete_in_words(series), labelled_in_words(series)),
+    ]
+    return in_legend(" ".join(filter(None, parts)))
 
 
 def _statements(found: list[PairedComparison]) -> Iterator[Statement]:

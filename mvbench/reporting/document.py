@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Emphasis = Literal["", "best", "tied", "aside"]  # aside: an oracle's figure, or a published one
+Emphasis = Literal["", "best", "second", "aside"]  # aside: a figure that is not ranked
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Item:
     text: str
     emphasis: Emphasis = ""
     mark: str = ""
+    tied: bool = False  # not significantly worse than the best
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Table:
     n_labels: int
     groups: list[tuple[str, int]] = field(default_factory=list)  # over the figures: name, span
     blocks: list[list[list[Item]]] = field(default_factory=list)  # each a list of rows
-    legend: str = ""  # {best} and {tied} stand for the format's way to show them
+    legend: str = ""  # {best}, {second} and {tied} stand for the format's ways to show them
     footnotes: dict[str, str] = field(default_factory=dict)  # the mark of each text
 
     @property
@@ -101,6 +102,11 @@ class Document:
             name = slug(drawing.name, named)
             named[name] = Drawing(name, drawing.caption, drawing.figure)
         return list(named.values())
+
+
+def in_legend(text: str) -> str:
+    """Text that may hold users' names."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def slug(text: str, taken: Collection[str] = ()) -> str:

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mvbench.methods.revisions import InstalledMethod, difference, installed_method
-from mvbench.records import EARLIER_DATA, Results, Series
+from mvbench.records import EARLIER_DATA, Results, Scale, Series
 from mvbench.reporting.picks import with_picks
 
 OTHER_DATA = "from other data than other rows with this dataset's name"
+LEAKED_FILL = "from a mean fill that was computed before masking; run it again"
 
 
 def as_shown(stored: Results) -> Results:
     series = with_revision_marks(with_picks(stored.series))
-    return replace(stored, series=_with_data_marks(_with_distinct_titles(series)))
+    series = _with_units(_with_data_marks(_with_distinct_titles(series)))
+    return replace(stored, series=[_with_fill_mark(each) for each in series])
 
 
 def with_revision_marks(all_series: Sequence[Series]) -> list[Series]:
@@ -50,15 +52,44 @@ def _with_distinct_titles(all_series: list[Series]) -> list[Series]:
 
 def _with_data_marks(all_series: list[Series]) -> list[Series]:
     """For imported rows. Own rows are marked when a command meets the other data."""
-    current = [s for s in all_series if s.data and EARLIER_DATA not in s.outdated]
-    data = {
-        series.setting.dataset_title: series.data
+    current = [s for s in all_series if EARLIER_DATA not in s.outdated]
+    ids = {
+        series.setting.dataset_title: series.data.id
         for series in sorted(current, key=lambda series: not series.method.imported)
+        if series.data
     }
     return [
-        series.model_copy(update={"remarks": [*series.remarks, OTHER_DATA]})
+        _remarked(series, OTHER_DATA)
         if series.method.imported
-        and series.data not in (None, data.get(series.setting.dataset_title, series.data))
+        and series.data
+        and series.data.id != ids.get(series.setting.dataset_title, series.data.id)
         else series
         for series in all_series
     ]
+
+
+def _with_fill_mark(series: Series) -> Series:
+    setting = series.setting
+    leaked = setting.dataset_params == {"fill": "mean"} and (setting.rate or setting.holdout)
+    return _remarked(series, LEAKED_FILL) if series.from_version_1 and leaked else series
+
+
+def _remarked(series: Series, remark: str) -> Series:
+    return series.model_copy(update={"remarks": [*series.remarks, remark]})
+
+
+def _with_units(all_series: list[Series]) -> list[Series]:
+    """A metric has one unit in an experiment: as declared, or else as its values allow."""
+    shares: dict[str, bool] = {}
+    for series in all_series:
+        for metric in series.metrics:
+            share = series.scales.get(metric, Scale()).share
+            if share is None:
+                share = all(abs(run.scores.get(metric, 0)) <= 1 for run in series.runs)
+            shares[metric] = shares.get(metric, True) and share
+
+    def scales(series: Series) -> dict[str, Scale]:
+        chances = {name: scale.chance for name, scale in series.scales.items()}
+        return {m: Scale(share=shares[m], chance=chances.get(m)) for m in series.metrics}
+
+    return [series.model_copy(update={"scales": scales(series)}) for series in all_series]

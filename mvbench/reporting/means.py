@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from mvbench.records import FULL, Arm, Series
+from mvbench.reporting.partitions import degeneracy, in_words
 from mvbench.stats.paired import sample_std
 
 PARTIAL = "scored on the complete samples alone"
@@ -28,8 +29,13 @@ def moments(arm: Arm, metrics: Iterable[str]) -> dict[str, float | None]:
 def caveats(series: Series, variant: str = FULL) -> list[str]:
     """All that a reader of the mean should know."""
     arm = series.arms[variant]
-    notes = shortfalls(arm) + series.warnings
+    notes = shortfalls(arm) + degeneracies(series, arm) + series.warnings
+    notes += [run.reason for run in arm.finished if run.reason][:1]
     return [*notes, PARTIAL] if arm.partial else notes
+
+
+def degeneracies(series: Series, arm: Arm) -> list[str]:
+    return in_words("the", dict(enumerate(degeneracy(series, run) for run in arm.finished)))
 
 
 def shortfalls(arm: Arm) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mvbench.reporting.document import Item, Table
-from mvbench.reporting.scores import Score, SettingScores, same_draws, shared_means
+from mvbench.reporting.document import Item, Table, in_legend
+from mvbench.reporting.scores import Score, SettingScores, same_draws
 from mvbench.reporting.sentences import p_value
 from mvbench.stats.paired import ALPHA
 from mvbench.stats.ranks import RankTest, rank_test
@@ -45,7 +45,9 @@ class Ranking:
             parts.append("With so few datasets, the test is weak and its p approximate.")
         if self.left_out:
             names = ", ".join(self.left_out)
-            parts.append(f"Left out, as oracles or short of repeats or samples: {names}.")
+            parts.append(
+                f"Left out, as oracles, points of a grid or short of repeats or samples: {names}."
+            )
         if self.n_settings_left_out:
             parts.append(
                 f"Settings left out, as unfinished or unpaired: {self.n_settings_left_out}."
@@ -59,10 +61,12 @@ def ranking(fields: Sequence[SettingScores], needed: Collection[str] = ()) -> Ra
     """None with fewer than two datasets or methods. A setting counts if it has a `needed` title.
 
     A dataset counts once, by the mean over its settings: its rates are not independent evidence.
-    An oracle would push the fair methods down, so it takes part only if it is needed.
+    An oracle would push the fair methods down, so it takes part only if it is needed. A point
+    of a grid never does.
     """
     oracles = {score.method.title: score.method.oracle for scores in fields for score in scores}
-    competing = [title for title, oracle in oracles.items() if not oracle or title in needed]
+    points = {s.method.title for scores in fields for s in scores if s.method.is_grid_point}
+    competing = [t for t in oracles if t not in points and (not oracles[t] or t in needed)]
     usable: list[dict[str, Score]] = []
     for scores in fields:
         whole = {s.method.title: s for s in scores if s.whole and s.method.title in competing}
@@ -75,7 +79,7 @@ def ranking(fields: Sequence[SettingScores], needed: Collection[str] = ()) -> Ra
     by_dataset = defaultdict(list)
     for whole in usable:
         scores = [whole[title] for title in titles]
-        by_dataset[scores[0].setting.dataset].append(shared_means(scores))
+        by_dataset[scores[0].setting.dataset].append([s.sign * (s.mean or 0) for s in scores])
     if len(by_dataset) < 2:
         return None
     return Ranking(
@@ -110,9 +114,8 @@ def rank_table(found: Ranking) -> Table:
         [Item(title), Item(f"{rank:.2f}", "aside" if found.oracles[title] else "")]
         for title, rank in found.ranks
     ]
-    legend = (
-        "Ranked by the mean over each dataset's settings; 1 is best. "
-        + found.sentence.replace("{", "{{").replace("}", "}}")
+    legend = "Ranked by the mean over each dataset's settings; 1 is best. " + in_legend(
+        found.sentence
     )
     title = f"Mean rank by {found.metric} across datasets"
     return Table(title, ["method", "mean rank"], 1, blocks=[rows], legend=legend)

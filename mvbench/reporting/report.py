@@ -11,9 +11,12 @@ from mvbench.reporting.means import caveats, counts, moments
 from mvbench.reporting.published import PublishedFigures
 from mvbench.reporting.ranking import Ranking, rank_table, ranking
 from mvbench.reporting.safeness import SafenessTest, by_claim, safeness_tests
+from mvbench.reporting.samples import incomplete_share, mean_labelled
 from mvbench.reporting.score_tables import score_tables, wide_rows
-from mvbench.reporting.scores import SettingScores, chosen_metrics, scores_by_setting
-from mvbench.reporting.sentences import harm_beside, plain_verdict, progress, sentence
+from mvbench.reporting.scores import SettingScores, chosen_metrics
+from mvbench.reporting.sentences import progress
+from mvbench.reporting.standings import scores_by_setting
+from mvbench.reporting.verdict_text import beside, plain_verdict, sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -64,11 +67,17 @@ def _mean_rows(results: Results, by_metric: dict[str, list[SettingScores]]) -> l
         arm, notes = series.arms[variant], caveats(series, variant)
         row = identifying_fields(series, variant) | {"variant": variant} | counts(arm)
         row |= moments(arm, by_metric)
+        places = {}
         for metric in by_metric:
             score = scores.get((id(series), metric)) if variant == FULL else None
             row[f"{metric}_standing"] = score.standing if score else "unranked"
             notes += score.notes if score else []
-        rows.append(row | {"note": "; ".join(dict.fromkeys(notes))})
+            places[f"{metric}_place"] = score.place if score else None
+        samples = {
+            "missing_samples": incomplete_share(series, variant),
+            "n_labelled": mean_labelled(series, ""),
+        }
+        rows.append(row | {"note": "; ".join(dict.fromkeys(notes))} | places | samples)
     return rows
 
 
@@ -93,8 +102,8 @@ def _published_rows(
 def _statements(found: list[SafenessTest]) -> Iterator[Statement]:
     several_seeds = len({tested.series.setting.seed for tested in found}) > 1
     for headline, others in by_claim(found):
-        words = f"{plain_verdict(headline, several_seeds)} {harm_beside(headline, others)}"
-        yield Statement(headline.verdict, words.strip(), sentence(headline))
+        words = f"{plain_verdict(headline, several_seeds)} {beside(headline, others)}"
+        yield Statement(headline.verdict, words.strip(), sentence(headline, with_objections=False))
 
 
 def _drawings(

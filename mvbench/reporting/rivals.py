@@ -6,19 +6,23 @@ from typing import Any, Literal
 from mvbench.errors import InputError
 from mvbench.records import Results
 from mvbench.reporting.arms import identifying_fields
+from mvbench.reporting.means import degeneracies
 from mvbench.reporting.pairs import PairedComparison
+from mvbench.reporting.samples import incomplete_share
 from mvbench.reporting.scores import Score, SettingScores, same_draws
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, holm
 
 Outcome = Literal["better", "worse", "inconclusive", "undefined"]
 
 REFUSED = "not paired: the two ran on different data or masks; run them again together"
+_FAMILIES = "its Holm correction is over one setting's methods, and compare's over all settings"
 
 
 def outcome(pair: PairedComparison) -> Outcome:
     if not pair.test.n_pairs:
         return "undefined"
-    if pair.test.n_pairs < MIN_PAIRS or pair.p_holm is None or pair.p_holm >= ALPHA:
+    is_weak = pair.n_distinct < MIN_PAIRS or pair.negligible
+    if is_weak or pair.p_holm is None or pair.p_holm >= ALPHA:
         return "inconclusive"
     ahead = (pair.test.mean_diff or 0) > 0
     # The repeats that a method survived are no fair sample of it.
@@ -30,11 +34,34 @@ def outcome(pair: PairedComparison) -> Outcome:
 def note(pair: PairedComparison) -> str:
     notes = [pair.undefined] if pair.undefined else []
     for score in (pair.ours, pair.theirs):
-        if caveats := score.series.warnings if score.whole else score.notes:
+        caveats = degeneracies(score.series, score.arm) + score.series.warnings
+        caveats = caveats if score.whole else list(score.notes)
+        caveats += ["one point of a grid, so no fair entry"] if score.method.is_grid_point else []
+        if caveats:
             notes.append(f"{score.method.title}: {', '.join(caveats)}")
     if 0 < pair.test.n_pairs < MIN_PAIRS:
         notes.append(f"a verdict needs at least {MIN_PAIRS} pairs")
-    return "; ".join(notes)
+    return "; ".join([*notes, *pair.weaknesses, *_beside_the_report(pair)])
+
+
+def _beside_the_report(pair: PairedComparison) -> list[str]:
+    """Why the report's marks say something else about these two, if they do."""
+    standings, verdict = (pair.ours.standing, pair.theirs.standing), outcome(pair)
+    if "best" not in standings:
+        return []
+    notes, ours_is_best = [], standings[0] == "best"
+    if verdict == ("worse" if ours_is_best else "better") or (
+        standings == ("best", "best") and verdict == "better"
+    ):
+        notes.append(
+            "report ranks by the printed means, each over its own repeats, and this test is on "
+            "the repeats that both have"
+        )
+    elif "worse" in standings and verdict == "inconclusive":
+        notes.append(f"report shows a difference here, as {_FAMILIES}")
+    elif "tied" in standings and verdict in ("better", "worse"):
+        notes.append(f"report shows no difference here, as {_FAMILIES}")
+    return notes
 
 
 def titles_of(results: Results, method: str) -> list[str]:
@@ -85,6 +112,9 @@ def pair_rows(found: Sequence[PairedComparison]) -> list[dict[str, Any]]:
             "p_holm": pair.p_holm,
             "verdict": outcome(pair),
             "note": note(pair),
+            **dict(zip(("mean", "mean_against"), pair.means, strict=True)),
+            "n_distinct": pair.n_distinct,
+            "missing_samples": incomplete_share(pair.ours.series),
         }
         for pair in found
     ]

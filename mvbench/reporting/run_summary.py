@@ -2,20 +2,25 @@
 
 from collections import defaultdict
 
-from mvbench.records import FULL, Results, Series, Setting, assignments
+from mvbench.records import FULL, Results, Series, assignments
 from mvbench.reporting.arms import distinct_arms
 from mvbench.reporting.document import Document, Item, Statement, Table
 from mvbench.reporting.means import caveats, moments
-from mvbench.reporting.score_tables import mean_and_std
+from mvbench.reporting.samples import incomplete_share, labelled_in_words
 from mvbench.reporting.scores import same_draws
 from mvbench.reporting.sentences import rounded
+from mvbench.reporting.units import unit_of, units_in_words
 
 
 def run_summary(results: Results) -> Document:
     by_setting: dict[str, list[tuple[Series, str]]] = defaultdict(list)
     for series, variant in distinct_arms(results):
         by_setting[series.setting.key].append((series, variant))
-    lines = ["Scores in percent, on all samples: mean ± standard deviation over n repeats."]
+    units = {name: unit_of(series, name) for series in results.series for name in series.metrics}
+    labelled = labelled_in_words(results.series)
+    where = "" if labelled else ", on all samples"
+    lines = [f"Scores {units_in_words(units)}{where}: mean ± standard deviation over n repeats."]
+    lines += [labelled] if labelled else []
     if any(series.method.oracle for series in results.series):
         lines.append("An oracle's figure is the best of several, chosen with the true labels.")
     lines += [f"Not run: {name}, which could not be downloaded." for name in results.unavailable]
@@ -30,13 +35,16 @@ def run_summary(results: Results) -> Document:
 
 def _table(arms: list[tuple[Series, str]]) -> Table:
     metrics = list(dict.fromkeys(name for series, _ in arms for name in series.metrics))
-    table = Table(_heading(arms[0][0].setting), ["method", *metrics, "CPU s", "n"], 1, blocks=[[]])
+    table = Table(_heading(arms[0][0]), ["method", *metrics, "CPU s", "n"], 1, blocks=[[]])
     for series, variant in arms:
         arm, title = series.arms[variant], series.method.title
         figures, n_finished = moments(arm, metrics), len(arm.finished)
         row = [
             title if variant == FULL else f"{title}, {variant}",
-            *(mean_and_std(figures[f"{name}_mean"], figures[f"{name}_std"]) for name in metrics),
+            *(
+                unit_of(series, name).mean_and_std(figures[f"{name}_mean"], figures[f"{name}_std"])
+                for name in metrics
+            ),
             rounded(figures["cpu_seconds_mean"], 1),
         ]
         count = str(n_finished) if n_finished == len(arm.runs) else f"{n_finished}/{len(arm.runs)}"
@@ -47,7 +55,9 @@ def _table(arms: list[tuple[Series, str]]) -> Table:
     return table
 
 
-def _heading(setting: Setting) -> str:
+def _heading(series: Series) -> str:
+    setting, share = series.setting, incomplete_share(series)
     holdout = f", hold-out {setting.holdout:g}" if setting.holdout else ""
-    views = ", ".join(setting.view_names)
-    return f"{setting.title}{holdout}, seed {setting.seed} ({setting.n_clusters} clusters; {views})"
+    facts = [f"{setting.n_clusters} clusters", ", ".join(setting.view_names)]
+    facts += [f"{share:.0%} of samples incomplete"] if share else []
+    return f"{setting.title}{holdout}, seed {setting.seed} ({'; '.join(facts)})"

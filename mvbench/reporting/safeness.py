@@ -2,29 +2,53 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
-from mvbench.records import (
-    COMPLETE_ONLY,
-    NEW_VIEW,
-    PREVIOUS_VIEWS,
-    Results,
-    Series,
-)
-from mvbench.reporting.arms import identifying_fields
+from mvbench.records import COMPLETE_ONLY, EXTENDED, NEW_VIEW, PREVIOUS_VIEWS, Results, Series
 from mvbench.reporting.pairs import PairedComparison
+from mvbench.reporting.partitions import MIN_LABELLED, flaws
+from mvbench.reporting.samples import mean_labelled
 from mvbench.reporting.scores import Score
-from mvbench.stats.paired import repeats_to_decide
+from mvbench.reporting.units import RISK, Unit, unit_of
+from mvbench.stats.paired import MIN_PAIRS, paired_test, repeats_to_decide
 from mvbench.stats.verdict import Evidence, Verdict, holm_verdicts
 
-RISK = "risk"
 _AGAINST = {"incomplete": (COMPLETE_ONLY,), "views": (PREVIOUS_VIEWS, NEW_VIEW)}
 _SUFFIX = {"complete": "_complete", "held-out": "_held_out", "all": ""}
 _NOT_PLANNED = {
     "incomplete": "No sample is incomplete, so there is nothing to compare.",
     "views": "There is no other view to compare with.",
 }
+
+
+@dataclass(frozen=True)
+class Flaws:
+    """Of the partitions of the complete samples under one claim, by repeat.
+
+    A run need only match the better of two comparisons, so one of them may well find nothing.
+    """
+
+    of_run: dict[int, str]
+    of_comparisons: dict[str, dict[int, str]]
+
+    @cached_property
+    def _without_comparison(self) -> list[bool]:
+        each = list(self.of_comparisons.values())
+        repeats = [r for r in self.of_run if each and all(r in flaws for flaws in each)]
+        return [all(flaws[repeat] for flaws in each) for repeat in repeats]
+
+    @property
+    def doubts_comparison(self) -> bool:
+        return any(self._without_comparison)
+
+    @property
+    def void(self) -> bool:
+        return self.doubts_comparison and all(self._without_comparison)
+
+    @property
+    def bars_safe(self) -> bool:
+        return self.doubts_comparison or any(self.of_run.values())
 
 
 @dataclass
@@ -37,31 +61,88 @@ class SafenessTest:
     samples: str
     margin: float
     comparisons: list[PairedComparison]
+    flaws: Flaws
     verdict_holm: Verdict = "undefined"
 
     @property
-    def evidence(self) -> Evidence:
-        tests = [None if each.undefined else each.test for each in self.comparisons]
-        return Evidence(tests, max(each.lost_runs for each in self.comparisons))
+    def unit(self) -> Unit:
+        return unit_of(self.series, self.metric)
 
-    @property
+    @cached_property
+    def n_labelled(self) -> float | None:
+        """None where the metric needs no labels."""
+        needs_labels = self.metric != RISK and self.metric not in self.series.label_free
+        return mean_labelled(self.series, _SUFFIX[self.samples]) if needs_labels else None
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        few = self.n_labelled is not None and self.n_labelled < MIN_LABELLED
+        return Evidence(
+            [None if each.undefined else each.test for each in self.comparisons],
+            max(each.lost_runs for each in self.comparisons),
+            doubted=few or self.flaws.bars_safe,
+            void=self.flaws.void,
+        )
+
+    @cached_property
     def verdict(self) -> Verdict:
         return self.evidence.verdict
+
+    @cached_property
+    def verdict_of_differences(self) -> Verdict:
+        """By the differences alone, each taken for an observation: the rule of version 1."""
+        tests = [
+            None if c.undefined else paired_test(c.differences, self.margin, None, c.sequential)
+            for c in self.comparisons
+        ]
+        return Evidence(tests, self.evidence.lost_runs).verdict
+
+    @property
+    def earlier_verdict(self) -> Verdict | None:
+        """If the series was stored by version 1, and today's rule judges it otherwise."""
+        if self.series.from_version_1 and self.verdict_of_differences != self.verdict:
+            return self.verdict_of_differences
+        return None
 
     @property
     def headline(self) -> bool:
         return (self.metric, self.samples) == (next(iter(self.series.metrics)), "complete")
 
     @property
-    def repeats_raised(self) -> bool:
-        return max(each.test.n_pairs for each in self.comparisons) > self.series.first_repeats
+    def lacks_all_samples(self) -> bool:
+        """Whether the runs are from version 1, which left incomplete samples to `predict`."""
+        arm = self.comparisons[0].theirs.arm
+        unextended = arm.partial and not arm.values(self.metric + EXTENDED)
+        return self.claim == "incomplete" and unextended and bool(self.comparisons[0].repeats)
 
     @property
-    def repeats_needed(self) -> int | None:
+    def repeats_raised(self) -> bool:
+        n_pairs = max(each.test.n_pairs for each in self.comparisons)
+        return n_pairs > self.series.first_repeats and not self.series.sequential
+
+    @property
+    def repeats_itself(self) -> bool:
+        """Whether most repeats only give again what earlier ones gave."""
+        return any(
+            len(each.repeats) >= MIN_PAIRS * max(each.n_distinct, 1) for each in self.comparisons
+        )
+
+    @property
+    def more_repeats_may_decide(self) -> bool:
+        if self.verdict != "inconclusive" or self.repeats_itself:
+            return False
+        tests = [each.test for each in self.comparisons if not each.negligible]
+        heads_for_harm = any((test.mean_diff or 0) < -self.margin for test in tests)
+        return heads_for_harm or not (self.evidence.doubted or self.evidence.lost_runs)
+
+    def repeats_to_decide(self, sequential: bool) -> int | None:
         """For an inconclusive verdict: one harmful comparison decides it, or else all must."""
-        if self.verdict != "inconclusive":
+        if not self.more_repeats_may_decide:
             return None
-        needed = [repeats_to_decide(each.differences, self.margin) for each in self.comparisons]
+        needed = [
+            repeats_to_decide(each.differences, self.margin, sequential=sequential)
+            for each in self.comparisons
+        ]
         harmful = [
             n
             for n, each in zip(needed, self.comparisons, strict=True)
@@ -70,6 +151,9 @@ class SafenessTest:
         if harmful:
             return min(harmful)
         return None if None in needed else max(n or 0 for n in needed)
+
+
+Claims = list[tuple[SafenessTest, list[SafenessTest]]]  # each a headline, and the tests beside it
 
 
 def safeness_tests(results: Results, margin: float | None = None) -> list[SafenessTest]:
@@ -92,42 +176,22 @@ def safeness_tests(results: Results, margin: float | None = None) -> list[Safene
     return found
 
 
-def by_claim(found: list[SafenessTest]) -> Iterator[tuple[SafenessTest, list[SafenessTest]]]:
-    """For each claim about a series, its headline and the tests beside it."""
+def by_claim(found: list[SafenessTest]) -> Claims:
     groups = defaultdict(list)
     for tested in found:
         groups[id(tested.series), tested.claim].append(tested)
-    return ((headline, others) for headline, *others in groups.values())
-
-
-def safeness_rows(found: list[SafenessTest]) -> list[dict[str, Any]]:
-    """A row for each comparison. Both rows of a `views` claim carry the claim's one verdict."""
-    return [
-        {
-            "claim": tested.claim,
-            **identifying_fields(tested.series),
-            "against": comparison.against,
-            "metric": tested.metric,
-            "samples": tested.samples,
-            "headline": tested.headline,
-            "margin": tested.margin,
-            **asdict(comparison.test),
-            "lost_runs": comparison.lost_runs,
-            "verdict": tested.verdict,
-            "verdict_holm": tested.verdict_holm,
-            "reason": comparison.undefined or None,
-            "repeats_needed": tested.repeats_needed,
-            "repeats_raised": tested.repeats_raised,
-        }
-        for tested in found
-        for comparison in tested.comparisons
-    ]
+    return [(headline, others) for headline, *others in groups.values()]
 
 
 def _tests_of_claim(series: Series, claim: str, margin: float) -> Iterator[SafenessTest]:
     metrics = {name: (higher, margin) for name, higher in series.metrics.items()}
     if claim == "incomplete" or series.method.risk_across_views:
         metrics[RISK] = (False, series.method.risk_margin)
+    arms = {name: series.arms[name] for name in _AGAINST[claim] if name in series.arms}
+    found = Flaws(
+        flaws(series, series.full, "_complete"),
+        {name: flaws(series, arm, "_complete") for name, arm in arms.items()},
+    )
     # Under `views`, the arms may label different samples, so "all" would not be paired.
     for samples in _SUFFIX if claim == "incomplete" else ("complete", "held-out"):
         for metric, (higher, its_margin) in metrics.items():
@@ -135,7 +199,7 @@ def _tests_of_claim(series: Series, claim: str, margin: float) -> Iterator[Safen
                 _compare(series, claim, against, metric, samples, higher, its_margin)
                 for against in _AGAINST[claim]
             ]
-            tested = SafenessTest(series, claim, metric, samples, its_margin, comparisons)
+            tested = SafenessTest(series, claim, metric, samples, its_margin, comparisons, found)
             if tested.headline or any(each.differences for each in comparisons):
                 yield tested
 
@@ -151,15 +215,15 @@ def _compare(
 ) -> PairedComparison:
     name, sign = metric + _SUFFIX[samples], 1 if higher_is_better else -1
     ours, theirs = Score(series, name, sign), Score(series, name, sign, against)
+    if samples == "all" and theirs.arm.partial:
+        theirs = Score(series, metric + EXTENDED, sign, against)
     if against not in series.arms:
         undefined = _NOT_PLANNED[claim]
     elif claim == "views" and metric in series.label_free:
         undefined = f"Each arm's {metric} is measured on its own views; this claim needs labels."
-    elif samples == "all" and theirs.arm.partial:
-        undefined = "The comparison labels the complete samples alone."
     else:
         undefined = _why_unpaired(ours, theirs)
-    return PairedComparison(ours, theirs, margin, undefined)
+    return PairedComparison(ours, theirs, margin, undefined, series.sequential)
 
 
 def _why_unpaired(ours: Score, theirs: Score) -> str:
@@ -170,6 +234,7 @@ def _why_unpaired(ours: Score, theirs: Score) -> str:
     pairs = [(run, other) for run, other in both if run and other]
     if skipped := [each.reason for pair in pairs for each in pair if each.status == "skipped"]:
         return skipped[0]
-    if any(run.status == other.status == "finished" for run, other in pairs):
-        return "There are no complete samples to score."
-    return ""
+    finished = [run for run, other in pairs if run.status == other.status == "finished"]
+    if any(run.scores.get("missing_samples", 1) < 1 for run in finished):
+        return f"No repeat has a score by {ours.metric} in both arms."
+    return "There are no complete samples to score." if finished else ""

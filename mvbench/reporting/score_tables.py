@@ -4,19 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mvbench.reporting.document import Emphasis, Item, Table
+from mvbench.reporting.document import Emphasis, Item, Table, in_legend
 from mvbench.reporting.means import SHORTFALLS
 from mvbench.reporting.published import PublishedFigures, PublishedRow
+from mvbench.reporting.samples import incomplete_in_words, incomplete_share, labelled_in_words
 from mvbench.reporting.scores import Score, SettingScores
-from mvbench.reporting.sentences import counted, figure
+from mvbench.reporting.sentences import counted
 from mvbench.reporting.sweeps import Sweep, conditions, natural_axis, sweeps
+from mvbench.reporting.units import PERCENT, units_in_words
 from mvbench.stats.paired import MIN_PAIRS
 
 Column = tuple[str, float | None]  # a metric, and a rate or count of views
 Block = dict[str, Sweep]  # one dataset, by metric
 
 _MOST_COLUMNS, _MOST_ROWS = 8, 45  # what a page holds
-_EMPHASIS: dict[str, Emphasis] = {"best": "best", "tied": "tied"}
+_EMPHASIS: dict[int | None, Emphasis] = {1: "best", 2: "second"}
 
 
 def score_tables(
@@ -47,6 +49,7 @@ def wide_rows(fields: dict[str, list[SettingScores]]) -> list[dict[str, Any]]:
                 at = "" if x is None else f"{sweep.axis} {x:g} "
                 row |= {f"{at}mean": score.mean, f"{at}std": score.std}
                 row |= {f"{at}standing": score.standing, f"{at}note": "; ".join(score.notes)}
+                row[f"{at}missing_samples"] = incomplete_share(score.series)
             rows.append(row)
     return rows
 
@@ -148,8 +151,9 @@ def _item(table: Table, score: Score) -> Item:
     if score.mean is None:
         causes = [word for status, word in SHORTFALLS.items() if score.arm.count(status)]
         return Item(causes[0] if causes else "-" if score.arm.finished else "not run", mark=mark)
-    emphasis = "aside" if score.method.oracle else _EMPHASIS.get(score.standing, "")
-    return Item(mean_and_std(score.mean, score.std), emphasis, mark)
+    emphasis = _EMPHASIS.get(score.place, "") if score.fair else "aside"
+    text = score.unit.mean_and_std(score.mean, score.std)
+    return Item(text, emphasis, mark, tied=score.standing == "tied")
 
 
 def _their_row(table: Table, rows: dict[Column, PublishedRow], columns: list[Column]) -> list[Item]:
@@ -157,14 +161,9 @@ def _their_row(table: Table, rows: dict[Column, PublishedRow], columns: list[Col
     items = [Item(first.title, "aside", table.footnote(first.note))]
     for metric, x in columns:
         figures = rows[metric, x].figures if (metric, x) in rows else {}
-        text = mean_and_std(figures.get(f"{metric}_mean"), figures.get(f"{metric}_std"))
+        text = PERCENT.mean_and_std(figures.get(f"{metric}_mean"), figures.get(f"{metric}_std"))
         items.append(Item(text, "aside"))
     return items
-
-
-def mean_and_std(mean: float | None, std: float | None) -> str:
-    spread = "" if std is None else f" ± {figure(std, signed=False)}"
-    return figure(mean, signed=False) + spread
 
 
 def _legend(scores: Sequence[Score]) -> str:
@@ -173,18 +172,29 @@ def _legend(scores: Sequence[Score]) -> str:
     if len(counts) > 1:
         repeats = f"{counts[0]} to {repeats}"
     standings = {score.standing for score in scores}
-    parts = [f"Percent: mean ± standard deviation over {repeats}."]
+    units = units_in_words({score.metric: score.unit for score in scores})
+    parts = [in_legend(f"Scores {units}: mean ± standard deviation over {repeats}.")]
     if "best" in standings:
         lower = " (the lowest, where lower is better)" if any(s.sign < 0 for s in scores) else ""
         parts.append(f"{{best}}: the best mean{lower}.")
+    if any(score.place == 2 for score in scores):
+        parts.append("{second}: the second best.")
     if standings & {"tied", "worse"}:
-        parts.append("{tied}: not significantly worse (paired t-test, Holm-corrected, 0.05).")
-    if "untested" in standings:
+        parts.append(
+            "{tied}: not significantly worse than the best (paired t-test on the repeats that both "
+            "have, 0.05, Holm-corrected within the setting; compare corrects over all settings, "
+            "and so can differ)."
+        )
+    if any(s.standing == "untested" and len(s.by_repeat) < MIN_PAIRS for s in scores):
         parts.append(f"With fewer than {MIN_PAIRS} repeats, no difference is tested.")
+    if any(score.method.is_grid_point for score in scores):
+        parts.append("Of a grid, only the default and a label-free pick are ranked.")
     if any(score.method.oracle for score in scores):
         parts.append("An oracle chooses with the true labels, and is not ranked.")
     if any(score.method.imported for score in scores):
         parts.append("Imported rows were run elsewhere, on the same data and masks.")
     if any(score.by_repeat and not score.whole for score in scores):
         parts.append("A mean that lacks repeats or samples is not ranked.")
-    return " ".join(parts)
+    series = [score.series for score in scores]
+    parts += [in_legend(incomplete_in_words(series)), in_legend(labelled_in_words(series))]
+    return " ".join(filter(None, parts))

@@ -1,21 +1,18 @@
-"""A method's scores in a setting, and how it stands among the others there."""
+"""A method's scores in a setting."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
-from typing import Literal
+from typing import Literal, cast
 
 from mvbench.errors import unknown
-from mvbench.records import FULL, Arm, MethodRecord, Results, Series, Setting
-from mvbench.reporting.means import PARTIAL, shortfalls
-from mvbench.stats.paired import ALPHA, MIN_PAIRS, ROUNDING, holm, p_different, sample_std
+from mvbench.records import FULL, Arm, MethodRecord, Results, Run, Series, Setting
+from mvbench.reporting.means import PARTIAL, degeneracies, shortfalls
+from mvbench.reporting.units import SAMPLE_SETS, Unit, unit_of
+from mvbench.stats.paired import sample_std
 
 Standing = Literal["best", "tied", "worse", "untested", "unranked"]
-
-OTHER_DATA = "the methods in this setting ran on different data or masks; run them again together"
-SAMPLE_SETS = {"_complete": "complete", "_incomplete": "incomplete", "_held_out": "held-out"}
 
 
 @dataclass
@@ -29,6 +26,7 @@ class Score:
     partial: bool = False  # scored on fewer samples than the metric stands for
     notes: list[str] = field(default_factory=list)
     standing: Standing = "unranked"
+    place: int | None = None  # 1 for the best mean of its setting, 2 for the next
 
     @property
     def arm(self) -> Arm:
@@ -68,6 +66,28 @@ class Score:
         """Whether the mean covers every planned repeat and every sample."""
         return len(self.by_repeat) == len(self.arm.runs) and not self.partial
 
+    @property
+    def fair(self) -> bool:
+        """Whether the labels had no part in choosing it, nor will in a reader's eye."""
+        return not (self.method.oracle or self.method.is_grid_point)
+
+    @property
+    def unit(self) -> Unit:
+        return unit_of(self.series, self.metric)
+
+    def run(self, repeat: int) -> Run:
+        return cast(Run, self.arm.runs[repeat])
+
+    def outcome(self, repeat: int) -> Hashable:
+        """Equal for repeats that gave the same scores on the same data and mask."""
+        draws, scores = self.series.same_draw_as, self.run(repeat).scores
+        if repeat >= len(draws):
+            return repeat
+        # A score without labels may come from a subsample, which changes with the shuffle.
+        names = [name for name in self.series.metrics if name not in self.series.label_free]
+        rounded = (round(scores.get(name, 0), 6) for name in names or self.series.metrics)
+        return draws[repeat], *rounded
+
     def lead_over(self, other: "Score", repeats: Sequence[int]) -> list[float]:
         return [self.sign * (self.by_repeat[r] - other.by_repeat[r]) for r in repeats]
 
@@ -92,20 +112,6 @@ def chosen_metrics(results: Results, asked: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(asked)) or names
 
 
-def scores_by_setting(results: Results, metrics: Sequence[str]) -> dict[str, list[SettingScores]]:
-    """For each metric, the settings that score it, with the standings decided."""
-    by_setting: dict[str, list[Series]] = defaultdict(list)
-    for series in results.series:
-        by_setting[series.setting.key].append(series)
-    found: dict[str, list[SettingScores]] = {metric: [] for metric in metrics}
-    for metric in metrics:
-        for methods in by_setting.values():
-            if scores := _scores(methods, metric):
-                _decide_standings(scores)
-                found[metric].append(scores)
-    return found
-
-
 def same_draws(methods: Iterable[Series | Score]) -> bool:
     """Whether, repeat by repeat, all the runs met the same data and mask."""
     draws = {
@@ -117,13 +123,7 @@ def same_draws(methods: Iterable[Series | Score]) -> bool:
     return len(draws) == len({repeat for repeat, _, _ in draws})
 
 
-def shared_means(scores: Sequence[Score]) -> list[float]:
-    """Of whole scores: the means over the repeats that all have, signed so that higher wins."""
-    n_shared = min(len(score.by_repeat) for score in scores)
-    return [score.sign * fmean(score.values[:n_shared]) for score in scores]
-
-
-def _scores(methods: list[Series], metric: str) -> SettingScores:
+def scores_of(methods: list[Series], metric: str) -> SettingScores:
     directions = {name: higher for series in methods for name, higher in series.metrics.items()}
     suffixes = [s for s in ("", *SAMPLE_SETS) if metric.removesuffix(s) in directions]
     if not suffixes:
@@ -132,51 +132,13 @@ def _scores(methods: list[Series], metric: str) -> SettingScores:
     scores = []
     for series in methods:
         arm = series.full
-        score = Score(series, metric, sign, notes=shortfalls(arm) + series.warnings)
+        notes = shortfalls(arm) + degeneracies(series, arm) + series.warnings
+        score = Score(series, metric, sign, notes=notes)
         if arm.partial and suffixes[0] in ("", "_incomplete"):
             score.partial = True
             score.notes.append(PARTIAL)
         if n_unscored := len(arm.finished) - len(score.by_repeat):
-            score.notes.append(f"{n_unscored} of {len(arm.runs)} repeats have no {metric}")
+            why = "".join([f" ({run.reason})" for run in arm.finished if run.reason][:1])
+            score.notes.append(f"{n_unscored} of {len(arm.runs)} repeats have no {metric}{why}")
         scores.append(score)
     return scores
-
-
-def _decide_standings(scores: SettingScores) -> None:
-    """Only fair, whole means compete. Each is tested against the best, with Holm's correction."""
-    scored = [score for score in scores if score.by_repeat]
-    if not same_draws(scored):
-        for score in scored:
-            score.notes.append(f"not ranked: {OTHER_DATA}")
-        return
-    ranked = [score for score in scored if score.whole and not score.method.oracle]
-    if not ranked or len(scored) < 2:
-        return
-    if max(len(score.by_repeat) for score in ranked) >= MIN_PAIRS:
-        # One slow method with two repeats must not cost all the others their tests.
-        for score in (each for each in ranked if len(each.by_repeat) < MIN_PAIRS):
-            score.notes.append(f"{_basis(score)}, too few to rank")
-        ranked = [score for score in ranked if len(score.by_repeat) >= MIN_PAIRS]
-    _rank(ranked)
-
-
-def _rank(ranked: SettingScores) -> None:
-    counts = {len(score.by_repeat) for score in ranked}
-    for score in ranked:
-        if len(score.by_repeat) == min(counts) < max(counts):
-            score.notes.append(f"{_basis(score)}, on which all in this setting are ranked")
-    means = shared_means(ranked)
-    top = max(means)
-    for score, mean in zip(ranked, means, strict=True):
-        score.standing = "best" if mean >= top - ROUNDING else "untested"
-    best, rest = ranked[means.index(top)], [s for s in ranked if s.standing == "untested"]
-    if min(counts) < MIN_PAIRS:
-        return
-    p_values = [p_different(best.lead_over(score, range(min(counts)))) or 0.0 for score in rest]
-    for score, p in zip(rest, holm(p_values), strict=True):
-        score.standing = "worse" if p < ALPHA else "tied"
-
-
-def _basis(score: Score) -> str:
-    n = len(score.by_repeat)
-    return "one repeat" if n == 1 else f"mean of {n} repeats"

@@ -5,12 +5,14 @@ A large report makes tens of thousands of these, so they call the distribution f
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 from scipy import special, stats
+
+from mvbench.stats.sequential import anytime_critical_t, anytime_p
 
 ALPHA = 0.05
 MIN_PAIRS = 5
@@ -35,58 +37,81 @@ class PairedTest:
     worst_diff: float | None = None
     n_beyond_margin: int = 0
     loss_share_bound: float | None = None
+    n_distinct: int = 0  # the pairs that count as observations
+    negligible: bool = False  # the differences are too small to show harm or gain
 
     @property
     def gain_shown(self) -> bool:
-        return self.n_pairs >= MIN_PAIRS and self.p_gain is not None and self.p_gain < ALPHA
+        enough = self.n_distinct >= MIN_PAIRS and not self.negligible
+        return enough and self.p_gain is not None and self.p_gain < ALPHA
 
 
-def paired_test(differences: Sequence[float] | np.ndarray, margin: float) -> PairedTest:
+def paired_test(
+    differences: Sequence[float] | np.ndarray,
+    margin: float,
+    n_distinct: int | None = None,
+    sequential: bool = False,
+) -> PairedTest:
+    """Where pairs repeat one another, the mean and spread are of all, and n is `n_distinct`.
+
+    With `sequential`, the p-values and the interval hold whenever the pairs were stopped.
+    """
     d = [float(each) for each in differences]
-    n = len(d)
-    if n == 0:
+    if not d:
         return PairedTest(0)
-    mean, error = _mean_and_error(d)
-    low, high = mean_interval(d) or (None, None)
+    n = n_distinct or len(d)
+    mean, error = _mean_and_error(d, n)
+    low, high = mean_interval(d, n_distinct=n, sequential=sequential) or (None, None)
     beyond = sum(each < -margin - ROUNDING for each in d)
+
+    def p_above_zero(value: float) -> float | None:
+        return _p_above_zero(value, error, n, sequential) if n > 1 else None
+
+    has_ranks = n == len(d) > 1 and not sequential
     return PairedTest(
-        n_pairs=n,
+        n_pairs=len(d),
         mean_diff=mean,
         ci_low=low,
         ci_high=high,
-        p_safe=_p_above_zero(mean + margin, error, n) if n > 1 else None,
-        p_unsafe=_p_above_zero(-(mean + margin), error, n) if n > 1 else None,
-        p_gain=_p_above_zero(mean, error, n) if n > 1 else None,
-        p_wilcoxon=_wilcoxon_above_zero([each + margin for each in d]) if n > 1 else None,
+        p_safe=p_above_zero(mean + margin),
+        p_unsafe=p_above_zero(-(mean + margin)),
+        p_gain=p_above_zero(mean),
+        p_wilcoxon=_wilcoxon_above_zero([each + margin for each in d]) if has_ranks else None,
         wins=sum(each > ROUNDING for each in d),
         ties=sum(abs(each) <= ROUNDING for each in d),
         losses=sum(each < -ROUNDING for each in d),
         worst_diff=min(d),
         n_beyond_margin=beyond,
-        loss_share_bound=share_bound(beyond, n),
+        loss_share_bound=share_bound(math.ceil(beyond * n / len(d)), n),
+        n_distinct=n,
     )
 
 
-def p_different(d: Sequence[float]) -> float | None:
+def p_different(d: Sequence[float], n_distinct: int | None = None) -> float | None:
     """Two-sided t-test against a mean of zero."""
-    if len(d) < 2:
+    if (n := n_distinct or len(d)) < 2:
         return None
-    mean, error = _mean_and_error(d)
-    return min(1.0, 2 * _p_above_zero(abs(mean), error, len(d)))
+    mean, error = _mean_and_error(d, n)
+    return min(1.0, 2 * _p_above_zero(abs(mean), error, n))
 
 
-def mean_interval(values: Sequence[float], level: float = 1 - ALPHA) -> tuple[float, float] | None:
-    """Student's two-sided interval for the mean."""
-    if len(values) < 2:
+def mean_interval(
+    values: Sequence[float],
+    level: float = 1 - ALPHA,
+    n_distinct: int | None = None,
+    sequential: bool = False,
+) -> tuple[float, float] | None:
+    """Student's two-sided interval for the mean, or the means that no sequential test rejects."""
+    if (n := n_distinct or len(values)) < 2:
         return None
-    mean, error = _mean_and_error(values)
-    half_width = float(special.stdtrit(len(values) - 1, (1 + level) / 2)) * error
-    return mean - half_width, mean + half_width
+    mean, error = _mean_and_error(values, n)
+    t = _critical_t((1 - level) / 2, n, sequential)
+    return (mean - t * error, mean + t * error) if math.isfinite(t) else None
 
 
 def sample_std(values: Sequence[float]) -> float | None:
     """With n - 1."""
-    return _mean_and_error(values)[1] * math.sqrt(len(values)) if len(values) > 1 else None
+    return _mean_and_error(values, 1)[1] if len(values) > 1 else None
 
 
 def share_bound(count: int, n: int) -> float:
@@ -103,7 +128,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted.tolist()
 
 
-def repeats_to_decide(differences: Sequence[float], margin: float, most: int = 1000) -> int | None:
+def repeats_to_decide(
+    differences: Sequence[float], margin: float, most: int = 1000, sequential: bool = False
+) -> int | None:
     """The pairs that give a verdict four times in five, if the mean and spread seen are true."""
     d = np.asarray(differences, np.float64)
     if len(d) < 2:
@@ -111,29 +138,32 @@ def repeats_to_decide(differences: Sequence[float], margin: float, most: int = 1
     gap, spread = abs(float(d.mean()) + margin), float(d.std(ddof=1))
     if gap <= ROUNDING:
         return None
-    n, quantiles = _power_quantiles(max(MIN_PAIRS, len(d) + 1), most)
-    # The usual approximation to the noncentral t: sqrt(n) gap / spread >= t(1 - alpha) + t(power).
-    enough = np.sqrt(n) * gap >= spread * quantiles
-    return int(n[enough.argmax()]) if enough.any() else None
+
+    def suffices(n: int) -> bool:
+        """The usual approximation to the noncentral t."""
+        needed = _critical_t(ALPHA, n, sequential) + _critical_t(0.2, n, False)
+        return math.sqrt(n) * gap >= spread * needed
+
+    counts = range(max(MIN_PAIRS, len(d) + 1), most + 1)
+    first = bisect_left(counts, True, key=suffices)
+    return counts[first] if first < len(counts) else None
 
 
-@cache
-def _power_quantiles(fewest: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    n = np.arange(fewest, most + 1)
-    return n, special.stdtrit(n - 1, 1 - ALPHA) + special.stdtrit(n - 1, 0.8)
+def _critical_t(alpha: float, n: int, sequential: bool) -> float:
+    return anytime_critical_t(alpha, n) if sequential else float(special.stdtrit(n - 1, 1 - alpha))
 
 
-def _mean_and_error(values: Sequence[float]) -> tuple[float, float]:
-    n = len(values)
-    mean = math.fsum(values) / n
-    return mean, math.sqrt(math.fsum((each - mean) ** 2 for each in values) / max(n - 1, 1) / n)
+def _mean_and_error(values: Sequence[float], n: int) -> tuple[float, float]:
+    """The standard error is that of a mean of n."""
+    mean = math.fsum(values) / len(values)
+    variance = math.fsum((each - mean) ** 2 for each in values) / max(len(values) - 1, 1)
+    return mean, math.sqrt(variance / n)
 
 
-def _p_above_zero(mean: float, error: float, n: int) -> float:
+def _p_above_zero(mean: float, error: float, n: int, sequential: bool = False) -> float:
     """One-sided t-test. Without variance, the sign of the mean decides."""
-    if error <= ROUNDING:
-        return 0.0 if mean > ROUNDING else 1.0
-    return float(special.stdtr(n - 1, -mean / error))
+    t = mean / error if error > ROUNDING else math.inf if mean > ROUNDING else -math.inf
+    return anytime_p(t, n) if sequential else float(special.stdtr(n - 1, -t))
 
 
 def _wilcoxon_above_zero(differences: Sequence[float]) -> float:

@@ -14,26 +14,34 @@ class Evidence:
     """A claim's tests, one for each comparison; None where a comparison cannot be run.
 
     `lost_runs` counts the repeats in which a comparison finished and the run itself did not.
+    `doubted` rules out a safe verdict for another cause, and `void` rules out any.
     """
 
     tests: Sequence[PairedTest | None]
     lost_runs: int = 0
+    doubted: bool = False
+    void: bool = False
 
     @property
     def p_safe(self) -> float:
         """Safeness must be shown against every comparison."""
-        return 1.0 if self.lost_runs else max(self._p(test, "p_safe") for test in self.tests)
+        if self.lost_runs or self.doubted:
+            return 1.0
+        return max(self._p(test, "p_safe") for test in self.tests)
 
     @property
     def p_unsafe(self) -> float:
         """Harm against any one comparison is enough."""
-        return min(self._p(test, "p_unsafe") for test in self.tests)
+        counted = (test for test in self.tests if test and not test.negligible)
+        return min((self._p(test, "p_unsafe") for test in counted), default=1.0)
 
     @property
     def verdict(self) -> Verdict:
         return self.decide(self.p_safe, self.p_unsafe)
 
     def decide(self, p_safe: float, p_unsafe: float) -> Verdict:
+        if self.void:
+            return "undefined"
         if p_unsafe < ALPHA:
             return "unsafe"
         if None in self.tests:
@@ -42,7 +50,7 @@ class Evidence:
 
     @staticmethod
     def _p(test: PairedTest | None, name: str) -> float:
-        return 1.0 if test is None or test.n_pairs < MIN_PAIRS else getattr(test, name)
+        return 1.0 if test is None or test.n_distinct < MIN_PAIRS else getattr(test, name)
 
 
 def holm_verdicts(family: Sequence[Evidence]) -> list[Verdict]:

@@ -99,7 +99,7 @@ def cell_tags(position: CellPosition, run: Run) -> dict[str, str]:
         **kind_tags(DIAGNOSTICS if position.arm == DIAGNOSTICS else "cell"),
         CELL: run.cell,
         "status": run.status,
-        "reason": _text(run.reason),
+        **reason_tag(run.reason),
         "mask_id": run.mask_id,
         "data_id": run.data_id,
         "oracle_choice": _text(run.oracle_choice),
@@ -114,6 +114,10 @@ def cache_tags(run: Run) -> dict[str, str]:
     """The key comes last: where the tags are written in turn, it vouches for the others."""
     text = json.dumps(run.dependencies.model_dump()) if run.dependencies else ""
     return _in_parts(_DEPENDENCIES, text) | {_KEY: run.cache_key}
+
+
+def reason_tag(reason: str) -> dict[str, str]:
+    return {"reason": _text(reason)}
 
 
 def metrics_tag(names: Sequence[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from mvbench.records import (
     DataRecord,
     MethodRecord,
     Run,
+    Scale,
     Series,
     Setting,
     Status,
@@ -49,6 +50,10 @@ class _Line(BaseModel):
     data: DataRecord | None = None
     metrics: dict[_Name, bool] = Field(min_length=1)
     label_free: list[str] = []
+    scales: dict[_Name, Scale] = {}
+    same_draw_as: list[int] = []
+    max_repeats: int | None = None
+    from_version_1: bool = False
     claims: list[Claim]
     margin: float = Field(ge=0, lt=1)
     first_margin: FiniteFloat | None = None

@@ -33,6 +33,9 @@ def succeeding(series: Series, earlier: Series | None) -> Series:
         "margin": series.margin if series.claims else earlier.margin,
         "first_margin": earlier.original_margin if margin_moved else earlier.first_margin,
         "label_free": list(dict.fromkeys(earlier.label_free + series.label_free)),
+        "scales": earlier.scales | series.scales,
+        "same_draw_as": series.same_draw_as + earlier.same_draw_as[len(series.same_draw_as) :],
+        "max_repeats": max(series.max_repeats or 0, earlier.max_repeats or 0) or None,
         "first_repeats": earlier.first_repeats,
         "diagnostics": series.diagnostics or earlier.diagnostics,
     }

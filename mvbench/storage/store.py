@@ -113,9 +113,14 @@ class Store:
             _MLFLOW_STATUS[run.status],
         )
 
-    def add_scores(self, run: Run, metrics: Sequence[str], scores: Mapping[str, float]) -> None:
+    def add_scores(
+        self, run: Run, metrics: Sequence[str], scores: Mapping[str, float], reason: str = ""
+    ) -> None:
         points = [(name, value, 0) for name, value in scores.items()]
-        self.runs.log(run.run_id, points, tags=encoding.metrics_tag([*run.metrics, *metrics]))
+        tags = encoding.metrics_tag([*run.metrics, *metrics])
+        if reason:
+            tags |= encoding.reason_tag(f"{run.reason} {reason}".strip())
+        self.runs.log(run.run_id, points, tags=tags)
 
     def add_cache_key(self, run: Run) -> None:
         self.runs.log(run.run_id, tags=encoding.cache_tags(run))

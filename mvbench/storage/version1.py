@@ -5,7 +5,9 @@ from typing import Any
 
 from mvbench.data.digests import digest
 from mvbench.methods.revisions import FIRST_REVISION
-from mvbench.records import EARLIER_METHOD, Series
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import MetricEntry
+from mvbench.records import EARLIER_METHOD, FULL, Scale, Series
 from mvbench.storage.history import reassessed
 
 
@@ -17,7 +19,27 @@ def upgraded_fields(fields: dict[str, Any]) -> dict[str, Any]:
     return fields | {
         "method": {"origin": origin, "revision": FIRST_REVISION} | method,
         "outdated": [EARLIER_METHOD] if outdated else [],
+        "scales": {name: _scale(name) for name in fields["metrics"]},
+        "same_draw_as": _same_draw_as(fields),
+        "from_version_1": True,
     }
+
+
+def _scale(metric: str) -> Scale:
+    if not catalog().has(MetricEntry, metric):
+        return Scale()
+    entry = catalog().get(MetricEntry, metric)
+    return Scale(share=entry.share, chance=entry.chance)
+
+
+def _same_draw_as(fields: dict[str, Any]) -> list[int]:
+    """It was not recorded. Without a rate, a hold-out or an added view, take the draws as alike."""
+    setting, full = fields["setting"], fields["arms"].get(FULL, {})
+    own_views = (fields.get("data") or {}).get("view_shapes", setting["view_names"])
+    is_fixed = not (
+        setting["rate"] or setting["holdout"] or {*setting["view_names"]} - {*own_views}
+    )
+    return [0] * len(full.get("cells") or full.get("repeats") or ()) if is_fixed else []
 
 
 def upgraded_plans(plans: Sequence[Series], versions: Sequence[int]) -> list[Series]:

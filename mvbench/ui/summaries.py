@@ -6,8 +6,9 @@ from statistics import fmean
 
 from mvbench.records import Results, Series, assignments
 from mvbench.reporting.means import caveats, counts, moments
-from mvbench.reporting.safeness import SafenessTest, safeness_tests
-from mvbench.reporting.sentences import sentence
+from mvbench.reporting.safeness import Claims, by_claim, safeness_tests
+from mvbench.reporting.samples import incomplete_share, labelled_in_words
+from mvbench.reporting.verdict_text import also_unsafe, beside, sentence
 from mvbench.storage.encoding import NOTE, markdown_text
 from mvbench.storage.store import Store
 from mvbench.ui.overview import Curve, Overview
@@ -26,12 +27,11 @@ def log_summaries(
         overview.attach_report(report)
     if description:
         overview.describe(description)
-    headlines: dict[str, list[SafenessTest]] = defaultdict(list)
-    for tested in safeness_tests(results):
-        if tested.headline:
-            headlines[tested.series.key].append(tested)
+    by_series: dict[str, Claims] = defaultdict(list)
+    for headline, others in by_claim(safeness_tests(results)):
+        by_series[headline.series.key].append((headline, others))
     for series in results.series:
-        found = headlines[series.key]
+        found = by_series[series.key]
         store.summarise(series, _figures(series, found), _tags(series, found))
     overview.show_curves(_curves(results.series))
     metrics = dict.fromkeys(name for series in results.series for name in series.metrics)
@@ -40,22 +40,25 @@ def log_summaries(
     overview.write_saved_views(list(metrics), list(claims), outdated)
 
 
-def _figures(series: Series, found: list[SafenessTest]) -> dict[str, float]:
+def _figures(series: Series, found: Claims) -> dict[str, float]:
     figures = moments(series.full, series.metrics) | counts(series.full)
-    for comparison in (comparison for tested in found for comparison in tested.comparisons):
-        test = comparison.test
-        figures |= {f"{comparison.against}/{name}": getattr(test, name) for name in _LOGGED}
+    figures["missing_samples"] = incomplete_share(series)
+    for comparison in (comparison for tested, _ in found for comparison in tested.comparisons):
+        logged = {name: getattr(comparison.test, name) for name in _LOGGED}
+        logged["mean"], logged["mean_against"] = comparison.means
+        figures |= {f"{comparison.against}/{name}": value for name, value in logged.items()}
     return {name: value for name, value in figures.items() if value is not None}
 
 
-def _tags(series: Series, found: list[SafenessTest]) -> dict[str, str]:
+def _tags(series: Series, found: Claims) -> dict[str, str]:
     """The run's description says in words what its tags and metrics say."""
     method, paragraphs = series.method, []
     tags = {"outdated": "; ".join(series.warnings)[:1000]}
-    for tested in found:
+    for tested, others in found:
         tags[f"verdict.{tested.claim}"] = tested.verdict
         tags[f"verdict_holm.{tested.claim}"] = tested.verdict_holm
-        why = markdown_text(sentence(tested))
+        tags[f"also_unsafe.{tested.claim}"] = also_unsafe(others)[:1000]
+        why = markdown_text(f"{sentence(tested)} {beside(tested, others)}")
         paragraphs.append(f"**{_QUESTIONS[tested.claim]}: {tested.verdict}.** {why}")
     if method.pick and method.grid:
         tags["picked"] = assignments(method.grid)
@@ -64,6 +67,10 @@ def _tags(series: Series, found: list[SafenessTest]) -> dict[str, str]:
         paragraphs.append("**Oracle:** these figures were chosen with the true labels.")
     if method.imported:
         paragraphs.append("**Imported:** these runs were made elsewhere, and have scores alone.")
+    if method.is_grid_point:
+        paragraphs.append("**One point of a grid:** it is shown, but not ranked.")
+    if labelled := labelled_in_words([series]):
+        paragraphs.append(markdown_text(labelled))
     if notes := caveats(series):
         paragraphs.append(markdown_text(f"Note: {'; '.join(notes)}"))
     return tags | {NOTE: "\n\n".join(paragraphs)}

@@ -30,13 +30,18 @@ def view_tags(
     scores = [f"metrics.{name}" for name in (*metrics[:2], "cpu_seconds")]
     what = [*_WHAT, "tags.outdated"] if has_outdated else _WHAT
     states = {
-        "means": _table("summary", [*what, *moments, "metrics.n_finished"]),
+        "means": _table(
+            "summary", [*what, *moments, "metrics.n_finished", "metrics.missing_samples"]
+        ),
         "cells": _table("cell", [*_WHAT, "params.variant", *scores, "tags.status"]),
     }
     if claims:
-        verdicts = [f"tags.verdict.{claim}" for claim in claims]
-        gains = [f"metrics.{arm}/mean_diff" for claim in claims for arm in _AGAINST[claim]]
-        states["verdicts"] = _table("summary", [*what, *verdicts, *gains])
+        verdicts = [f"tags.{tag}.{claim}" for claim in claims for tag in ("verdict", "also_unsafe")]
+        arms = [arm for claim in claims for arm in _AGAINST[claim]]
+        figures = [
+            f"metrics.{a}/{name}" for a in arms for name in ("mean", "mean_against", "mean_diff")
+        ]
+        states["verdicts"] = _table("summary", [*what, *verdicts, *figures])
     if has_curves:
         states["curves"] = _table("curve", _WHAT[:2]) | _charts(metrics)
     return {

@@ -34,7 +34,7 @@ def test_a_harmed_method_is_unsafe_and_one_that_ignores_incomplete_rows_is_safe(
         its = rows[rows.method == f"toy.py:{method}"]
         return set(zip(its.metric, its.samples, strict=True))
 
-    assert {samples for _, samples in tested("Harmed")} == {"complete"}  # it has no predict
+    assert {samples for _, samples in tested("Harmed")} == {"complete", "all"}  # it has no predict
     assert {("acc", "all"), ("acc", "held-out"), ("risk", "held-out")} <= tested("Ignores")
 
     runs = mvbench.results("default").query("method == 'toy.py:Harmed'")

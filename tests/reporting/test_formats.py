@@ -90,7 +90,7 @@ def test_names_stay_text(odd):
     page = Page(files.render(document, "html"))
     assert "script" not in page.tags
     assert NAMES[1] in page.text
-    assert "more than 1 point of acc on the complete samples." in page.text
+    assert "more than 1 point of acc on the complete samples: acc" in page.text
     assert {link[:10] for link in page.links if link[0] != "#"} == {"data:image"}
     assert all(re.fullmatch(r"[a-z0-9-]+", drawing.name) for drawing in document.drawings)
     assert all(drawing.pdf.startswith(b"%PDF") for drawing in document.drawings)
@@ -149,7 +149,7 @@ def test_a_forest_row_shows_the_comparison_that_decides(made):
     series.claims = ["views"]
     series.arms |= {"previous-views": series.arms["complete-only"], "new-view": weak.arms["full"]}
     forest = list(report_document(made).draw())[-1].figure.axes[0]
-    assert [text.get_text() for text in forest.texts] == ["a, 0.5, 2 views vs previous"]
+    assert [t.get_text() for t in forest.texts] == ["a, 0.5, 2 views vs previous", "63.00 : 63.00"]
 
 
 def test_only_our_own_files_are_overwritten(tmp_path):

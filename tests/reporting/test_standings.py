@@ -6,9 +6,11 @@ import pytest
 from mvbench import InputError
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, ExperimentEntry, MethodEntry
+from mvbench.reporting.comparison import comparison_document
 from mvbench.reporting.files import FORMATS, render
 from mvbench.reporting.published import read_published
 from mvbench.reporting.report import report_document
+from mvbench.reporting.safeness import safeness_tests
 
 BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55])
 WOBBLE = np.array([1, -1, 1, -1, 0]) / 1000
@@ -16,7 +18,7 @@ WOBBLE = np.array([1, -1, 1, -1, 0]) / 1000
 
 def standings(made, metric="acc"):
     rows = report_document(made, [metric]).rows
-    return {row["method"]: row[f"{metric}_standing"] for row in rows}
+    return {row["method"]: row[f"{metric}_standing"] for row in rows if row["variant"] == "full"}
 
 
 def texts(table):
@@ -59,13 +61,71 @@ def test_oracles_and_short_or_partial_means_never_take_the_bold(made):
     assert standings(made, "acc_complete")["partial"] == "best"
 
 
-def test_unequal_plans_are_ranked_on_the_repeats_they_share(made):
+def test_the_marks_follow_the_printed_means_whatever_their_repeats(made):
     made.add("five", BASE)
     made.add("ten", [*(BASE - 0.1 + WOBBLE), *[1.0] * 5])
     rows = report_document(made).rows
     assert rows[0]["acc_mean"] < rows[1]["acc_mean"]
-    assert [row["acc_standing"] for row in rows] == ["best", "worse"]
-    assert rows[0]["note"] == "mean of 5 repeats, on which all in this setting are ranked"
+    assert [(row["acc_place"], row["acc_standing"]) for row in rows] == [(2, "tied"), (1, "best")]
+    assert rows[0]["note"] == "mean of 5 repeats"
+    (pair,) = comparison_document(made, "five").rows
+    assert pair["verdict"] == "better"
+    assert "report ranks by the printed means" in pair["note"]
+
+
+def test_bold_is_best_underlined_is_second_and_a_dagger_is_not_significantly_worse(made):
+    made.add("noisy", BASE - 0.1 + 200 * WOBBLE)
+    made.add("best", BASE)
+    made.add("equal in print", BASE - 1e-6)
+    made.add("second", BASE - 0.05 + WOBBLE)
+    expected = {
+        "markdown": ["| 53.00 ± 18.57 † |", "<ins>58.00 ± 12.00</ins> |", "**63.00 ± 12.04** |"],
+        "html": [">53.00 &#177; 18.57<sup>&#8224;</sup>", "<u>58.00 &#177; 12.00</u></td>"],
+        "latex": [r"18.57\textsuperscript{\dag{}}", r"\underline{\smash{58.00"],
+        "table": ["18.57 ~", "12.00 +", "12.04 *"],
+    }
+    for format, marks in expected.items():
+        text = render(report_document(made), format)
+        assert all(mark in text for mark in marks), text
+    assert render(report_document(made), "latex").count(r"\textbf{63.00") == 2
+
+
+def test_of_a_grid_only_the_default_and_a_pick_without_labels_are_ranked(made):
+    for dataset in "de":
+        for k, gain in {1: 0, 2: 0.15}.items():
+            point = {"grid": {"k": k}, "params": {"k": k}, "changed": ["k"] if k > 1 else []}
+            made.add("tuned", BASE + gain, method=point, dataset=dataset)
+        made.add("rival", BASE + 0.05 + WOBBLE, dataset=dataset)
+    document = report_document(made)
+    assert [row["acc_standing"] for row in document.rows[:3]] == ["worse", "unranked", "best"]
+    assert [row[0].text for row in document.tables[-1].rows] == ["rival", "tuned [k=1]"]
+    compared = comparison_document(made, "tuned [k=2]")
+    assert not compared.more_rows["ranks"]
+    assert "one point of a grid" in compared.rows[0]["note"]
+
+
+def test_compare_says_why_it_finds_less_than_the_report(made):
+    for rate in np.linspace(0.1, 0.8, 8):
+        made.add("best", BASE, rate=rate)
+        made.add("behind", BASE - 0.1 + 60 * WOBBLE, rate=rate)
+    assert standings(made)["behind"] == "worse"
+    for method in ("best", "behind"):
+        row = comparison_document(made, method).rows[0]
+        assert row["verdict"] == "inconclusive"
+        assert "report shows a difference here, as its Holm correction" in row["note"]
+
+
+@pytest.mark.parametrize(("n_samples", "decides"), [(2, False), (3, True)])
+def test_a_sample_or_two_decides_nothing(made, n_samples, decides):
+    made.add("ahead", BASE)
+    made.add("behind", BASE - n_samples / 90, alone=BASE)
+    for run in (run for series in made.series for run in series.runs):
+        run.scores |= {"n_labelled": 90, "n_labelled_complete": 90}
+    (pair,) = comparison_document(made, "ahead").rows
+    found = standings(made)["behind"], pair["verdict"]
+    assert found == (("worse", "better") if decides else ("tied", "inconclusive"))
+    assert ("a sample or two" in pair["note"]) != decides
+    assert safeness_tests(made)[0].verdict == ("unsafe" if decides else "inconclusive")
 
 
 def test_a_method_with_two_repeats_leaves_the_others_their_tests(made):
@@ -86,7 +146,7 @@ def test_a_single_run_that_decides_the_ranks_is_not_called_a_mean(made):
     made.add("slow", BASE[:1])
     made.add("quicker", BASE[:2])
     notes = [row["note"] for row in report_document(made).rows]
-    assert "one repeat, on which all in this setting are ranked" in notes
+    assert "one repeat" in notes
 
 
 def test_other_data_is_not_ranked(made):

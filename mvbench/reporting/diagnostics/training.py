@@ -29,15 +29,22 @@ def training_figures(diagnosis: Diagnosis, title: str) -> dict[str, Figure]:
 
 
 def _convergence(diagnosis: Diagnosis) -> Figure:
-    n_panels = bool(diagnosis.objectives) + bool(diagnosis.scores)
+    shares = {n: t for n, t in diagnosis.scores.items() if n not in diagnosis.unscaled}
+    unscaled = {n: t for n, t in diagnosis.scores.items() if n not in shares}
+    n_panels = bool(diagnosis.objectives) + bool(shares) + bool(unscaled)
     figure, panels = style.new_figure(1, n_panels, width=n_panels * style.COLUMN_WIDTH)
     for number, (name, curve) in enumerate(diagnosis.objectives.items()):
         dashes = ("-", "--", ":", "-.")[number % 4]
         panels[0].plot(range(1, len(curve) + 1), curve, dashes, label=style.literal(name))
         panels[0].set_ylabel("objective")
-    for number, (name, trace) in enumerate(diagnosis.scores.items()):
-        _plot_percent(panels[-1], trace, number, style.literal(name))
-        panels[-1].set_ylabel("score (%)")
+    for number, (name, trace) in enumerate(shares.items()):
+        panel = panels[bool(diagnosis.objectives)]
+        _plot_percent(panel, trace, number, style.literal(name))
+        panel.set_ylabel("score (%)")
+    for number, (name, trace) in enumerate(unscaled.items()):
+        label = style.literal(name)
+        panels[-1].plot(list(trace), list(trace.values()), label=label, **style.look(number))
+        panels[-1].set_ylabel("score")
     for panel in panels:
         _by_iteration(panel)
         panel.legend(ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1), borderaxespad=0)

@@ -49,10 +49,15 @@ def _deciding(tested: SafenessTest, compared: list[PairedComparison]) -> PairedC
 
     def end(comparison: PairedComparison) -> float:
         d = comparison.differences
-        low, high = mean_interval(d, 1 - 2 * ALPHA) or (d[0], d[0])
+        low, high = _interval(comparison, 1 - 2 * ALPHA) or (d[0], d[0])
         return high if tested.verdict == "unsafe" else low
 
     return min(compared, key=end)
+
+
+def _interval(comparison: PairedComparison, level: float) -> tuple[float, float] | None:
+    d = comparison.differences
+    return mean_interval(d, level, comparison.n_distinct, comparison.sequential)
 
 
 def _labels(rows: list[Row]) -> list[str]:
@@ -75,7 +80,7 @@ def _labels(rows: list[Row]) -> list[str]:
 @style.styled()
 def _forest(rows: list[Row], labels: list[str]) -> Drawing:
     first = rows[0][0]
-    setting, margin = first.series.setting, 100 * first.margin
+    setting, margin = first.series.setting, first.unit.factor * first.margin
     title = style.literal(f"{setting.dataset_title}: gain from {_CLAIMS[first.claim]}", 50)
     ys, n_lines = [], 0
     for label in labels:
@@ -91,17 +96,20 @@ def _forest(rows: list[Row], labels: list[str]) -> Drawing:
     handles.append(axes.axvline(-margin, color="black", ls="--", lw=0.7, label="margin", zorder=1))
     axes.set_yticks([])  # as tick labels, the names would take twice as long to draw
     beside = axes.get_yaxis_transform()
-    for y, label in zip(ys, labels, strict=True):
+    for y, label, (_, comparison) in zip(ys, labels, rows, strict=True):
         axes.text(-0.02, y, label, transform=beside, ha="right", va="center", fontsize=7)
+        means = " : ".join(map(first.unit.figure, comparison.means))
+        axes.text(1.02, y, means, transform=beside, va="center", fontsize=6, color=style.GREY)
     axes.set_ylim(n_lines - 0.3, -0.7)
-    axes.set_xlabel(style.literal(f"change in {first.metric} (points)"))
+    axes.set_xlabel(style.literal(first.unit.axis(f"change in {first.metric}", "points")))
     figure.suptitle(title)
     spacing = {"columnspacing": 0.8, "handletextpad": 0.3, "handlelength": 1.4}
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), **spacing)
     caption = (
         f"The effect of {_CLAIMS[first.claim]} on {first.metric} on the complete samples of "
         f"{setting.dataset_title}; {conditions(setting, 'rate')}. Thin bars are 95% intervals. "
-        f"Thick ones are 90%: a safe verdict needs them to the right of the margin, {-margin:g}."
+        f"Thick ones are 90%: a safe verdict needs them to the right of the margin, {-margin:g}. "
+        "On the right are the means of the run and of its comparison."
     )
     if first.claim == "views":
         caption += " Of its two comparisons, a row shows the one that decides."
@@ -111,14 +119,14 @@ def _forest(rows: list[Row], labels: list[str]) -> Drawing:
 
 
 def _plot(axes: Axes, verdict: str, placed: list[tuple[float, PairedComparison]]) -> Line2D:
-    colour, marker = _LOOKS[verdict]
+    (colour, marker), factor = _LOOKS[verdict], placed[0][1].ours.unit.factor
     for level, width in ((1 - ALPHA, 0.6), (1 - 2 * ALPHA, 1.6)):
         xs, ys = [], []
         for y, comparison in placed:
-            if interval := mean_interval(comparison.differences, level):
-                xs += [100 * interval[0], 100 * interval[1], math.nan]
+            if interval := _interval(comparison, level):
+                xs += [factor * interval[0], factor * interval[1], math.nan]
                 ys += [y, y, math.nan]
         axes.plot(xs, ys, color=colour, linewidth=width, solid_capstyle="butt")
-    means = [100 * (comparison.test.mean_diff or 0) for _, comparison in placed]
+    means = [factor * (comparison.test.mean_diff or 0) for _, comparison in placed]
     heights = [y for y, _ in placed]
     return axes.plot(means, heights, marker, color=colour, markersize=4, label=verdict)[0]

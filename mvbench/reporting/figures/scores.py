@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures.style import GREY, literal, look, new_figure, styled
+from mvbench.reporting.samples import incomplete_in_words
 from mvbench.reporting.scores import Score, SettingScores, same_draws
 from mvbench.reporting.sweeps import Sweep, natural_axis, sweeps
 from mvbench.stats.paired import mean_interval
@@ -105,28 +106,29 @@ def _canvas(title: str, scores: Sequence[Score], looks: Looks, lines: bool) -> t
     spacing = {"columnspacing": 1, "handletextpad": 0.4, "labelspacing": 0.3, "borderpad": 0}
     figure.legend(handles.values(), labels, loc="lower center", ncols=columns, **spacing)
     axes.set_title(heading)
-    axes.set_ylabel(literal(f"{scores[0].metric} (%)"))
+    axes.set_ylabel(literal(scores[0].unit.axis(scores[0].metric)))
     axes.grid(axis="y")
     return figure, axes
 
 
 def _plot(axes: Axes, points: Sequence[tuple[float, Score | None]], style: dict[str, Any]) -> None:
     """A setting without a mean leaves a gap in the line."""
-    means = [math.nan if s is None or s.mean is None else 100 * s.mean for _, s in points]
     known = [(x, score) for x, score in points if score and score.values]
+    factor = known[0][1].unit.factor
+    means = [math.nan if s is None or s.mean is None else factor * s.mean for _, s in points]
     axes.plot([x for x, _ in points], means, linestyle=_dashes(known[0][1]), **style)
     bar_xs, bar_ys = [], []
     for x, score in known:
         if interval := mean_interval(score.values):
             bar_xs += [x, x, math.nan]
-            bar_ys += [100 * interval[0], 100 * interval[1], math.nan]
+            bar_ys += [factor * interval[0], factor * interval[1], math.nan]
     axes.plot(bar_xs, bar_ys, color=style["color"], linewidth=0.7, zorder=1.9)
-    if short := [(x, 100 * fmean(score.values)) for x, score in known if not score.whole]:
+    if short := [(x, factor * fmean(score.values)) for x, score in known if not score.whole]:
         axes.plot(*zip(*short, strict=True), linestyle="", markerfacecolor="white", **style)
 
 
 def _dashes(score: Score) -> Any:
-    return "--" if score.method.oracle else "-"
+    return "-" if score.fair else "--"
 
 
 def _caveats(fields: Sequence[SettingScores]) -> str:
@@ -135,6 +137,8 @@ def _caveats(fields: Sequence[SettingScores]) -> str:
     text = ""
     if any(score.method.oracle for score in scores):
         text += " An oracle chooses with the true labels."
+    if shares := incomplete_in_words(score.series for score in scores):
+        text += f" {shares}"
     if absent:
         text += f" Without a score in some setting: {', '.join(absent)}."
     if not all(same_draws(field) for field in fields):

@@ -8,7 +8,7 @@ from mvbench.reporting.formats.tex_text import tex
 _STYLES = {
     "": "%s",
     "best": r"\textbf{%s}",
-    "tied": r"\underline{\smash{%s}}",
+    "second": r"\underline{\smash{%s}}",
     "aside": r"\textit{%s}",
 }
 _NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
@@ -63,7 +63,7 @@ def _table(table: Table) -> str:
     for block in table.blocks:
         lines.append(r"\midrule")
         lines += [_line([_item(x, i >= table.n_labels) for i, x in enumerate(r)]) for r in block]
-    notes = [tex(table.legend.format(best="Bold", tied="Underlined"))]
+    notes = [tex(table.legend.format(best="Bold", second="Underlined", tied="Dagger"))]
     notes += [rf"\textsuperscript{{{mark}}}{tex(text)}" for text, mark in table.footnotes.items()]
     lines += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\raggedright"]
     return "\n".join([*lines, *(rf"{note}\par" for note in notes), r"\end{table*}"])
@@ -90,5 +90,6 @@ def _item(item: Item, is_figure: bool) -> str:
         text = _NEGATIVE.sub("$-$", text).replace(r" \ensuremath{\pm} ", r"\,$\pm$\,")
     elif text.startswith("("):
         text = "{}" + text  # booktabs' rules look ahead for a parenthesis
-    mark = rf"\textsuperscript{{{item.mark}}}" if item.mark else ""
+    signs = (r"\dag{}" if item.tied else "") + item.mark
+    mark = rf"\textsuperscript{{{signs}}}" if signs else ""
     return _STYLES[item.emphasis] % text + mark

@@ -7,7 +7,7 @@ from mvbench.reporting.document import Document, Item, Table
 from mvbench.reporting.formats.text import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]|#~$]")
-_STYLES = {"": "{}", "best": "**{}**", "tied": "{} †", "aside": "*{}*"}
+_STYLES = {"": "{}", "best": "**{}**", "second": "<ins>{}</ins>", "aside": "*{}*"}
 
 
 def markdown(document: Document) -> str:
@@ -28,7 +28,7 @@ def markdown(document: Document) -> str:
 def _table(table: Table) -> str:
     header = [_escape(text) for text in table.flat_header]
     cells = grid(header, (map(_item, row) for row in table.rows), table.n_labels)
-    legend = _escape(table.legend.format(best="Bold", tied="†"))
+    legend = _escape(table.legend.format(best="Bold", second="Underlined", tied="†"))
     notes = [_escape(f"({mark}) {text}") for text, mark in table.footnotes.items()]
     return "\n\n".join([f"## {_escape(table.title)}", cells, legend, *notes])
 
@@ -41,7 +41,7 @@ def grid(header: Sequence[str], rows: Iterable[Iterable[str]], n_labels: int = 1
 
 def _item(item: Item) -> str:
     style = _STYLES[item.emphasis if item.text != "-" else ""]
-    text = style.format(_escape(item.text))
+    text = style.format(_escape(item.text)) + (" †" if item.tied else "")
     return f"{text} ({item.mark})" if item.mark else text
 
 

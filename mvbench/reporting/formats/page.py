@@ -29,7 +29,7 @@ summary { cursor: pointer }
 figure { margin: 0; display: table } figcaption { display: table-caption; caption-side: bottom }
 img { display: block; max-width: calc(100vw - 2rem) }
 """
-_TAGS = {"best": "b", "tied": "u", "aside": "i"}
+_TAGS = {"best": "b", "second": "u", "aside": "i"}
 _PIXELS_SHOWN = 0.59  # three column-wide figures in a row
 
 
@@ -67,7 +67,7 @@ def _table(table: Table) -> str:
         return f"<tr>{''.join(f'{a}{b}</{tag}>' for a, b in zip(starts, texts, strict=False))}</tr>"
 
     spans = "".join(f'<th colspan="{span}">{escape(name)}</th>' for name, span in table.groups)
-    notes = [escape(table.legend.format(best="Bold", tied="Underlined"))]
+    notes = [escape(table.legend.format(best="Bold", second="Underlined", tied="†"))]
     notes += [f"<sup>{mark}</sup> {escape(text)}" for text, mark in table.footnotes.items()]
     lines = [
         f'<h3>{escape(table.title)}</h3>\n<div class="wide"><table>\n<thead>',
@@ -84,7 +84,8 @@ def _item(item: Item) -> str:
     text = escape(item.text)
     if tag := _TAGS.get(item.emphasis):
         text = f"<{tag}>{text}</{tag}>"
-    return f"{text}<sup>{item.mark}</sup>" if item.mark else text
+    signs = ("†" if item.tied else "") + item.mark
+    return f"{text}<sup>{signs}</sup>" if signs else text
 
 
 def _figure(drawing: Drawing) -> str:

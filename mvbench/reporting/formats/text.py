@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from mvbench.reporting.document import Document, Item, Table
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
-_SIGNS = {"best": "*", "tied": "~"}
+_SIGNS = {"best": "*", "second": "+", "tied": "~"}
 
 
 def printable(text: str) -> str:
@@ -82,7 +82,7 @@ def _columns(table: Table, shown: list[int]) -> str:
 
 
 def _signs(item: Item) -> str:
-    signs = _SIGNS.get(item.emphasis, "")
+    signs = _SIGNS.get(item.emphasis, "") + (_SIGNS["tied"] if item.tied else "")
     if item.mark:
         signs += f"({item.mark})"
     return f" {signs}" if signs else ""

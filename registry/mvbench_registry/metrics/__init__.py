@@ -8,24 +8,29 @@ METRICS = [
         "Accuracy under the best one-to-one matching of clusters to classes",
         f"{__name__}.agreement:accuracy",
         default=True,
+        share=True,
     ),
     MetricEntry(
         "nmi",
         "Mutual information over the arithmetic mean of the two entropies",
         f"{__name__}.agreement:nmi",
         default=True,
+        share=True,
     ),
     MetricEntry(
         "purity",
         "Share of samples in their cluster's largest class",
         f"{__name__}.agreement:purity",
         default=True,
+        share=True,
     ),
     MetricEntry(
         "ari",
         "Rand index, adjusted so that chance scores 0",
         f"{__name__}.agreement:ari",
         default=True,
+        share=True,
+        chance=0,
     ),
     MetricEntry(
         "silhouette",
@@ -33,6 +38,8 @@ METRICS = [
         f"{__name__}.geometry:silhouette",
         needs_labels=False,
         default=True,
+        share=False,
+        chance=0,
     ),
     MetricEntry(
         "davies-bouldin",
@@ -40,5 +47,6 @@ METRICS = [
         f"{__name__}.geometry:davies_bouldin",
         needs_labels=False,
         higher_is_better=False,
+        share=False,
     ),
 ]

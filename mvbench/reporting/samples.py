@@ -1,0 +1,81 @@
+"""How many samples stand behind a score, and how many of them were incomplete."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import fmean
+
+from mvbench.records import FULL, N_LABELLED, Run, Series
+
+FEW = 50  # labelled samples, below which one of them moves a share by over 2 points
+
+
+def n_labelled(series: Series, run: Run, suffix: str) -> float | None:
+    """In the set of samples. For a run from version 1, as if every sample had a label."""
+    if N_LABELLED in run.scores:
+        return run.scores.get(N_LABELLED + suffix, 0)
+    if series.data is None or series.data.n_classes is None:
+        return None
+    return n_samples(series, run, suffix)
+
+
+def n_samples(series: Series, run: Run, suffix: str) -> float | None:
+    if series.data is None:
+        return None
+    incomplete = run.scores.get("missing_samples", 0)
+    held_out = (1 - incomplete) * series.setting.holdout
+    shares = {"_complete": 1 - incomplete - held_out, "_incomplete": incomplete}
+    return series.data.n_samples * (shares | {"_held_out": held_out}).get(suffix, 1 - held_out)
+
+
+def mean_labelled(series: Series, suffix: str) -> float | None:
+    """Over the repeats."""
+    counts = [n_labelled(series, run, suffix) for run in series.full.finished]
+    known = [count for count in counts if count is not None]
+    return fmean(known) if known else None
+
+
+def incomplete_share(series: Series, variant: str = FULL) -> float | None:
+    """What the protocol really left incomplete, which for most is not its rate."""
+    runs = (run for run in series.arms[variant].runs if run)
+    shares = [run.scores["missing_samples"] for run in runs if "missing_samples" in run.scores]
+    return fmean(shares) if shares else None
+
+
+def incomplete_in_words(all_series: Iterable[Series]) -> str:
+    """Beside each rate. Datasets with the same shares are named together."""
+    shares: dict[str, dict[float | None, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for series in all_series:
+        if (share := incomplete_share(series)) is not None and (share or series.setting.rate):
+            shares[series.setting.dataset_title][series.setting.rate].append(share)
+    alike = defaultdict(list)
+    for dataset, by_rate in shares.items():
+        parts = (
+            f"{fmean(by_rate[rate]):.0%}" + ("" if rate is None else f" at rate {rate:g}")
+            for rate in sorted(by_rate, key=lambda rate: rate or 0)
+        )
+        alike[", ".join(parts)].append(dataset)
+    groups = [
+        f"{text} ({', '.join(names)})" if len(alike) > 1 else text for text, names in alike.items()
+    ]
+    return f"Incomplete samples: {'; '.join(groups)}." if groups else ""
+
+
+def labelled_in_words(all_series: Iterable[Series]) -> str:
+    """Empty if every dataset has many samples, each with a label, or has no labels."""
+    sentences: dict[str, None] = {}
+    for series in all_series:
+        if (data := series.data) is None or not data.n_labelled:
+            continue
+        name, parts = series.setting.dataset_title, []
+        if data.n_labelled < data.n_samples:
+            parts.append(
+                f"In {name}, {data.n_labelled} of {data.n_samples} samples have a label, and the "
+                "metrics that need labels are scored on those alone."
+            )
+        if data.n_labelled < FEW:
+            parts.append(
+                f"The {data.n_labelled} labelled samples of {name} are few: one is "
+                f"{100 / data.n_labelled:.1f}% of them."
+            )
+        sentences |= dict.fromkeys(parts)
+    return " ".join(sentences)

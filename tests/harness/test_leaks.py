@@ -1,0 +1,165 @@
+"""Neither the labels nor a hidden value reaches a method."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mvbench
+from mvbench.data.draws import draw
+from mvbench.data.fills import FILLS, filled
+from mvbench.experiment.files import define
+from mvbench.experiment.plan import make_plan
+from toy_data import blobs
+
+N = 60
+CLASSES = np.arange(N) % 3
+IDS = pd.Index([f"s{number:02}" for number in range(N)], name="id")
+
+
+def with_gaps(seed):
+    Xs, labels = blobs(N, dims=(5, 4, 3), noise=2, seed=seed)
+    rng = np.random.default_rng(seed)
+    for X in Xs:
+        X[:, 1:][rng.random(X[:, 1:].shape) < 0.15] = np.nan
+    return Xs, labels
+
+
+def save(path, Xs, labels):
+    np.savez(path, **{f"x{number}": X for number, X in enumerate(Xs, 1)}, labels=labels)
+
+
+def first_draw(path, **keys):
+    plan = make_plan(define(None, {"datasets": [path], "methods": ["kmeans"], "repeats": 1} | keys))
+    (cell,) = plan.cells.values()
+    return draw(plan.datasets[cell.dataset_id], cell.draw)
+
+
+def altered(Xs, drawn):
+    """Other values in every row that is hidden or held out."""
+    order = drawn.rows.argsort()
+    unseen = ~drawn.dataset.mask[order] | drawn.held_out[order, None]
+    return [np.where(rows[:, None], 100 - 7 * X, X) for X, rows in zip(Xs, unseen.T, strict=True)]
+
+
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 1000),
+    fill=st.sampled_from(FILLS),
+    protocol=st.sampled_from(["samples", "cells", "per-view", "by-class", "samples+misalign"]),
+    rate=st.sampled_from([0.2, 0.5]),
+    holdout=st.sampled_from([0, 0.3]),
+)
+def test_hidden_values_change_nothing_that_a_method_is_given(
+    tmp_path_factory, seed, fill, protocol, rate, holdout
+):
+    path, (Xs, labels) = tmp_path_factory.mktemp("d") / "d.npz", with_gaps(seed)
+    holdout = 0 if "misalign" in protocol else holdout  # which moves held-out rows into view
+    keys = {"fill": fill, "protocols": [protocol], "rates": [rate], "holdout": holdout}
+    save(path, Xs, labels)
+    first = first_draw(path, seed=seed, **keys)
+    save(path, altered(Xs, first), labels)
+    second, training = first_draw(path, seed=seed, **keys), ~first.held_out
+    for of_views in (None, *FILLS):
+        given_Xs = (filled(each.dataset.Xs, of_views, training) for each in (first, second))
+        for one, other in zip(*given_Xs, strict=True):
+            np.testing.assert_array_equal(one[training], other[training])
+
+
+def test_a_cell_takes_the_mean_of_the_visible_cells_of_its_feature(tmp_path):
+    Xs, labels = with_gaps(0)
+    save(tmp_path / "d.npz", Xs, labels)
+    loaded = mvbench.load_dataset(tmp_path / "d.npz", fill="mean").take(np.arange(5, N))
+    drawn = first_draw(loaded, rates=[0.5])
+    for X, got, present in zip(Xs, drawn.dataset.Xs, drawn.dataset.mask.T, strict=True):
+        visible = X[5:][drawn.rows][present]
+        expected = np.where(np.isnan(visible), np.nanmean(visible, axis=0), visible)
+        np.testing.assert_allclose(got[present], expected, rtol=1e-5)
+
+
+def test_nor_do_they_change_a_score(workdir):
+    Xs, labels = with_gaps(0)
+    keys = {"fill": "mean", "rates": [0.5], "repeats": 1}
+    save("a.npz", Xs, labels)
+    save("b.npz", altered(Xs, first_draw("a.npz", **keys)), labels)
+    methods, more = ["kmeans", "toy.py:NeedsComplete"], {"safeness": True, "metrics": "silhouette"}
+    tables = [
+        mvbench.run(name=f, datasets=[f], methods=methods, debug=True, **keys | more)
+        for f in ("a.npz", "b.npz")
+    ]
+    pd.testing.assert_frame_equal(*(t.filter(regex="^(acc|nmi|silhouette)") for t in tables))
+
+
+def study(folder, columns, heading="PAM50", turned=False):
+    rng = np.random.default_rng(0)
+    rna = pd.DataFrame(rng.normal(size=(N, 4)), IDS, [f"g{number}" for number in range(4)])
+    rna = rna.assign(**columns).sample(frac=1, random_state=0)
+    (rna.T if turned else rna).to_csv(folder / "rna.csv")
+    pd.DataFrame(rng.normal(size=(N, 3)), IDS, list("uvw")).to_csv(folder / "protein.csv")
+    names = np.array(["LumA", "Basal", "Her2"])[CLASSES]
+    pd.DataFrame({heading: names}, IDS).to_csv(folder / "labels.csv")
+    return mvbench.load_dataset(folder, fill="mean")
+
+
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"PAM50": CLASSES},
+        {"pam_50": np.where(np.arange(N) < 5, 9, CLASSES)},  # by its name alone
+        {"group": np.array([0.25, -3, 7])[CLASSES]},
+        {"group": np.where(np.arange(N) < 9, np.nan, CLASSES)},
+        {f"is{k}": 1 * (k == CLASSES) for k in range(3)},
+        {f"is{k}": 1 * (k == CLASSES) for k in range(2)},
+    ],
+)
+def test_a_copy_of_the_labels_is_left_out_by_name(tmp_path, columns, turned):
+    dataset = study(tmp_path, columns, turned=turned)
+    assert dataset.views["rna"].shape == (N, 4)
+    names = ", ".join(f"'{name}'" for name in columns)
+    assert f"Left out as a copy of the labels: {names} of view rna." in dataset.notes
+
+
+@pytest.mark.parametrize(
+    ("columns", "heading"),
+    [
+        ({"marker": CLASSES + np.linspace(0, 0.1, N)}, "PAM50"),
+        ({"sex": 1 * (CLASSES == 0)}, "PAM50"),
+        ({"ESR1": np.arange(N) ** 2}, "ESR1"),
+        ({"x": np.arange(N) % 2}, "x"),
+        ({"constant": 1}, "PAM50"),
+    ],
+)
+def test_a_feature_that_only_tells_of_the_classes_stays(tmp_path, columns, heading):
+    assert study(tmp_path, columns, heading).views["rna"].shape == (N, 5)
+
+
+def test_among_few_labels_a_match_is_chance(tmp_path):
+    X = np.random.default_rng(0).integers(2, size=(N, 500))
+    save(tmp_path / "d.npz", [X, X], np.where(np.arange(N) < 6, np.arange(N) % 2, np.nan))
+    assert mvbench.load_dataset(tmp_path / "d.npz").Xs[0].shape == X.shape
+
+
+def test_in_arrays_and_in_data_from_python(workdir, capfd):
+    noise = np.random.default_rng(0).normal(size=(N, 3))
+    Xs = [np.column_stack([noise, 50 * CLASSES]), noise, np.eye(3)[CLASSES]]
+    save("d.npz", Xs, CLASSES)
+    given = {
+        "file": Path("d.npz"),
+        "own": mvbench.Dataset(dict(zip("abc", Xs, strict=True)), CLASSES),
+    }
+    rows = mvbench.run(datasets=given, methods=["kmeans"], repeats=1, debug=True)
+    assert (rows.views.tolist(), rows.ari.max() < 0.2) == ([2, 2], True)
+    notes = capfd.readouterr().err
+    assert "own: Left out as a copy of the labels: feature 4 of view a." in notes
+    assert "file: Left out as a copy of the labels: the whole view x3" in notes
+    save("d.npz", [Xs[2], Xs[2]], CLASSES)
+    with pytest.raises(mvbench.InputError, match="Every feature repeats the labels"):
+        mvbench.load_dataset("d.npz")
+
+
+def test_generated_data_without_noise_stays_whole():
+    assert len(first_draw("synthetic", set={"synthetic": {"noise": 0}}).dataset.views) == 3
