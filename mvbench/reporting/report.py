@@ -120,7 +120,7 @@ def _drawings(
     for settings in pictured:
         yield from score_figures(settings)
     yield from (critical_difference(ranked, "ranks") for ranked in rankings)
-    yield from forests([tested for tested in found if tested.headline])
+    yield from forests(by_claim(found))
     if diagnose is not None:
         diagnostics = diagnose()
         if not diagnostics:

@@ -9,7 +9,7 @@ from mvbench.reporting.arms import identifying_fields
 from mvbench.reporting.means import degeneracies
 from mvbench.reporting.pairs import PairedComparison
 from mvbench.reporting.samples import incomplete_share
-from mvbench.reporting.scores import Score, SettingScores, same_draws
+from mvbench.reporting.scores import GRID_POINT, Score, SettingScores, same_draws
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, holm
 
 Outcome = Literal["better", "worse", "inconclusive", "undefined"]
@@ -35,9 +35,8 @@ def note(pair: PairedComparison) -> str:
     notes = [pair.undefined] if pair.undefined else []
     for score in (pair.ours, pair.theirs):
         caveats = degeneracies(score.series, score.arm) + score.series.warnings
-        caveats = caveats if score.whole else list(score.notes)
-        caveats += ["one point of a grid, so no fair entry"] if score.method.is_grid_point else []
-        if caveats:
+        caveats += [GRID_POINT] if score.method.is_grid_point else []
+        if caveats := caveats if score.whole else score.notes:
             notes.append(f"{score.method.title}: {', '.join(caveats)}")
     if 0 < pair.test.n_pairs < MIN_PAIRS:
         notes.append(f"a verdict needs at least {MIN_PAIRS} pairs")

@@ -14,6 +14,8 @@ from mvbench.stats.paired import sample_std
 
 Standing = Literal["best", "tied", "worse", "untested", "unranked"]
 
+GRID_POINT = "one point of a grid, so not ranked"
+
 
 @dataclass
 class Score:
@@ -68,7 +70,7 @@ class Score:
 
     @property
     def fair(self) -> bool:
-        """Whether the labels had no part in choosing it, nor will in a reader's eye."""
+        """Whether it was not chosen with the labels, nor stands among others to be so chosen."""
         return not (self.method.oracle or self.method.is_grid_point)
 
     @property
@@ -133,6 +135,7 @@ def scores_of(methods: list[Series], metric: str) -> SettingScores:
     for series in methods:
         arm = series.full
         notes = shortfalls(arm) + degeneracies(series, arm) + series.warnings
+        notes += [GRID_POINT] if series.method.is_grid_point else []
         score = Score(series, metric, sign, notes=notes)
         if arm.partial and suffixes[0] in ("", "_incomplete"):
             score.partial = True

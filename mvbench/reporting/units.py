@@ -29,7 +29,10 @@ class Unit:
         return self.figure(value, signed=True)
 
     def mean_and_std(self, mean: float | None, std: float | None) -> str:
-        return self.figure(mean) + ("" if std is None else f" ± {self.figure(std)}")
+        if std is None:
+            return self.figure(mean)
+        like_the_mean = not self.share and abs(mean or 0) >= 0.01
+        return f"{self.figure(mean)} ± {f'{std:.3f}' if like_the_mean else self.figure(std)}"
 
     def amount(self, value: float) -> str:
         """Such as a margin: `1 point`, or `0.01`."""

@@ -81,7 +81,7 @@ def test_bold_is_best_underlined_is_second_and_a_dagger_is_not_significantly_wor
     expected = {
         "markdown": ["| 53.00 ± 18.57 † |", "<ins>58.00 ± 12.00</ins> |", "**63.00 ± 12.04** |"],
         "html": [">53.00 &#177; 18.57<sup>&#8224;</sup>", "<u>58.00 &#177; 12.00</u></td>"],
-        "latex": [r"18.57\textsuperscript{\dag{}}", r"\underline{\smash{58.00"],
+        "latex": [r"18.57\textsuperscript{$\dagger$}", r"\underline{\smash{58.00"],
         "table": ["18.57 ~", "12.00 +", "12.04 *"],
     }
     for format, marks in expected.items():

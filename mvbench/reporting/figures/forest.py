@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -11,8 +11,9 @@ from mvbench.records import NEW_VIEW, PREVIOUS_VIEWS
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures import style
 from mvbench.reporting.pairs import PairedComparison
-from mvbench.reporting.safeness import SafenessTest
+from mvbench.reporting.safeness import Claims, SafenessTest
 from mvbench.reporting.sweeps import conditions
+from mvbench.reporting.verdict_text import also_unsafe
 from mvbench.stats.paired import ALPHA, mean_interval
 
 Row = tuple[SafenessTest, PairedComparison]
@@ -28,10 +29,11 @@ _AGAINST = {PREVIOUS_VIEWS: " vs previous", NEW_VIEW: " vs new alone"}
 _CLAIMS = {"incomplete": "incomplete samples", "views": "a new view"}
 
 
-def forests(headlines: Sequence[SafenessTest]) -> Iterator[Drawing]:
+def forests(claims: Claims) -> Iterator[Drawing]:
     """One for each claim and dataset, or several where the rows would not fit on a page."""
     groups: dict[tuple[str, str, str, float], list[Row]] = defaultdict(list)
-    for tested in headlines:
+    harmed = {id(tested) for tested, others in claims if also_unsafe(others)}
+    for tested, _ in claims:
         setting = tested.series.setting
         key = (tested.claim, setting.dataset_title, conditions(setting, "rate"), tested.margin)
         if compared := [each for each in tested.comparisons if each.differences]:
@@ -41,7 +43,8 @@ def forests(headlines: Sequence[SafenessTest]) -> Iterator[Drawing]:
         rows.sort(key=lambda row: order[row[0].series.method.title])
         labels = _labels(rows)
         for start in range(0, len(rows), _MOST_ROWS):
-            yield _forest(rows[start : start + _MOST_ROWS], labels[start : start + _MOST_ROWS])
+            page = slice(start, start + _MOST_ROWS)
+            yield _forest(rows[page], labels[page], [id(t) in harmed for t, _ in rows[page]])
 
 
 def _deciding(tested: SafenessTest, compared: list[PairedComparison]) -> PairedComparison:
@@ -78,7 +81,7 @@ def _labels(rows: list[Row]) -> list[str]:
 
 
 @style.styled()
-def _forest(rows: list[Row], labels: list[str]) -> Drawing:
+def _forest(rows: list[Row], labels: list[str], harmed: list[bool]) -> Drawing:
     first = rows[0][0]
     setting, margin = first.series.setting, first.unit.factor * first.margin
     title = style.literal(f"{setting.dataset_title}: gain from {_CLAIMS[first.claim]}", 50)
@@ -96,10 +99,10 @@ def _forest(rows: list[Row], labels: list[str]) -> Drawing:
     handles.append(axes.axvline(-margin, color="black", ls="--", lw=0.7, label="margin", zorder=1))
     axes.set_yticks([])  # as tick labels, the names would take twice as long to draw
     beside = axes.get_yaxis_transform()
-    for y, label, (_, comparison) in zip(ys, labels, rows, strict=True):
+    for y, label, (_, comparison), harm in zip(ys, labels, rows, harmed, strict=True):
         axes.text(-0.02, y, label, transform=beside, ha="right", va="center", fontsize=7)
-        means = " : ".join(map(first.unit.figure, comparison.means))
-        axes.text(1.02, y, means, transform=beside, va="center", fontsize=6, color=style.GREY)
+        means = " : ".join(map(first.unit.figure, comparison.means)) + (" !" if harm else "")
+        axes.text(1.02, y, means, transform=beside, va="center", fontsize=6)
     axes.set_ylim(n_lines - 0.3, -0.7)
     axes.set_xlabel(style.literal(first.unit.axis(f"change in {first.metric}", "points")))
     figure.suptitle(title)
@@ -111,6 +114,8 @@ def _forest(rows: list[Row], labels: list[str]) -> Drawing:
         f"Thick ones are 90%: a safe verdict needs them to the right of the margin, {-margin:g}. "
         "On the right are the means of the run and of its comparison."
     )
+    if any(harmed):
+        caption += " With !, another metric or set of samples is unsafe."
     if first.claim == "views":
         caption += " Of its two comparisons, a row shows the one that decides."
     if outdated := dict.fromkeys(t.series.method.title for t, _ in rows if t.series.warnings):

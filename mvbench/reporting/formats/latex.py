@@ -90,6 +90,6 @@ def _item(item: Item, is_figure: bool) -> str:
         text = _NEGATIVE.sub("$-$", text).replace(r" \ensuremath{\pm} ", r"\,$\pm$\,")
     elif text.startswith("("):
         text = "{}" + text  # booktabs' rules look ahead for a parenthesis
-    signs = (r"\dag{}" if item.tied else "") + item.mark
+    signs = (r"$\dagger$" if item.tied else "") + item.mark
     mark = rf"\textsuperscript{{{signs}}}" if signs else ""
     return _STYLES[item.emphasis] % text + mark
