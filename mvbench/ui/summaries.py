@@ -58,7 +58,7 @@ def _tags(series: Series, found: Claims) -> dict[str, str]:
         tags[f"verdict.{tested.claim}"] = tested.verdict
         tags[f"verdict_holm.{tested.claim}"] = tested.verdict_holm
         tags[f"also_unsafe.{tested.claim}"] = also_unsafe(others)[:1000]
-        why = markdown_text(f"{sentence(tested)} {beside(tested, others)}")
+        why = markdown_text(f"{beside(tested, others)} {sentence(tested)}")
         paragraphs.append(f"**{_QUESTIONS[tested.claim]}: {tested.verdict}.** {why}")
     if method.pick and method.grid:
         tags["picked"] = assignments(method.grid)
