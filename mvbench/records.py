@@ -23,7 +23,11 @@ NEW_VIEW = "new-view"
 DIAGNOSTICS = "diagnostics"  # no arm: a fit of its own, which enters no table
 
 # Scores that the harness adds to those of the metrics, with the same suffixes for sets of samples.
-N_LABELLED, LARGEST_CLUSTER, SINGLETONS = "n_labelled", "largest_cluster_share", "singleton_share"
+N_LABELLED, LARGEST_CLUSTER, MEAN_CLUSTER = (
+    "n_labelled",
+    "largest_cluster_share",
+    "mean_cluster_size",
+)
 EXTENDED = "_extended"  # the suffix for all samples, once the harness has labelled the incomplete
 
 EARLIER_METHOD = "from an earlier version of the method; run it again"
@@ -169,6 +173,7 @@ class Run:
     oracle_choice: str = ""
     mask_id: str = ""
     data_id: str = ""
+    partition_id: str = ""
     environment: dict[str, str] = field(default_factory=dict)  # hardware, platform and versions
     cell: str = ""
     cache_key: str = ""  # with `dependencies`, it says whether the run can serve again
@@ -223,6 +228,7 @@ class Series(BaseModel):
     scales: dict[str, Scale] = {}  # by metric
     same_draw_as: list[int] = []  # by repeat, the first with the same data and mask but for order
     max_repeats: int | None = None  # set once repeats were added until a verdict was reached
+    after_fixed_test: bool = False  # a verdict was given before `max_repeats` was set
     from_version_1: bool = False  # its verdicts were first given by that release's rule
     first_margin: float | None = None  # if a later run changed it
     outdated: list[str] = []  # why it no longer belongs to the code or data of its name

@@ -66,3 +66,21 @@ class Noisy(Sound):
         if not self.incomplete.any():
             self.rng = self.rng.spawn(1)[0]
         return np.where(self.rng.random(len(labels)) < 0.1, self.guesses(labels), labels)
+
+
+class GuessesInPredictToo(GuessesOnIncomplete):
+    """Both arms guess alike, so that the differences show nothing."""
+
+    def predict(self, Xs):
+        return self.guesses(Xs[0])
+
+
+class Pairs(Sound):
+    def changed(self, labels):
+        return np.arange(len(labels)) // 2
+
+
+class LumpsOneView(Sound):
+    def fit(self, Xs):
+        self.labels_ = super().fit(Xs).labels_ * (len(Xs) > 1)
+        return self

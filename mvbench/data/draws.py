@@ -10,8 +10,8 @@ from numpy.random import RandomState
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest, seed_from
-from mvbench.data.fills import refilled
-from mvbench.data.views import flatten
+from mvbench.data.fills import moved, refilled
+from mvbench.data.views import flatten, presence
 from mvbench.errors import InputError
 from mvbench.plugins.entries import ProtocolEntry
 from mvbench.plugins.parameters import takes
@@ -101,27 +101,42 @@ class DrawDigest:
 
 def draw(dataset: Dataset, spec: DrawSpec) -> Draw:
     rows = np.flatnonzero(dataset.having_any(spec.views)).astype(np.int64)
-    data = source = dataset.select(spec.views)
+    data = _filled_anew(dataset.select(spec.views))
     for position, step in enumerate(spec.steps):
         # Seeded by its own name, a mask stays the same when another protocol joins the chain.
         earlier = sum(other.entry.name == step.entry.name for other in spec.steps[:position])
-        data = _apply(step, data, spec.rng(step.entry.name, step.rate, earlier), spec.repeat)
+        result = _apply(step, data, spec.rng(step.entry.name, step.rate, earlier), spec.repeat)
+        data = _with_filled_cells(result, data)
     order = spec.rng("shuffle").permutation(data.n_samples)
     complete = np.asarray(data.mask.all(axis=1))[order]
     held_out = np.zeros(data.n_samples, bool)
     # The rows are in random order by now, so the first ones are a random sample.
     held_out[np.flatnonzero(complete)[: round(spec.holdout * complete.sum())]] = True
-    if source.mean_filled:
-        data = _filled_anew(data, source, held_out[order.argsort()])
+    if held_out.any():
+        data = _filled_anew(data, held_out[order.argsort()])
     return Draw(data.take(order), rows[order], complete, held_out)
 
 
-def _filled_anew(data: Dataset, source: Dataset, held_out: np.ndarray) -> Dataset:
-    views = dict(data.views)
-    for name, cells in source.mean_filled.items():
-        if name in views and views[name].shape == cells.shape:
-            views[name] = refilled(views[name], source.views[name], cells, held_out)
-    return replace(data, views=views, mean_filled={})
+def _with_filled_cells(result: Dataset, before: Dataset) -> Dataset:
+    """A protocol's result. If it hid anything, the means that filled cells held are out of date."""
+    if not before.mean_filled:
+        return result
+    cells = {
+        name: moved(filled, before.views[name], result.views[name])
+        for name, filled in before.mean_filled.items()
+        if name in result.views and result.views[name].shape == filled.shape
+    }
+    result = replace(result, mean_filled=cells)
+    n_present = [presence([data.views[name]]).sum() for name in cells for data in (before, result)]
+    return result if n_present[::2] == n_present[1::2] else _filled_anew(result)
+
+
+def _filled_anew(data: Dataset, held_out: np.ndarray | None = None) -> Dataset:
+    if not data.mean_filled:
+        return data
+    held_out = np.zeros(data.n_samples, bool) if held_out is None else held_out
+    filled = {n: refilled(data.views[n], cells, held_out) for n, cells in data.mean_filled.items()}
+    return replace(data, views={**data.views, **filled})
 
 
 def _apply(step: Step, dataset: Dataset, rng: RandomState, repeat: int) -> Dataset:

@@ -33,22 +33,18 @@ def fill_absent(Xs: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> Views
     return [np.where(np.isnan(X), value, X) for X, value in zip(Xs, values, strict=True)]
 
 
-def refilled(
-    drawn: np.ndarray, source: np.ndarray, filled: np.ndarray, held_out: np.ndarray
-) -> np.ndarray:
-    """A view after its protocols, with the `filled` cells at the means of what stays visible.
+def refilled(X: np.ndarray, cells: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+    """The view with `cells` at the means of its other cells, outside the rows held out."""
+    rows, cells = flatten([X, cells])
+    visible = np.where(cells | held_out[:, None], np.nan, rows)
+    counts = (~np.isnan(visible)).sum(axis=0)
+    means = np.nansum(visible, axis=0, dtype=np.float64) / np.maximum(counts, 1)
+    return np.where(cells & ~np.isnan(rows), means.astype(np.float32), rows).reshape(X.shape)
 
-    `source` is the view before them, whose means include the values that they have hidden.
-    """
-    shape = drawn.shape
-    drawn, source, filled = flatten([drawn, source, filled])
-    present = ~np.isnan(drawn[:, :1])
-    visible = present & ~held_out[:, None]
-    if visible[~np.isnan(source[:, 0])].all():
-        return drawn.reshape(shape)
-    # A protocol that swaps rows takes their filled cells along.
-    old_means = np.fmax.reduce(source, axis=0, where=filled, initial=np.nan)
-    stale = present & (filled | ((drawn == old_means) & (drawn != source).any(axis=1)[:, None]))
-    known = visible & ~stale
-    means = drawn.sum(axis=0, where=known, dtype=np.float64) / np.maximum(known.sum(axis=0), 1)
-    return np.where(stale, means.astype(np.float32), drawn).reshape(shape)
+
+def moved(cells: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The filled cells, with the places to which a protocol that swaps rows has taken them."""
+    flat, before, after = flatten([cells, before, after])
+    means = np.fmax.reduce(before, axis=0, where=flat, initial=np.nan)
+    changed = (after != before).any(axis=1, keepdims=True)
+    return (flat | (changed & (after == means))).reshape(cells.shape)

@@ -26,9 +26,10 @@ def without_label_copies(
     `heading` the column that held the labels.
     """
     kept, notes = {}, []
+    by_value = _by_value({name: X for name, X in views.items() if X.ndim == 2}, classes)
     for name, X in views.items():
         names = (features or {}).get(name, ())
-        copies = _copies(X, classes, names, heading) if X.ndim == 2 else []
+        copies = sorted({*by_value.get(name, ()), *_by_name(X, classes, names, heading)})
         if len(copies) < X.shape[1]:
             kept[name] = np.delete(X, copies, axis=1) if copies else X
         if copies:
@@ -39,11 +40,10 @@ def without_label_copies(
     return kept, notes
 
 
-def _copies(X: np.ndarray, classes: np.ndarray, names: Sequence[str], heading: str) -> list[int]:
+def _by_name(X: np.ndarray, classes: np.ndarray, names: Sequence[str], heading: str) -> list[int]:
     plain = _plain(heading)
     namesakes = [] if _UNNAMED.fullmatch(plain) else [_plain(name) == plain for name in names]
-    by_name = [at for at in np.flatnonzero(namesakes) if _is_coded(X[:, at], classes.max() + 1)]
-    return sorted({*map(int, by_name), *_by_value(X, classes)})
+    return [int(at) for at in np.flatnonzero(namesakes) if _is_coded(X[:, at], classes.max() + 1)]
 
 
 def _plain(name: str) -> str:
@@ -55,15 +55,31 @@ def _is_coded(column: np.ndarray, n_classes: int) -> bool:
     return len(np.unique(column[~np.isnan(column)])) <= 2 * n_classes + 1
 
 
-def _by_value(X: np.ndarray, classes: np.ndarray) -> list[int]:
+def _by_value(views: Mapping[str, np.ndarray], classes: np.ndarray) -> dict[str, list[int]]:
     """The columns that the class decides, if together they tell every class from the others.
 
-    That finds the labels in any coding, and their dummy columns.
+    That finds the labels in any coding, and their dummy columns, in one view or across several.
     """
+    found = {name: decided for name, X in views.items() if (decided := _decided(X, classes))}
+    alone = {name for name, (_, codes) in found.items() if _tells_apart(codes)}
+    n_classes = len(np.unique(classes[classes >= 0]))
+    parts = {
+        n: codes for n, (_, codes) in found.items() if n not in alone and len(codes) == n_classes
+    }
+    together = parts if parts and _tells_apart(np.hstack(list(parts.values()))) else {}
+    return {name: found[name][0] for name in (*alone, *together)}
+
+
+def _tells_apart(codes: np.ndarray) -> bool:
+    return len(np.unique(codes, axis=0)) == len(codes)
+
+
+def _decided(X: np.ndarray, classes: np.ndarray) -> tuple[list[int], np.ndarray] | None:
+    """The columns whose value follows from the class, and their values in each class."""
     rows = np.flatnonzero((classes >= 0) & ~_absent(X))
     _, members, sizes = np.unique(classes[rows], return_inverse=True, return_counts=True)
     if len(sizes) < 2 or _log_partitions(sizes) < math.log(X.shape[1] / _CHANCE):
-        return []
+        return None
     by_class = np.split(rows[members.argsort(kind="stable")], sizes.cumsum()[:-1])
     codes = np.array([np.fmax.reduce(X[some[:20]]) for some in by_class])
     columns = np.flatnonzero(np.ptp(codes, axis=0) > 0)
@@ -74,8 +90,7 @@ def _by_value(X: np.ndarray, classes: np.ndarray) -> list[int]:
         n_known[columns] += (~np.isnan(values)).sum(axis=0)
         columns = columns[((values == expected) | np.isnan(values)).all(axis=0)]
     columns = columns[2 * n_known[columns] > len(rows)]
-    tells_apart = columns.size and len(np.unique(codes[:, columns], axis=0)) == len(sizes)
-    return columns.tolist() if tells_apart else []
+    return (columns.tolist(), codes[:, columns]) if columns.size else None
 
 
 def _absent(X: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from mvbench.experiment.schedule import Schedule, make_schedule
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.sample_tables import LABELS, read_labels
 from mvbench.fitting.scoring import score
-from mvbench.records import SINGLETONS, Run
+from mvbench.records import MEAN_CLUSTER, Run
 from mvbench.storage.importing import kept_beside, require_same_draws
 from mvbench.storage.store import Store
 from mvbench.workers.executors import executor_for
@@ -91,7 +91,7 @@ def _save_plan(plan: Plan, store: Store) -> Schedule:
 def _score_anew(cell: Cell, run: Run, plan: Plan, store: Store) -> bool:
     """Add the scores that the run lacks, from its stored labels. False if a new metric cannot."""
     added = [metric for metric in cell.metrics if metric.name not in run.metrics]
-    is_from_version_1 = SINGLETONS not in run.scores
+    is_from_version_1 = MEAN_CLUSTER not in run.scores
     if not (added or is_from_version_1) or run.status != "finished":
         return True
     drawn = draw(plan.datasets[cell.dataset_id], cell.draw).keep(cell.views)

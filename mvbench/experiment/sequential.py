@@ -38,7 +38,8 @@ def _wanted(planned: list[Series], plan: Plan, done: dict[str, int], most: int) 
     counts = {key: min(series.repeats, most) for key, series in sound.items()}
     if all(count <= done[key] for key, count in counts.items()):
         for tested in safeness_tests(Results("", planned)):
-            if tested.headline and tested.claim in plan.claims and tested.more_repeats_may_decide:
+            is_open = tested.more_repeats_may_decide if tested.headline else tested.heads_for_harm
+            if is_open and tested.claim in plan.claims:
                 count = next_count(tested.series.repeats, most)
                 for key in sound.keys() & (tested.series.candidates or [tested.series.key]):
                     counts[key] = max(counts[key], count)

@@ -15,12 +15,12 @@ from mvbench.io.loading import load_with, names_file
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.plugins.parameters import plain
-from mvbench.records import LARGEST_CLUSTER, N_LABELLED, SINGLETONS, DataRecord, Setting
+from mvbench.records import LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED, DataRecord, Setting
 
 _FIELDS = {
     *("dataset", "views", "protocol", "rate", "holdout", "seed", "repeat", "status", "reason"),
     *("method", "label", "params", "revision", "fill", "oracle", "variant", "outdated"),
-    *("risk", "cpu_seconds", "peak_mb", N_LABELLED, LARGEST_CLUSTER, SINGLETONS),
+    *("risk", "cpu_seconds", "peak_mb", N_LABELLED, LARGEST_CLUSTER, MEAN_CLUSTER),
 }
 
 
@@ -126,8 +126,11 @@ def _load(name: str, experiment: Experiment, max_mb: float | None) -> LoadedData
 def _without_label_copies(dataset: Dataset) -> Dataset:
     """For data that came from Python or from a plugin. The readers of files have done it."""
     views, notes = without_label_copies(dataset.views, dataset.classes)
-    if not notes or not views:  # without any other feature, it is generated data without noise
+    if not notes:
         return dataset
+    if not views:  # as in generated data without noise
+        note = "Every feature is a copy of the labels, so the scores say nothing of a method."
+        return replace(dataset, notes=(*dataset.notes, note))
     kept = dataset.having_any(list(views))
     return replace(
         dataset.take(kept),

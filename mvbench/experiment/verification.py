@@ -16,7 +16,7 @@ from mvbench.experiment.progress import CellProgress
 from mvbench.experiment.reruns import Replanner, names_of, repeats_within
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.environment import NUMERICAL_LIBRARIES
-from mvbench.records import CellPosition, Run, Series
+from mvbench.records import LARGEST_CLUSTER, MEAN_CLUSTER, CellPosition, Run, Series
 from mvbench.reporting.arms import identifying_fields
 from mvbench.workers.executors import executor_for
 from mvbench.workers.resources import Resources
@@ -24,6 +24,7 @@ from mvbench.workers.resources import Resources
 TOLERANCE = 0.005
 N_PROBES, PROBE_FACTOR = 3, 3
 _COSTS = ("cpu_seconds", "peak_mb")
+_SIZES = (LARGEST_CLUSTER, MEAN_CLUSTER)  # one sample can move these more than any score
 
 
 @dataclass
@@ -168,7 +169,7 @@ def _largest_difference(one: Run, other: Run, left_out: set[str]) -> tuple[float
     differences = [
         (abs(other.scores.get(name, math.inf) - value) / max(1, abs(value)), name)
         for name, value in one.scores.items()
-        if not name.startswith((*_COSTS, *left_out))
+        if not name.startswith((*_COSTS, *_SIZES, *left_out))
     ]
     return max(differences, default=(0, ""))
 

@@ -14,7 +14,7 @@ from mvbench.fitting.diagnosis import FILE, diagnose
 from mvbench.fitting.environment import environment
 from mvbench.fitting.fit import Fit, fit_on_draw
 from mvbench.fitting.sample_tables import sample_tables
-from mvbench.fitting.scoring import best_of, missing_rates, score
+from mvbench.fitting.scoring import best_of, missing_rates, partition_id, score
 from mvbench.fitting.shared_work import SharedWork
 from mvbench.methods.loading import LoadedMethods, PrivateImports
 from mvbench.methods.resolving import ResolvedMethod
@@ -50,6 +50,7 @@ class CellRunner:
             labels = fit.labelings[run.oracle_choice]
             scores = score(drawn, labels, cell.metrics)
             run.scores, run.reason = scores.values | fit.figures, scores.reason
+            run.partition_id = partition_id(drawn, labels)
             if cell.diagnosed:
                 diagnosis = diagnose(fit.estimator, fit.curves, drawn, fit.training, cell.metrics)
                 run.traces = diagnosis.scores | {"consistency": diagnosis.consistency}

@@ -7,11 +7,12 @@ from itertools import product
 
 import numpy as np
 
+from mvbench.data.digests import digest
 from mvbench.data.draws import Draw
 from mvbench.errors import Unsuitable
 from mvbench.fitting.extension import extended
 from mvbench.plugins.entries import MetricEntry
-from mvbench.records import EXTENDED, LARGEST_CLUSTER, N_LABELLED, SINGLETONS
+from mvbench.records import EXTENDED, LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED
 
 
 @dataclass
@@ -44,22 +45,28 @@ def score(draw: Draw, labels: np.ndarray, metrics: Sequence[MetricEntry]) -> Sco
             values[metric.name + suffix] = value
     has_class = draw.dataset.classes >= 0
     for suffix, (_, rows) in sets.items():
-        if suffix != EXTENDED and (count := (rows & has_class).sum()):
-            values[N_LABELLED + suffix] = float(count)
-    for suffix in ("", "_complete"):
-        values |= _cluster_sizes(labels[sets[suffix][1]], suffix)
+        if suffix != EXTENDED and rows.any():
+            values |= _cluster_sizes(labels[rows], suffix)
+            if count := (rows & has_class).sum():
+                values[N_LABELLED + suffix] = float(count)
     return Scores(values, " ".join(reasons))
 
 
 def _cluster_sizes(labels: np.ndarray, suffix: str) -> dict[str, float]:
     """By which a degenerate partition is known."""
     sizes = np.unique(labels, return_counts=True)[1]
-    if not len(sizes):
-        return {}
     return {
         LARGEST_CLUSTER + suffix: float(sizes.max() / len(labels)),
-        SINGLETONS + suffix: float((sizes == 1).sum() / len(labels)),
+        MEAN_CLUSTER + suffix: float(sizes.mean()),
     }
+
+
+def partition_id(draw: Draw, labels: np.ndarray) -> str:
+    """Equal for the same clusters, whatever their numbers and the order of the samples."""
+    _, first, members = np.unique(
+        labels[draw.rows.argsort()], return_index=True, return_inverse=True
+    )
+    return digest(first[members].astype(np.int64))
 
 
 def best_of(labelings: Mapping[str, np.ndarray], draw: Draw, metric: MetricEntry) -> str:

@@ -44,5 +44,10 @@ def _unfinished(results: Results) -> Iterator[str]:
 def _strict_causes(claims: Claims) -> Iterator[str]:
     if harmed := sum(any(each.verdict == "unsafe" for each in others) for _, others in claims):
         yield f"{harmed} unsafe beside the headline"
+    if flawed := sum(
+        any(headline.flaws.of_run.values()) or any(t.flaws.mostly_fails_the_rest for t in others)
+        for headline, others in claims
+    ):
+        yield f"{flawed} degenerate or at chance on some set of samples"
     if unseen := sum(headline.lacks_all_samples for headline, _ in claims):
         yield f"the incomplete samples of {counted(unseen, 'setting')} were not compared"

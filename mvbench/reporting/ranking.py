@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mvbench.reporting.document import Item, Table, in_legend
+from mvbench.reporting.partitions import always_degenerate
 from mvbench.reporting.scores import Score, SettingScores, same_draws
 from mvbench.reporting.sentences import p_value
 from mvbench.stats.paired import ALPHA
@@ -46,7 +47,8 @@ class Ranking:
         if self.left_out:
             names = ", ".join(self.left_out)
             parts.append(
-                f"Left out, as oracles, points of a grid or short of repeats or samples: {names}."
+                "Left out, as oracles, points of a grid, degenerate, or short of repeats or "
+                f"samples: {names}."
             )
         if self.n_settings_left_out:
             parts.append(
@@ -69,7 +71,8 @@ def ranking(fields: Sequence[SettingScores], needed: Collection[str] = ()) -> Ra
     competing = [t for t in oracles if t not in points and (not oracles[t] or t in needed)]
     usable: list[dict[str, Score]] = []
     for scores in fields:
-        whole = {s.method.title: s for s in scores if s.whole and s.method.title in competing}
+        sound = (s for s in scores if s.whole and not always_degenerate(s.series))
+        whole = {s.method.title: s for s in sound if s.method.title in competing}
         wanted = not needed or any(title in whole for title in needed)
         if len(whole) > 1 and wanted and same_draws(list(whole.values())):
             usable.append(whole)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from mvbench.records import COMPLETE_ONLY, EXTENDED, NEW_VIEW, PREVIOUS_VIEWS, Results, Series
 from mvbench.reporting.pairs import PairedComparison
-from mvbench.reporting.partitions import MIN_LABELLED, flaws
+from mvbench.reporting.partitions import DEGENERATE, MIN_LABELLED, flaws
 from mvbench.reporting.samples import mean_labelled
 from mvbench.reporting.scores import Score
 from mvbench.reporting.units import RISK, Unit, unit_of
@@ -16,6 +16,7 @@ from mvbench.stats.verdict import Evidence, Verdict, holm_verdicts
 
 _AGAINST = {"incomplete": (COMPLETE_ONLY,), "views": (PREVIOUS_VIEWS, NEW_VIEW)}
 _SUFFIX = {"complete": "_complete", "held-out": "_held_out", "all": ""}
+_THE_REST = {"held-out": "_held_out", "all": "_incomplete"}
 _NOT_PLANNED = {
     "incomplete": "No sample is incomplete, so there is nothing to compare.",
     "views": "There is no other view to compare with.",
@@ -24,13 +25,14 @@ _NOT_PLANNED = {
 
 @dataclass(frozen=True)
 class Flaws:
-    """Of the partitions of the complete samples under one claim, by repeat.
+    """Of the partitions under one claim, by repeat.
 
-    A run need only match the better of two comparisons, so one of them may well find nothing.
+    A run need only match the better of two comparisons, so one of them may well be at chance.
     """
 
-    of_run: dict[int, str]
+    of_run: dict[int, str]  # on the complete samples, as are
     of_comparisons: dict[str, dict[int, str]]
+    of_the_rest: dict[int, str]  # the run's, on the incomplete or held-out samples of a test
 
     @cached_property
     def _without_comparison(self) -> list[bool]:
@@ -48,7 +50,14 @@ class Flaws:
 
     @property
     def bars_safe(self) -> bool:
-        return self.doubts_comparison or any(self.of_run.values())
+        """A run at chance beside a sound comparison is for the test of d to judge."""
+        arms = (self.of_run, *self.of_comparisons.values())
+        is_degenerate = any(text.startswith(DEGENERATE) for arm in arms for text in arm.values())
+        return is_degenerate or self.doubts_comparison or any(self.of_the_rest.values())
+
+    @property
+    def mostly_fails_the_rest(self) -> bool:
+        return 2 * sum(map(bool, self.of_the_rest.values())) > len(self.of_the_rest)
 
 
 @dataclass
@@ -128,12 +137,17 @@ class SafenessTest:
         )
 
     @property
-    def more_repeats_may_decide(self) -> bool:
+    def heads_for_harm(self) -> bool:
+        """Whether it is undecided, with a mean loss beyond the margin."""
         if self.verdict != "inconclusive" or self.repeats_itself:
             return False
-        tests = [each.test for each in self.comparisons if not each.negligible]
-        heads_for_harm = any((test.mean_diff or 0) < -self.margin for test in tests)
-        return heads_for_harm or not (self.evidence.doubted or self.evidence.lost_runs)
+        tests = (each.test for each in self.comparisons if not each.negligible)
+        return any((test.mean_diff or 0) < -self.margin for test in tests)
+
+    @property
+    def more_repeats_may_decide(self) -> bool:
+        barred = self.evidence.doubted or self.evidence.lost_runs or self.repeats_itself
+        return self.heads_for_harm or (self.verdict == "inconclusive" and not barred)
 
     def repeats_to_decide(self, sequential: bool) -> int | None:
         """For an inconclusive verdict: one harmful comparison decides it, or else all must."""
@@ -188,12 +202,12 @@ def _tests_of_claim(series: Series, claim: str, margin: float) -> Iterator[Safen
     if claim == "incomplete" or series.method.risk_across_views:
         metrics[RISK] = (False, series.method.risk_margin)
     arms = {name: series.arms[name] for name in _AGAINST[claim] if name in series.arms}
-    found = Flaws(
-        flaws(series, series.full, "_complete"),
-        {name: flaws(series, arm, "_complete") for name, arm in arms.items()},
-    )
+    of_run = flaws(series, series.full, "_complete")
+    of_comparisons = {name: flaws(series, arm, "_complete") for name, arm in arms.items()}
     # Under `views`, the arms may label different samples, so "all" would not be paired.
     for samples in _SUFFIX if claim == "incomplete" else ("complete", "held-out"):
+        rest = flaws(series, series.full, _THE_REST[samples]) if samples in _THE_REST else {}
+        found = Flaws(of_run, of_comparisons, rest)
         for metric, (higher, its_margin) in metrics.items():
             comparisons = [
                 _compare(series, claim, against, metric, samples, higher, its_margin)

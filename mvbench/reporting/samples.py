@@ -42,20 +42,25 @@ def incomplete_share(series: Series, variant: str = FULL) -> float | None:
 
 
 def incomplete_in_words(all_series: Iterable[Series]) -> str:
-    """Beside each rate. Datasets with the same shares are named together."""
+    """Beside each rate. Settings with the same shares are named together."""
     shares: dict[str, dict[float | None, list[float]]] = defaultdict(lambda: defaultdict(list))
+    datasets = {}
     for series in all_series:
-        if (share := incomplete_share(series)) is not None and (share or series.setting.rate):
-            shares[series.setting.dataset_title][series.setting.rate].append(share)
+        setting = series.setting
+        if (share := incomplete_share(series)) is not None and (share or setting.rate):
+            shares[setting.title_without_rate][setting.rate].append(share)
+            datasets[setting.title_without_rate] = setting.dataset_title
+    dataset_suffices = len(set(datasets.values())) == len(datasets)
     alike = defaultdict(list)
-    for dataset, by_rate in shares.items():
+    for title, by_rate in shares.items():
         parts = (
             f"{fmean(by_rate[rate]):.0%}" + ("" if rate is None else f" at rate {rate:g}")
             for rate in sorted(by_rate, key=lambda rate: rate or 0)
         )
-        alike[", ".join(parts)].append(dataset)
+        alike[", ".join(parts)].append(datasets[title] if dataset_suffices else title)
     groups = [
-        f"{text} ({', '.join(names)})" if len(alike) > 1 else text for text, names in alike.items()
+        f"{text} ({' and '.join(names)})" if len(alike) > 1 else text
+        for text, names in alike.items()
     ]
     return f"Incomplete samples: {'; '.join(groups)}." if groups else ""
 

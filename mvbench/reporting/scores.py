@@ -87,6 +87,8 @@ class Score:
             return repeat
         # A score without labels may come from a subsample, which changes with the shuffle.
         names = [name for name in self.series.metrics if name not in self.series.label_free]
+        if not names and self.run(repeat).partition_id:
+            return draws[repeat], self.run(repeat).partition_id
         rounded = (round(scores.get(name, 0), 6) for name in names or self.series.metrics)
         return draws[repeat], *rounded
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mvbench.records import Results, Series
 from mvbench.reporting.pairs import PairedComparison
-from mvbench.reporting.partitions import degeneracy
+from mvbench.reporting.partitions import always_degenerate
 from mvbench.reporting.scores import Score, SettingScores, same_draws, scores_of
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, holm
 
@@ -33,7 +33,7 @@ def _decide_standings(scores: SettingScores) -> None:
         for score in scored:
             score.notes.append(f"not ranked: {OTHER_DATA}")
         return
-    ranked = [score for score in scored if score.whole and score.fair and not _degenerate(score)]
+    ranked = [s for s in scored if s.whole and s.fair and not always_degenerate(s.series)]
     if not ranked or len(scored) < 2:
         return
     if max(len(score.by_repeat) for score in ranked) >= MIN_PAIRS:
@@ -43,11 +43,6 @@ def _decide_standings(scores: SettingScores) -> None:
         ranked = [score for score in ranked if len(score.by_repeat) >= MIN_PAIRS]
     _place(ranked)
     _test_against_the_best(ranked)
-
-
-def _degenerate(score: Score) -> bool:
-    """Singletons have perfect purity."""
-    return all(degeneracy(score.series, run) for run in score.arm.finished)
 
 
 def _place(ranked: SettingScores) -> None:

@@ -66,6 +66,12 @@ def beside(headline: SafenessTest, others: list[SafenessTest]) -> str:
         rule = f"; {EXTENSION}" if first.comparisons[0].extended else ""
         parts.append(f"Beside the headline, unsafe on: {also_unsafe(others)}.")
         parts.append(f"On {where} samples: {both_scores(first)}{rule}.")
+    suspect = ", ".join(f"{t.metric} ({t.samples})" for t in others if t.heads_for_harm)
+    if suspect and headline.verdict == "safe":
+        parts.append(f"Undecided, with a mean loss beyond the margin: {suspect}.")
+    failing = (tested for tested in others if tested.flaws.mostly_fails_the_rest)
+    if not any(headline.flaws.of_run.values()):
+        parts += dict.fromkeys(_as_sentence(note) for t in failing for note in _on_the_rest(t))
     if headline.lacks_all_samples:
         advice = "--method, to fit it here" if headline.series.method.imported else "--safeness"
         parts.append(
@@ -83,9 +89,9 @@ def reasons(tested: SafenessTest) -> list[str]:
     """What keeps the figures from meaning what they seem to."""
     found = tested.flaws
     notes = in_words("the run's", found.of_run)
-    if found.doubts_comparison:
-        for against, flaws in found.of_comparisons.items():
-            notes += in_words(f"for {_AGAINST[against]}, the", flaws)
+    notes += [] if notes else _on_the_rest(tested)
+    for against, flaws in found.of_comparisons.items():
+        notes += in_words(f"for {_AGAINST[against]}, the", flaws)
     if (n := tested.n_labelled) is not None and n < FEW:
         few = (
             f"too few for a safe verdict, which needs {MIN_LABELLED}" if n < MIN_LABELLED else "few"
@@ -97,9 +103,18 @@ def reasons(tested: SafenessTest) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
+def _on_the_rest(tested: SafenessTest) -> list[str]:
+    samples = "incomplete" if tested.samples == "all" else tested.samples
+    return in_words(f"on the {samples} samples, the run's", tested.flaws.of_the_rest)
+
+
+def _as_sentence(note: str) -> str:
+    return f"{note[0].upper()}{note[1:]}."
+
+
 def objections(tested: SafenessTest) -> list[str]:
     """The sentences that must stand beside the verdict wherever it is shown."""
-    parts = [f"{note[0].upper()}{note[1:]}." for note in reasons(tested)]
+    parts = list(map(_as_sentence, reasons(tested)))
     if tested.flaws.void:
         parts.append("A comparison that finds no clusters cannot be harmed, so it shows nothing.")
     elif tested.flaws.bars_safe and tested.verdict != "unsafe":
@@ -121,6 +136,11 @@ def sentence(tested: SafenessTest, with_objections: bool = True) -> str:
         parts.append(
             f"The test is sequential, and stopped at {series.repeats} of at most "
             f"{max(series.max_repeats or 0, series.repeats)} repeats."
+        )
+    if series.after_fixed_test:
+        parts.append(
+            "A test of a fixed number of repeats came before it, and the two together give a "
+            "false verdict somewhat more often than 1 time in 20."
         )
     if lost := tested.evidence.lost_runs:
         parts.append(

@@ -36,6 +36,7 @@ class _RepeatFields(BaseModel):
     status: Status = "finished"
     reason: str = ""
     oracle_choice: str = ""
+    partition_id: str = ""
     environment: int = Field(0, ge=0)
 
 
@@ -53,6 +54,7 @@ class _Line(BaseModel):
     scales: dict[_Name, Scale] = {}
     same_draw_as: list[int] = []
     max_repeats: int | None = None
+    after_fixed_test: bool = False
     from_version_1: bool = False
     claims: list[Claim]
     margin: float = Field(ge=0, lt=1)

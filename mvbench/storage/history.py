@@ -26,6 +26,7 @@ def succeeding(series: Series, earlier: Series | None) -> Series:
         if name not in earlier.arms or arm.cells != earlier.arms[name].cells[: len(arm.cells)]
     }
     margin_moved = earlier.claims and series.claims and series.margin != earlier.margin
+    was_tested = series.sequential and bool(earlier.claims) and not earlier.sequential
     update = {
         "arms": arms,
         "metrics": earlier.metrics | series.metrics,
@@ -36,6 +37,7 @@ def succeeding(series: Series, earlier: Series | None) -> Series:
         "scales": earlier.scales | series.scales,
         "same_draw_as": series.same_draw_as + earlier.same_draw_as[len(series.same_draw_as) :],
         "max_repeats": max(series.max_repeats or 0, earlier.max_repeats or 0) or None,
+        "after_fixed_test": earlier.after_fixed_test or was_tested,
         "first_repeats": earlier.first_repeats,
         "diagnostics": series.diagnostics or earlier.diagnostics,
     }

@@ -16,7 +16,9 @@ TESTS = Path(__file__).parents[1]
 FAULTS = {
     "OneCluster": ("undefined", "degenerate (all samples in one cluster) in 5 of 5 repeats"),
     "NearlyOneCluster": ("undefined", "degenerate (nearly all samples in one cluster)"),
-    "Singletons": ("undefined", "each in a cluster of its own) in 5 of 5 repeats"),
+    "Singletons": ("undefined", "each sample in a cluster of its own) in 5 of 5 repeats"),
+    "Pairs": ("undefined", "degenerate (far more clusters than asked for"),
+    "GuessesInPredictToo": ("safe", "partition is no better than chance by ari in 5 of 5"),
     "Random": ("undefined", "no better than chance by ari in 5 of 5 repeats"),
     "GuessesOnIncomplete": ("safe", "unsafe on: acc (all), nmi (all)"),
     "CollapsesAtTimes": ("inconclusive", "rules out a safe verdict"),
@@ -60,9 +62,9 @@ def test_the_terminal_the_report_the_gate_and_mlflow_name_the_fault(cli, method)
         assert fault in text
         assert all(score in text for score in scores)
     assert summary.data.metrics["complete-only/mean_against"] == row.mean_against
-    assert ("acc (all)" in summary.data.tags["also_unsafe.incomplete"]) == (verdict == "safe")
+    assert ("acc (all)" in summary.data.tags["also_unsafe.incomplete"]) == ("unsafe" in fault)
     assert gate.returncode == (verdict != "safe")
-    assert cli("gate", "default", "--strict").returncode == 1
+    assert cli("gate", "default", "--strict", "--only-unsafe").returncode == 1
 
 
 @pytest.mark.parametrize("method", ["cca", "Sound"])
@@ -81,6 +83,20 @@ def test_nor_is_it_safe_without_labels(workdir, method):
     row = headline()
     assert row.verdict == "undefined"
     assert "degenerate" in row.note or "no better than chance" in row.note
+
+
+def test_nor_beside_one_degenerate_comparison_of_two(workdir):
+    run("LumpsOneView", mvbench.load_dataset("synthetic"), rates=[], holdout=0.2)
+    row = headline()
+    assert row.verdict == "inconclusive"
+    assert "for the new view alone, the partition is degenerate" in row.reason
+
+
+def test_identical_partitions_are_one_observation_whatever_a_subsample_scores(workdir):
+    for method in ("Sound", "cca"):
+        rows = run(method, separated(2100, labelled=False), clusters=3, rates=[], safeness=False)
+    assert rows.silhouette.nunique() > 2
+    assert mvbench.compare("default", "Sound").n_distinct.tolist() == [1]
 
 
 def test_one_dominant_class_is_no_degeneracy(workdir):
@@ -123,6 +139,9 @@ def test_a_run_says_on_which_samples_it_was_scored_and_how_many_are_incomplete(c
     assert f"{share:.0%} of samples incomplete" in text
     assert f"Incomplete samples: {share:.0%} at rate 0.5" in words(cli("report", "default"))
     assert mvbench.report("default").missing_samples.tolist() == pytest.approx([share])
+    cli("run", "--dataset", "d.npz", *flags, "--protocol", "samples", "--method", "toy.py:Plain")
+    text = words(cli("compare", "default", "--method", "kmeans"))
+    assert f"{share:.0%} at rate 0.5 (d.npz, 4 views, cells); 50% at rate 0.5" in text
 
 
 def test_identical_repeats_are_one_observation(cli):

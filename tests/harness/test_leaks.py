@@ -49,7 +49,9 @@ def altered(Xs, drawn):
 @given(
     seed=st.integers(0, 1000),
     fill=st.sampled_from(FILLS),
-    protocol=st.sampled_from(["samples", "cells", "per-view", "by-class", "samples+misalign"]),
+    protocol=st.sampled_from(
+        ["samples", "cells", "per-view", "by-class", "samples+misalign", "samples+noisy"]
+    ),
     rate=st.sampled_from([0.2, 0.5]),
     holdout=st.sampled_from([0, 0.3]),
 )
@@ -57,7 +59,7 @@ def test_hidden_values_change_nothing_that_a_method_is_given(
     tmp_path_factory, seed, fill, protocol, rate, holdout
 ):
     path, (Xs, labels) = tmp_path_factory.mktemp("d") / "d.npz", with_gaps(seed)
-    holdout = 0 if "misalign" in protocol else holdout  # which moves held-out rows into view
+    holdout = 0 if "+" in protocol else holdout  # these corrupt a view with its held-out rows too
     keys = {"fill": fill, "protocols": [protocol], "rates": [rate], "holdout": holdout}
     save(path, Xs, labels)
     first = first_draw(path, seed=seed, **keys)
@@ -78,6 +80,30 @@ def test_a_cell_takes_the_mean_of_the_visible_cells_of_its_feature(tmp_path):
         visible = X[5:][drawn.rows][present]
         expected = np.where(np.isnan(visible), np.nanmean(visible, axis=0), visible)
         np.testing.assert_allclose(got[present], expected, rtol=1e-5)
+
+
+def test_nor_when_the_user_hides_them(tmp_path):
+    Xs, labels = with_gaps(0)
+    mask = np.column_stack([np.arange(N) >= 20, np.ones((N, 2), bool)])
+    draws = []
+    for shift in (0, 100):
+        save(tmp_path / "d.npz", [Xs[0] + shift * ~mask[:, :1], *Xs[1:]], labels)
+        draws.append(first_draw(mvbench.load_dataset(tmp_path / "d.npz", fill="mean").hide(mask)))
+    assert draws[0].data_id == draws[1].data_id
+
+
+def test_where_nothing_is_hidden_the_values_are_those_that_were_read(tmp_path):
+    save(tmp_path / "d.npz", *with_gaps(0))
+    loaded = mvbench.load_dataset(tmp_path / "d.npz", fill="mean")
+    plain = mvbench.Dataset(loaded.views, loaded.labels)
+    for protocol in ("none", "noisy", "misalign"):
+        assert len({first_draw(d, protocols=[protocol]).data_id for d in (loaded, plain)}) == 1
+
+
+def test_dummy_columns_across_views(tmp_path):
+    noise = np.random.default_rng(0).normal(size=(N, 3))
+    save(tmp_path / "d.npz", [np.column_stack([noise, k == CLASSES]) for k in (0, 1)], CLASSES)
+    assert [X.shape[1] for X in mvbench.load_dataset(tmp_path / "d.npz").Xs] == [3, 3]
 
 
 def test_nor_do_they_change_a_score(workdir):
@@ -161,5 +187,7 @@ def test_in_arrays_and_in_data_from_python(workdir, capfd):
         mvbench.load_dataset("d.npz")
 
 
-def test_generated_data_without_noise_stays_whole():
-    assert len(first_draw("synthetic", set={"synthetic": {"noise": 0}}).dataset.views) == 3
+def test_generated_data_without_noise_stays_whole_with_a_note():
+    dataset = first_draw("synthetic", set={"synthetic": {"noise": 0}}).dataset
+    assert len(dataset.views) == 3
+    assert "Every feature is a copy of the labels" in dataset.notes[-1]

@@ -74,6 +74,22 @@ def test_only_open_verdicts_get_more_repeats_and_a_later_command_goes_on(cli):
     assert mvbench.safeness("theirs").query("headline").p_safe.tolist() == rows.p_safe.tolist()
 
 
+def test_suspected_harm_beside_a_safe_headline_gets_more_repeats(cli):
+    keys = {"rates": [0.04], "seed": 1002, "set": {"synthetic": {"n_samples": 200}}}
+    _, rows = run("GuessesOnIncomplete", max_repeats=5, **keys)
+    assert rows.verdict.tolist() == ["safe"]
+    assert "Undecided, with a mean loss beyond the margin" in cli("gate", "default").stdout
+    assert run("GuessesOnIncomplete", max_repeats=40, **keys)[1].n_pairs.item() > 5
+    assert cli("gate", "default", "--strict").returncode == 1
+
+
+def test_a_fixed_test_before_the_sequential_one_is_said(cli):
+    for settings in ({}, {"max_repeats": 6}):
+        run("Sound", **settings)
+        text = " ".join(cli("safeness", "default").stdout.split())
+        assert ("fixed number of repeats came before" in text) == bool(settings)
+
+
 def test_added_repeats_have_the_masks_of_a_fixed_design(workdir):
     added = run("Noisy", repeats=2, max_repeats=6, margin=0)[0]
     fixed = run("Noisy", repeats=6, name="fixed")[0]
