@@ -39,6 +39,9 @@ def test_a_script_runs_and_its_tables_keep_their_fields_and_rows(workdir):
     with tarfile.open(V1 / "project.tar.xz") as project:
         then = json.load(project.extractfile("./tables.json"))
     now = json.loads(Path("tables.json").read_text())
+    # The verdicts on all samples are new for methods without `predict`.
+    verdicts = now["safeness study"]
+    verdicts["data"] = [r for r in verdicts["data"] if not r[verdicts["columns"].index("extended")]]
     for name, table in then.items():
         assert set(table["columns"]) <= set(now[name]["columns"]), name
         assert len(table["data"]) == len(now[name]["data"]), name
