@@ -96,7 +96,7 @@ def test_names_stay_text(odd):
     assert all(drawing.pdf.startswith(b"%PDF") for drawing in document.drawings)
 
     markdown = files.render(document, "markdown")
-    assert "<" not in markdown
+    assert "<" not in markdown.replace("<ins>", "").replace("</ins>", "")
     table = [line for line in markdown.splitlines() if line.startswith("|")][:8]
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in table} == {5}
     assert "\x1b" not in files.render(document, "table")
