@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from statistics import fmean
 
-from benchmarks.results.shipped import rows_of, score, seconds, shipped
+from benchmarks.results.shipped import revision_mark, rows_of, score, seconds, shipped
 from mvbench.records import Series
 from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.published import PublishedFigures
@@ -48,11 +48,12 @@ def _accuracy(series: Series | None) -> float:
 def headline() -> str:
     measured = by_dataset()
     datasets = [measured["bdgp"], measured["mnist-usps"]]
-    verdicts = {f.series.key: f.verdict for f in safeness_tests(shipped(TABLE_1)) if f.headline}
+    verdicts = {t.series.key: t for t in safeness_tests(shipped(TABLE_1)) if t.headline}
 
     def cells(series: Series) -> list[str]:
-        paper = PERCENT.figure(published(series))
-        return [score(series), paper, verdicts[series.key], seconds(series)]
+        paper, tested = PERCENT.figure(published(series)), verdicts[series.key]
+        means = " : ".join(map(PERCENT.figure, tested.comparisons[0].means))
+        return [score(series), paper, f"{tested.verdict} ({means})", seconds(series)]
 
     beside = ["Paper", "Verdict", "CPU s"]
     return grid(
@@ -73,6 +74,7 @@ def agreement() -> str:
             ]
             if gaps := [_accuracy(series) - paper for series, paper in pairs if paper is not None]:
                 span = " to ".join(dict.fromkeys(map(PERCENT.change, (min(gaps), max(gaps)))))
+                title += max(revision_mark(series) for series, _ in pairs)
                 rows.append([dataset, title, _outcome(gaps), span, f"{len(gaps)} of {len(RATES)}"])
     return grid(["Dataset", "Method", "Outcome", "Ours minus the paper's", "Rates run"], rows, 3)
 

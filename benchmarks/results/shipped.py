@@ -36,7 +36,12 @@ def score(series: Series | None, metric: str = "acc", variant: str = FULL) -> st
         if values
         else ""
     )
-    return "; ".join(filter(None, [text, *shortfalls(series.arms[variant]), *series.warnings]))
+    notes = [*shortfalls(series.arms[variant]), *series.outdated]
+    return "; ".join(filter(None, [text + revision_mark(series), *notes]))
+
+
+def revision_mark(series: Series) -> str:
+    return " ‡" if series.method.differs_in else ""
 
 
 def seconds(series: Series | None) -> str:
