@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from mvbench import InputError, Method, Needs
 from mvbench._toolkit.eigen import top_eigenpairs
 from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_integers, check_positive
+from mvbench._toolkit.params import check_between, check_integers, check_positive, check_scaling
 from mvbench._toolkit.seeds import Seed, private_rng
 
 _BALANCE_WEIGHT, _BALANCE_STEP = 0.001, 0.01  # the demo's rho and mu
@@ -35,9 +35,10 @@ class BMVC(Method):
     r: above 1; the larger, the more even the view weights alpha.
     beta, gamma, lam: the weights in h_v and f; gamma is below 1.
     max_iter: the iterations. There is no test of convergence.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(complete=True, max_samples=200_000)
 
     def __init__(
@@ -52,6 +53,7 @@ class BMVC(Method):
         gamma: float = 0.01,
         lam: float = 1e-5,
         max_iter: int = 7,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -62,6 +64,7 @@ class BMVC(Method):
         self.gamma = gamma
         self.lam = lam
         self.max_iter = max_iter
+        self.scaling = scaling
 
     def check_params(self) -> None:
         if self.n_anchors is not None:
@@ -74,6 +77,7 @@ class BMVC(Method):
             raise InputError(f"r must be above 1, not {self.r!r}.")
         if self.gamma == 1:
             raise InputError("gamma must be below 1.")
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         Xs = self.prepare(Xs)

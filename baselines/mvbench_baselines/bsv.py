@@ -8,7 +8,7 @@ from sklearn.metrics import normalized_mutual_info_score
 
 from mvbench import Method
 from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.params import check_integers
+from mvbench._toolkit.params import check_integers, check_scaling
 from mvbench._toolkit.seeds import private_rng
 from mvbench._toolkit.views import fill_absent, observed_means
 
@@ -22,21 +22,28 @@ class BSV(Method):
     that explains the largest share of its view's variance.
 
     n_init: k-means restarts per view.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     oracle = True
-    scaling = "minmax"
 
     def __init__(
-        self, n_clusters: int = 8, random_state: int | None = None, *, n_init: int = 10
+        self,
+        n_clusters: int = 8,
+        random_state: int | None = None,
+        *,
+        n_init: int = 10,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.n_init = n_init
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_integers(self, n_init=1)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = self.prepare(Xs)

@@ -11,7 +11,7 @@ from mvbench._toolkit.components import Components, directions
 from mvbench._toolkit.eigen import top_eigenpairs
 from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.overlap import linked
-from mvbench._toolkit.params import check_between, check_integers
+from mvbench._toolkit.params import check_between, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
 
@@ -27,10 +27,10 @@ class MultisetCCA(Method):
     n_directions: canonical directions; 0 means twice `n_clusters`.
     ridge: added to each component's variance, as a multiple of the mean one in its view.
     n_init: k-means restarts.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
-    scaling = "standard"
+    revision = 2
 
     def __init__(
         self,
@@ -41,6 +41,7 @@ class MultisetCCA(Method):
         n_directions: int = 0,
         ridge: float = 0.3,
         n_init: int = 10,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -48,10 +49,12 @@ class MultisetCCA(Method):
         self.n_directions = n_directions
         self.ridge = ridge
         self.n_init = n_init
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_integers(self, n_components=1, n_directions=0, n_init=1)
         check_between(self, "ridge", 0, 10**6)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = self.prepare(Xs)

@@ -17,8 +17,15 @@ from mvbench._toolkit.descent import descend
 from mvbench._toolkit.graphs import either_end, neighbour_graph, on_all_samples
 from mvbench._toolkit.kmeans import fit_kmeans, unit_rows
 from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.params import (
+    check_between,
+    check_choice,
+    check_integers,
+    check_positive,
+    check_scaling,
+)
 from mvbench._toolkit.precision import PRECISIONS, Layers
+from mvbench._toolkit.scaling import scaled
 from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
 from mvbench._toolkit.training import (
     check_finite,
@@ -55,11 +62,13 @@ class CDIMCNet(Method):
     batch_size: only neighbours that share a batch are drawn together.
     precision: "bfloat16" is mixed precision; faster only on hardware made for it.
     device: a torch device; "auto" takes a CUDA GPU if there is one.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    graph_scaling: the same choice, for the rows whose directions give the graphs and the batches.
+        The authors take them as they come, which is "none".
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(max_samples=100_000, max_features=7000)
-    scaling = "standard"
 
     def __init__(
         self,
@@ -77,6 +86,8 @@ class CDIMCNet(Method):
         batch_size: int = 128,
         precision: str = "float32",
         device: str = "auto",
+        scaling: str = "standard",
+        graph_scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -91,6 +102,8 @@ class CDIMCNet(Method):
         self.batch_size = batch_size
         self.precision = precision
         self.device = device
+        self.scaling = scaling
+        self.graph_scaling = graph_scaling
 
     def check_params(self) -> None:
         check_integers(self, n_neighbours=1, hidden_size=1, batch_size=1)
@@ -99,13 +112,16 @@ class CDIMCNet(Method):
         check_between(self, "alpha", 0)
         check_choice(self, "precision", PRECISIONS)
         choose_device(self.device)
+        check_scaling(self)
+        check_scaling(self, "graph_scaling")
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = self.prepare(Xs)
         self._check_data(views)
         order_seed, network_seed, kmeans_seed = draw_seeds(self.random_state, 3)
         device = choose_device(self.device)
-        batches = self._batches(views, flatten(check_views(Xs)), order_seed, device)
+        for_graphs = scaled(flatten(check_views(Xs)), self.graph_scaling)
+        batches = self._batches(views, for_graphs, order_seed, device)
         with seeded(network_seed), flushed_denormals():
             self.network_ = self._build(views).to(device)
             self.curves_ = {"pretraining_loss": self._pretrain(batches)}
@@ -135,10 +151,12 @@ class CDIMCNet(Method):
             "Use fewer features or samples.",
         )
 
-    def _batches(self, Xs: Views, raw: Views, seed: int, device: torch.device) -> list["Batch"]:
+    def _batches(
+        self, Xs: Views, for_graphs: Views, seed: int, device: torch.device
+    ) -> list["Batch"]:
         """Runs of samples that k-means finds alike, so that most edges fall inside a batch."""
         rng = private_rng(seed)
-        directions = [unit_rows(X) for X in fill_absent(raw, observed_means(raw))]
+        directions = [unit_rows(X) for X in fill_absent(for_graphs, observed_means(for_graphs))]
         groups = fit_kmeans(np.hstack(directions), self.n_clusters, rng, _KMEANS_RESTARTS).labels_
         # Without the shuffle, a file sorted by class would give its classes away.
         order = np.lexsort((rng.permutation(len(groups)), groups))

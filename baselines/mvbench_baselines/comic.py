@@ -2,7 +2,7 @@
 Parameter Selection", ICML 2019. Follows the authors' code, with sparse graphs for its dense ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Any, Self
 
@@ -17,7 +17,14 @@ from mvbench._toolkit.eigen import top_eigenpairs
 from mvbench._toolkit.graphs import both_ends, either_end, neighbour_graph
 from mvbench._toolkit.kmeans import unit_rows
 from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.params import (
+    check_between,
+    check_choice,
+    check_integers,
+    check_positive,
+    check_scaling,
+)
+from mvbench._toolkit.scaling import centre_dense
 from mvbench._toolkit.seeds import Seed
 
 _TOLERANCE = 1e-8
@@ -36,9 +43,14 @@ class COMIC(Method):
         code does; "paper" joins one that is within eps in at least half; "auto" takes the first,
         unless that leaves most samples on their own.
     min_iter, max_iter: the sweeps before it may stop, and the most.
+    max_joined: a view that would join more than this share of all pairs, as a view of noise does,
+        has no vote, unless that is so of every view. With 1 all vote, as in the authors' code.
+    centre: subtract a dense view's mean before its rows are brought to unit length. The authors
+        do not, and then rows of positive features all point much the same way.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(complete=True, max_samples=10_000)
 
     def __init__(
@@ -51,6 +63,9 @@ class COMIC(Method):
         rule: str = "auto",
         min_iter: int = 100,
         max_iter: int = 999,
+        max_joined: float = 0.9,
+        centre: bool = True,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -59,12 +74,18 @@ class COMIC(Method):
         self.rule = rule
         self.min_iter = min_iter
         self.max_iter = max_iter
+        self.max_joined = max_joined
+        self.centre = centre
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_integers(self, n_neighbours=1, min_iter=2, max_iter=1)
         check_positive(self, "edge_share")
         check_between(self, "edge_share", 0, 1)
+        check_between(self, "max_joined", 0, 1)
+        check_choice(self, "centre", (False, True))
         check_choice(self, "rule", ("auto", "code", "paper"))
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         Xs = self.prepare(Xs)
@@ -72,6 +93,8 @@ class COMIC(Method):
         check_memory(
             12 * len(Xs[0]) ** 2 + 48 * sum(X.size for X in Xs), "Use fewer samples or features."
         )
+        if self.centre:
+            Xs = centre_dense(Xs)
         views = [View(X, self.n_neighbours, self.edge_share) for X in Xs]
         model = Connections(views)
         curve: list[float] = []
@@ -81,7 +104,7 @@ class COMIC(Method):
             if len(curve) >= self.min_iter and abs(curve[-1] - curve[-2]) < _TOLERANCE:
                 break
         self.curves_ = {"objective": curve}
-        self.labels_ = read_out(views, self.rule)
+        self.labels_ = read_out(views, self.rule, self.max_joined)
         self.n_clusters_ = int(self.labels_.max()) + 1
         return self
 
@@ -181,20 +204,31 @@ def squared_gaps(Z: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     return gaps
 
 
-def read_out(views: Sequence[View], rule: str) -> np.ndarray:
+def read_out(views: Sequence[View], rule: str, max_joined: float = 1.0) -> np.ndarray:
     """The connected components of the pairs, edges or not, that enough views find close."""
-    n, V = len(views[0].Z), len(views)
+    n = len(views[0].Z)
     if rule == "auto":
         # In tight data eps is far below 1, and its square joins next to nothing.
-        strict = read_out(views, "code")
-        return read_out(views, "paper") if (np.bincount(strict) == 1).sum() > n / 2 else strict
-    power, quorum = (2, V // 2 + 1) if rule == "code" else (1, ceil(V / 2))
+        strict = read_out(views, "code", max_joined)
+        alone = (np.bincount(strict) == 1).sum()
+        return read_out(views, "paper", max_joined) if alone > n / 2 else strict
+    power = 2 if rule == "code" else 1
+    voters = [
+        view
+        for view in views
+        if sum(block.sum() for block in close_pairs(view, power)) <= max_joined * n**2
+    ] or views
+    quorum = len(voters) // 2 + 1 if rule == "code" else ceil(len(voters) / 2)
     labels = np.arange(n)
-    for start in range(0, n, _BLOCK):
-        votes = np.zeros((min(_BLOCK, n - start), n), dtype=np.int32)
-        for view in views:
-            votes += euclidean_distances(view.Z[start : start + _BLOCK], view.Z) <= view.eps**power
-        i, j = np.nonzero(votes >= quorum)
-        joins = sparse.coo_array((np.ones(len(i)), (labels[start + i], labels[j])), shape=(n, n))
+    for number, votes in enumerate(zip(*(close_pairs(v, power) for v in voters), strict=True)):
+        i, j = np.nonzero(np.sum(votes, axis=0, dtype=np.int32) >= quorum)
+        ends = labels[number * _BLOCK + i], labels[j]
+        joins = sparse.coo_array((np.ones(len(i)), ends), shape=(n, n))
         labels = connected_components(joins, directed=False)[1][labels]
     return np.unique(labels, return_inverse=True)[1]
+
+
+def close_pairs(view: View, power: int) -> Iterator[np.ndarray]:
+    """Which pairs lie within eps^power, as n x n booleans, a block of rows at a time."""
+    for start in range(0, len(view.Z), _BLOCK):
+        yield euclidean_distances(view.Z[start : start + _BLOCK], view.Z) <= view.eps**power

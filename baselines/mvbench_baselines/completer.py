@@ -21,7 +21,13 @@ from mvbench._toolkit.dense import Dense
 from mvbench._toolkit.descent import descend
 from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.params import (
+    check_between,
+    check_choice,
+    check_integers,
+    check_positive,
+    check_scaling,
+)
 from mvbench._toolkit.precision import PRECISIONS, Layers
 from mvbench._toolkit.seeds import Seed, draw_seeds
 from mvbench._toolkit.training import check_finite, choose_device, fixed_batches, seeded, to_tensors
@@ -35,7 +41,8 @@ class Completer(Method):
     """Autoencoders whose codes share information across views and predict one another.
 
     It learns from the complete samples alone, predicts the codes of absent views, and runs k-means
-    on all codes side by side. Each view is scaled to [0, 1] by one minimum and one maximum.
+    on all codes side by side. After `scaling`, each view is brought to [0, 1] by one minimum and
+    one maximum, which is all that the authors do.
 
     pairs: with three views or more, "core" pairs the first view with each other one, and "all"
         pairs every two. Either way the first two views weigh most, so their order matters.
@@ -46,9 +53,10 @@ class Completer(Method):
     warmup_epochs: the first of those epochs, which leave out the prediction loss.
     precision: "bfloat16" is mixed precision; faster only on hardware made for it.
     device: a torch device; "auto" takes a CUDA GPU if there is one.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(min_views=2, min_complete=2, max_samples=200_000, max_features=50_000)
 
     def __init__(
@@ -68,6 +76,7 @@ class Completer(Method):
         learning_rate: float = 1e-4,
         precision: str = "float32",
         device: str = "auto",
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -83,6 +92,7 @@ class Completer(Method):
         self.learning_rate = learning_rate
         self.precision = precision
         self.device = device
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_choice(self, "pairs", ("core", "all"))
@@ -92,6 +102,7 @@ class Completer(Method):
             check_between(self, name, 0)
         check_choice(self, "precision", PRECISIONS)
         choose_device(self.device)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         Xs = self.prepare(Xs)

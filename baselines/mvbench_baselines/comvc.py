@@ -21,7 +21,7 @@ class CoMVC(SiMVC):
     contrastive_weight: the paper's delta; it is multiplied by the smallest view weight.
     temperature: the paper's tau, which divides the cosine similarities.
     n_init, epochs, batch_size, learning_rate, warmup_steps, tol, max_grad_norm, widths,
-        precision, device: as for SiMVC.
+        precision, device, scaling: as for SiMVC.
     """
 
     revision = 1
@@ -44,6 +44,7 @@ class CoMVC(SiMVC):
         widths: Sequence[int] = (512, 512, 256),
         precision: str = "auto",
         device: str = "cpu",
+        scaling: str = "minmax",
     ) -> None:
         super().__init__(
             n_clusters,
@@ -58,6 +59,7 @@ class CoMVC(SiMVC):
             widths=widths,
             precision=precision,
             device=device,
+            scaling=scaling,
         )
         self.contrastive_weight = contrastive_weight
         self.temperature = temperature

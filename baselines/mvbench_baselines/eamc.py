@@ -137,6 +137,7 @@ class EAMC(FusionMethod[AttentionNetwork]):
     precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
     revision = 1
@@ -158,6 +159,7 @@ class EAMC(FusionMethod[AttentionNetwork]):
         widths: Sequence[int] = (200, 200, 500),
         precision: str = "auto",
         device: str = "cpu",
+        scaling: str = "minmax",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -171,6 +173,7 @@ class EAMC(FusionMethod[AttentionNetwork]):
         self.widths = widths
         self.precision = precision
         self.device = device
+        self.scaling = scaling
 
     def check_params(self) -> None:
         super().check_params()

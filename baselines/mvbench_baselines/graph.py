@@ -30,11 +30,11 @@ class FusedGraph(Method):
     n_neighbours: links per sample and view, weighted by rank. Small data gets fewer: at most
         the other members of a cluster of mean size.
     n_components: principal components per view, in which neighbours are found by cosine.
-    scaling: "minmax", "standard" or "none", per feature. "none" suits features that share a unit.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     n_init: k-means restarts.
     """
 
-    revision = 1
+    revision = 2
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class FusedGraph(Method):
         *,
         n_neighbours: int = 10,
         n_components: int = 50,
-        scaling: str = "minmax",
+        scaling: str = "auto",
         n_init: int = 10,
     ) -> None:
         self.n_clusters = n_clusters

@@ -7,7 +7,7 @@ import numpy as np
 
 from mvbench import Method
 from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.params import check_integers
+from mvbench._toolkit.params import check_integers, check_scaling
 from mvbench._toolkit.views import Views, fill_absent, observed_means
 
 
@@ -15,20 +15,27 @@ class ConcatKMeans(Method):
     """Fill each absent view with its mean, put the views side by side, and run k-means.
 
     n_init: k-means restarts.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
-    scaling = "minmax"
+    revision = 2
 
     def __init__(
-        self, n_clusters: int = 8, random_state: int | None = None, *, n_init: int = 10
+        self,
+        n_clusters: int = 8,
+        random_state: int | None = None,
+        *,
+        n_init: int = 10,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.n_init = n_init
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_integers(self, n_init=1)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = self.prepare(Xs)

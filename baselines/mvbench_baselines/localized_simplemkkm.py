@@ -8,7 +8,13 @@ import numpy as np
 from mvbench import Method, Needs
 from mvbench._toolkit.kernels import varying
 from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.params import (
+    check_between,
+    check_choice,
+    check_integers,
+    check_positive,
+    check_scaling,
+)
 from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.simple_mkkm import MAX_SAMPLES, LocalKernels, Solution
 
@@ -24,11 +30,11 @@ class LocalizedSimpleMKKM(Method):
         demo fixes 0.4.
     grid: also fill `alternatives_` with a labeling for each tau in 0.05, 0.1, ..., 0.95.
     n_init: k-means restarts.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
-    scaling = "minmax"
 
     def __init__(
         self,
@@ -38,18 +44,21 @@ class LocalizedSimpleMKKM(Method):
         tau: float = 0.4,
         grid: bool = False,
         n_init: int = 10,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.tau = tau
         self.grid = grid
         self.n_init = n_init
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_positive(self, "tau")
         check_between(self, "tau", 0, 1)
         check_choice(self, "grid", (False, True))
         check_integers(self, n_init=1)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         kernels = LocalKernels(varying(self.prepare(Xs)))

@@ -10,7 +10,7 @@ from mvbench._toolkit.convergence import settled
 from mvbench._toolkit.eigen import operator, top_eigenpairs
 from mvbench._toolkit.kernels import MAX_SAMPLES, check_room, varying, view_kernel
 from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.params import check_choice, check_integers
+from mvbench._toolkit.params import check_choice, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.views import presence
 
@@ -24,11 +24,11 @@ class MKKMIK(Method):
 
     initial_fill: "zero" or "mean", the first guess at those rows.
     n_init: k-means restarts.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(max_samples=MAX_SAMPLES)
-    scaling = "minmax"
 
     def __init__(
         self,
@@ -37,15 +37,18 @@ class MKKMIK(Method):
         *,
         initial_fill: str = "zero",
         n_init: int = 50,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.initial_fill = initial_fill
         self.n_init = n_init
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_choice(self, "initial_fill", ("zero", "mean"))
         check_integers(self, n_init=1)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = varying(self.prepare(Xs))

@@ -18,7 +18,7 @@ from mvbench._toolkit.late_fusion import (
     fuse,
     unaligned,
 )
-from mvbench._toolkit.params import check_between, check_choice, check_integers
+from mvbench._toolkit.params import check_between, check_choice, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed
 
 _GRID = range(-15, 16)  # powers of two
@@ -33,11 +33,11 @@ class MVCLFA(Method):
         does. The objective can then fall.
     grid: also fill `alternatives_` with a labeling for each lambda in 2^-15, 2^-14, ..., 2^15.
     n_init: k-means restarts.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
-    scaling = "minmax"
 
     def __init__(
         self,
@@ -48,6 +48,7 @@ class MVCLFA(Method):
         running_sum: bool = False,
         grid: bool = False,
         n_init: int = 50,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -55,12 +56,14 @@ class MVCLFA(Method):
         self.running_sum = running_sum
         self.grid = grid
         self.n_init = n_init
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_between(self, "prior_weight", 0, 2**30)
         check_choice(self, "running_sum", (False, True))
         check_choice(self, "grid", (False, True))
         check_integers(self, n_init=1)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         partitions = base_partitions(self.prepare(Xs), self.n_clusters)

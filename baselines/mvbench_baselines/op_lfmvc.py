@@ -18,6 +18,7 @@ from mvbench._toolkit.late_fusion import (
     fuse,
     unaligned,
 )
+from mvbench._toolkit.params import check_scaling
 from mvbench._toolkit.seeds import Seed
 
 _TOLERANCE = 1e-4
@@ -26,16 +27,25 @@ _TOLERANCE = 1e-4
 class OPLFMVC(Method):
     """Maximise tr(C' Y' sum_p beta_p H_p W_p) over one-hot Y. A cluster can be empty.
 
-    The method has no parameters of its own.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
-    scaling = "minmax"
 
-    def __init__(self, n_clusters: int = 8, random_state: Seed = None) -> None:
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        random_state: Seed = None,
+        *,
+        scaling: str = "auto",
+    ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
+        self.scaling = scaling
+
+    def check_params(self) -> None:
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         partitions = base_partitions(self.prepare(Xs), self.n_clusters)

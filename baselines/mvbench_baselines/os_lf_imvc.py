@@ -19,7 +19,7 @@ from mvbench._toolkit.late_fusion import (
     fuse,
     unaligned,
 )
-from mvbench._toolkit.params import check_between, check_choice
+from mvbench._toolkit.params import check_between, check_choice, check_scaling
 from mvbench._toolkit.seeds import Seed
 
 _GRID = range(-15, 16)  # powers of two
@@ -34,11 +34,11 @@ class OSLFIMVC(Method):
         "released" is the authors' start, which does not. Imputed rows then confirm the first
         labels of incomplete samples, right or wrong, and even easy clusters are often missed.
     grid: also fill `alternatives_` with a labeling for each lambda in 2^-15, 2^-14, ..., 2^15.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(max_samples=MAX_SAMPLES)
-    scaling = "minmax"
 
     def __init__(
         self,
@@ -48,17 +48,20 @@ class OSLFIMVC(Method):
         prior_weight: float = 1.0,
         start: str = "aligned",
         grid: bool = False,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.prior_weight = prior_weight
         self.start = start
         self.grid = grid
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_between(self, "prior_weight", 0, 2**30)
         check_choice(self, "start", ("aligned", "released"))
         check_choice(self, "grid", (False, True))
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         partitions = base_partitions(self.prepare(Xs), self.n_clusters)

@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 from mvbench import Method, Needs
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_integers
+from mvbench._toolkit.params import check_between, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
 
@@ -24,11 +24,13 @@ class PVC(Method):
     A feature that has negative values is shifted to start at zero.
 
     lam: the weight of sparsity; mu_i is lam times the features that sample i has, over n_clusters.
+        The authors' 0.01 suits raw counts; on wide rows of unit length it zeroes the codes.
     max_iter: rounds on the complete samples, and again on all. Shrinking Z while growing B always
         lowers J, so this limit is part of the method.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(min_views=2, min_complete=1, max_samples=200_000)
 
     def __init__(
@@ -36,17 +38,20 @@ class PVC(Method):
         n_clusters: int = 8,
         random_state: Seed = None,
         *,
-        lam: float = 0.01,
+        lam: float = 1e-6,
         max_iter: int = 20,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.lam = lam
         self.max_iter = max_iter
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_between(self, "lam", 0)
         check_integers(self, max_iter=1)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         Xs = self.prepare(Xs)

@@ -14,7 +14,7 @@ from mvbench._toolkit.eigen import polar
 from mvbench._toolkit.graphs import spectral_embedding
 from mvbench._toolkit.kernels import gaussian, varying
 from mvbench._toolkit.kmeans import cluster_embedding, unit_rows
-from mvbench._toolkit.params import check_integers
+from mvbench._toolkit.params import check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.simple_mkkm import MAX_SAMPLES, LocalKernels
 
@@ -31,11 +31,11 @@ class RMVC(Method):
 
     taus: one candidate for each of these neighbourhood sizes.
     n_init: k-means restarts for each single view and candidate.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
-    scaling = "minmax"
 
     def __init__(
         self,
@@ -44,11 +44,13 @@ class RMVC(Method):
         *,
         taus: Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9),
         n_init: int = 10,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.taus = taus
         self.n_init = n_init
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_integers(self, n_init=1)
@@ -60,6 +62,7 @@ class RMVC(Method):
             raise InputError(
                 f"taus must list numbers in (0, 1], such as [0.2, 0.6], not {self.taus!r}."
             )
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = varying(self.prepare(Xs))

@@ -49,6 +49,7 @@ class SiMVC(FusionMethod[SimpleNetwork]):
     precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
     revision = 1
@@ -68,6 +69,7 @@ class SiMVC(FusionMethod[SimpleNetwork]):
         widths: Sequence[int] = (512, 512, 256),
         precision: str = "auto",
         device: str = "cpu",
+        scaling: str = "minmax",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -81,6 +83,7 @@ class SiMVC(FusionMethod[SimpleNetwork]):
         self.widths = widths
         self.precision = precision
         self.device = device
+        self.scaling = scaling
 
     def check_params(self) -> None:
         super().check_params()

@@ -36,10 +36,10 @@ class SklearnClusterer(Method):
 
     estimator: the name of a clusterer in `sklearn.cluster`, or of a class in `sklearn.mixture`.
     options: its parameters. The number of clusters and the seed are set for it, if it takes them.
-    scaling: "minmax", "standard" or "none", per feature.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class SklearnClusterer(Method):
         *,
         estimator: str = "KMeans",
         options: Mapping[str, Any] | None = None,
-        scaling: str = "minmax",
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state

@@ -9,7 +9,7 @@ from mvbench import Method, Needs
 from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_background
 from mvbench._toolkit.kernels import check_room, gaussian, varying
 from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.params import check_choice, check_integers
+from mvbench._toolkit.params import check_choice, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed
 
 
@@ -21,11 +21,11 @@ class ConcatSpectral(Method):
     n_neighbours: links per sample. Small data gets fewer: at most the other members of a cluster
         of mean size.
     n_init: k-means restarts.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(complete=True)
-    scaling = "minmax"
 
     def __init__(
         self,
@@ -35,16 +35,19 @@ class ConcatSpectral(Method):
         affinity: str = "neighbours",
         n_neighbours: int = 10,
         n_init: int = 10,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.affinity = affinity
         self.n_neighbours = n_neighbours
         self.n_init = n_init
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_choice(self, "affinity", ("neighbours", "gaussian"))
         check_integers(self, n_neighbours=1, n_init=1)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         X, k = np.hstack(varying(self.prepare(Xs))), self.n_clusters

@@ -16,7 +16,14 @@ from mvbench._toolkit.eigen import operator, polar, top_eigenpairs
 from mvbench._toolkit.graphs import either_end, neighbour_graph
 from mvbench._toolkit.kmeans import cluster_embedding, unit_rows
 from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.params import (
+    check_between,
+    check_choice,
+    check_integers,
+    check_positive,
+    check_scaling,
+)
+from mvbench._toolkit.scaling import centre_dense
 from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
 from mvbench._toolkit.views import Views, presence
 
@@ -41,13 +48,20 @@ class UEAF(Method):
         J = sum_v w_v^r e_v + lam3 tr(F' Lap(S) F)
 
     lam1, lam2, lam3: as above. The defaults are those that the authors' demo runs with.
-    r: above 1; the larger, the more even the view weights w.
+    r: above 1; the larger, the more even the view weights w, if they are learned.
     n_neighbours: of each feature, in L_v.
     max_iter: the most iterations.
     grid: also fit each of the demo's three settings of the lambdas, into `alternatives_`.
+    weights: "equal" keeps w fixed. "learned" is the authors' step, which gives nearly all the
+        weight to the view that is easiest to reconstruct, whatever it says of the clusters.
+    start: of the inferred rows: the view's "mean", or the authors' uniform "noise", which is far
+        longer than an observed row.
+    centre: subtract a dense view's mean before its rows are brought to unit length. The authors
+        do not, and then rows of positive features all point much the same way.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(max_samples=8000, max_features=50_000)
 
     def __init__(
@@ -62,6 +76,10 @@ class UEAF(Method):
         n_neighbours: int = 7,
         max_iter: int = 50,
         grid: bool = False,
+        weights: str = "equal",
+        start: str = "mean",
+        centre: bool = True,
+        scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -72,6 +90,10 @@ class UEAF(Method):
         self.n_neighbours = n_neighbours
         self.max_iter = max_iter
         self.grid = grid
+        self.weights = weights
+        self.start = start
+        self.centre = centre
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_integers(self, n_neighbours=1, max_iter=1)
@@ -79,14 +101,20 @@ class UEAF(Method):
         check_positive(self, "lam2", "lam3")
         check_between(self, "r", 1, 100)  # far beyond this, w^r underflows
         check_choice(self, "grid", (False, True))
+        check_choice(self, "weights", ("equal", "learned"))
+        check_choice(self, "start", ("mean", "noise"))
+        check_choice(self, "centre", (False, True))
         if self.r == 1:
             raise InputError("r must be above 1.")
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         Xs = self.prepare(Xs)
         check_memory(
             32 * len(Xs[0]) ** 2 + 32 * sum(X.size for X in Xs), "Use fewer samples or features."
         )
+        if self.centre:
+            Xs = centre_dense(Xs)
         (seed,) = draw_seeds(self.random_state, 1)
         graphs = [feature_laplacian(X, self.n_neighbours) for X in Xs]
         own = Lambdas(self.lam1, self.lam2, self.lam3)
@@ -106,13 +134,15 @@ class UEAF(Method):
         """Labels, Z, view weights, and J per iteration as a share of the data's squared norm."""
         rng = private_rng(seed)
         model = Alignment(Xs, graphs, self.n_clusters, lambdas, self.r, rng)
+        if self.start == "mean":
+            model.start_at_means()
         curve: list[float] = []
         for _ in range(self.max_iter):
             model.update_embedding()
             model.update_graph()
             model.update_indicator()
             model.update_views()
-            curve.append(model.update_weights() / model.energy)
+            curve.append(model.update_weights(learn=self.weights == "learned") / model.energy)
             if len(curve) > 2 and abs(curve[-1] - curve[-2]) < _TOLERANCE:
                 break
         return cluster_embedding(model.Z, self.n_clusters, rng, n_init=20), model.Z, model.w, curve
@@ -146,6 +176,10 @@ class Alignment:
         np.fill_diagonal(self.S, 0)
         self.update_indicator()
 
+    def start_at_means(self) -> None:
+        for Y, absent in zip(self.Y, self.absent, strict=True):
+            Y[absent] = 0 if absent.all() else Y[~absent].mean(axis=0)
+
     def update_embedding(self) -> None:
         shares = self.w**self.r / np.sum(self.w**self.r)
         target = np.tensordot(shares, [Y @ B for Y, B in zip(self.Y, self.B, strict=True)], 1)
@@ -177,7 +211,7 @@ class Alignment:
             if absent.any():
                 Y[absent] = self.Z[absent] @ smooth(self.B[v], L, self.lambdas.feature_graph).T
 
-    def update_weights(self) -> float:
+    def update_weights(self, *, learn: bool = True) -> float:
         """Returns J."""
         a, b, c = self.lambdas
         costs = np.empty(len(self.Y))
@@ -187,7 +221,8 @@ class Alignment:
             # As released, the last term is counted lam1 times for each absent row.
             penalty = np.sum(M * (L @ M)) + absent.sum() * b / 2 * self.roughness
             costs[v] = np.vdot(residual, residual) + a * penalty
-        self.w = softmax(np.log(np.maximum(costs, 1e-10)) / (1 - self.r))
+        if learn:
+            self.w = softmax(np.log(np.maximum(costs, 1e-10)) / (1 - self.r))
         return float(self.w**self.r @ costs + c * self.cut)
 
 

@@ -13,7 +13,13 @@ from mvbench._toolkit.denormals import flushed_denormals
 from mvbench._toolkit.divergence import Terms, divergence
 from mvbench._toolkit.encoders import Shape
 from mvbench._toolkit.fusion import PRECISIONS, encoder_precision
-from mvbench._toolkit.params import check_choice, check_integers, check_positive, check_widths
+from mvbench._toolkit.params import (
+    check_choice,
+    check_integers,
+    check_positive,
+    check_scaling,
+    check_widths,
+)
 from mvbench._toolkit.seeds import Seed, draw_seeds
 from mvbench._toolkit.training import (
     check_finite,
@@ -72,6 +78,7 @@ class FusionMethod(Method, Generic[Network]):
         check_widths(self.widths)
         check_choice(self, "precision", PRECISIONS)
         choose_device(self.device)
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = to_tensors(self.prepare(Xs), choose_device(self.device))

@@ -46,5 +46,5 @@ def check_widths(widths: object) -> None:
         raise InputError(f"widths must list layer sizes, such as [512, 256], not {widths!r}.")
 
 
-def check_scaling(method: object) -> None:
-    check_choice(method, "scaling", SCALINGS)
+def check_scaling(method: object, name: str = "scaling") -> None:
+    check_choice(method, name, SCALINGS)

@@ -20,6 +20,9 @@ class Method(ClusterMixin, BaseEstimator):
     A subclass stores `n_clusters`, `random_state` and its own parameters in `__init__`, starts
     `fit(Xs)` with `Xs = self.prepare(Xs)`, and sets `labels_`. It may also offer:
 
+    scaling: on the class or as a parameter; `prepare` fits it on each view's observed rows.
+        "minmax" and "standard" scale each feature. "auto" is "minmax" for a dense view, and
+        brings the rows of a sparse one, such as word counts, to unit length.
     revision: a whole number on the class, raised whenever its labels are meant to change.
     predict(Xs), transform(Xs): labels and features of new samples.
     risk(Xs): its own objective on complete samples, in fixed batches; lower is better.
@@ -28,7 +31,7 @@ class Method(ClusterMixin, BaseEstimator):
     """
 
     needs: Needs = Needs()
-    scaling: str = "none"  # or "minmax" or "standard", per feature, on observed rows
+    scaling: str = "none"
     takes_images: bool = False  # otherwise images arrive flattened
     oracle: bool = False  # true for a method that is defined by a choice made with labels
     risk_margin: float = 0.01  # a rise in risk that does not matter

@@ -20,6 +20,7 @@ from mvbench._toolkit.params import (
     check_choice,
     check_integers,
     check_positive,
+    check_scaling,
     check_widths,
 )
 from mvbench._toolkit.seeds import Seed, draw_seeds
@@ -59,6 +60,7 @@ class DSIMVC(Method):
     n_snapshots : how many states of training to keep in `snapshots_`.
     device : a torch device, or "auto" for a CUDA GPU if there is one.
     memory : a folder, or an object with joblib.Memory's `cache`, that keeps the pre-training.
+    scaling : "minmax", "auto", "standard" or "none", fitted on the complete samples.
 
     Attributes
     ----------
@@ -103,6 +105,7 @@ class DSIMVC(Method):
         n_snapshots: int = 0,
         device: str = "cpu",
         memory: Any = None,
+        scaling: str = "minmax",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -128,6 +131,7 @@ class DSIMVC(Method):
         self.n_snapshots = n_snapshots
         self.device = device
         self.memory = memory
+        self.scaling = scaling
 
     def check_params(self) -> None:
         check_widths(self.widths)
@@ -146,6 +150,7 @@ class DSIMVC(Method):
         choose_device(self.device)
         if not (isinstance(self.memory, str | os.PathLike | None) or hasattr(self.memory, "cache")):
             raise InputError(f"memory must be a folder or a joblib.Memory, not {self.memory!r}.")
+        check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         self._check_size(self.prepare(Xs))
@@ -228,13 +233,18 @@ class DSIMVC(Method):
                 f"cluster, and has {is_complete.sum()}."
             )
         complete = [X[is_complete] for X in Xs]
-        self._origins = [X.mean(axis=0) if self.centre else 0 for X in self.prepare(complete)]
+        scaled = self.prepare(complete)
+        self._origins = [X.mean(axis=0) if self.centre else 0 for X in scaled]
+        self._bounds = [(min(X.min(), 0), max(X.max(), 1)) for X in scaled]
         return self._scale(complete)
 
     def _scale(self, Xs: Sequence[Any]) -> Views:
         # A feature that hardly varies among complete rows can be scaled far out of range elsewhere.
         views = self.prepare(Xs, reset=False)
-        return [X.clip(0, 1) - origin for X, origin in zip(views, self._origins, strict=True)]
+        return [
+            X.clip(*bounds) - origin
+            for X, bounds, origin in zip(views, self._bounds, self._origins, strict=True)
+        ]
 
     def _tensors(self, Xs: Sequence[Any]) -> tuple[list[Tensor], Tensor]:
         """The scaled views on the learner's device, and their mask on the CPU."""

@@ -37,6 +37,7 @@ class DSMVC(FusionMethod[SafeNetwork]):
     precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
+    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
     revision = 1
@@ -58,6 +59,7 @@ class DSMVC(FusionMethod[SafeNetwork]):
         widths: Sequence[int] = (512, 512, 256),
         precision: str = "auto",
         device: str = "cpu",
+        scaling: str = "minmax",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -73,6 +75,7 @@ class DSMVC(FusionMethod[SafeNetwork]):
         self.widths = widths
         self.precision = precision
         self.device = device
+        self.scaling = scaling
 
     def check_params(self) -> None:
         super().check_params()

@@ -1,0 +1,21 @@
+"""Scaling beyond `Method.prepare`, for the methods that compare rows by direction."""
+
+from mvbench._toolkit.views import Views, presence
+from mvbench.methods.scaling import Scaler, is_sparse
+
+
+def scaled(views: Views, scaling: str) -> Views:
+    """Each view under a scaling that is fitted on its observed rows."""
+    pairs = zip(views, presence(views).T, strict=True)
+    return [Scaler.fit(X[rows], scaling)(X) for X, rows in pairs]
+
+
+def centre_dense(views: Views) -> Views:
+    """Each dense view less its mean, without which rows in [0, 1] all point much the same way.
+
+    Sparse rows already point apart, and stay as they are.
+    """
+    return [
+        X - X[rows].mean(axis=0, dtype=float) if rows.any() and not is_sparse(X[rows]) else X
+        for X, rows in zip(views, presence(views).T, strict=True)
+    ]
