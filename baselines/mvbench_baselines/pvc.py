@@ -15,6 +15,7 @@ from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
 
 _TOLERANCE = 1e-6
+_ENTRIES_AT_ONCE = 2**20  # of the small systems that are solved together
 
 
 class PVC(Method):
@@ -27,6 +28,7 @@ class PVC(Method):
         The authors' 0.01 suits raw counts; on wide rows of unit length it zeroes the codes.
     max_iter: rounds on the complete samples, and again on all. Shrinking Z while growing B always
         lowers J, so this limit is part of the method.
+    n_init: random starts on the complete samples; that of lowest J goes on. The authors make one.
     scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
@@ -40,17 +42,19 @@ class PVC(Method):
         *,
         lam: float = 1e-6,
         max_iter: int = 20,
+        n_init: int = 5,
         scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.lam = lam
         self.max_iter = max_iter
+        self.n_init = n_init
         self.scaling = scaling
 
     def check_params(self) -> None:
         check_between(self, "lam", 0)
-        check_integers(self, max_iter=1)
+        check_integers(self, max_iter=1, n_init=1)
         check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
@@ -61,13 +65,10 @@ class PVC(Method):
         for X, low in zip(Xs, lowest, strict=True):
             X -= low
         complete = presence(Xs).all(axis=1)
-        codes = rng.uniform(size=(len(Xs[0]), self.n_clusters))
-        bases = [rng.uniform(size=(self.n_clusters, X.shape[1])) for X in Xs]
-
-        paired = Factorisation([X[complete] for X in Xs], codes[complete], bases, self.lam)
-        paired.run(self.max_iter, power=2)
-        codes[complete], bases = paired.codes, paired.bases
-        del paired  # frees its copy of the data
+        paired = [X[complete] for X in Xs]
+        starts = (self._start(paired, complete, rng) for _ in range(self.n_init))
+        _, codes, bases = min(starts, key=lambda start: start[0])
+        del paired, starts  # frees that copy of the data
 
         model = Factorisation(Xs, codes, bases, self.lam)
         # Here the authors' stopping rule leaves the norms unsquared.
@@ -75,6 +76,17 @@ class PVC(Method):
         self.embedding_ = model.codes
         self.labels_ = cluster_embedding(model.codes, self.n_clusters, rng, n_init=20)
         return self
+
+    def _start(
+        self, paired: Views, complete: np.ndarray, rng: np.random.RandomState
+    ) -> tuple[float, np.ndarray, Views]:
+        """J, all codes and the bases, after a random start is fitted to the complete samples."""
+        codes = rng.uniform(size=(len(complete), self.n_clusters))
+        bases = [rng.uniform(size=(self.n_clusters, X.shape[1])) for X in paired]
+        model = Factorisation(paired, codes[complete], bases, self.lam)
+        curve = model.run(self.max_iter, power=2)
+        codes[complete] = model.codes
+        return curve[-1], codes, model.bases
 
 
 class Factorisation:
@@ -139,6 +151,23 @@ def minimise_nonnegative(Q: np.ndarray, linear: np.ndarray, start: np.ndarray) -
     was, as the authors' coordinate descent does, so that the factor can come back into use.
     """
     pull = 1e-10 * np.where(Q.diagonal() > 0, Q.diagonal(), 1)
-    R = cholesky(Q + np.diag(pull))
-    targets = solve_triangular(R, (linear + pull * start).T, trans="T").T
-    return np.array([nnls(R, target, maxiter=30 * len(Q))[0] for target in targets])
+    Q, linear = Q + np.diag(pull), linear + pull * start
+    # Most rows keep their zeros from one round to the next, and then one linear system solves them.
+    free = start > 0
+    W = solve_on_supports(Q, linear, free)
+    optimal = np.where(free, W >= 0, W @ Q >= linear).all(axis=1)
+    R = cholesky(Q)
+    targets = solve_triangular(R, linear.T, trans="T").T
+    for row in np.flatnonzero(~optimal):
+        W[row] = nnls(R, targets[row], maxiter=30 * len(Q))[0]
+    return W
+
+
+def solve_on_supports(Q: np.ndarray, linear: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """For each row c, the minimiser of w'Qw - 2c'w among the w that are zero where not `free`."""
+    W, size = np.empty_like(linear), max(_ENTRIES_AT_ONCE // Q.size, 1)
+    for first in range(0, len(W), size):
+        rows = slice(first, first + size)
+        systems = np.where(free[rows, :, None] & free[rows, None], Q, np.eye(len(Q)))
+        W[rows] = np.linalg.solve(systems, (linear[rows] * free[rows])[..., None])[..., 0]
+    return W
