@@ -155,7 +155,7 @@ def minimise_nonnegative(Q: np.ndarray, linear: np.ndarray, start: np.ndarray) -
     # Most rows keep their zeros from one round to the next, and then one linear system solves them.
     free = start > 0
     W = solve_on_supports(Q, linear, free)
-    optimal = np.where(free, W >= 0, W @ Q >= linear).all(axis=1)
+    optimal = np.where(free, W >= 0, linear <= W @ Q).all(axis=1)
     R = cholesky(Q)
     targets = solve_triangular(R, linear.T, trans="T").T
     for row in np.flatnonzero(~optimal):

@@ -89,11 +89,22 @@ def test_the_two_rules_differ_in_threshold_and_quorum():
     assert read_out(views, "paper").tolist() == [0, 0, 0, 1, 1]
 
 
+def test_a_view_that_joins_every_pair_has_no_vote_unless_all_do():
+    telling, blind = (
+        SimpleNamespace(Z=np.array(points)[:, None], eps=0.5)
+        for points in ([0, 0.1, 5, 5.1], [0, 0.1, 0.1, 0.2])
+    )
+    assert read_out([telling, blind], "paper", 1).tolist() == [0, 0, 0, 0]
+    assert read_out([telling, blind], "paper", 0.9).tolist() == [0, 0, 1, 1]
+    assert read_out([blind, blind], "code", 0.9).tolist() == [0, 0, 0, 0]
+
+
 def test_view_order_sample_length_seed_and_n_clusters_do_not_matter():
     Xs, _ = blobs(45, (8, 6, 5), noise=1)
     lengths = np.random.default_rng(0).uniform(0.1, 10, size=(45, 1))
-    first = COMIC(3, 0, max_iter=10).fit(Xs)
-    second = COMIC(9, 1, max_iter=10).fit([lengths * X for X in Xs[::-1]])
+    unscaled = {"scaling": "none", "centre": False, "max_iter": 10}
+    first = COMIC(3, 0, **unscaled).fit(Xs)
+    second = COMIC(9, 1, **unscaled).fit([lengths * X for X in Xs[::-1]])
     assert 1 < first.n_clusters_ < 45
     np.testing.assert_array_equal(first.labels_, second.labels_)
 

@@ -86,8 +86,9 @@ def test_incomplete_samples_do_not_train():
     Xs, _ = blobs(40, missing=0.5)
     Xs = [X.clip(-1, 1) for X in Xs]  # they do count towards each view's range
     complete = presence(Xs).all(axis=1)
-    on_all = Completer(3, 0, **TINY).fit(Xs).network_
-    on_complete = Completer(3, 0, **TINY).fit([X[complete] for X in Xs]).network_
+    model = Completer(3, 0, scaling="none", **TINY)
+    on_all = model.fit(Xs).network_
+    on_complete = model.fit([X[complete] for X in Xs]).network_
     torch.testing.assert_close(on_all.state_dict(), on_complete.state_dict(), rtol=0, atol=0)
 
 

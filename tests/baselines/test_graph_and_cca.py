@@ -112,7 +112,7 @@ def test_cca_of_two_views_finds_the_canonical_correlations():
 
 def test_cca_solves_the_generalised_eigenproblem_on_shared_samples():
     Xs, _ = blobs(dims=(5, 4, 3), noise=2, missing=0.6)
-    method = MultisetCCA(3, 0).fit(Xs)
+    method = MultisetCCA(3, 0, scaling="standard").fit(Xs)
     X = np.hstack(Xs).astype(float)
     X = (X - np.nanmean(X, axis=0)) / np.nanstd(X, axis=0)
     C = np.nanmean(X[:, :, None] * X[:, None, :], axis=0)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mvbench._toolkit.views import presence
+from mvbench_baselines import pvc
 from mvbench_baselines.pvc import PVC, Factorisation, minimise_nonnegative
 from toy_data import blobs
 
@@ -82,4 +83,21 @@ def test_each_solve_meets_the_optimality_conditions(problem):
 def test_negative_features_are_shifted_to_start_at_zero():
     Xs, _ = blobs(40, missing=0.3)
     shifted = [X - np.minimum(np.nanmin(X, axis=0), 0) for X in Xs]
-    np.testing.assert_allclose(PVC(3, 0).fit(Xs).embedding_, PVC(3, 0).fit(shifted).embedding_)
+    model = PVC(3, 0, scaling="none")
+    np.testing.assert_allclose(model.fit(Xs).embedding_, model.fit(shifted).embedding_)
+
+
+def test_the_start_of_lowest_objective_goes_on():
+    Xs, _ = blobs(40, n_clusters=5, noise=1)
+    # The first starts of a seed are the same however many follow.
+    ends = [PVC(5, 0, n_init=n, max_iter=2).fit(Xs).curves_["objective"][0] for n in (1, 20)]
+    assert ends[1] < ends[0]
+
+
+def test_the_solver_gives_the_same_from_any_support_and_in_blocks(monkeypatch):
+    monkeypatch.setattr(pvc, "_ENTRIES_AT_ONCE", 50)
+    rng = np.random.default_rng(0)
+    A, linear = rng.uniform(size=(20, 4)), rng.normal(size=(10, 4))
+    found = minimise_nonnegative(A.T @ A, linear, np.ones((10, 4)))
+    for start in (found, np.zeros((10, 4)), rng.integers(2, size=(10, 4))):
+        np.testing.assert_allclose(minimise_nonnegative(A.T @ A, linear, start), found, atol=1e-8)

@@ -174,6 +174,11 @@ def test_bsv_offers_each_view():
         ("localized-simplemkkm", "tau", 1.5),
         ("rmvc", "taus", []),
         ("rmvc", "taus", 0.4),
+        ("pvc", "n_init", 0),
+        ("ueaf", "weights", "even"),
+        ("ueaf", "start", "zero"),
+        ("comic", "max_joined", 2),
+        ("cdimc-net", "graph_scaling", "log"),
     ],
 )
 def test_bad_parameters_are_named(name, parameter, value):

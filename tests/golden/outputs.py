@@ -27,7 +27,7 @@ _FUSION = {"epochs": 20, "learning_rate": 3e-4}
 _DSIMVC = {"pretrain_steps": 30, "warmup_steps": 30}
 ADJUSTED = {
     "cdimc-net": {"pretrain_epochs": 30, "learning_rate": 1e-3},
-    "comic": {"n_neighbours": 5},
+    "comic": {"n_neighbours": 3},
     "completer": {"learning_rate": 1e-3},
     "comvc": _FUSION,
     "dsimvc": _DSIMVC,
@@ -71,18 +71,18 @@ def declared(name):
     return {"revision": method.revision, "defaults": defaults}
 
 
-def fitted_labels(name, folder):
+def fitted_labels(name, folder, data=views, **changed):
     """`labels_`, and an oracle's `alternatives_`, each as a text of one letter a sample."""
     entry = catalog().get(MethodEntry, name)
     small = small_settings(name, folder) | ADJUSTED.get(name.removesuffix("-oracle"), {})
-    params = {**entry.params, **small}
+    params = {**entry.params, **small, **changed}
     method = entry.resolve()(n_clusters=N_CLUSTERS, random_state=0, **params)
     if getattr(method, "precision", None) == "auto":  # which is bfloat16 on some CPUs only
         method.set_params(precision="float32")
     if getattr(method, "device", None) == "auto":
         method.set_params(device="cpu")
     with threadpool_limits(1):
-        method.fit(views(method.needs.complete))
+        method.fit(data(method.needs.complete))
     labelings = {"labels_": method.labels_, **(method.alternatives_ if entry.oracle else {})}
     return {key: letters(labels) for key, labels in labelings.items()}
 
