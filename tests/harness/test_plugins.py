@@ -91,7 +91,7 @@ def test_list_shows_a_methods_parameters_needs_citation_and_package(cli):
     assert (row["params"]["grid"], row["needs"]["complete"], row["oracle"]) == (True, True, True)
     assert not {"n_clusters", "random_state"} & row["params"].keys()
     text = cli("list", "methods", "pvc").stdout
-    for words in ("lam=0.01", "2 or more views", "AAAI 2014", "mvbench 0.", "lam: "):
+    for words in ("lam=1e-06", "2 or more views", "AAAI 2014", "mvbench 0.", "lam: "):
         assert words in text
 
 
