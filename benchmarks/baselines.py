@@ -52,7 +52,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "bmvc": Effort(None, 10),  # cheap, and its one random start makes it vary widely
+    "bmvc": Effort(None),  # its anchors, and so its code length, grow with the samples
     "localized-simplemkkm": Effort(600, 1),
     "rmvc": Effort(600, 1),
     "pvc": Effort(1000, 1),
