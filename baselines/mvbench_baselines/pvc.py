@@ -64,7 +64,7 @@ class PVC(Method):
         lowest = [np.minimum(np.nanmin(X, axis=0), 0) for X in Xs]
         for X, low in zip(Xs, lowest, strict=True):
             X -= low
-        complete = presence(Xs).all(axis=1)
+        complete = np.asarray(presence(Xs).all(axis=1))
         paired = [X[complete] for X in Xs]
         starts = (self._start(paired, complete, rng) for _ in range(self.n_init))
         _, codes, bases = min(starts, key=lambda start: start[0])
