@@ -6,9 +6,11 @@ import sys
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from formats.public_surface import surface
+from mvbench_dsimvc import DSIMVC
 
 V1 = Path(__file__).with_name("v1")
 THEN = json.loads((V1 / "public.json").read_text())
@@ -51,3 +53,15 @@ def test_a_script_runs_and_its_tables_keep_their_fields_and_rows(workdir):
 
 def column(table, field):
     return [row[table["columns"].index(field)] for row in table["data"]]
+
+
+def test_a_subclass_still_sets_its_scaling_on_the_class():
+    class Unscaled(DSIMVC):
+        scaling = "none"
+
+    X = np.arange(20, dtype=np.float32).reshape(10, 2)
+    largest = [
+        m.prepare([X, X])[0].max()
+        for m in (Unscaled(2), DSIMVC(2), Unscaled(2, scaling="standard"))
+    ]
+    assert largest == pytest.approx([19, 1, 9 / X[:, 1].std()])
