@@ -1,0 +1,129 @@
+"""What each view alone says about a sample's cluster, and how far the views agree.
+
+A view's evidence is ln(p_v[i, k] / pi_k): its probability of cluster k for sample i, over that
+cluster's share. If the views are independent within a cluster, their evidence adds up.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvbench_consensus.features import Basis
+
+KERNEL_RIDGE = 0.03
+LINEAR_RIDGE = 1.0
+_DOUBT = 0.02  # the chance that a view says nothing, so that no view can veto a cluster
+_NEWTON_STEPS = 8
+_MOST_SHARPNESS = 3.0
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Ridge regression on one view's basis, read by linear discriminant analysis.
+
+    left_out: (points, clusters), the evidence for each training point from a fit without it.
+    """
+
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+    shares: np.ndarray
+    left_out: np.ndarray
+
+    @classmethod
+    def fit(cls, basis: Basis, members: np.ndarray, ridge: float) -> "Classifier":
+        """`members` is one-hot, (points, clusters). A cluster may be empty."""
+        n, n_clusters = members.shape
+        shares = members.mean(axis=0)
+        coefficients, predictions = leave_one_out(
+            basis.values, basis.shrinkage(ridge, n_clusters), members - shares
+        )
+        centres = members.T @ predictions / np.maximum(n * shares, 1)[:, None]
+        residuals = predictions - members @ centres
+        scatter = residuals.T @ residuals / n
+        # The predictions sum to zero, so their scatter is singular.
+        scatter += (1e-3 * scatter.trace() / n_clusters + 1e-9) * np.eye(n_clusters)
+        slopes = np.linalg.solve(scatter, centres.T)
+        intercepts = -0.5 * (centres * slopes.T).sum(axis=1)
+        scores = predictions @ slopes + intercepts
+        sharpness = _sharpness(scores, members, shares)
+        return cls(
+            sharpness * coefficients @ slopes,
+            sharpness * intercepts,
+            shares,
+            _evidence(sharpness * scores, shares),
+        )
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """The evidence for points at which the basis has these values."""
+        return _evidence(values @ self.coefficients + self.intercepts, self.shares)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The views' classifiers of one partition, and what they say together.
+
+    joint: (samples, clusters), ln(share) plus the left-out evidence of a sample's views.
+    agreement: the mean of ln(sum(exp(joint))) over the samples that have several views.
+    """
+
+    classifiers: list[Classifier]
+    log_shares: np.ndarray
+    joint: np.ndarray
+    agreement: float
+
+
+def judge(bases: Sequence[Basis], mask: np.ndarray, labels: np.ndarray, ridge: float) -> Verdict:
+    """Have every view predict `labels`. Their distinct values, in order, become the clusters."""
+    members = (labels[:, None] == np.unique(labels)).astype(np.float64)
+    log_shares = np.log(members.mean(axis=0))
+    joint = np.tile(log_shares, (len(labels), 1))
+    classifiers = []
+    for basis, rows in zip(bases, mask.T, strict=True):
+        classifiers.append(Classifier.fit(basis, members[rows], ridge))
+        joint[rows] += classifiers[-1].left_out
+    gains = np.logaddexp.reduce(joint[mask.sum(axis=1) > 1], axis=1)
+    return Verdict(classifiers, log_shares, joint, float(gains.mean()) if gains.size else 0.0)
+
+
+def leave_one_out(
+    values: np.ndarray, shrinkage: np.ndarray, targets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ridge coefficients of centred targets, and each row's prediction from the other rows."""
+    coefficients = shrinkage[:, None] * (values.T @ targets.astype(values.dtype))
+    leverage = np.einsum("ij,ij,j->i", values, values, shrinkage) + 1 / len(values)
+    leverage = leverage.clip(max=0.999)[:, None]
+    return coefficients, (values @ coefficients - leverage * targets) / (1 - leverage)
+
+
+def probabilities(scores: np.ndarray) -> np.ndarray:
+    """The softmax of each row."""
+    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _posterior(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return probabilities(scores + np.log(shares))
+
+
+def _evidence(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """A view has none for or against a cluster that it has never seen."""
+    ratios = np.divide(
+        _posterior(scores, shares), shares, out=np.ones_like(scores), where=shares > 0
+    )
+    return np.log((1 - _DOUBT) * ratios + _DOUBT)
+
+
+def _sharpness(scores: np.ndarray, members: np.ndarray, shares: np.ndarray) -> float:
+    """The factor on the scores under which the labels are likeliest, by damped Newton steps."""
+    own, factor = (scores * members).sum(axis=1), 0.5
+    for _ in range(_NEWTON_STEPS):
+        weighted = _posterior(factor * scores, shares) * scores
+        expected = weighted.sum(axis=1)
+        curvature = ((weighted * scores).sum(axis=1) - expected**2).mean()
+        step = (own - expected).mean() / max(curvature, 1e-9)
+        factor = float(np.clip(factor + step, factor / 3, min(3 * factor, _MOST_SHARPNESS)))
+        if abs(step) < 1e-3:
+            break
+    return factor

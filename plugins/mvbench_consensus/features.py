@@ -1,0 +1,109 @@
+"""A view's rows as points on a sphere, and two sets of functions of those points."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from mvbench._toolkit.components import Components, directions
+from mvbench_consensus.scaling import robust_scaling
+
+N_COMPONENTS = 100
+_N_LINEAR = 50
+_N_ANCHORS = 600
+_N_KERNEL = 300
+_LEAST_SHARE = 1e-5  # of the first eigenvalue; less is float32 rounding
+
+
+@dataclass(frozen=True)
+class Sphere:
+    """Maps a view's rows to the directions of their principal components."""
+
+    scaling: Callable[[np.ndarray], np.ndarray]
+    components: Components
+
+    @classmethod
+    def fit(cls, observed: np.ndarray, robust: bool, rng: np.random.RandomState) -> "Sphere | None":
+        """None for a view in which nothing varies."""
+        if len(observed) < 2:
+            return None
+        scaling = robust_scaling(observed) if robust else np.asarray
+        components = Components.fit(scaling(observed), N_COMPONENTS, rng)
+        return cls(scaling, components) if components.variances.size else None
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        spread = math.sqrt(self.components.variances.mean())
+        return directions(self.components(self.scaling(X)), spread).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Centred functions of a view's points, orthonormal on the points that they were fitted on.
+
+    values: (points, functions), on those points.
+    strengths: each function's sum of squares before it was normalised, falling.
+    """
+
+    lift: Callable[[np.ndarray], np.ndarray]
+    mean: np.ndarray
+    axes: np.ndarray
+    values: np.ndarray
+    strengths: np.ndarray
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return (self.lift(points) - self.mean) @ self.axes
+
+    def shrinkage(self, ridge: float, n_clusters: int) -> np.ndarray:
+        """The share of each function that ridge regression keeps.
+
+        The ridge is a multiple of the K-th strength, as K clusters need about K functions.
+        """
+        penalty = ridge * self.strengths[:n_clusters][-1]
+        return self.strengths / (self.strengths + penalty)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The Gaussian kernel between unit points and fixed anchors."""
+
+    anchors: np.ndarray
+    width: float
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        exponents = (points @ self.anchors.T - 1) * (2 / self.width)
+        return np.exp(exponents.clip(-30, 0))  # smaller values would multiply to slow denormals
+
+
+def linear_basis(points: np.ndarray) -> Basis:
+    return _principal(np.asarray, points, np.eye(points.shape[1], dtype=np.float32), _N_LINEAR)
+
+
+def kernel_basis(points: np.ndarray, n_clusters: int, rng: np.random.RandomState) -> Basis:
+    """Nystrom's kernel principal components, with a kernel as wide as a cluster of mean size."""
+    anchors = points[rng.permutation(len(points))[:_N_ANCHORS]]
+    squared = np.sort(2 - 2 * anchors @ anchors.T, axis=1)
+    width = float(squared[:, max(len(anchors) // max(n_clusters, 2), 1)].mean())
+    kernel = Kernel(anchors, max(width, 1e-3))  # duplicates could leave no width at all
+    values, vectors = _eigenpairs(kernel(anchors), len(anchors))
+    return _principal(kernel, points, vectors / np.sqrt(values), _N_KERNEL)
+
+
+def _principal(
+    lift: Callable[[np.ndarray], np.ndarray], points: np.ndarray, mixing: np.ndarray, most: int
+) -> Basis:
+    """The principal components of `lift(points) @ mixing`."""
+    lifted = lift(points)
+    mean = lifted.mean(axis=0, dtype=np.float64).astype(np.float32)
+    features = (lifted - mean) @ mixing
+    strengths, vectors = _eigenpairs(features.T @ features, most)
+    vectors = vectors / np.sqrt(strengths)
+    return Basis(lift, mean, mixing @ vectors, features @ vectors, strengths)
+
+
+def _eigenpairs(gram: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """The leading ones that are more than rounding."""
+    values, vectors = linalg.eigh(gram, driver="evd")
+    kept = np.flatnonzero(values > _LEAST_SHARE * values[-1])[::-1][:most]
+    return values[kept], vectors[:, kept]

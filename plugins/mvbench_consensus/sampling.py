@@ -1,0 +1,56 @@
+"""The samples and views to learn from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvbench import Unsuitable
+from mvbench._toolkit.views import Views, presence
+from mvbench_consensus.features import Sphere
+
+
+@dataclass(frozen=True)
+class Training:
+    """The views in which something varies, on a bounded number of the samples that have one.
+
+    rows, views: their numbers in the data.
+    mask: (rows, views), which are present.
+    points: for each view, its present rows on its sphere.
+    """
+
+    rows: np.ndarray
+    views: list[int]
+    mask: np.ndarray
+    spheres: list[Sphere]
+    points: list[np.ndarray]
+
+    @classmethod
+    def draw(cls, Xs: Views, most: int, robust: bool, rng: np.random.RandomState) -> "Training":
+        mask = presence(Xs)
+        rows = choose_rows(mask, most, rng)
+        views, spheres, points = [], [], []
+        for view, X in enumerate(Xs):
+            observed = X[rows[mask[rows, view]]]
+            if sphere := Sphere.fit(observed, robust, rng):
+                views.append(view)
+                spheres.append(sphere)
+                points.append(sphere(observed))
+        if not views:
+            raise Unsuitable("Every view is constant, so nothing tells the samples apart.")
+        mask = mask[:, views]
+        rows = rows[mask[rows].any(axis=1)]
+        return cls(rows, views, mask[rows], spheres, points)
+
+
+def choose_rows(mask: np.ndarray, most: int, rng: np.random.RandomState) -> np.ndarray:
+    """At most `most` random row numbers, rising; half have several views, if so many do.
+
+    Only those samples tie the views together, and they may be too rare to leave to chance.
+    """
+    order = rng.permutation(len(mask))
+    shared = mask[order].sum(axis=1) > 1
+    if shared[:most].sum() < most // 2:
+        order = np.concatenate(
+            [order[shared][: most // 2], order[~shared], order[shared][most // 2 :]]
+        )
+    return np.sort(order[:most])
