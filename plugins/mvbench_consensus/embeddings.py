@@ -11,20 +11,22 @@ from mvbench._toolkit.eigen import operator, top_eigenpairs
 from mvbench._toolkit.graphs import on_all_samples, with_background
 from mvbench._toolkit.kmeans import unit_rows
 from mvbench._toolkit.neighbours import nearest
+from mvbench_consensus.evidence import LINEAR_RIDGE
 from mvbench_consensus.features import Basis
 
 _NEIGHBOURS = 10
-_CANONICAL_NEIGHBOURS = 15
-_RIDGE = 1.0
+_CANONICAL_NEIGHBOURS = 30
 
 
-def fusions(
-    points: Sequence[np.ndarray], bases: Sequence[Basis], mask: np.ndarray, n_clusters: int
+def graph_embedding(points: Sequence[np.ndarray], mask: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Diffusion on the sum of the views' own graphs. `points` holds each view's present rows."""
+    return diffusion(summed_graph(points, mask, _NEIGHBOURS, n_clusters), n_clusters)
+
+
+def canonical_embeddings(
+    bases: Sequence[Basis], mask: np.ndarray, n_clusters: int
 ) -> dict[str, np.ndarray]:
-    """The embeddings by name. `points` and `bases` hold each view's observed rows."""
-    found = {"graphs": diffusion(summed_graph(points, mask, _NEIGHBOURS, n_clusters), n_clusters)}
-    if len(points) == 1:
-        return found
+    """Three embeddings of what the views have in common, by name."""
     scores = canonical_scores(bases, mask, n_clusters)
     mean = np.zeros((len(mask), scores[0].shape[1]))
     for own, rows in zip(scores, mask.T, strict=True):
@@ -32,7 +34,7 @@ def fusions(
     mean /= mask.sum(axis=1, keepdims=True)
     k = _CANONICAL_NEIGHBOURS
     separate = summed_graph([_on_sphere(own) for own in scores], mask, k, n_clusters)
-    return found | {
+    return {
         "canonical graphs": diffusion(separate, n_clusters),
         "graph of means": diffusion(ranked_graph(_on_sphere(mean), k, n_clusters), n_clusters),
         "means": unit_rows(mean),
@@ -48,7 +50,7 @@ def canonical_scores(bases: Sequence[Basis], mask: np.ndarray, n_clusters: int) 
     view_of = np.repeat(np.arange(len(bases)), widths)
     whitened = np.zeros((len(mask), len(view_of)), np.float32)
     for view, (basis, rows) in enumerate(zip(bases, mask.T, strict=True)):
-        scale = np.sqrt(len(basis.values) * basis.shrinkage(_RIDGE, n_clusters))
+        scale = np.sqrt(len(basis.values) * basis.shrinkage(LINEAR_RIDGE, n_clusters))
         whitened[np.ix_(rows, view_of == view)] = basis.values * scale
     # A pair with fewer shared samples than columns is mostly noise, and is shrunk.
     shared = np.maximum(mask.T.astype(np.float64) @ mask, np.maximum.outer(widths, widths))

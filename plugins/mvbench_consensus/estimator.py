@@ -1,4 +1,4 @@
-"""The method: candidate partitions, the one that the views agree on most, and its classifier."""
+"""The method: four partitions, the one that the views agree on most, and its classifiers."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -7,25 +7,28 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from mvbench import Method, Unsuitable
+from mvbench import InputError, Method, Unsuitable
 from mvbench._toolkit.overlap import linked
 from mvbench._toolkit.params import SCALINGS, check_choice, check_integers
 from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
-from mvbench_consensus.embeddings import fusions
+from mvbench_consensus.embeddings import canonical_embeddings, graph_embedding
 from mvbench_consensus.evidence import KERNEL_RIDGE, LINEAR_RIDGE, judge, probabilities
-from mvbench_consensus.features import kernel_basis, linear_basis
+from mvbench_consensus.features import Basis
 from mvbench_consensus.partition import partition
-from mvbench_consensus.sampling import Training
+from mvbench_consensus.training import Training
 
 _ROWS_AT_ONCE = 10_000
 
 
 class Consensus(Method):
-    """Fuse the views in several ways, and keep the partition that they agree on most.
+    """Fuse the views in four ways, and keep the partition that they agree on most.
 
-    scaling: "robust", the method's own rule, or any scaling that all methods share.
+    scaling: "robust", the method's own rule, or one of the scalings that all methods share.
     max_samples: the clusters are learnt from at most so many samples, and the rest are assigned.
+
+    After `fit`, `confidence_` is the probability that a sample's views give to its label, and
+    `merits_` has each candidate partition's score by name.
     """
 
     revision = 1
@@ -48,47 +51,80 @@ class Consensus(Method):
         check_integers(self, max_samples=100)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
-        self.check_params()
         robust = self.scaling == "robust"
         # `prepare` knows only the shared scalings, so a twin without ours runs it.
         self._twin = clone(self).set_params(scaling="none" if robust else self.scaling)
         views = self._twin.prepare(Xs)
         n_clusters, rng = int(self.n_clusters), private_rng(self.random_state)
+        if n_clusters > self.max_samples:
+            raise InputError(f"max_samples must be at least the {n_clusters} clusters.")
         training = Training.draw(views, self.max_samples, robust, rng)
-        rows, mask, points = training.rows, training.mask, training.points
-        self._spheres = dict(zip(training.views, training.spheres, strict=True))
+        mask = training.mask
         if not linked(mask):
-            raise Unsuitable("Some views share no sample with the rest.")
-        linear = [linear_basis(own) for own in points]
-        self._bases = [kernel_basis(own, n_clusters, rng) for own in points]
-        embeddings = fusions(points, linear, mask, n_clusters)
-        embeddings["all"] = np.hstack(list(embeddings.values()))
-        order = rng.permutation(len(rows))
-        candidates = [partition(each, n_clusters, order) for each in embeddings.values()]
-        labels = max(
-            candidates,
-            key=lambda labels: (
-                judge(linear, mask, labels, LINEAR_RIDGE).agreement
-                + judge(self._bases, mask, labels, KERNEL_RIDGE).agreement
-            ),
+            raise Unsuitable(
+                "Some views share no sample with the rest, so their clusters cannot be matched. "
+                "Leave them out, or check that the sample ids agree between the views."
+            )
+        if len(mask) < n_clusters:
+            raise Unsuitable(
+                f"Only {len(mask)} samples have a view that is not constant, which is too few "
+                f"for {n_clusters} clusters."
+            )
+
+        linear, kernel = training.linear_bases(), training.kernel_bases(n_clusters, rng)
+        candidates = _candidates(training, linear, n_clusters, rng)
+        verdicts = {
+            name: judge(kernel, mask, each, KERNEL_RIDGE) for name, each in candidates.items()
+        }
+        # Kernels can learn any quirk that the views share; the linear judge asks for plain ones.
+        self.merits_ = {
+            name: verdicts[name].agreement + judge(linear, mask, each, LINEAR_RIDGE).agreement
+            for name, each in candidates.items()
+        }
+        best = verdicts[max(self.merits_, key=self.merits_.__getitem__)]
+        # Relabel once. Further rounds drift where the views are weak.
+        final = judge(kernel, mask, best.joint.argmax(axis=1), KERNEL_RIDGE)
+
+        self._log_shares = final.log_shares
+        self._readers = list(
+            zip(training.views, training.spheres, kernel, final.classifiers, strict=True)
         )
-        labels = judge(self._bases, mask, labels, KERNEL_RIDGE).joint.argmax(axis=1)
-        self._verdict = judge(self._bases, mask, labels, KERNEL_RIDGE)
         chances = self._probabilities(views)
-        self.labels_, self.confidence_ = chances.argmax(axis=1), chances.max(axis=1)
+        self.labels_ = chances.argmax(axis=1)
+        # A classifier is too sure of the samples that it learnt from.
+        chances[training.rows] = probabilities(final.joint)
+        self.confidence_ = chances[np.arange(len(chances)), self.labels_]
         return self
 
     def predict(self, Xs: Sequence[Any]) -> np.ndarray:
+        """The likeliest cluster, from whichever views a sample has."""
+        return self.predict_proba(Xs).argmax(axis=1)
+
+    def predict_proba(self, Xs: Sequence[Any]) -> np.ndarray:
+        """(samples, clusters) probabilities. A row's largest is a new sample's confidence."""
         check_is_fitted(self, "labels_")
-        return self._probabilities(self._twin.prepare(Xs, reset=False)).argmax(axis=1)
+        return self._probabilities(self._twin.prepare(Xs, reset=False))
 
     def _probabilities(self, views: Views) -> np.ndarray:
         mask = presence(views)
-        joint = np.tile(self._verdict.log_shares, (len(mask), 1))
-        parts = zip(self._spheres.items(), self._bases, self._verdict.classifiers, strict=True)
-        for (view, sphere), basis, classifier in parts:
+        joint = np.tile(self._log_shares, (len(mask), 1))
+        for view, sphere, basis, classifier in self._readers:
             present = np.flatnonzero(mask[:, view])
             for start in range(0, len(present), _ROWS_AT_ONCE):
                 rows = present[start : start + _ROWS_AT_ONCE]
                 joint[rows] += classifier(basis(sphere(views[view][rows])))
         return probabilities(joint)
+
+
+def _candidates(
+    training: Training, linear: list[Basis], n_clusters: int, rng: np.random.RandomState
+) -> dict[str, np.ndarray]:
+    rows = rng.permutation(len(training.mask))
+    embedding = graph_embedding(training.points, training.mask, n_clusters)
+    found = {"graphs": partition(embedding, n_clusters, rows)}
+    # The canonical directions are learnt from these samples, and place them best.
+    shared = rows[training.shared[rows]]
+    if len(shared) >= n_clusters:
+        for name, embedding in canonical_embeddings(linear, training.mask, n_clusters).items():
+            found[name] = partition(embedding, n_clusters, shared)
+    return found

@@ -34,19 +34,18 @@ class Classifier:
     def fit(cls, basis: Basis, members: np.ndarray, ridge: float) -> "Classifier":
         """`members` is one-hot, (points, clusters). A cluster may be empty."""
         n, n_clusters = members.shape
-        shares = members.mean(axis=0)
-        coefficients, predictions = leave_one_out(
-            basis.values, basis.shrinkage(ridge, n_clusters), members - shares
-        )
-        centres = members.T @ predictions / np.maximum(n * shares, 1)[:, None]
+        weights = basis.weights
+        shares = weights @ members / n
+        coefficients, predictions = leave_one_out(basis, members - shares, ridge)
+        centres = members.T * weights @ predictions / np.where(shares > 0, n * shares, 1)[:, None]
         residuals = predictions - members @ centres
-        scatter = residuals.T @ residuals / n
+        scatter = residuals.T * weights @ residuals / n
         # The predictions sum to zero, so their scatter is singular.
         scatter += (1e-3 * scatter.trace() / n_clusters + 1e-9) * np.eye(n_clusters)
         slopes = np.linalg.solve(scatter, centres.T)
         intercepts = -0.5 * (centres * slopes.T).sum(axis=1)
         scores = predictions @ slopes + intercepts
-        sharpness = _sharpness(scores, members, shares)
+        sharpness = _sharpness(scores, members, weights, shares)
         return cls(
             sharpness * coefficients @ slopes,
             sharpness * intercepts,
@@ -86,13 +85,12 @@ def judge(bases: Sequence[Basis], mask: np.ndarray, labels: np.ndarray, ridge: f
     return Verdict(classifiers, log_shares, joint, float(gains.mean()) if gains.size else 0.0)
 
 
-def leave_one_out(
-    values: np.ndarray, shrinkage: np.ndarray, targets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def leave_one_out(basis: Basis, targets: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
     """The ridge coefficients of centred targets, and each row's prediction from the other rows."""
-    coefficients = shrinkage[:, None] * (values.T @ targets.astype(values.dtype))
-    leverage = np.einsum("ij,ij,j->i", values, values, shrinkage) + 1 / len(values)
-    leverage = leverage.clip(max=0.999)[:, None]
+    values, weights = basis.values, basis.weights[:, None]
+    shrinkage = basis.shrinkage(ridge, targets.shape[1])[:, None]
+    coefficients = shrinkage * (values.T @ (weights * targets).astype(np.float32))
+    leverage = (weights * (np.square(values) @ shrinkage + 1 / len(values))).clip(max=0.999)
     return coefficients, (values @ coefficients - leverage * targets) / (1 - leverage)
 
 
@@ -115,14 +113,16 @@ def _evidence(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.log((1 - _DOUBT) * ratios + _DOUBT)
 
 
-def _sharpness(scores: np.ndarray, members: np.ndarray, shares: np.ndarray) -> float:
+def _sharpness(
+    scores: np.ndarray, members: np.ndarray, weights: np.ndarray, shares: np.ndarray
+) -> float:
     """The factor on the scores under which the labels are likeliest, by damped Newton steps."""
     own, factor = (scores * members).sum(axis=1), 0.5
     for _ in range(_NEWTON_STEPS):
         weighted = _posterior(factor * scores, shares) * scores
         expected = weighted.sum(axis=1)
-        curvature = ((weighted * scores).sum(axis=1) - expected**2).mean()
-        step = (own - expected).mean() / max(curvature, 1e-9)
+        curvature = weights @ ((weighted * scores).sum(axis=1) - expected**2)
+        step = weights @ (own - expected) / max(curvature, 1e-9)
         factor = float(np.clip(factor + step, factor / 3, min(3 * factor, _MOST_SHARPNESS)))
         if abs(step) < 1e-3:
             break

@@ -10,10 +10,8 @@ from scipy import linalg
 from mvbench._toolkit.components import Components, directions
 from mvbench_consensus.scaling import robust_scaling
 
-N_COMPONENTS = 100
-_N_LINEAR = 50
-_N_ANCHORS = 600
-_N_KERNEL = 300
+_N_COMPONENTS = 50
+_N_ANCHORS = 400
 _LEAST_SHARE = 1e-5  # of the first eigenvalue; less is float32 rounding
 
 
@@ -30,7 +28,7 @@ class Sphere:
         if len(observed) < 2:
             return None
         scaling = robust_scaling(observed) if robust else np.asarray
-        components = Components.fit(scaling(observed), N_COMPONENTS, rng)
+        components = Components.fit(scaling(observed), _N_COMPONENTS, rng)
         return cls(scaling, components) if components.variances.size else None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -40,8 +38,9 @@ class Sphere:
 
 @dataclass(frozen=True)
 class Basis:
-    """Centred functions of a view's points, orthonormal on the points that they were fitted on.
+    """Centred functions of a view's points, orthonormal on the weighted points of their fit.
 
+    weights: of those points, with mean 1.
     values: (points, functions), on those points.
     strengths: each function's sum of squares before it was normalised, falling.
     """
@@ -49,6 +48,7 @@ class Basis:
     lift: Callable[[np.ndarray], np.ndarray]
     mean: np.ndarray
     axes: np.ndarray
+    weights: np.ndarray
     values: np.ndarray
     strengths: np.ndarray
 
@@ -76,34 +76,41 @@ class Kernel:
         return np.exp(exponents.clip(-30, 0))  # smaller values would multiply to slow denormals
 
 
-def linear_basis(points: np.ndarray) -> Basis:
-    return _principal(np.asarray, points, np.eye(points.shape[1], dtype=np.float32), _N_LINEAR)
+def linear_basis(points: np.ndarray, weights: np.ndarray) -> Basis:
+    return _principal(np.asarray, np.eye(points.shape[1], dtype=np.float32), points, weights)
 
 
-def kernel_basis(points: np.ndarray, n_clusters: int, rng: np.random.RandomState) -> Basis:
+def kernel_basis(
+    points: np.ndarray, weights: np.ndarray, n_clusters: int, rng: np.random.RandomState
+) -> Basis:
     """Nystrom's kernel principal components, with a kernel as wide as a cluster of mean size."""
     anchors = points[rng.permutation(len(points))[:_N_ANCHORS]]
     squared = np.sort(2 - 2 * anchors @ anchors.T, axis=1)
     width = float(squared[:, max(len(anchors) // max(n_clusters, 2), 1)].mean())
     kernel = Kernel(anchors, max(width, 1e-3))  # duplicates could leave no width at all
-    values, vectors = _eigenpairs(kernel(anchors), len(anchors))
-    return _principal(kernel, points, vectors / np.sqrt(values), _N_KERNEL)
+    values, vectors = _eigenpairs(kernel(anchors))
+    return _principal(kernel, vectors / np.sqrt(values), points, weights)
 
 
 def _principal(
-    lift: Callable[[np.ndarray], np.ndarray], points: np.ndarray, mixing: np.ndarray, most: int
+    lift: Callable[[np.ndarray], np.ndarray],
+    mixing: np.ndarray,
+    points: np.ndarray,
+    weights: np.ndarray,
 ) -> Basis:
     """The principal components of `lift(points) @ mixing`."""
     lifted = lift(points)
-    mean = lifted.mean(axis=0, dtype=np.float64).astype(np.float32)
+    weights = (weights / weights.mean()).astype(np.float32)
+    mean = weights @ lifted / len(points)
     features = (lifted - mean) @ mixing
-    strengths, vectors = _eigenpairs(features.T @ features, most)
+    weighted = features * np.sqrt(weights)[:, None]
+    strengths, vectors = _eigenpairs(weighted.T @ weighted)
     vectors = vectors / np.sqrt(strengths)
-    return Basis(lift, mean, mixing @ vectors, features @ vectors, strengths)
+    return Basis(lift, mean, mixing @ vectors, weights, features @ vectors, strengths)
 
 
-def _eigenpairs(gram: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """The leading ones that are more than rounding."""
+def _eigenpairs(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those that are more than rounding, falling."""
     values, vectors = linalg.eigh(gram, driver="evd")
-    kept = np.flatnonzero(values > _LEAST_SHARE * values[-1])[::-1][:most]
+    kept = np.flatnonzero(values > _LEAST_SHARE * values[-1])[::-1]
     return values[kept], vectors[:, kept]

@@ -5,8 +5,7 @@ import numpy as np
 from mvbench import Unsuitable
 from mvbench._toolkit.views import Views, flatten, presence
 from mvbench_consensus.evidence import KERNEL_RIDGE, judge
-from mvbench_consensus.features import kernel_basis
-from mvbench_consensus.sampling import Training
+from mvbench_consensus.training import Training
 
 MAX_SAMPLES = 5000
 
@@ -23,8 +22,8 @@ def agreement(Xs: Views, predicted: np.ndarray) -> float:
         raise Unsuitable("Agreement compares the views of a sample, and no sample has two.")
     rng = np.random.RandomState(0)
     training = Training.draw(flatten(Xs), MAX_SAMPLES, True, rng)
-    if not (training.mask.sum(axis=1) > 1).any():
+    if not training.shared.any():
         raise Unsuitable("Agreement compares views that vary, and no sample has two of those.")
     labels = np.asarray(predicted)[training.rows]
-    bases = [kernel_basis(points, len(np.unique(labels)), rng) for points in training.points]
+    bases = training.kernel_bases(len(np.unique(labels)), rng)
     return judge(bases, training.mask, labels, KERNEL_RIDGE).agreement

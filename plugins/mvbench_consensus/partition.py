@@ -11,14 +11,15 @@ _WARD_ROWS = 1000  # Ward's method is quadratic
 _WARD_ROWS_PER_CLUSTER = 20
 
 
-def partition(embedding: np.ndarray, n_clusters: int, order: np.ndarray) -> np.ndarray:
-    """k-means, started from Ward's clusters of the rows that come first in `order`.
+def partition(embedding: np.ndarray, n_clusters: int, rows: np.ndarray) -> np.ndarray:
+    """Every row's label, from k-means on `rows`, started from Ward's clusters of the first ones.
 
     Random starts tend to split one class and join two others, the more so with many classes.
     """
-    first = embedding[order[: max(_WARD_ROWS, _WARD_ROWS_PER_CLUSTER * n_clusters)]]
+    first = embedding[rows[: max(_WARD_ROWS, _WARD_ROWS_PER_CLUSTER * n_clusters)]]
     start = fcluster(linkage(first, "ward"), n_clusters, "maxclust")
     centres = np.array([first[start == cluster].mean(axis=0) for cluster in np.unique(start)])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # about duplicate rows
-        return KMeans(len(centres), init=centres, n_init=1, random_state=0).fit(embedding).labels_
+        kmeans = KMeans(len(centres), init=centres, n_init=1, random_state=0)
+        return kmeans.fit(embedding[rows]).predict(embedding)

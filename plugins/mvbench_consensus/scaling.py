@@ -6,61 +6,66 @@ import numpy as np
 
 from mvbench._toolkit.kmeans import unit_rows
 
-_SPARSE_BELOW = 0.25  # the share of entries that are not zero
+_SPARSE_BELOW = 0.1  # the share of the varying columns' entries that are not zero
+_MEASURED_ABOVE = 0.5  # the same share, in one column of a sparse view
 _TAIL = 200  # one value in so many, at each end of a column, may be wild
 
 
 @dataclass(frozen=True)
 class SparseScaling:
-    """Counts and their like: square roots, then rows of unit length, which is Hellinger's distance.
-
-    Standardising would make a rare word as loud as a common one.
-    """
+    """Counts of words and their like: square roots, idf weights, and rows of unit length."""
 
     weights: np.ndarray
 
     @classmethod
-    def fit(cls, X: np.ndarray) -> "SparseScaling":
-        return cls((np.ptp(X, axis=0) > 0).astype(np.float32))
+    def fit(cls, X: np.ndarray, counts: np.ndarray) -> "SparseScaling":
+        """`counts` are each column's entries that are not zero; 0 for a constant column."""
+        weights = np.where(counts > 0, np.log1p(len(X) / counts.clip(min=1)), 0)
+        # A column that is mostly filled, such as an age among indicators, has a unit of its own.
+        measured = counts > _MEASURED_ABOVE * len(X)
+        if measured.any():
+            counted = X[:, (counts > 0) & ~measured]
+            typical = np.median(np.abs(counted[counted != 0]))
+            weights[measured] *= np.sqrt(typical / np.median(np.abs(X[:, measured]), axis=0))
+        return cls(weights.astype(np.float32))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        return unit_rows(np.copysign(np.sqrt(np.abs(X)), X) * self.weights)
+        return unit_rows(_roots(X) * self.weights)
 
 
 @dataclass(frozen=True)
 class DenseScaling:
-    """Measurements: wild values clipped, square roots if none is negative, then unit variance."""
+    """Measurements: square roots if none is negative, then each column's usual range as 0 to 1.
 
-    low: np.ndarray
-    high: np.ndarray
+    The range, unlike the standard deviation, leaves a column that is nearly always zero quiet.
+    """
+
     roots: bool
-    mean: np.ndarray
+    low: np.ndarray
     spread: np.ndarray
 
     @classmethod
     def fit(cls, X: np.ndarray) -> "DenseScaling":
-        tail = min(1 + len(X) // _TAIL, (len(X) - 1) // 3)
-        low, high = np.sort(X, axis=0)[[tail, -1 - tail]].astype(np.float64)
-        reach = high - low
-        roots = bool((low[reach > 0] >= 0).all())
-        low, high = low - reach, high + reach
+        tail = min(1 + len(X) // _TAIL, (len(X) - 1) // 4)
+        low, high = np.sort(X.T, axis=1)[:, [tail, -1 - tail]].T
+        roots = bool((low[high > low] >= 0).all())
         if roots:
-            low, high = low.clip(min=0), high.clip(min=0)
-        tamed = _tamed(X, low, high, roots)
-        spread = np.where(reach > 0, tamed.std(axis=0), np.inf)
-        return cls(low, high, roots, tamed.mean(axis=0), spread)
+            low, high = _roots(low), _roots(high)
+        return cls(roots, low, np.where(high > low, high - low, np.inf))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        tamed = _tamed(X, self.low, self.high, self.roots)
-        return ((tamed - self.mean) / self.spread).astype(np.float32)
-
-
-def _tamed(X: np.ndarray, low: np.ndarray, high: np.ndarray, roots: bool) -> np.ndarray:
-    clipped = X.clip(low, high)
-    return np.sqrt(clipped) if roots else clipped
+        with np.errstate(over="ignore"):  # which the clip undoes
+            return (((_roots(X) if self.roots else X) - self.low) / self.spread).clip(-1, 2)
 
 
 def robust_scaling(observed: np.ndarray) -> SparseScaling | DenseScaling:
     """The scaling that suits a view, fitted on its observed rows."""
-    sparse = np.count_nonzero(observed) < _SPARSE_BELOW * observed.size
-    return (SparseScaling if sparse else DenseScaling).fit(observed)
+    varying = (observed != observed[0]).any(axis=0)
+    counts = np.count_nonzero(observed, axis=0) * varying
+    if counts.sum() < _SPARSE_BELOW * len(observed) * varying.sum():
+        return SparseScaling.fit(observed, counts)
+    return DenseScaling.fit(observed)
+
+
+def _roots(X: np.ndarray) -> np.ndarray:
+    return np.copysign(np.sqrt(np.abs(X)), X)

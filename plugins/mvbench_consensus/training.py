@@ -6,7 +6,11 @@ import numpy as np
 
 from mvbench import Unsuitable
 from mvbench._toolkit.views import Views, presence
-from mvbench_consensus.features import Sphere
+from mvbench_consensus.features import Basis, Sphere, kernel_basis, linear_basis
+
+# The label of a sample with one view is only that view's opinion. At full weight, the view
+# would learn its own mistakes.
+_UNCHECKED_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,23 @@ class Training:
         mask = mask[:, views]
         rows = rows[mask[rows].any(axis=1)]
         return cls(rows, views, mask[rows], spheres, points)
+
+    @property
+    def shared(self) -> np.ndarray:
+        """Which rows have several views."""
+        return self.mask.sum(axis=1) > 1
+
+    def linear_bases(self) -> list[Basis]:
+        return [linear_basis(points, weights) for points, weights in self._weighted()]
+
+    def kernel_bases(self, n_clusters: int, rng: np.random.RandomState) -> list[Basis]:
+        return [
+            kernel_basis(points, weights, n_clusters, rng) for points, weights in self._weighted()
+        ]
+
+    def _weighted(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        weights = np.where(self.shared, 1, _UNCHECKED_WEIGHT)
+        return [(own, weights[rows]) for own, rows in zip(self.points, self.mask.T, strict=True)]
 
 
 def choose_rows(mask: np.ndarray, most: int, rng: np.random.RandomState) -> np.ndarray:
