@@ -1,5 +1,6 @@
 """The method: four partitions, the one that the views agree on most, and its classifiers."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -12,12 +13,14 @@ from mvbench._toolkit.overlap import linked
 from mvbench._toolkit.params import SCALINGS, check_choice, check_integers
 from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
-from mvbench_consensus.embeddings import canonical_embeddings, graph_embedding
+from mvbench_consensus.candidates import candidates
 from mvbench_consensus.evidence import KERNEL_RIDGE, LINEAR_RIDGE, judge, probabilities
-from mvbench_consensus.features import Basis
-from mvbench_consensus.partition import partition
+from mvbench_consensus.graphs import normalised_cut, summed_graph
 from mvbench_consensus.training import Training
 
+_NEIGHBOURS = 10
+_CUT_WEIGHT = 0.5
+_LEAST_CUT = 0.001
 _ROWS_AT_ONCE = 10_000
 
 
@@ -72,15 +75,17 @@ class Consensus(Method):
             )
 
         linear, kernel = training.linear_bases(), training.kernel_bases(n_clusters, rng)
-        candidates = _candidates(training, linear, n_clusters, rng)
-        verdicts = {
-            name: judge(kernel, mask, each, KERNEL_RIDGE) for name, each in candidates.items()
-        }
-        # Kernels can learn any quirk that the views share; the linear judge asks for plain ones.
-        self.merits_ = {
-            name: verdicts[name].agreement + judge(linear, mask, each, LINEAR_RIDGE).agreement
-            for name, each in candidates.items()
-        }
+        graph = summed_graph(training.points, mask, _NEIGHBOURS, n_clusters)
+        verdicts, self.merits_ = {}, {}
+        for name, labels in candidates(graph, linear, mask, n_clusters, rng).items():
+            verdicts[name] = judge(kernel, mask, labels, KERNEL_RIDGE)
+            # Kernels can learn any quirk that the views share, so a linear judge sits too.
+            agreement = (
+                verdicts[name].agreement + judge(linear, mask, labels, LINEAR_RIDGE).agreement
+            )
+            # Related views also agree on halving a large class. The cut speaks for real gaps.
+            cut = normalised_cut(graph, labels, n_clusters)
+            self.merits_[name] = agreement - _CUT_WEIGHT * math.log(cut + _LEAST_CUT)
         best = verdicts[max(self.merits_, key=self.merits_.__getitem__)]
         # Relabel once. Further rounds drift where the views are weak.
         final = judge(kernel, mask, best.joint.argmax(axis=1), KERNEL_RIDGE)
@@ -114,17 +119,3 @@ class Consensus(Method):
                 rows = present[start : start + _ROWS_AT_ONCE]
                 joint[rows] += classifier(basis(sphere(views[view][rows])))
         return probabilities(joint)
-
-
-def _candidates(
-    training: Training, linear: list[Basis], n_clusters: int, rng: np.random.RandomState
-) -> dict[str, np.ndarray]:
-    rows = rng.permutation(len(training.mask))
-    embedding = graph_embedding(training.points, training.mask, n_clusters)
-    found = {"graphs": partition(embedding, n_clusters, rows)}
-    # The canonical directions are learnt from these samples, and place them best.
-    shared = rows[training.shared[rows]]
-    if len(shared) >= n_clusters:
-        for name, embedding in canonical_embeddings(linear, training.mask, n_clusters).items():
-            found[name] = partition(embedding, n_clusters, shared)
-    return found
