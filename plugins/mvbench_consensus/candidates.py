@@ -11,7 +11,7 @@ from mvbench._toolkit.eigen import top_eigenpairs
 from mvbench._toolkit.kmeans import unit_rows
 from mvbench_consensus.evidence import LINEAR_RIDGE
 from mvbench_consensus.features import Basis
-from mvbench_consensus.graphs import diffusion, ranked_graph, summed_graph
+from mvbench_consensus.graphs import diffusion, ranked_graph, view_graphs
 from mvbench_consensus.partition import partition
 
 _CANONICAL_NEIGHBOURS = 30
@@ -44,9 +44,9 @@ def _canonical_embeddings(
         mean[rows] += own
     mean /= mask.sum(axis=1, keepdims=True)
     k = _CANONICAL_NEIGHBOURS
-    separate = summed_graph([_on_sphere(own) for own in scores], mask, k, n_clusters)
+    separate = view_graphs([_on_sphere(own) for own in scores], mask, k, n_clusters)
     return {
-        "canonical graphs": diffusion(separate, n_clusters),
+        "canonical graphs": diffusion(sum(separate), n_clusters),
         "graph of means": diffusion(ranked_graph(_on_sphere(mean), k, n_clusters), n_clusters),
         "means": unit_rows(mean),
     }

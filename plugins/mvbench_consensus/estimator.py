@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +16,8 @@ from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
 from mvbench_consensus.candidates import candidates
 from mvbench_consensus.evidence import KERNEL_RIDGE, LINEAR_RIDGE, judge, probabilities
-from mvbench_consensus.graphs import normalised_cut, summed_graph
+from mvbench_consensus.graphs import normalised_cut, view_graphs
+from mvbench_consensus.relevance import related_views
 from mvbench_consensus.training import Training
 
 _NEIGHBOURS = 10
@@ -30,8 +32,8 @@ class Consensus(Method):
     scaling: "robust", the method's own rule, or one of the scalings that all methods share.
     max_samples: the clusters are learnt from at most so many samples, and the rest are assigned.
 
-    After `fit`, `confidence_` is the probability that a sample's views give to its label, and
-    `merits_` has each candidate partition's score by name.
+    After `fit`, `confidence_` is the probability that a sample's views give to its label,
+    `views_` numbers the views that were used, and `merits_` has each candidate's score by name.
     """
 
     revision = 1
@@ -61,21 +63,13 @@ class Consensus(Method):
         n_clusters, rng = int(self.n_clusters), private_rng(self.random_state)
         if n_clusters > self.max_samples:
             raise InputError(f"max_samples must be at least the {n_clusters} clusters.")
-        training = Training.draw(views, self.max_samples, robust, rng)
+        training, graph = _without_noise(
+            Training.draw(views, self.max_samples, robust, rng), n_clusters
+        )
+        _check_enough(training.mask, n_clusters)
         mask = training.mask
-        if not linked(mask):
-            raise Unsuitable(
-                "Some views share no sample with the rest, so their clusters cannot be matched. "
-                "Leave them out, or check that the sample ids agree between the views."
-            )
-        if len(mask) < n_clusters:
-            raise Unsuitable(
-                f"Only {len(mask)} samples have a view that is not constant, which is too few "
-                f"for {n_clusters} clusters."
-            )
-
         linear, kernel = training.linear_bases(), training.kernel_bases(n_clusters, rng)
-        graph = summed_graph(training.points, mask, _NEIGHBOURS, n_clusters)
+
         verdicts, self.merits_ = {}, {}
         for name, labels in candidates(graph, linear, mask, n_clusters, rng).items():
             verdicts[name] = judge(kernel, mask, labels, KERNEL_RIDGE)
@@ -90,6 +84,7 @@ class Consensus(Method):
         # Relabel once. Further rounds drift where the views are weak.
         final = judge(kernel, mask, best.joint.argmax(axis=1), KERNEL_RIDGE)
 
+        self.views_ = training.views
         self._log_shares = final.log_shares
         self._readers = list(
             zip(training.views, training.spheres, kernel, final.classifiers, strict=True)
@@ -119,3 +114,26 @@ class Consensus(Method):
                 rows = present[start : start + _ROWS_AT_ONCE]
                 joint[rows] += classifier(basis(sphere(views[view][rows])))
         return probabilities(joint)
+
+
+def _without_noise(training: Training, n_clusters: int) -> tuple[Training, sparse.csr_array]:
+    """The views that are related to others, and the sum of their graphs."""
+    graphs = view_graphs(training.points, training.mask, _NEIGHBOURS, n_clusters)
+    related = related_views(graphs, training.points, training.mask)
+    if not related.all():
+        training = training.keep(related.tolist())
+        graphs = view_graphs(training.points, training.mask, _NEIGHBOURS, n_clusters)
+    return training, sum(graphs)
+
+
+def _check_enough(mask: np.ndarray, n_clusters: int) -> None:
+    if not linked(mask):
+        raise Unsuitable(
+            "Some views share no sample with the rest, so their clusters cannot be matched. "
+            "Leave them out, or check that the sample ids agree between the views."
+        )
+    if len(mask) < n_clusters:
+        raise Unsuitable(
+            f"Only {len(mask)} samples have a view that tells samples apart, which is too few "
+            f"for {n_clusters} clusters."
+        )

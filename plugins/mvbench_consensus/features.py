@@ -11,6 +11,8 @@ from mvbench._toolkit.components import Components, directions
 from mvbench_consensus.scaling import robust_scaling
 
 _N_COMPONENTS = 50
+_SPARE_AXES = 14
+_POWER_STEPS = 3
 _N_ANCHORS = 400
 _LEAST_SHARE = 1e-5  # of the first eigenvalue; less is float32 rounding
 
@@ -28,7 +30,7 @@ class Sphere:
         if len(observed) < 2:
             return None
         scaling = robust_scaling(observed) if robust else np.asarray
-        components = Components.fit(scaling(observed), _N_COMPONENTS, rng)
+        components = principal_components(scaling(observed), rng)
         return cls(scaling, components) if components.variances.size else None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -74,6 +76,21 @@ class Kernel:
     def __call__(self, points: np.ndarray) -> np.ndarray:
         exponents = (points @ self.anchors.T - 1) * (2 / self.width)
         return np.exp(exponents.clip(-30, 0))  # smaller values would multiply to slow denormals
+
+
+def principal_components(X: np.ndarray, rng: np.random.RandomState) -> Components:
+    """The toolkit's, in a third of its time on wide views: neighbours need no exact last axes."""
+    if min(X.shape) <= 2 * _N_COMPONENTS or not np.ptp(X, axis=0).any():
+        return Components.fit(X, _N_COMPONENTS, rng)
+    mean = X.mean(axis=0, dtype=np.float64).astype(X.dtype)
+    centred = X - mean
+    axes = rng.standard_normal((X.shape[1], _N_COMPONENTS + _SPARE_AXES)).astype(X.dtype)
+    for _ in range(_POWER_STEPS):
+        axes = linalg.qr(centred.T @ (centred @ axes), mode="economic")[0]
+    scores = centred @ axes
+    values, vectors = _eigenpairs(scores.T @ scores)
+    variances = values[:_N_COMPONENTS].astype(np.float64) / (len(X) - 1)
+    return Components(mean, axes @ vectors[:, :_N_COMPONENTS], variances)
 
 
 def linear_basis(points: np.ndarray, weights: np.ndarray) -> Basis:

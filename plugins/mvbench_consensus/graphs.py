@@ -13,14 +13,14 @@ from mvbench._toolkit.kmeans import unit_rows
 _ROWS_AT_ONCE = 128  # their products with all rows stay in the processor's cache
 
 
-def summed_graph(
+def view_graphs(
     points: Sequence[np.ndarray], mask: np.ndarray, k: int, n_clusters: int
-) -> sparse.csr_array:
-    """The sum of the views' ranked graphs. `points` holds each view's present rows."""
-    total = sparse.csr_array((len(mask), len(mask)))
-    for own, rows in zip(points, mask.T, strict=True):
-        total += on_all_samples(ranked_graph(own, k, n_clusters), rows)
-    return total
+) -> list[sparse.csr_array]:
+    """Each view's ranked graph, numbered as all samples. `points` holds its present rows."""
+    return [
+        on_all_samples(ranked_graph(own, k, n_clusters), rows)
+        for own, rows in zip(points, mask.T, strict=True)
+    ]
 
 
 def ranked_graph(points: np.ndarray, k: int, n_clusters: int) -> sparse.csr_array:

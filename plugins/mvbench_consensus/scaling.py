@@ -54,8 +54,11 @@ class DenseScaling:
         return cls(roots, low, np.where(high > low, high - low, np.inf))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
+        scaled = _roots(X) if self.roots else X.copy()
         with np.errstate(over="ignore"):  # which the clip undoes
-            return (((_roots(X) if self.roots else X) - self.low) / self.spread).clip(-1, 2)
+            scaled -= self.low
+            scaled /= self.spread
+        return scaled.clip(-1, 2, out=scaled)
 
 
 def robust_scaling(observed: np.ndarray) -> SparseScaling | DenseScaling:
@@ -68,4 +71,5 @@ def robust_scaling(observed: np.ndarray) -> SparseScaling | DenseScaling:
 
 
 def _roots(X: np.ndarray) -> np.ndarray:
-    return np.copysign(np.sqrt(np.abs(X)), X)
+    roots = np.abs(X)
+    return np.copysign(np.sqrt(roots, out=roots), X, out=roots)

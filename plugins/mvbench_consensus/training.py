@@ -1,6 +1,8 @@
 """The samples and views to learn from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -41,9 +43,18 @@ class Training:
                 points.append(sphere(observed))
         if not views:
             raise Unsuitable("Every view is constant, so nothing tells the samples apart.")
-        mask = mask[:, views]
-        rows = rows[mask[rows].any(axis=1)]
-        return cls(rows, views, mask[rows], spheres, points)
+        return cls(rows, views, mask[np.ix_(rows, views)], spheres, points).keep(
+            [True] * len(views)
+        )
+
+    def keep(self, wanted: Sequence[bool]) -> "Training":
+        """Only these views, and the rows that have one of them."""
+        mask = self.mask[:, wanted]
+        left = mask.any(axis=1)
+        views, spheres = list(compress(self.views, wanted)), list(compress(self.spheres, wanted))
+        return Training(
+            self.rows[left], views, mask[left], spheres, list(compress(self.points, wanted))
+        )
 
     @property
     def shared(self) -> np.ndarray:
