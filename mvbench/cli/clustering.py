@@ -38,6 +38,7 @@ def cluster(
 
     counts = _counts(clusters)
     _check_output(output, Path(data))
+    recommended = None if method else clustering.recommended_method()
     method = method or clustering.default_method()
     names = [method.rpartition(":")[2], method]
     tables = set_tables(assignments, [data, *names])
@@ -45,6 +46,8 @@ def cluster(
     dataset = load(data, views, fill, max_mb, tables)
     for note in dataset.notes:
         notice(printable(note))
+    if recommended not in (None, method):
+        notice(f"Using {method}. For most data, --method {recommended} is recommended.")
     options: dict[str, Any] = {"method": method, "params": params, "fill": fill, "seed": seed}
     comparison, count = [], counts[0]
     try:
@@ -61,7 +64,8 @@ def cluster(
         notice(f"Error: {method} failed: {type(error).__name__}: {error}")
         raise Exit(1) from None
 
-    rows = table.astype(dict.fromkeys(table.columns[2:], int)).to_dict("records")
+    flags = dict.fromkeys(table.filter(regex="^has_"), int)
+    rows = table.astype(flags).round({"confidence": 4}).to_dict("records")
     if output is not None:
         _write(output, rows)
     if comparison:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ def cluster(
     fill: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A row for each sample: its id, its cluster, and which views it had.
+    """A row for each sample: its id, its cluster, which views it had, and any confidence.
 
     `data` is a Dataset, a registered name or a path. `method` is a name, `file.py:Class`, a
     class or an estimator, with its `params`. Labels in the data are never used.
@@ -46,10 +46,15 @@ def cluster(
     resolved = _resolved(method, params, fill, seed)
     dataset = data if isinstance(data, Dataset) else load_dataset(data, fill=fill)
     _check_count(n_clusters, dataset.n_samples)
-    labels = _fit(resolved, dataset, n_clusters, seed)
+    watched = _Watched(resolved)
+    labels = _fit(cast(ResolvedMethod, watched), dataset, n_clusters, seed)
     ids = np.arange(dataset.n_samples) if dataset.ids is None else dataset.ids
     has = {f"has_{name}": rows for name, rows in zip(dataset.views, dataset.mask.T, strict=True)}
-    return pd.DataFrame({"id": ids, "cluster": labels, **has})
+    table = pd.DataFrame({"id": ids, "cluster": labels, **has})
+    confidence = getattr(watched.estimator, "confidence_", None)
+    if isinstance(confidence, np.ndarray) and confidence.shape == labels.shape:
+        table["confidence"] = confidence  # last, so that the other columns keep their places
+    return table
 
 
 def compare_counts(
@@ -94,6 +99,24 @@ def compare_counts(
 
 def default_method() -> str:
     return next(entry.name for entry in catalog().entries(MethodEntry) if entry.default)
+
+
+def recommended_method() -> str | None:
+    return next((entry.name for entry in catalog().entries(MethodEntry) if entry.recommended), None)
+
+
+class _Watched:
+    """A method that remembers the estimator that it built, as a fit returns only the labels."""
+
+    def __init__(self, method: ResolvedMethod) -> None:
+        self.method, self.estimator = method, None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.method, name)
+
+    def build(self, *arguments: Any) -> Any:
+        self.estimator = self.method.build(*arguments)
+        return self.estimator
 
 
 class _Options(UserTable):

@@ -1,6 +1,5 @@
 """The method: four partitions, the one that the views agree on most, and its classifiers."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -15,14 +14,13 @@ from mvbench._toolkit.params import SCALINGS, check_choice, check_integers
 from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
 from mvbench_consensus.candidates import candidates
-from mvbench_consensus.evidence import KERNEL_RIDGE, LINEAR_RIDGE, judge, probabilities
-from mvbench_consensus.graphs import normalised_cut, view_graphs
+from mvbench_consensus.choice import choose
+from mvbench_consensus.evidence import KERNEL_RIDGE, judge, probabilities
+from mvbench_consensus.graphs import view_graphs
 from mvbench_consensus.relevance import related_views
 from mvbench_consensus.training import Training
 
 _NEIGHBOURS = 10
-_CUT_WEIGHT = 0.5
-_LEAST_CUT = 0.001
 _ROWS_AT_ONCE = 10_000
 
 
@@ -63,26 +61,15 @@ class Consensus(Method):
         n_clusters, rng = int(self.n_clusters), private_rng(self.random_state)
         if n_clusters > self.max_samples:
             raise InputError(f"max_samples must be at least the {n_clusters} clusters.")
-        training, graph = _without_noise(
-            Training.draw(views, self.max_samples, robust, rng), n_clusters
-        )
-        _check_enough(training.mask, n_clusters)
+        drawn = Training.draw(views, self.max_samples, robust, rng)
+        training, graph = _without_noise(drawn, n_clusters)
         mask = training.mask
-        linear, kernel = training.linear_bases(), training.kernel_bases(n_clusters, rng)
+        _check_enough(mask, n_clusters)
 
-        verdicts, self.merits_ = {}, {}
-        for name, labels in candidates(graph, linear, mask, n_clusters, rng).items():
-            verdicts[name] = judge(kernel, mask, labels, KERNEL_RIDGE)
-            # Kernels can learn any quirk that the views share, so a linear judge sits too.
-            agreement = (
-                verdicts[name].agreement + judge(linear, mask, labels, LINEAR_RIDGE).agreement
-            )
-            # Related views also agree on halving a large class. The cut speaks for real gaps.
-            cut = normalised_cut(graph, labels, n_clusters)
-            self.merits_[name] = agreement - _CUT_WEIGHT * math.log(cut + _LEAST_CUT)
-        best = verdicts[max(self.merits_, key=self.merits_.__getitem__)]
-        # Relabel once. Further rounds drift where the views are weak.
-        final = judge(kernel, mask, best.joint.argmax(axis=1), KERNEL_RIDGE)
+        linear, kernel = training.linear_bases(), training.kernel_bases(n_clusters, rng)
+        found = candidates(graph, linear, mask, n_clusters, rng)
+        labels, self.merits_ = choose(found, kernel, linear, graph, mask, n_clusters)
+        final = judge(kernel, mask, labels, KERNEL_RIDGE)
 
         self.views_ = training.views
         self._log_shares = final.log_shares

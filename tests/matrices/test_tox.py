@@ -45,7 +45,8 @@ def test_a_users_matrix_runs_in_parallel_reports_and_gates(workdir):
 
 def test_the_checkout_selects_by_label_and_factor_and_shares_one_runtime(tmp_path):
     here = ["-c", ROOT, "--workdir", tmp_path]
-    cells = [f"quickstart-digit-{method}" for method in ("bsv", "kmeans", "dsimvc_fast")]
+    methods = ("bsv", "kmeans", "consensus", "dsimvc_fast")
+    cells = [f"quickstart-digit-{method}" for method in methods]
     listed = tox("l", *here, "--no-desc", "-m", "quickstart").stdout.split()
     assert listed == [*cells, "quickstart-report"]
     listed = tox("l", *here, "--no-desc", "-f", "dsimvc_table1", "bdgp", "dsimvc").stdout.split()
