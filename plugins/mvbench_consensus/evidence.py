@@ -63,7 +63,7 @@ class Verdict:
     """The views' classifiers of one partition, and what they say together.
 
     joint: (samples, clusters), ln(share) plus the left-out evidence of a sample's views.
-    agreement: the mean of ln(sum(exp(joint))) over the samples that have several views.
+    agreement: the mean gain of the samples that have several views.
     """
 
     classifiers: list[Classifier]
@@ -81,8 +81,13 @@ def judge(bases: Sequence[Basis], mask: np.ndarray, labels: np.ndarray, ridge: f
     for basis, rows in zip(bases, mask.T, strict=True):
         classifiers.append(Classifier.fit(basis, members[rows], ridge))
         joint[rows] += classifiers[-1].left_out
-    gains = np.logaddexp.reduce(joint[mask.sum(axis=1) > 1], axis=1)
-    return Verdict(classifiers, log_shares, joint, float(gains.mean()) if gains.size else 0.0)
+    shared = gains(joint[mask.sum(axis=1) > 1])
+    return Verdict(classifiers, log_shares, joint, float(shared.mean()) if shared.size else 0.0)
+
+
+def gains(joint: np.ndarray) -> np.ndarray:
+    """ln of how much likelier a sample's views are together than if they were unrelated."""
+    return np.logaddexp.reduce(joint, axis=1)
 
 
 def leave_one_out(basis: Basis, targets: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:

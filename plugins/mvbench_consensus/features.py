@@ -15,6 +15,7 @@ _SPARE_AXES = 14
 _POWER_STEPS = 3
 _N_ANCHORS = 400
 _LEAST_SHARE = 1e-5  # of the first eigenvalue; less is float32 rounding
+_LEAST_STRENGTH = 1e-6  # less is the rounding of unit points that coincide
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Basis:
 
         The ridge is a multiple of the K-th strength, as K clusters need about K functions.
         """
-        penalty = ridge * self.strengths[:n_clusters][-1]
+        penalty = ridge * self.strengths[:n_clusters].min(initial=np.inf)
         return self.strengths / (self.strengths + penalty)
 
 
@@ -122,7 +123,8 @@ def _principal(
     features = (lifted - mean) @ mixing
     weighted = features * np.sqrt(weights)[:, None]
     strengths, vectors = _eigenpairs(weighted.T @ weighted)
-    vectors = vectors / np.sqrt(strengths)
+    real = strengths > _LEAST_STRENGTH
+    strengths, vectors = strengths[real], vectors[:, real] / np.sqrt(strengths[real])
     return Basis(lift, mean, mixing @ vectors, weights, features @ vectors, strengths)
 
 

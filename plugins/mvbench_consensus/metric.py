@@ -4,26 +4,51 @@ import numpy as np
 
 from mvbench import Unsuitable
 from mvbench._toolkit.views import Views, flatten, presence
-from mvbench_consensus.evidence import KERNEL_RIDGE, judge
+from mvbench_consensus.evidence import KERNEL_RIDGE, gains, judge
+from mvbench_consensus.features import kernel_basis
 from mvbench_consensus.training import Training
 
 MAX_SAMPLES = 5000
+MAX_CLUSTERS = 500  # the classifiers' cost is cubic in them
+_FOLDS = 3
 
 
 def agreement(Xs: Views, predicted: np.ndarray) -> float:
     """The gain in log-likelihood, per sample, from linking the views through the clusters.
 
-    It is 0 for one cluster and near 0 for unrelated views. V views that all tell K equal clusters
-    apart approach (V - 1) ln K.
+    It is 0 for one cluster, and about 0 or less for unrelated views. V views that all tell
+    K equal clusters apart approach (V - 1) ln K.
     """
     if len(Xs) < 2:
         raise Unsuitable("Agreement compares views, and there is only one.")
     if not (presence(Xs).sum(axis=1) > 1).any():
         raise Unsuitable("Agreement compares the views of a sample, and no sample has two.")
+    if (n_clusters := len(np.unique(predicted))) > MAX_CLUSTERS:
+        raise Unsuitable(f"Agreement takes at most {MAX_CLUSTERS} clusters, not {n_clusters}.")
     rng = np.random.RandomState(0)
     training = Training.draw(flatten(Xs), MAX_SAMPLES, True, rng)
     if not training.shared.any():
         raise Unsuitable("Agreement compares views that vary, and no sample has two of those.")
     labels = np.asarray(predicted)[training.rows]
-    bases = training.kernel_bases(len(np.unique(labels)), rng)
-    return judge(bases, training.mask, labels, KERNEL_RIDGE).agreement
+    # Leaving one out of the regression is not enough here: the discriminant analysis would
+    # still see every label, and reward any partition into many small clusters.
+    folds = rng.permutation(len(labels)) % _FOLDS
+    found = np.zeros(len(labels))
+    for fold in range(_FOLDS):
+        unseen = folds == fold
+        found[unseen] = _gains(training, labels, ~unseen, rng)[unseen]
+    return float(found[training.shared].mean())
+
+
+def _gains(
+    training: Training, labels: np.ndarray, seen: np.ndarray, rng: np.random.RandomState
+) -> np.ndarray:
+    """Every sample's gain, under classifiers that learnt from the `seen` ones alone."""
+    n_clusters, weights = len(np.unique(labels)), training.weights * seen
+    views = np.flatnonzero(training.mask[seen].any(axis=0))
+    mask = training.mask[:, views]
+    bases = [
+        kernel_basis(training.points[view], weights[rows], n_clusters, rng)
+        for view, rows in zip(views, mask.T, strict=True)
+    ]
+    return gains(judge(bases, mask, labels, KERNEL_RIDGE).joint)

@@ -27,7 +27,7 @@ class SparseScaling:
             counted = X[:, (counts > 0) & ~measured]
             typical = np.median(np.abs(counted[counted != 0]))
             weights[measured] *= np.sqrt(typical / np.median(np.abs(X[:, measured]), axis=0))
-        return cls(weights.astype(np.float32))
+        return cls((weights / weights.sum()).astype(np.float32))  # so that no length overflows
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return unit_rows(_roots(X) * self.weights)

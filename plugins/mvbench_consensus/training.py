@@ -43,9 +43,7 @@ class Training:
                 points.append(sphere(observed))
         if not views:
             raise Unsuitable("Every view is constant, so nothing tells the samples apart.")
-        return cls(rows, views, mask[np.ix_(rows, views)], spheres, points).keep(
-            [True] * len(views)
-        )
+        return cls(rows, views, mask[rows][:, views], spheres, points).keep([True] * len(views))
 
     def keep(self, wanted: Sequence[bool]) -> "Training":
         """Only these views, and the rows that have one of them."""
@@ -61,17 +59,21 @@ class Training:
         """Which rows have several views."""
         return self.mask.sum(axis=1) > 1
 
+    @property
+    def weights(self) -> np.ndarray:
+        return np.where(self.shared, 1, _UNCHECKED_WEIGHT)
+
     def linear_bases(self) -> list[Basis]:
-        return [linear_basis(points, weights) for points, weights in self._weighted()]
+        return [
+            linear_basis(points, self.weights[rows])
+            for points, rows in zip(self.points, self.mask.T, strict=True)
+        ]
 
     def kernel_bases(self, n_clusters: int, rng: np.random.RandomState) -> list[Basis]:
         return [
-            kernel_basis(points, weights, n_clusters, rng) for points, weights in self._weighted()
+            kernel_basis(points, self.weights[rows], n_clusters, rng)
+            for points, rows in zip(self.points, self.mask.T, strict=True)
         ]
-
-    def _weighted(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        weights = np.where(self.shared, 1, _UNCHECKED_WEIGHT)
-        return [(own, weights[rows]) for own, rows in zip(self.points, self.mask.T, strict=True)]
 
 
 def choose_rows(mask: np.ndarray, most: int, rng: np.random.RandomState) -> np.ndarray:

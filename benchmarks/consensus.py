@@ -1,0 +1,133 @@
+"""The tables of docs/consensus.md. Cells that are in the store already are not run again.
+
+The datasets come from MVBENCH_DATA or are downloaded; `further` needs them in MVBENCH_DATA.
+"""
+
+import argparse
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import io, sparse
+
+import mvbench
+
+Rows = Iterator[dict[str, Any]]
+
+DATASETS = [
+    *("bdgp", "mnist-usps", "digit", "multi-fashion", "scene-15", "landuse-21", "100leaves"),
+    *("msrc-v1", "cub", "bbcsport", "bbc", "ngs", "reuters", "ccv-20d"),
+]
+REPEATS = 10
+
+
+def accuracy(store: str) -> Rows:
+    name = "consensus-accuracy"
+    runs = _run(name, store, datasets=DATASETS, repeats=REPEATS, safeness=True)
+    verdicts = mvbench.safeness(name, tracking_uri=store).query("headline").set_index("dataset")
+    for dataset in DATASETS:
+        verdict = verdicts.loc[dataset]
+        change, low, high = 100 * verdict[["mean_diff", "ci_low", "ci_high"]]
+        yield _scores(runs, dataset) | {
+            "Change (95% interval)": f"{change:+.1f} ({low:+.1f} to {high:+.1f})",
+            "Verdict": f"`{verdict.verdict}`",
+        }
+    yield {
+        "Dataset": "Mean",
+        "ACC": f"{100 * runs.acc.mean():.1f}",
+        "NMI": f"{100 * runs.nmi.mean():.1f}",
+        "CPU s": f"{runs.groupby('dataset').cpu_seconds.median().mean():.1f}",
+    }
+
+
+def further(store: str) -> Rows:
+    folder = Path(os.environ["MVBENCH_DATA"])
+    datasets = {
+        "3sources": mvbench.load_dataset("3sources"),
+        "cora": mvbench.load_dataset(folder / "cora" / "Cora.mat").select(2),
+        "webkb-cornell": _cornell(folder / "webkb" / "cornellRnSp.mat"),
+        "rosmap": mvbench.load_dataset(folder / "rosmap"),
+        "tcga-breast": mvbench.load_dataset(folder / "tcga_breast"),
+    }
+    for name, dataset in datasets.items():
+        # Data that lacks views by nature is taken as it is.
+        protocol = {} if dataset.mask.all() else {"protocols": ["natural"], "rates": []}
+        runs = _run(
+            f"consensus-{name}", store, datasets={name: dataset}, repeats=REPEATS, **protocol
+        )
+        yield _scores(runs, name)
+
+
+def cost(store: str) -> Rows:
+    datasets, methods = ["bdgp", "mnist-usps"], ["consensus", "dsimvc"]
+    runs = _run("consensus-cost", store, datasets=datasets, methods=methods, repeats=1)
+    seconds = runs.set_index(["dataset", "method"]).cpu_seconds
+    for dataset in datasets:
+        ours, theirs = (seconds[dataset, method] for method in methods)
+        yield {
+            "Dataset": dataset,
+            "`consensus`, CPU s": f"{ours:.2f}",
+            "`dsimvc`, CPU s": f"{theirs:.0f}",
+            "Ratio": f"1/{theirs / ours:.0f}",
+        }
+
+
+def scale(store: str) -> Rows:
+    for n_samples in (1000, 10_000, 100_000, 1_000_000):
+        shape = {"n_samples": n_samples, "n_clusters": 10, "dims": [50, 50], "noise": 2.0}
+        settings = {"datasets": ["synthetic"], "set": {"synthetic": shape}, "repeats": 3}
+        runs = _run(f"consensus-{n_samples}", store, **settings)
+        yield {
+            "Samples": f"{n_samples:,}",
+            "ACC": f"{100 * runs.acc.mean():.1f}",
+            "CPU s": f"{runs.cpu_seconds.median():.2f}",
+            "Peak MB": f"{runs.peak_mb.max():.0f}",
+        }
+
+
+def _run(name: str, store: str, **settings: Any) -> pd.DataFrame:
+    """The runs on all samples, without the comparisons for safeness."""
+    settings = {"methods": ["consensus"], "protocols": ["samples"], "rates": [0.5]} | settings
+    runs = mvbench.run(name=name, seed=0, tracking_uri=store, jobs=1, **settings)
+    if (runs.status != "finished").any():
+        raise SystemExit(f"Some cells of {name} did not finish; see `mvbench results {name}`.")
+    return runs[runs.variant == "full"]
+
+
+def _scores(runs: pd.DataFrame, dataset: str) -> dict[str, str]:
+    runs = runs[runs.dataset == dataset]
+    return {
+        "Dataset": dataset,
+        "ACC": f"{100 * runs.acc.mean():.1f} ± {100 * runs.acc.std():.1f}",
+        "NMI": f"{100 * runs.nmi.mean():.1f}",
+        "CPU s": f"{runs.cpu_seconds.median():.1f}",
+    }
+
+
+def _cornell(path: Path) -> mvbench.Dataset:
+    """Its views are stored as triplets of row, column and value, counted from 1."""
+    stored, views = io.loadmat(path), {}
+    for name, variable in (("links", "X1"), ("words", "X2")):
+        rows, columns, values = stored[variable].astype(np.int64).T
+        views[name] = sparse.coo_array((values, (rows - 1, columns - 1))).toarray()
+    return mvbench.Dataset(views, stored["truth"].ravel())
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (accuracy, further, cost, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=tables)
+    parser.add_argument("--store", default="sqlite:///mlflow.db", help="an MLflow tracking URI")
+    arguments = parser.parse_args()
+    rows = list(tables[arguments.table](arguments.store))
+    print("|", " | ".join(rows[0]), "|")
+    print("|---" * len(rows[0]) + "|")
+    for row in rows:
+        print("|", " | ".join(row.get(column, "") for column in rows[0]), "|")
+
+
+if __name__ == "__main__":
+    main()
