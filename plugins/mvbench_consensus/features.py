@@ -80,7 +80,7 @@ class Kernel:
 
 
 def principal_components(X: np.ndarray, rng: np.random.RandomState) -> Components:
-    """The toolkit's, in a third of its time on wide views: neighbours need no exact last axes."""
+    """The toolkit's, but in fewer passes over a wide view: the last axes need not be exact."""
     if min(X.shape) <= 2 * _N_COMPONENTS or not np.ptp(X, axis=0).any():
         return Components.fit(X, _N_COMPONENTS, rng)
     mean = X.mean(axis=0, dtype=np.float64).astype(X.dtype)
