@@ -38,7 +38,7 @@ def cluster(
     fill: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """A row for each sample: its id, its cluster, and which views it had.
+    """A row for each sample: its id, its cluster, which views it had, and any confidence.
 
     `data` is a Dataset, a registered name or a path. `method` is a name, `file.py:Class`, a
     class or an estimator, with its `params`. Labels in the data are never used.
@@ -46,10 +46,14 @@ def cluster(
     resolved = _resolved(method, params, fill, seed)
     dataset = data if isinstance(data, Dataset) else load_dataset(data, fill=fill)
     _check_count(n_clusters, dataset.n_samples)
-    labels = _fit(resolved, dataset, n_clusters, seed)
+    labels, estimator = _fit(resolved, dataset, n_clusters, seed)
     ids = np.arange(dataset.n_samples) if dataset.ids is None else dataset.ids
     has = {f"has_{name}": rows for name, rows in zip(dataset.views, dataset.mask.T, strict=True)}
-    return pd.DataFrame({"id": ids, "cluster": labels, **has})
+    table = pd.DataFrame({"id": ids, "cluster": labels, **has})
+    confidence = getattr(estimator, "confidence_", None)
+    if isinstance(confidence, np.ndarray) and confidence.shape == labels.shape:
+        table["confidence"] = confidence  # last, so that the other columns keep their places
+    return table
 
 
 def compare_counts(
@@ -78,9 +82,11 @@ def compare_counts(
     metrics = [m for m in catalog().entries(MetricEntry) if m.default and not m.needs_labels]
     rows = []
     for count in counts:
-        labels = _fit(resolved, dataset, count, seed)
+        labels, _ = _fit(resolved, dataset, count, seed)
         agreements = [
-            adjusted_rand_score(labels[subset], _fit(resolved, dataset.take(subset), count, again))
+            adjusted_rand_score(
+                labels[subset], _fit(resolved, dataset.take(subset), count, again)[0]
+            )
             for again, subset in enumerate(subsets, seed + 1)
         ]
         scores = {m.name: m.resolve()(dataset.Xs, labels, **m.params) for m in metrics}
@@ -94,6 +100,10 @@ def compare_counts(
 
 def default_method() -> str:
     return next(entry.name for entry in catalog().entries(MethodEntry) if entry.default)
+
+
+def recommended_method() -> str | None:
+    return next((entry.name for entry in catalog().entries(MethodEntry) if entry.recommended), None)
 
 
 class _Options(UserTable):
@@ -118,7 +128,9 @@ def _check_count(n_clusters: int, most: int) -> int:
     return int(n_clusters)
 
 
-def _fit(resolved: ResolvedMethod, dataset: Dataset, n_clusters: int, seed: int) -> np.ndarray:
+def _fit(
+    resolved: ResolvedMethod, dataset: Dataset, n_clusters: int, seed: int
+) -> tuple[np.ndarray, Any]:
     try:
         with threadpool_limits(1):  # the same clusters on any number of cores
             return fit_alone(resolved, dataset.Xs, n_clusters, seed)

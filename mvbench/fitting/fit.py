@@ -59,8 +59,10 @@ def fit_on_draw(
     }
 
 
-def fit_alone(method: ResolvedMethod, Xs: Views, n_clusters: int, random_state: int) -> np.ndarray:
-    """The method's own labels of all samples, outside any experiment."""
+def fit_alone(
+    method: ResolvedMethod, Xs: Views, n_clusters: int, random_state: int
+) -> tuple[np.ndarray, Any]:
+    """The method's own labels of all samples, outside any experiment, and the fitted estimator."""
     everyone = np.ones(len(Xs[0]), bool)
     with method.loaded(), seeded_generators(random_state):
         estimator = method.build(n_clusters, random_state)
@@ -68,7 +70,7 @@ def fit_alone(method: ResolvedMethod, Xs: Views, n_clusters: int, random_state: 
         needs_of(estimator).check(presence(Xs), max(X[0].size for X in Xs), n_clusters)
         estimator.fit(Xs)
         _check_losses(_curves(estimator))
-        return _spread(estimator.labels_, everyone)
+        return _spread(estimator.labels_, everyone), estimator
 
 
 def _method_input(method: Any, Xs: Views) -> Views:

@@ -1,0 +1,79 @@
+"""Four ways to fuse the views, and the partition that each gives."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from mvbench._toolkit.components import directions
+from mvbench._toolkit.eigen import top_eigenpairs
+from mvbench._toolkit.kmeans import unit_rows
+from mvbench_consensus.evidence import LINEAR_RIDGE
+from mvbench_consensus.features import Basis
+from mvbench_consensus.graphs import diffusion, ranked_graph, view_graphs
+from mvbench_consensus.partition import partition
+
+_CANONICAL_NEIGHBOURS = 30
+
+
+def candidates(
+    graph: sparse.csr_array,
+    bases: Sequence[Basis],
+    mask: np.ndarray,
+    n_clusters: int,
+    rng: np.random.RandomState,
+) -> dict[str, np.ndarray]:
+    """Labels by name, from the views' summed graph and from their linear bases."""
+    rows = rng.permutation(len(mask))
+    found = {"graphs": partition(diffusion(graph, n_clusters), n_clusters, rows)}
+    # The canonical directions are learnt from these samples, and place them best.
+    shared = rows[mask[rows].sum(axis=1) > 1]
+    if len(shared) >= n_clusters:
+        for name, embedding in _canonical_embeddings(bases, mask, n_clusters).items():
+            found[name] = partition(embedding, n_clusters, shared)
+    return found
+
+
+def _canonical_embeddings(
+    bases: Sequence[Basis], mask: np.ndarray, n_clusters: int
+) -> dict[str, np.ndarray]:
+    scores = canonical_scores(bases, mask, n_clusters)
+    mean = np.zeros((len(mask), scores[0].shape[1]))
+    for own, rows in zip(scores, mask.T, strict=True):
+        mean[rows] += own
+    mean /= mask.sum(axis=1, keepdims=True)
+    k = _CANONICAL_NEIGHBOURS
+    separate = view_graphs([_on_sphere(own) for own in scores], mask, k, n_clusters)
+    return {
+        "canonical graphs": diffusion(sum(separate), n_clusters),
+        "graph of means": diffusion(ranked_graph(_on_sphere(mean), k, n_clusters), n_clusters),
+        "means": unit_rows(mean),
+    }
+
+
+def canonical_scores(bases: Sequence[Basis], mask: np.ndarray, n_clusters: int) -> list[np.ndarray]:
+    """Each view's scores on the 2K directions in which the views covary most: multi-set CCA.
+
+    Each pair of views is compared on the samples that have both, so none needs to be complete.
+    """
+    widths = [len(basis.strengths) for basis in bases]
+    view_of = np.repeat(np.arange(len(bases)), widths)
+    whitened = np.zeros((len(mask), len(view_of)), np.float32)
+    for view, (basis, rows) in enumerate(zip(bases, mask.T, strict=True)):
+        scale = np.sqrt(len(basis.values) * basis.shrinkage(LINEAR_RIDGE, n_clusters))
+        whitened[np.ix_(rows, view_of == view)] = basis.values * scale
+    # A pair with fewer shared samples than columns is mostly noise, and is shrunk.
+    shared = np.maximum(mask.T.astype(np.float64) @ mask, np.maximum.outer(widths, widths))
+    covariance = whitened.T @ whitened / shared[np.ix_(view_of, view_of)]
+    covariance[view_of[:, None] == view_of] = 0
+    values, vectors = top_eigenpairs(covariance, min(2 * n_clusters, len(view_of)), dense=True)
+    axes = vectors * np.sqrt(values.clip(min=0))
+    return [
+        whitened[np.ix_(rows, view_of == view)] @ axes[view_of == view]
+        for view, rows in enumerate(mask.T)
+    ]
+
+
+def _on_sphere(scores: np.ndarray) -> np.ndarray:
+    return directions(scores, math.sqrt(np.square(scores).mean()))
