@@ -16,7 +16,6 @@ table1 --dataset bdgp --rate 0.5 --method dsimvc --safeness
 table1 --dataset mnist-usps --rate 0.5 --method dsimvc --safeness --repeats 5
 table1 --dataset multi-fashion --rate 0.5 --method dsimvc --repeats 2
 table1 --dataset bdgp --rate 0.5 --method cdimc-net --method completer --repeats 1
-table1 --dataset bdgp --rate 0.5 --method pvc --set pvc.lam=0.0001 --set pvc.oracle=true
 
 mvbench run dsimvc-weighting
 
