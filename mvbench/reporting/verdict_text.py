@@ -174,10 +174,10 @@ def _comparison(tested: SafenessTest, comparison: PairedComparison) -> str:
     change += "" if test.ci_low is None else interval
     change += ", a gain" if test.gain_shown else ""
     return (
-        f"Against {against}, {tested.metric} on the {tested.samples} samples changes by {change}: "
-        f"from {theirs} to {ours}. {test.n_beyond_margin} of {test.n_pairs} repeats lost more "
-        f"than the margin of {unit.amount(tested.margin)}; at 95% confidence, the share of runs "
-        f"that do is at most {test.loss_share_bound:.0%}."
+        f"Against {against}, {tested.metric} on the {tested.samples} samples changes by {change}. "
+        f"{test.n_beyond_margin} of {test.n_pairs} repeats lost more than the margin of "
+        f"{unit.amount(tested.margin)}; at 95% confidence, the share of runs that do is at most "
+        f"{test.loss_share_bound:.0%}. The means are {ours} against {theirs}."
     )
 
 

@@ -1,5 +1,6 @@
 """What runs inside a worker process."""
 
+import gc
 import os
 import pickle
 import shutil
@@ -20,6 +21,7 @@ from mvbench.records import Run
 
 
 def start(parent: int, pid_file: Path) -> None:
+    gc.set_threshold(20_000)  # as in the command line, for quicker imports
     folder = pid_file.parent
     pid_file.write_text(str(os.getpid()))
     tempfile.tempdir = str(folder)  # so that what a killed method leaves there is removed too

@@ -30,5 +30,5 @@ def test_other_units_give_the_golden_labels(name, tmp_path):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_bad_scaling_is_named_before_any_work(name, tmp_path):
     method = catalog().get(MethodEntry, name).resolve()
-    with pytest.raises(InputError, match="scaling must be one of 'auto'"):
+    with pytest.raises(InputError, match=r"scaling must be one of .*'auto'"):
         method(scaling="log", **small_settings(name, tmp_path)).check_params()

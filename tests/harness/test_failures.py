@@ -67,6 +67,7 @@ def test_a_stopped_command_keeps_finished_cells_and_leaves_no_worker(workdir, st
     assert mvbench.report("default").note.tolist() == ["", "1 not run yet"]
 
 
+@pytest.mark.endurance
 def test_commands_that_start_together_share_one_new_store(tmp_path):
     command = [sys.executable, "-m", "mvbench", *RUN, "--method", "kmeans"]
     processes = [subprocess.Popen(command, cwd=tmp_path) for _ in range(3)]

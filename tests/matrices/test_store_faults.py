@@ -4,6 +4,8 @@ import resource
 import subprocess
 import sys
 
+import pytest
+
 import mvbench
 from mvbench.storage.store import Store
 from mvbench.ui import server
@@ -12,6 +14,7 @@ from servers import free_port, running, wait_for
 RUN = ["-m", "mvbench", "run", "--dataset", "synthetic", "--seed", "1000", "--jobs", "1"]
 
 
+@pytest.mark.endurance
 def test_results_outlast_a_server_that_is_away_and_no_credential_shows(workdir, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     monkeypatch.setenv("MVBENCH_STORE_WAIT", "0")

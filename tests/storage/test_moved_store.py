@@ -70,10 +70,16 @@ def test_working_in_a_copy_leaves_the_original_as_it_is(project, monkeypatch):
 def test_after_a_move_a_new_metric_refits_nothing(project, monkeypatch):
     first = mvbench.results("study")
     monkeypatch.chdir(project.rename(project.with_name("my%20project #2")))
-    assert mvbench.preview("study.toml", metrics=["silhouette"]).cached.all()
-    rows = run(metrics=["silhouette"])
+    keys = {"metrics": ["silhouette"]}
+    if Path("tables.json").exists():  # the release's methods have since been revised
+        assert not mvbench.preview("study.toml", **keys).cached.any()
+        monkeypatch.setattr("mvbench.methods.resolving.declared_revision", lambda *_: 1)
+        keys["methods"] = ["cca"]
+    assert mvbench.preview("study.toml", **keys).cached.all()
+    rows = run(**keys)
     assert rows.run_id.equals(first.run_id)
-    assert rows.silhouette.notna().all()
+    rescored = rows[rows.method.isin(keys.get("methods", rows.method))]
+    assert rescored[["silhouette", "mean_cluster_size"]].notna().all(axis=None)
     assert not project.exists()
 
 
@@ -89,8 +95,11 @@ def test_a_released_project_gives_the_tables_that_it_gave_then(workdir):
         now |= {f"results {name}": mvbench.results(name), f"report {name}": mvbench.report(name)}
     for name, table in now.items():
         then = pd.DataFrame(tables[name]["data"], columns=tables[name]["columns"])
+        # Today's marks: of an earlier revision, of a grid's points, of a sample or two.
+        then = then.drop(columns=then.filter(regex="^note$|^outdated$|_standing$").columns)
         rows = json.loads(table[then.columns].to_json(orient="values", double_precision=15))
         pd.testing.assert_frame_equal(pd.DataFrame(rows, columns=then.columns), then, obj=name)
+    assert "from revision 1" in now["results study"].outdated[0]
 
 
 def test_labels_that_are_really_gone_are_fitted_again(workdir):
