@@ -5,6 +5,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_dir
 
+from mvbench.data.paths import user_path
+
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("MVBENCH_CACHE") or user_cache_dir("mvbench")).expanduser()
+    return user_path(os.environ.get("MVBENCH_CACHE") or user_cache_dir("mvbench"))

@@ -24,6 +24,7 @@ class Dataset:
     notes: what a reader guessed, as sentences for the user.
     mean_filled: by view, which cells a reader filled with their feature's mean. A draw fills them
         again, from the samples that it leaves visible.
+    features: by view, a name for each feature, where they are known.
     """
 
     views: Mapping[str, np.ndarray]
@@ -33,6 +34,7 @@ class Dataset:
     credit: str = ""
     notes: tuple[str, ...] = ()
     mean_filled: Mapping[str, np.ndarray] = field(default_factory=dict)
+    features: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.views, Mapping):
@@ -48,6 +50,12 @@ class Dataset:
             if name in self.views and cells.shape == self.views[name].shape
         }
         object.__setattr__(self, "mean_filled", fitting)
+        named = {
+            name: tuple(names)
+            for name, names in self.features.items()
+            if name in self.views and (len(names),) == self.views[name].shape[1:]
+        }
+        object.__setattr__(self, "features", named)
         for name, dtype in (("labels", None), ("ids", str)):
             if getattr(self, name) is not None:
                 column = np.asarray(getattr(self, name), dtype=dtype)
@@ -57,7 +65,7 @@ class Dataset:
                         f"expected one for each of {self.n_samples} samples."
                     )
                 object.__setattr__(self, name, column)
-        if self.ids is not None and len(set(self.ids)) < self.n_samples:
+        if self.ids is not None and len(set(self.ids.tolist())) < self.n_samples:
             raise InputError("The sample ids are not unique.")
 
     @property
@@ -127,7 +135,9 @@ class Dataset:
         kept = self.having_any(views)
         source = self if kept.all() else self.take(kept)
         filled = {name: cells for name, cells in source.mean_filled.items() if name in views}
-        return source._with({name: source.views[name] for name in views}, mean_filled=filled)
+        features = {name: names for name, names in self.features.items() if name in views}
+        chosen = {name: source.views[name] for name in views}
+        return source._with(chosen, mean_filled=filled, features=features)
 
     def _with(self, views: dict[str, np.ndarray], **others: Any) -> Self:
         """For rows that have been checked already: checking them again costs more than a draw."""

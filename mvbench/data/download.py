@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from mvbench.data.cache import cache_folder
+from mvbench.data.paths import user_path
 from mvbench.errors import InputError, Unavailable
 
 CONNECT_SECONDS = 5
@@ -74,7 +75,7 @@ def _find(name: str, url: str, checksums: list[str]) -> Path | None:
     """The file in MVBENCH_DATA, if it is there."""
     if not os.environ.get("MVBENCH_DATA"):
         return None
-    folder = Path(os.environ["MVBENCH_DATA"]).expanduser()
+    folder = user_path(os.environ["MVBENCH_DATA"])
     if not folder.is_dir():
         raise InputError(f"MVBENCH_DATA is {folder}, which is not a folder. Correct or unset it.")
     file_name = PurePosixPath(name).name

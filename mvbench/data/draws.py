@@ -67,6 +67,10 @@ class Draw:
         dataset = self.dataset.select(views)
         return Draw(dataset, self.rows[kept], self.complete[kept], self.held_out[kept])
 
+    def training(self, complete_only: bool) -> np.ndarray:
+        """Which rows a method learns from."""
+        return ~self.held_out & (self.complete | (not complete_only))
+
     @cached_property
     def mask_id(self) -> str:
         """Equal for draws with the same order of samples, mask and hold-out."""

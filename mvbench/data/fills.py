@@ -33,13 +33,17 @@ def fill_absent(Xs: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> Views
     return [np.where(np.isnan(X), value, X) for X, value in zip(Xs, values, strict=True)]
 
 
+def feature_means(rows: np.ndarray) -> np.ndarray:
+    """Each column's mean over its known cells; zero for a column without any."""
+    counts = (~np.isnan(rows)).sum(axis=0)
+    return (np.nansum(rows, axis=0, dtype=np.float64) / np.maximum(counts, 1)).astype(np.float32)
+
+
 def refilled(X: np.ndarray, cells: np.ndarray, held_out: np.ndarray) -> np.ndarray:
     """The view with `cells` at the means of its other cells, outside the rows held out."""
     rows, cells = flatten([X, cells])
-    visible = np.where(cells | held_out[:, None], np.nan, rows)
-    counts = (~np.isnan(visible)).sum(axis=0)
-    means = np.nansum(visible, axis=0, dtype=np.float64) / np.maximum(counts, 1)
-    return np.where(cells & ~np.isnan(rows), means.astype(np.float32), rows).reshape(X.shape)
+    means = feature_means(np.where(cells | held_out[:, None], np.nan, rows))
+    return np.where(cells & ~np.isnan(rows), means, rows).reshape(X.shape)
 
 
 def moved(cells: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from mvbench.data.views import presence
+from mvbench.errors import abbreviate
 
 _CHANCE = 1e-4  # that any feature of a view matches the classes by accident
 _ROWS_AT_ONCE = 1024
@@ -19,25 +20,27 @@ def without_label_copies(
     classes: np.ndarray,
     features: Mapping[str, Sequence[str]] | None = None,
     heading: str = "",
-) -> tuple[dict[str, np.ndarray], list[str]]:
-    """The views that remain, and a note on each that lost something.
+) -> tuple[dict[str, np.ndarray], dict[str, Sequence[str]], list[str]]:
+    """The views that remain, their features' names, and a note on each that lost something.
 
     `classes` count from 0, with -1 where none is known. `features` names the views' columns, and
     `heading` the column that held the labels.
     """
     kept, notes = {}, []
+    kept_names: dict[str, Sequence[str]] = {}
     by_value = _by_value({name: X for name, X in views.items() if X.ndim == 2}, classes)
     for name, X in views.items():
         names = (features or {}).get(name, ())
         copies = sorted({*by_value.get(name, ()), *_by_name(X, classes, names, heading)})
         if len(copies) < X.shape[1]:
             kept[name] = np.delete(X, copies, axis=1) if copies else X
+            kept_names[name] = np.delete(np.array(names, object), copies).tolist() if names else ()
         if copies:
             called = [f"'{names[at]}'" if names else f"feature {at + 1}" for at in copies]
-            what = ", ".join(called[:6]) + (" and more" if len(called) > 6 else "")
+            what = abbreviate(called)
             what = f"{what} of view {name}" if name in kept else f"the whole view {name} ({what})"
             notes.append(f"Left out as a copy of the labels: {what}.")
-    return kept, notes
+    return kept, kept_names, notes
 
 
 def _by_name(X: np.ndarray, classes: np.ndarray, names: Sequence[str], heading: str) -> list[int]:

@@ -45,7 +45,8 @@ def _check_view(X: Any, name: str) -> np.ndarray:
     if view.ndim < 2 or view.size == 0:
         raise InputError(f"View {name} has shape {view.shape}; expected (samples, features).")
     rows = view.reshape(len(view), -1)
-    broken = ~np.isfinite(rows).all(axis=1) & ~np.isnan(rows).all(axis=1)
+    broken = np.asarray(~np.isfinite(rows).all(axis=1))
+    broken[broken] = ~np.isnan(rows[broken]).all(axis=1)
     if broken.any():
         raise InputError(
             f"Row {broken.argmax() + 1} of view {name} holds an infinity or scattered NaN. "

@@ -2,15 +2,17 @@
 
 `sources` picks a reader by content. Array formats (`mat5`, `mat73`, `numpy_files`) give named
 `variables`, in which `layout` finds the views. Table formats (`delimited`, `excel`, `parquet`)
-give a `grid` of cells, in which `folder` finds one table per view; `join` matches those, and
-`mudata`'s, by id. Both routes end in `assemble`.
+give a `grid` of cells, in which `table_finding` outlines a table. `folder` then decides for all
+tables together which column holds names (`margins`), where the samples lie (`sample_axis`), and
+which are labels (`answers`). `join` matches the views by id, also those of `mudata`, `mofa` and
+`tenx`. Both routes end in `assemble`.
 """
 
 import os
-from pathlib import Path
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.fills import FILLS
+from mvbench.data.paths import user_path
 from mvbench.errors import unknown
 from mvbench.io.reading import Limit, Reading
 from mvbench.io.sources import read_source
@@ -30,4 +32,4 @@ def read_dataset(
     """
     if fill not in (None, *FILLS):
         raise unknown("fill", str(fill), FILLS)
-    return read_source(Path(path).expanduser(), Reading(Limit(max_mb), fill))
+    return read_source(user_path(path), Reading(Limit(max_mb), fill))

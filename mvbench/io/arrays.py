@@ -7,14 +7,20 @@ import numpy as np
 from scipy import sparse
 
 from mvbench.errors import InputError
+from mvbench.io.precision import single_precision
 from mvbench.io.reading import Reading, setting
 from mvbench.io.variables import Variable, contents, short_names
 
 MAX_STACKED_VIEWS = 7  # images have at least 8 pixels a side
 
 
-def as_view(variable: Variable, axis: int, source: str, reading: Reading) -> np.ndarray:
-    """A float32 copy with `axis` first: (n, features), or (n, channels, height, width)."""
+def as_view(
+    variable: Variable, axis: int, source: str, reading: Reading
+) -> tuple[np.ndarray, list[str]]:
+    """A float32 copy with `axis` first, and the names that `single_precision` gives, if any.
+
+    It is (n, features), or (n, channels, height, width).
+    """
     if variable.value.dtype.kind not in "biuf":
         kind = "complex numbers" if variable.is_numeric else "text"
         raise InputError(f"In {source}, {variable.name} holds {kind}; a view needs real numbers.")
@@ -22,7 +28,7 @@ def as_view(variable: Variable, axis: int, source: str, reading: Reading) -> np.
     with np.errstate(over="ignore"):  # overflow becomes infinity, which check_cells refuses
         if sparse.issparse(variable.value):
             matrix = variable.value.T if axis else variable.value
-            return matrix.astype(np.float32).toarray(order="C")
+            return matrix.astype(np.float32).toarray(order="C"), []
         array = np.moveaxis(variable.value, axis, 0)
         sides = [size for size in array.shape[1:] if size > 1]
         array = array.reshape(len(array), *sides or [1])
@@ -37,7 +43,7 @@ def as_view(variable: Variable, axis: int, source: str, reading: Reading) -> np.
             reading.note(
                 f"{variable.name} is read as {kind} of {' x '.join(map(str, array.shape[1:]))}."
             )
-        return np.array(array, dtype=np.float32, order="C")
+        return single_precision(array, [], f"{source}, {variable.name}", reading)
 
 
 def unstack(views: list[Variable], n: int, reading: Reading) -> list[Variable]:

@@ -1,21 +1,24 @@
 """The last step of every reader: bad and missing cells, empty samples, then the dataset."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from mvbench.data.dataset import Dataset
+from mvbench.data.fills import feature_means
 from mvbench.data.label_copies import without_label_copies
 from mvbench.data.views import presence
-from mvbench.errors import InputError
-from mvbench.io.reading import Reading, abbreviate, setting
+from mvbench.errors import InputError, abbreviate
+from mvbench.io.inheritance import ReadDataset, passed_on
+from mvbench.io.reading import Reading, setting
+from mvbench.io.spellings import one_spelling
 
 
 def check_cells(view: np.ndarray, place: Callable[[int, int], str], reading: Reading) -> None:
     """Refuse infinities, and scattered NaN unless there is a fill. `place` names a cell."""
     rows = view.reshape(len(view), -1)
+    if np.isfinite(rows).all():
+        return
     if (infinite := np.isinf(rows)).any():
         raise InputError(
             f"{place(*divmod(int(infinite.argmax()), rows.shape[1]))}: the value is infinite, or "
@@ -45,8 +48,13 @@ def assemble(
 ) -> Dataset:
     """The dataset of checked views, which are changed in place. `features` names their columns."""
     _mark_zero_rows({name: view.reshape(len(view), -1) for name, view in views.items()}, reading)
+    features = dict(features or {})
+    if labels is not None and labels.dtype.kind in "UO":
+        labels = one_spelling(labels, "Labels", reading)
     if labels is not None:
-        views, notes = without_label_copies(views, _classes(labels), features, label_heading)
+        views, features, notes = without_label_copies(
+            views, _classes(labels), features, label_heading
+        )
         if not views:
             raise InputError(f"Every feature repeats the labels. {' '.join(notes)}")
         reading.notes += notes
@@ -56,9 +64,13 @@ def assemble(
         if reading.fill == "mean" and gaps.any():
             filled[name] = gaps.reshape(view.shape)
     mask = presence(list(views.values()))
-    for name, present in zip(views, mask.T, strict=True):
-        if not present.any():
+    for name, present in zip(list(views), mask.T, strict=True):
+        if present.any():
+            continue
+        if not reading.of_new_samples or not mask.any():
             raise InputError(f"View {name} has no values for any sample. Leave it out.")
+        reading.note(f"View {name} has no values, so it is absent.")
+        views = {other: view for other, view in views.items() if other != name}
     kept = mask.any(axis=1)
     if not kept.all():
         dropped = np.flatnonzero(~kept) + 1 if ids is None else ids[~kept]
@@ -74,11 +86,15 @@ def assemble(
             reading.note(f"The label is unknown for {n_unknown} of {len(labels)} samples.")
         if n_unknown == len(labels):
             labels = None
-    if labels is not None and labels.dtype.kind in "UO":
-        _note_similar_labels(labels, reading)
-    credit = reading.description.credit
-    return Dataset(
-        views, labels, ids=ids, credit=credit, notes=tuple(reading.notes), mean_filled=filled
+    return ReadDataset(
+        views,
+        labels,
+        ids=ids,
+        credit=reading.description.credit,
+        notes=tuple(reading.notes),
+        mean_filled=filled,
+        features=features,
+        passed_on=passed_on(reading.description, list(views)),
     )
 
 
@@ -88,21 +104,11 @@ def _classes(labels: np.ndarray) -> np.ndarray:
     return np.array([-1 if k is None else numbers.setdefault(k, len(numbers)) for k in known])
 
 
-def _note_similar_labels(labels: np.ndarray, reading: Reading) -> None:
-    spellings: dict[str, list[str]] = {}
-    for label in sorted(set(labels.tolist()) - {None}):
-        plain = unicodedata.normalize("NFKC", label).casefold()
-        spellings.setdefault(re.sub(r"[\s._]", "", plain), []).append(f"'{label}'")
-    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
-        reading.note(
-            f"Labels spelt almost alike count as different classes: {abbreviate(alike, 3)}."
-        )
-
-
 def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
     counts = []
     for name, rows in views.items():
-        zero = ~rows.any(axis=1)
+        zero = rows[:, 0] == 0
+        zero[zero] = ~rows[zero].any(axis=1)
         if reading.description.zero_rows == "absent":
             rows[zero] = np.nan
         elif zero.any() and rows.shape[1] > 2:
@@ -119,11 +125,7 @@ def _fill(rows: np.ndarray, name: str, reading: Reading) -> np.ndarray:
     gaps = _gaps(rows)
     if not gaps.any():
         return gaps
-    values = np.zeros(rows.shape[1])
-    if reading.fill == "mean":
-        counts = (~np.isnan(rows)).sum(axis=0)
-        values = np.nansum(rows, axis=0, dtype=np.float64) / np.maximum(counts, 1)
-    np.copyto(rows, values.astype(np.float32), where=gaps)
+    np.copyto(rows, feature_means(rows) if reading.fill == "mean" else 0, where=gaps)
     filler = "their feature's mean" if reading.fill == "mean" else "zero"
     reading.note(f"Filled the missing cells of {name} ({gaps.sum()}) with {filler}.")
     return gaps

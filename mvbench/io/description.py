@@ -1,20 +1,25 @@
 """The dataset file: a few lines of TOML that override the readers' guesses."""
 
 import tomllib
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, ValidationError
 
 from mvbench.data.fills import Fill
-from mvbench.errors import InputError, unknown
+from mvbench.data.paths import user_path
+from mvbench.data.validation import UserTable
+from mvbench.errors import InputError
 
-TEXT_KEYS = ("header", "skip_rows", "encoding", "delimiter", "decimal", "missing", "drop", "table")
+TEXT_KEYS = (
+    *("header", "skip_rows", "units", "encoding", "delimiter", "decimal", "missing", "drop"),
+    *("annotations", "categories", "long", "table"),
+)
+TABLE_KEYS = (*TEXT_KEYS, "samples", "ids")
 MASK_KEYS = ("mask", "mask_marks")
 
 
-class TableOptions(BaseModel):
+class TableOptions(UserTable):
     """How to read one table. None means that it is guessed."""
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
@@ -23,19 +28,15 @@ class TableOptions(BaseModel):
     ids: str | bool | None = None
     header: bool | None = None
     skip_rows: int | None = Field(default=None, ge=0)
+    units: bool | None = None
     encoding: str | None = None
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     missing: list[str] = []
     drop: list[str] = []
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, keys: Any) -> Any:
-        for key in keys if isinstance(keys, dict) else ():
-            if key not in cls.model_fields:
-                raise unknown("key", key, cls.model_fields)
-        return keys
+    annotations: list[str] | None = None
+    categories: list[str] = []
+    long: list[str] | Literal[False] | None = None
 
 
 class Description(TableOptions):
@@ -50,6 +51,8 @@ class Description(TableOptions):
     mask: str | Literal[False] | None = None
     mask_marks: Literal["present", "absent"] | None = None
     zero_rows: Literal["data", "absent"] | None = None
+    match_ids: Literal["exact", "loose"] | None = None
+    match_labels: Literal["exact", "loose"] | None = None
     fill: Fill | None = None
     table: dict[str, TableOptions] = {}
 
@@ -58,17 +61,15 @@ class Description(TableOptions):
         own = self.table[name].model_dump(exclude_unset=True) if name in self.table else {}
         return TableOptions(**self.model_dump(include=set(TableOptions.model_fields)) | own)
 
-    def refuse(self, keys: Iterable[str], kind: str) -> None:
-        """A key that the format has no use for must not pass as if it had been obeyed."""
-        if given := self.model_fields_set.intersection(keys):
-            key = min(given)
-            raise InputError(f"`{key}` does not apply to {kind}. Remove it from the dataset file.")
-
     def named_views(self) -> list[tuple[str | None, str]]:
         """(the user's name, if any; the variable or table) for each listed view."""
         if isinstance(self.views, dict):
             return list(self.views.items())
         return [(None, source) for source in self.views or ()]
+
+    def data_path(self, file: Path) -> Path:
+        """Where the data lies, if this was read from `file`."""
+        return file.parent / user_path(self.path or ".")
 
 
 def load_description(path: Path) -> Description:

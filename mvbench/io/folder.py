@@ -1,54 +1,108 @@
 """A set of tables as one dataset: which are views, and which holds the labels."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from mvbench.data.dataset import Dataset
-from mvbench.errors import InputError, unknown
-from mvbench.io.delimited import load_delimited
-from mvbench.io.description import MASK_KEYS
-from mvbench.io.grid import RawTable
-from mvbench.io.join import join
+from mvbench.errors import InputError, abbreviate
+from mvbench.io.answers import is_answer_table, query_lone_column
+from mvbench.io.description import MASK_KEYS, TABLE_KEYS
+from mvbench.io.features import Features
+from mvbench.io.headings import LABELS_NAME
+from mvbench.io.join import SampleRows, join
 from mvbench.io.label_table import label_table, possible_ids, upright
-from mvbench.io.outline import Outline, find_outline
-from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
-from mvbench.io.sample_axis import Margins, find_margins, samples_in_columns
-from mvbench.io.view_table import view_table
-
-LABELS_NAME = re.compile(
-    r"((.*[-_ .])?(labels?|classes|truth)|truelabels?|groundtruth|y|gt|gnd|targets?)"
-    r"([-_ .](tr|te|train|test|all|true))?",
-    re.IGNORECASE,
-)
+from mvbench.io.margins import Margins, find_margins
+from mvbench.io.outline import Outline
+from mvbench.io.reading import Reading, ambiguous, setting
+from mvbench.io.sample_axis import samples_in_columns
+from mvbench.io.table_finding import find_outline
+from mvbench.io.tables import Tables
+from mvbench.io.view_table import table_features, view_table
 
 
-def read_tables(files: Mapping[Path, str], source: str, reading: Reading) -> Dataset:
-    reading.description.refuse(MASK_KEYS, "tables")
-    grids = _load(files, reading)
-    label_grid = _label_grid(grids, reading)
-    views = _view_grids(grids, label_grid, source, reading)
+def read_tables(
+    files: Mapping[Path, str], source: str, reading: Reading, ready: Mapping[str, SampleRows]
+) -> Dataset:
+    """`ready` are views of the same folder that have been read already."""
+    reading.refuse(MASK_KEYS, "tables")
+    if not files or ready.keys() & reading.description.table.keys():
+        reading.refuse(["table"] if files else TABLE_KEYS, "a 10x matrix")
+    return join(*_read(Tables(files, list(ready), reading), source, ready, reading), reading)
 
-    label_outline = find_outline(upright(label_grid), reading) if label_grid else None
-    label_names = possible_ids(label_outline) if label_outline else set()
-    margins = find_margins([find_outline(grid, reading) for grid in views.values()], label_names)
-    if label_outline and _has_pandas_header(label_outline, margins):
+
+def _read(
+    tables: Tables, source: str, ready: Mapping[str, SampleRows], reading: Reading
+) -> tuple[dict[str, SampleRows], list[SampleRows]]:
+    """The views and the labels. The grids, which take the most memory, end with this call."""
+    description = reading.description
+    label_name = _label_name(tables, reading)
+    names = _view_names(tables, label_name, source, reading)
+    label_outline = find_outline(upright(tables.grids[label_name]), reading) if label_name else None
+    known_ids = possible_ids(label_outline) if label_outline else set()
+    known_ids.update(name for view in ready.values() for name in view.ids or ())
+
+    outlines = {view: tables.outline(name) for view, name in names.items() if name not in ready}
+    found = find_margins(list(outlines.values()), known_ids, reading.coded)
+    margins = dict(zip(outlines, found, strict=True))
+    if label_outline and margins and _has_pandas_header(label_outline, list(margins.values())):
         label_outline = label_outline.with_header()
-    n_labels = len(label_outline.rows) if label_outline else None
-    turned = samples_in_columns(margins, label_names, n_labels)
-    read = [view_table(*pair, reading) for pair in zip(margins, turned, strict=True)]
+    features = _features(margins, known_ids, label_outline, reading)
+    if len(names) > 1 and not description.views:
+        answer = _set_aside_answers(features, names, bool(label_outline), reading)
+        label_outline = label_outline or answer
 
-    labels = [column for _, column in read if column]
+    read = {v: view_table(margins[v], f, bool(label_outline), reading) for v, f in features.items()}
+    views = {view: ready[name] if name in ready else read[view][0] for view, name in names.items()}
+    labels = [column for _, column in read.values() if column]
     if label_outline:
-        view_ids = {name for table, _ in read for name in table.ids or ()}
+        view_ids = set[str]().union(*(table.ids or () for table in views.values()))
         labels = [label_table(label_outline, view_ids, reading)]
-    elif reading.description.labels is False:
+    elif description.labels is False:
         labels = []
     elif labels:
         reading.note(f"Labels: {abbreviate(table.source for table in labels)}.")
-    elif reading.description.label_column:
-        raise InputError(f"No table has the column '{reading.description.label_column}'.")
-    return join(dict(zip(views, (table for table, _ in read), strict=True)), labels, reading)
+    elif description.label_column:
+        raise InputError(f"No table has the column '{description.label_column}'.")
+    return views, labels
+
+
+def _features(
+    margins: Mapping[str, Margins], known_ids: set[str], labels: Outline | None, reading: Reading
+) -> dict[str, Features]:
+    """The layout of all tables."""
+    tables = list(margins.values())
+    turned = samples_in_columns(
+        tables, known_ids, len(labels.rows) if labels else None, reading.expected
+    )
+    if any(turned):
+        in_rows = (
+            t.row_names for t, is_turned in zip(tables, turned, strict=True) if not is_turned
+        )
+        known_ids = known_ids.union(*in_rows)
+    return {
+        view: table_features(table, is_turned, known_ids, reading)
+        for (view, table), is_turned in zip(margins.items(), turned, strict=True)
+    }
+
+
+def _set_aside_answers(
+    features: dict[str, Features], names: dict[str, str], has_labels: bool, reading: Reading
+) -> Outline | None:
+    """Remove the tables that hold an answer from the views. Returns the one to take as labels."""
+    found = {view: table.grid for view, table in features.items() if is_answer_table(table)}
+    if len(found) == len(names):
+        return None
+    for view in found:
+        del features[view], names[view]
+    if has_labels or reading.description.labels is False:
+        for grid in found.values():
+            reading.note(f"{grid.source} holds classes or clusters, so it is not a view.")
+        return None
+    if len(found) > 1:
+        raise _several_labels({grid.name: grid.source for grid in found.values()})
+    for view, table in features.items() if not found else ():
+        query_lone_column(table, [other for other in names if other != view], reading)
+    return next((find_outline(upright(grid), reading) for grid in found.values()), None)
 
 
 def _has_pandas_header(labels: Outline, views: list[Margins]) -> bool:
@@ -61,74 +115,34 @@ def _has_pandas_header(labels: Outline, views: list[Margins]) -> bool:
     )
 
 
-def _load(files: Mapping[Path, str], reading: Reading) -> dict[str, RawTable]:
-    description = reading.description
-    listed = {name for _, name in description.named_views()} | {description.labels}
-    grids: dict[str, RawTable] = {}
-    for path, kind in files.items():
-        is_wanted = bool({path.stem, path.name} & listed)
-        is_labels = description.labels is None and LABELS_NAME.fullmatch(path.stem)
-        if description.views and not (is_wanted or is_labels or kind == "xlsx"):
-            continue
-        if path.name not in listed and any(p.stem == path.stem and p.name in listed for p in files):
-            continue
-        for grid in _load_file(path, kind, reading):
-            if grid.name in grids:
-                raise InputError(
-                    f"{grids[grid.name].source} and {grid.source} would both be the table "
-                    f"'{grid.name}'. Remove or rename one."
-                )
-            grids[grid.name] = grid
-    known = {*grids, *(path.stem for path in files)}
-    for name in (*description.table, *(name for name in listed if name)):
-        if name not in known and not (name in listed and any(name == p.name for p in files)):
-            raise unknown("table", name, known)
-    return grids
-
-
-def _load_file(path: Path, kind: str, reading: Reading) -> list[RawTable]:
-    if kind == "xlsx":
-        from mvbench.io.excel import load_excel
-
-        return load_excel(path, reading)
-    if kind == "parquet":
-        from mvbench.io.parquet import load_parquet
-
-        return [load_parquet(path, reading)]
-    return [load_delimited(path, reading)]
-
-
-def _named(grids: Mapping[str, RawTable], name: str) -> RawTable:
-    """The table of this name, which may be given with its file's suffix."""
-    for key in (name, Path(name).stem):
-        if key in grids:
-            return grids[key]
-    raise unknown("table", name, grids)
-
-
-def _label_grid(grids: Mapping[str, RawTable], reading: Reading) -> RawTable | None:
+def _label_name(tables: Tables, reading: Reading) -> str | None:
     stated = reading.description.labels
     if stated is not None:
-        return _named(grids, stated) if stated else None
-    views = [_named(grids, name) for _, name in reading.description.named_views()]
-    found = [g for name, g in grids.items() if LABELS_NAME.fullmatch(name) and g not in views]
+        return tables.find(stated) if stated else None
+    views = [tables.find(name) for _, name in reading.description.named_views()]
+    found = [name for name in tables.grids if LABELS_NAME.fullmatch(name) and name not in views]
     if len(found) > 1:
-        raise ambiguous(
-            f"{abbreviate(grid.source for grid in found)} could each hold the labels.",
-            f"{setting('labels', *(grid.name for grid in found))}, and a list of `views`,",
-        )
+        raise _several_labels({name: tables.grids[name].source for name in found})
     return found[0] if found else None
 
 
-def _view_grids(
-    grids: Mapping[str, RawTable], label_grid: RawTable | None, source: str, reading: Reading
-) -> dict[str, RawTable]:
+def _several_labels(sources: dict[str, str]) -> InputError:
+    return ambiguous(
+        f"{abbreviate(sources.values())} could each hold the labels.",
+        setting("labels", *sources, False),
+    )
+
+
+def _view_names(
+    tables: Tables, label_name: str | None, source: str, reading: Reading
+) -> dict[str, str]:
+    """The table of each view."""
     if listed := reading.description.named_views():
-        views = {alias or _named(grids, name).name: _named(grids, name) for alias, name in listed}
+        views = {alias or tables.find(name): tables.find(name) for alias, name in listed}
         if len(views) < len(listed):
             raise InputError("A table is listed twice in `views`. List each once.")
         return views
-    views = {n: g for n, g in grids.items() if g is not label_grid and not LABELS_NAME.fullmatch(n)}
+    views = {n: n for n in tables.names if n != label_name and not LABELS_NAME.fullmatch(n)}
     if not views:
         raise InputError(
             f"{source} holds only labels. Give the folder that also has one table per view."

@@ -11,6 +11,7 @@ HDF5 = b"\x89HDF\r\n\x1a\n"
 SIGNATURES = {
     rb"\x93NUMPY": "npy",
     rb"\x1f\x8b": "gzip",
+    rb"%%MatrixMarket": "mtx",
     rb"PAR1[\x00-\x1f]": "parquet",
     rb"\0\0[\x08\x09\x0b-\x0e][\1-\4]": "idx",
 }
@@ -25,10 +26,23 @@ REFUSED = {
 }
 BINARY_SUFFIXES = {".mat", ".npz", ".npy", ".h5mu", ".h5ad", ".h5", ".hdf5", ".zip", ".xlsx"}
 BINARY_SUFFIXES |= {".xlsm", ".parquet", ".pq", ".gz"}
+DATA_SUFFIXES = BINARY_SUFFIXES | {".csv", ".tsv", ".tab", ".txt", ".xls", ".mtx"}
+SUFFIX = re.compile(r"\.[a-z]\w{0,6}~?|\.[A-Z]{1,4}")  # not the end of TCGA.BRCA.HiSeqV2
+
+
+def table_name(path: Path) -> str:
+    """A file's name without its suffix, if it has one."""
+    has_suffix = path.suffix.lower() in DATA_SUFFIXES or SUFFIX.fullmatch(path.suffix)
+    return path.stem if has_suffix else path.name
+
+
+def listed_table_name(listed: str) -> str:
+    """The table that a dataset file means by a file's name, which may be that of its gzip file."""
+    return table_name(Path(listed.removesuffix(".gz")))
 
 
 def detect_format(path: Path, reading: Reading) -> str:
-    """One of mat5, hdf5, npz, npy, idx, zip, gzip, xlsx, parquet and text."""
+    """One of mat5, hdf5, npz, npy, idx, zip, gzip, xlsx, parquet, mtx and text."""
     with parsing(path.name), path.open("rb") as file:
         head = file.read(4096)
     if not head:

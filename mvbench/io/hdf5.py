@@ -35,6 +35,16 @@ def member(group: h5py.Group, name: str) -> Any:
     return group[name]
 
 
+def members(group: h5py.Group, path: str) -> list[str]:
+    """The names within a group; none if there is no such group."""
+    for step in path.split("/"):
+        if not isinstance(group.get(step, getlink=True), h5py.HardLink):
+            return []
+        if not isinstance(group := group[step], h5py.Group):
+            return []
+    return list(group)
+
+
 def values(node: h5py.Dataset, reading: Reading) -> np.ndarray:
     """A dataset's content, with text decoded."""
     if node.is_virtual or node.external:
@@ -57,7 +67,10 @@ def as_text(strings: np.ndarray, what: str, reading: Reading) -> np.ndarray:
 
 
 def attribute(node: Any, name: str) -> str:
-    value = node.attrs.get(name, "")
+    return decoded(node.attrs.get(name, ""))
+
+
+def decoded(value: object) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 

@@ -1,18 +1,18 @@
 """Matching the samples of several tables: by id, or by position when none has ids."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from mvbench.data.dataset import Dataset
-from mvbench.errors import InputError
+from mvbench.errors import InputError, abbreviate
 from mvbench.io.assemble import assemble
-from mvbench.io.labels import tidy_labels
-from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
-from mvbench.io.variables import natural_order
+from mvbench.io.ordering import natural_order, naturally_sorted
+from mvbench.io.reading import Reading, ambiguous, setting
+from mvbench.io.spellings import matched_ids, visible
+from mvbench.io.values import tidy_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,8 @@ class SampleRows:
 
 
 def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
+    if len({*ids, ""}) > len(ids):
+        return
     seen: dict[str, int] = {}
     for number, name in enumerate(ids):
         if not name:
@@ -35,7 +37,8 @@ def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
         if seen.setdefault(name, number) != number:
             raise InputError(
                 f"{place(number)}: duplicate id '{name}', first seen at {place(seen[name])}. "
-                "Keep one entry for each sample."
+                "Give each sample one entry. For a table with one value a row, name the columns of "
+                "the sample, the feature and the value under `long` in a dataset file."
             )
 
 
@@ -47,23 +50,43 @@ def join(
     if len(without) == len(tables):
         return _join_by_position(views, labels, reading)
     if without:
+        named = [table.name for table in views.values() if table.ids is not None]
         with_ids = [table.source for table in tables if table.ids is not None]
         raise ambiguous(
             f"There are sample ids in {abbreviate(with_ids)} but none in {without[0].source}, and "
             "tables with ids are never matched by position. Add the ids.",
-            f"{setting('ids', 'COLUMN', table=without[0].name)}, if it does have them,",
+            f"{setting('ids', True, table=without[0].name)}, if its first column does hold them"
+            + (f", or {setting('views', named)}," if named else ","),
         )
-    ids = sorted({name for table in views.values() for name in table.ids or ()}, key=natural_order)
-    row_of = {name: row for row, name in enumerate(ids)}
+    spelling = matched_ids([(table.source, table.ids or []) for table in tables], reading)
+    views = {name: _respelt(table, spelling) for name, table in views.items()}
+    labels = [_respelt(table, spelling) for table in labels]
+    ids = naturally_sorted(dict.fromkeys(chain(*(table.ids or () for table in views.values()))))
+    row_of = dict(zip(ids, range(len(ids)), strict=True))
+    rows = {
+        name: np.fromiter(map(row_of.get, table.ids or ()), int) for name, table in views.items()
+    }
     reading.limit.claim(4 * len(ids) * max(map(len, ids)), "The sample ids")
-    _report_overlap(views, ids, reading)
+    _report_overlap(views, rows, ids, reading)
     arrays = {}
     for name, table in views.items():
         reading.limit.claim(4 * len(ids) * table.values.shape[1], table.source)
-        arrays[name] = np.full((len(ids), table.values.shape[1]), np.nan, np.float32)
-        arrays[name][[row_of[i] for i in table.ids or ()]] = table.values
+        arrays[name] = _spread(table.values, rows[name], len(ids))
     known = _labels_by_id(labels, ids, reading)
     return assemble(arrays, known, np.array(ids), reading, *_headings(views, labels))
+
+
+def _respelt(table: SampleRows, spelling: Mapping[str, str]) -> SampleRows:
+    return replace(table, ids=[spelling.get(i, i) for i in table.ids or ()]) if spelling else table
+
+
+def _spread(values: np.ndarray, rows: np.ndarray, n_samples: int) -> np.ndarray:
+    if len(rows) == n_samples and (np.diff(rows) == 1).all():
+        return values
+    view = np.empty((n_samples, values.shape[1]), np.float32)
+    view[np.delete(np.arange(n_samples), rows)] = np.nan
+    view[rows] = values
+    return view
 
 
 def _headings(
@@ -73,45 +96,44 @@ def _headings(
     return {name: table.headings for name, table in views.items()}, of_labels
 
 
-def _report_overlap(views: Mapping[str, SampleRows], ids: list[str], reading: Reading) -> None:
+def _report_overlap(
+    views: Mapping[str, SampleRows],
+    rows: Mapping[str, np.ndarray],
+    ids: list[str],
+    reading: Reading,
+) -> None:
     if len(views) < 2:
         return
-    counts = Counter(name for table in views.values() for name in table.ids or ())
-    for table in views.values():
-        if all(counts[name] == 1 for name in table.ids or ()):
-            other = next(other for other in views.values() if other is not table)
-            raise _no_overlap(table, other.source, other.ids or [])
-    n_complete = sum(count == len(views) for count in counts.values())
-    reading.note(f"Joined by id: {len(ids)} samples, {n_complete} of them in every table.")
+    counts = np.bincount(np.concatenate(list(rows.values())))
     for name, table in views.items():
-        own = set(table.ids or ())
-        if lacking := [i for i in ids if i not in own]:
-            n_alone = sum(counts[i] == 1 for i in own)
+        if (counts[rows[name]] == 1).all() and not reading.of_new_samples:
+            others = [other for other in views.values() if other is not table]
+            raise _no_overlap(table, others[0], list(views))
+    n_complete = (counts == len(views)).sum()
+    reading.note(f"Joined by id: {len(ids)} samples, {n_complete} of them in every table.")
+    for name, own in rows.items():
+        if lacking := [ids[row] for row in np.delete(np.arange(len(ids)), own).tolist()]:
+            n_alone = (counts[own] == 1).sum()
             alone = f"; in no other table: {n_alone}" if n_alone else ""
             reading.note(f"{name} has {len(own)} ids and lacks {abbreviate(lacking, 3)}{alone}.")
-    spellings: dict[str, list[str]] = {}
-    for name in ids:
-        if counts[name] < len(views):
-            spellings.setdefault(_loosely(name), []).append(name)
-    if alike := [" and ".join(names[:3]) for names in spellings.values() if len(names) > 1]:
-        reading.note(
-            "Ids that differ only in case, punctuation or leading zeros are kept apart: "
-            f"{abbreviate(alike, 3)}."
-        )
 
 
-def _loosely(name: str) -> str:
-    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", name.casefold().removesuffix(".0"))
-
-
-def _no_overlap(table: SampleRows, other: str, other_ids: Sequence[str]) -> InputError:
-    return InputError(
-        f"{table.source} shares no sample id with {other}: "
-        f"it has {abbreviate(table.ids or (), 3)}, against {abbreviate(other_ids, 3)}. "
-        "Spell the ids alike or, if these are not ids, put "
-        f"{setting('ids', 'COLUMN', table=table.name)} or "
-        f"{setting('samples', 'rows', 'columns', table=table.name)} in a dataset file."
+def _no_overlap(table: SampleRows, other: SampleRows, names: list[str]) -> InputError:
+    problem = (
+        f"{table.source} shares no sample id with {other.source}: it has "
+        f"{abbreviate(table.ids or (), 3)}, against {abbreviate(other.ids or (), 3)}. "
+        "Spell the ids alike."
     )
+    if table.name not in names:
+        return ambiguous(problem, f"{setting('labels', False)}, to do without these labels,")
+    choices = []
+    if set(table.headings) & set(other.headings):
+        choices.append(
+            f"{setting('samples', 'rows', 'columns')}, if the names they share are the samples"
+        )
+    rest = [name for name in names if name != table.name]
+    choices.append(f"{setting('views', rest)}, to leave it out,")
+    return ambiguous(problem, ", or ".join(choices))
 
 
 def _labels_by_id(
@@ -119,28 +141,32 @@ def _labels_by_id(
 ) -> np.ndarray | None:
     if not tables:
         return None
-    known: dict[str, object] = {}
     present = set(ids)
     for table in tables:
         if present.isdisjoint(table.ids or ()):
-            raise _no_overlap(table, "the views", ids)
+            raise _no_overlap(table, SampleRows("the views", ids, table.values), [])
         if extra := sorted(set(table.ids or ()) - present, key=natural_order):
             reading.note(
                 f"{table.source}: ignored {len(extra)} ids in no view: {abbreviate(extra, 3)}."
             )
-        for name, label in zip(table.ids or (), table.values.tolist(), strict=True):
-            if label is not None and label == label and known.setdefault(name, label) != label:
-                raise _disagreement(tables, f"sample {name}")
+    return _agreed_labels(tables, ids)
+
+
+def _agreed_labels(tables: Sequence[SampleRows], ids: list[str]) -> np.ndarray:
+    """Each sample's label from any table that knows it. Tables without ids follow `ids`."""
+    known: dict[str, object] = {}
+    for table in tables:
+        for name, label in zip(table.ids or ids, table.values.tolist(), strict=True):
+            if label is None or label != label:
+                continue
+            first = known.setdefault(name, label)
+            if first != label and visible(str(first)).casefold() != visible(str(label)).casefold():
+                sources = abbreviate(t.source for t in tables)
+                problem = f"The labels of sample {name} differ between {sources}."
+                raise ambiguous(problem, setting("labels", False))
     if any(isinstance(label, str) for label in known.values()):
         return tidy_labels(np.array([known.get(name) for name in ids], dtype=object), "labels")
     return tidy_labels(np.array([known.get(name, np.nan) for name in ids]), "labels")
-
-
-def _disagreement(tables: Sequence[SampleRows], sample: str) -> InputError:
-    return ambiguous(
-        f"The labels of {sample} differ between {abbreviate(t.source for t in tables)}.",
-        setting("labels", False),
-    )
 
 
 def _join_by_position(
@@ -153,16 +179,18 @@ def _join_by_position(
         ]
     if len({len(table.values) for table in tables}) > 1:
         sizes = abbreviate((f"{table.source} has {len(table.values)}" for table in tables), 12)
-        raise ambiguous(
+        problem = (
             f"The tables have no sample ids and differ in their number of samples: {sizes}. "
-            "Add a column of ids, or write an absent sample as a row of NA.",
-            f"{setting('ids', 'COLUMN')}, {setting('header', True, False)} or a list of `views`",
+            "Add a column of ids, or write an absent sample as a row of NA."
         )
+        least = min(len(table.values) for table in tables)
+        if longer := [t for t in tables if len(t.values) == least + 1 and not t.headings]:
+            lines = " and ".join(setting("header", True, table=table.name) for table in longer)
+            raise ambiguous(problem, f"{lines}, if a header was read as a sample,")
+        raise InputError(problem)
     if len(tables) > 1:
         reading.note("No table has ids, so the samples are matched by position.")
-    columns = [table.values for table in tables[len(views) :]]
-    if any((column.astype(str) != columns[0].astype(str)).any() for column in columns):
-        raise _disagreement(labels, "some samples")
     arrays = {name: table.values for name, table in zip(views, tables, strict=False)}
-    known = columns[0] if columns else None
+    positions = [str(row + 1) for row in range(len(tables[0].values))]
+    known = _agreed_labels(tables[len(views) :], positions) if labels else None
     return assemble(arrays, known, None, reading, *_headings(views, labels))

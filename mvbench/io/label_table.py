@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mvbench.errors import abbreviate
 from mvbench.io.grid import BLANK, NUMBER, TEXT, RawTable
+from mvbench.io.headings import ANSWER_WORD, LABEL_HEADING, ZERO_PADDED, letters, names_ids, plain
 from mvbench.io.join import SampleRows, check_ids
-from mvbench.io.labels import LABEL_HEADING, tidy_labels
-from mvbench.io.outline import ZERO_PADDED, Outline, letters, names_ids
-from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
+from mvbench.io.outline import Outline
+from mvbench.io.reading import Reading, ambiguous, setting
+from mvbench.io.spellings import loose_ids
+from mvbench.io.values import one_hot_labels, tidy_labels
 
 
 def upright(grid: RawTable) -> RawTable:
@@ -20,15 +23,17 @@ def upright(grid: RawTable) -> RawTable:
     is_flat = len(rows) in (1, 2) and filled[rows].min() > 2
     if grid.options.samples == "rows" or not is_flat:
         return grid
-    at = np.arange(grid.kind.size).reshape(grid.kind.shape)[rows].T
+    columns = np.arange(grid.kind.shape[1])
+    cells = grid.text(np.tile(rows, len(columns)), columns.repeat(len(rows)))
     return replace(
         grid,
         source=f"{grid.source} (transposed)",
         options=grid.options.model_copy(update={"skip_rows": 0}),
-        cells=grid.cells.take(pa.array(at.ravel())),
+        texts=pa.array(cells, pa.large_string()),
+        text_places=np.arange(len(cells)),
         kind=grid.kind[rows].T,
         numbers=grid.numbers[rows].T,
-        lengths=np.full(len(at), len(rows)),
+        lengths=np.full(len(columns), len(rows)),
     )
 
 
@@ -51,8 +56,7 @@ def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Sampl
     id_column = _id_column(outline, view_ids)
     ids, is_spacer = None, None
     if id_column is None:
-        outline = replace(outline, rows=np.union1d(outline.rows, outline.spacers()))
-        is_spacer = np.isin(outline.rows, outline.spacers())
+        outline, is_spacer = outline.with_spacers()
     else:
         ids = outline.column_text(id_column)
         check_ids(ids, lambda number: outline.place(outline.rows[number], id_column))
@@ -64,7 +68,7 @@ def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Sampl
     headings = []
     if is_one_hot and not reading.description.label_column:
         reading.note(f"Labels: {grid.source}, one-hot; classes are numbered from 0.")
-        labels = tidy_labels(np.where(marks.any(axis=1), marks.argmax(axis=1), np.nan), grid.source)
+        labels = one_hot_labels(marks, grid.source)
     else:
         column = _label_column(rest, reading)
         reading.note(f"Labels: {grid.source}, column {rest.heading(column)}.")
@@ -85,19 +89,20 @@ def _begins_with_header(outline: Outline, view_ids: set[str]) -> bool:
 
 
 def _id_column(outline: Outline, view_ids: set[str]) -> int | None:
-    stated, first = outline.grid.options.ids, int(outline.columns[0])
-    if stated is not None:
-        return outline.find(stated) if isinstance(stated, str) else first if stated else None
+    if outline.grid.options.ids is not None:
+        return outline.stated_ids()
     if len(outline.columns) < 2:
         return None
+    ids = set(loose_ids(list(view_ids)))
     known = {
-        c: len(view_ids.intersection(outline.column_text(c))) for c in outline.columns.tolist()
+        c: len(ids.intersection(loose_ids(outline.column_text(c))))
+        for c in outline.columns.tolist()
     }
     named = [c for c in known if names_ids(outline.heading(c))]
     best = max(known, key=lambda column: (column in named and known[column] > 0, known[column]))
     if known[best] and (possible_ids(outline) or named or len(outline.columns) == 2):
         return best
-    return named[0] if named else first if possible_ids(outline) else None
+    return named[0] if named else int(outline.columns[0]) if possible_ids(outline) else None
 
 
 def _label_column(outline: Outline, reading: Reading) -> int:
@@ -105,13 +110,22 @@ def _label_column(outline: Outline, reading: Reading) -> int:
         return outline.find(reading.description.label_column)
     columns = outline.columns.tolist()
     columns = [c for c in columns if not outline.header or outline.header.get(c)] or columns
-    usual = [c for c in columns if LABEL_HEADING.fullmatch(letters(outline.heading(c)))] or columns
+    for pattern in (LABEL_HEADING, ANSWER_WORD):
+        if usual := [
+            c
+            for c in columns
+            if any(pattern.fullmatch(word(outline.heading(c))) for word in (letters, plain))
+        ]:
+            break
+    usual = usual or columns
     if len(usual) != 1:
         headings = [outline.heading(column) for column in usual]
         raise ambiguous(
             f"The labels in {outline.grid.source} could be any of: "
             f"{abbreviate(headings) or 'nothing'}.",
-            f"{setting('label_column', *headings[:6] or ['NAME'])} or {setting('labels', False)}",
+            " or ".join(
+                [*(setting("label_column", h) for h in headings[:6]), setting("labels", False)]
+            ),
         )
     return usual[0]
 

@@ -5,28 +5,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mvbench.errors import InputError
-from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
+from mvbench.errors import InputError, abbreviate
+from mvbench.io.reading import Reading, ambiguous, setting
+from mvbench.io.values import is_fraction, one_hot_labels, tidy_labels
 from mvbench.io.variables import Variable, short_names
 
-LABEL_WORD = re.compile(
+LABELS_VARIABLE = re.compile(
     r".*(label|truth|gnd).*|(true|all)?(y|gt|lab|lbl|class|classe|classid|target|category)s?"
     r"(true|all|train|test|tr|te)?"
 )
-LABEL_HEADING = re.compile(
-    r"(true|class)?labels?|class|target|(ground)?truth|subtype|celltype|diagnosis"
-)
-MISSING_WORDS = frozenset(
-    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "missing"}
-    | {"?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n"}
-)
-# "None" and "-" are real classes (no treatment, negative), though they are never numbers.
-UNKNOWN_LABELS = MISSING_WORDS - {"none", "-"}
 
 
 def label_candidates(variables: Sequence[Variable], reading: Reading) -> list[Variable]:
     """The variables that their name and form mark as labels."""
-    named = [v for v in variables if LABEL_WORD.fullmatch(v.word)]
+    named = [v for v in variables if LABELS_VARIABLE.fullmatch(v.word)]
     has_vector = any(v.is_vector for v in named)
     return [v for v in named if v.is_vector or _is_label_matrix(v, has_vector, reading)]
 
@@ -36,7 +28,7 @@ def _is_label_matrix(variable: Variable, has_vector: bool, reading: Reading) -> 
     if not variable.is_matrix or len(variable.shape) != 2:
         return False
     matrix = variable.dense(reading)
-    if np.iscomplexobj(matrix) or (matrix > np.floor(matrix)).any():
+    if np.iscomplexobj(matrix) or is_fraction(matrix).any():
         return False
     if variable.word != "y" or any((m == m[:1]).all() for m in (matrix, matrix.T)):
         return True
@@ -90,20 +82,7 @@ def _decode(variable: Variable, n: int, reading: Reading) -> np.ndarray:
             setting("labels", False),
         )
     reading.note(f"{variable.name} is one-hot: classes are numbered from 0.")
-    return tidy_labels(np.where(marked.any(axis=1), marked.argmax(axis=1), np.nan), variable.name)
-
-
-def tidy_labels(labels: np.ndarray, name: str) -> np.ndarray:
-    """Whole numbers as integers; NaN (among numbers) or None (among text) where unknown."""
-    if labels.dtype.kind in "UO":
-        words = ["" if label is None else str(label).strip() for label in labels]
-        known = [None if word.lower() in UNKNOWN_LABELS else word for word in words]
-        return np.array(known, dtype=object if None in known else str)
-    if np.isinf(labels).any():
-        raise InputError(f"Label {np.isinf(labels).argmax() + 1} in {name} is infinite.")
-    if labels.dtype.kind == "f" and not ((labels % 1 == 0) & (abs(labels) < 2**53)).all():
-        return labels.astype(np.float64)
-    return labels.astype(np.int64)
+    return one_hot_labels(marked, variable.name)
 
 
 def _same_classes(first: np.ndarray, second: np.ndarray) -> bool:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from mvbench.data.dataset import Dataset
-from mvbench.errors import InputError
+from mvbench.errors import InputError, abbreviate
 from mvbench.io.arrays import as_view, refuse_kernels, refuse_triplets, unstack
 from mvbench.io.assemble import assemble, check_cells
 from mvbench.io.description import TEXT_KEYS
 from mvbench.io.labels import choose_labels, label_candidates, unnamed_labels
 from mvbench.io.masks import apply_mask, mask_candidates, spread
-from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
+from mvbench.io.reading import Reading, ambiguous, setting
 from mvbench.io.splits import stack_splits
 from mvbench.io.variables import (
     Variable,
@@ -24,16 +24,20 @@ from mvbench.io.variables import (
     short_names,
 )
 
-VIEW_WORD = re.compile(r"(x|v|data|fea|feat|feature|view|dataset|xview|xdata)s?")
-VIEW_NAMES_WORD = re.compile(r".*(view|fea|modal).*")
-ID_WORD = re.compile(r"(sample|patient|subject|obs)?(id|name)s?|samples|patients")
+VIEW_VARIABLE = re.compile(r"(x|v|data|fea|feat|feature|view|dataset|xview|xdata)s?")
+VIEW_NAMES_VARIABLE = re.compile(r".*(view|fea|modal).*")
+MODEL_PART = re.compile(  # a group or struct that holds what was fitted to the data
+    r"(^|\.)(expectations|weights|loadings|factors|embeddings?|latents?|param(eter)?s)[.{]",
+    re.IGNORECASE,
+)
+IDS_VARIABLE = re.compile(r"(sample|patient|subject|obs)?(id|name)s?|samples|patients")
 
 
 def from_variables(
     tree: Mapping[str, Any], source: str, reading: Reading, *, from_matlab: bool
 ) -> Dataset:
     description = reading.description
-    description.refuse((*TEXT_KEYS, "label_column"), "files of arrays")
+    reading.refuse((*TEXT_KEYS, "label_column"), "files of arrays")
     variables = stack_splits(flatten_variables(tree, reading), reading)
     named = [v for _, name in description.named_views() for v in lookup(variables, name)]
     others = [v for v in variables if v not in named]
@@ -52,7 +56,8 @@ def from_variables(
             views = [v for v in views if v not in labels]
         refuse_kernels(views, n, source, reading)
         views = unstack(views, n, reading)
-    arrays = _oriented(views, n, source, reading)
+    oriented = _oriented(views, n, source, reading)
+    arrays = [array for array, _ in oriented]
     apply_mask(arrays, masks, reading)
     for view, array in zip(views, arrays, strict=True):
         check_cells(array, _placer(view, source), reading)
@@ -64,7 +69,8 @@ def from_variables(
         reading.note(f"Not used: {abbreviate(unused)}.")
     names = _view_names(views, others, reading)
     classes = choose_labels(labels, n, reading)
-    return assemble(dict(zip(names, arrays, strict=True)), classes, ids, reading)
+    features = {name: called for name, (_, called) in zip(names, oriented, strict=True)}
+    return assemble(dict(zip(names, arrays, strict=True)), classes, ids, reading, features)
 
 
 def _guess_views(
@@ -74,6 +80,8 @@ def _guess_views(
     source: str,
     reading: Reading,
 ) -> list[Variable]:
+    data = [v for v in variables if not MODEL_PART.search(v.name)]
+    variables = data if any(v.is_matrix for v in data) else variables
     groups = [
         [v for v in members if v.is_matrix or (v.is_numeric and v.is_vector)]
         for members in families(variables).values()
@@ -87,7 +95,7 @@ def _guess_views(
         groups = [g for g in groups if any(sizes & set(v.shape) for v in g)] or groups
     several = [group for group in groups if len(group) > 1]
     cells = [group for group in several if group[0].in_cell]
-    usual = [group for group in several if VIEW_WORD.fullmatch(group[0].word)]
+    usual = [group for group in several if VIEW_VARIABLE.fullmatch(group[0].word)]
     choices = usual or cells
     if len(choices) > 1:
         raise ambiguous(
@@ -133,7 +141,7 @@ def _count_samples(
         if not labelled and any(max(v.shape) > min(sizes) / 2 for v in labels):
             raise ambiguous(
                 f"In {source}, the labels {contents(labels)} do not fit {contents(views)}.",
-                setting("labels", "VARIABLE", False),
+                f"{setting('labels', False)}, or the name of the right variable,",
             )
         sizes = labelled or sizes
     sizes = sizes & {max(v.shape, default=1) for v in [*labels, *masks]} or sizes - {1} or sizes
@@ -150,8 +158,10 @@ def _count_samples(
     )
 
 
-def _oriented(views: Sequence[Variable], n: int, source: str, reading: Reading) -> list[np.ndarray]:
-    """The views with their samples in rows. A square view follows the others."""
+def _oriented(
+    views: Sequence[Variable], n: int, source: str, reading: Reading
+) -> list[tuple[np.ndarray, list[str]]]:
+    """Each view with samples in rows, and any feature names. A square view follows the others."""
     clear = {v.shape[0] == n for v in views if v.shape.count(n) == 1}
     stated = reading.description.samples
     rows_first = stated == "rows" if stated else clear != {False}
@@ -182,7 +192,7 @@ def _ids(variables: Sequence[Variable], n: int, source: str, reading: Reading) -
     if isinstance(named, str):
         found = lookup(variables, named)
     else:
-        found = [v for v in variables if ID_WORD.fullmatch(v.word)]
+        found = [v for v in variables if IDS_VARIABLE.fullmatch(v.word)]
     for variable in found:
         if variable.is_vector and n in variable.shape:
             column = variable.dense(reading).ravel().tolist()
@@ -209,7 +219,7 @@ def _view_names(
     if len(set(views)) < len(views):
         raise InputError("A variable is listed twice in `views`. List each once.")
     for variable in others if not given else ():
-        if not variable.is_numeric and VIEW_NAMES_WORD.fullmatch(variable.word):
+        if not variable.is_numeric and VIEW_NAMES_VARIABLE.fullmatch(variable.word):
             names = [name.strip() for name in variable.value.ravel().tolist()]
             if len(set(names) - {""}) == len(names) == len(views):
                 reading.note(f"View names: {variable.name}.")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mvbench.errors import InputError
-from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
+from mvbench.errors import InputError, abbreviate
+from mvbench.io.reading import Reading, ambiguous, setting
 from mvbench.io.variables import MAX_VIEWS, Variable, families, lookup, short_names
 
 MASK_WORD = re.compile(

@@ -1,31 +1,36 @@
 """MuData (.h5mu) files, with one view per modality, and AnnData (.h5ad) files, with one view."""
 
 import math
-import re
 from typing import Any
 
 import h5py
 import numpy as np
 from scipy import sparse
 
-from mvbench.errors import InputError, unknown
+from mvbench.errors import InputError, abbreviate, unknown
 from mvbench.io.assemble import check_cells
-from mvbench.io.description import MASK_KEYS, TEXT_KEYS
-from mvbench.io.hdf5 import as_text, attribute, member, values
+from mvbench.io.description import MASK_KEYS, TABLE_KEYS
+from mvbench.io.hdf5 import as_text, attribute, decoded, member, members, values
+from mvbench.io.headings import LABEL_HEADING, plain
 from mvbench.io.join import SampleRows, check_ids
-from mvbench.io.labels import LABEL_HEADING, tidy_labels
-from mvbench.io.reading import Reading, abbreviate, ambiguous, setting
+from mvbench.io.precision import single_precision
+from mvbench.io.reading import Reading, ambiguous, setting
+from mvbench.io.values import tidy_labels
 
 
 def load_mudata(
     file: h5py.File, name: str, reading: Reading
 ) -> tuple[dict[str, SampleRows], list[SampleRows]]:
     """The views and the labels, ready to be joined by observation name."""
-    unused = (*TEXT_KEYS, *MASK_KEYS, "samples", "ids")
-    reading.description.refuse(unused, "MuData files")
+    reading.refuse((*TABLE_KEYS, *MASK_KEYS), "MuData files")
     groups = _modalities(file)
     views = {}
-    for alias, key in reading.description.named_views() or [(None, key) for key in groups]:
+    listed = reading.description.named_views()
+    empty = [key for key, group in groups.items() if not _has_matrix(group)]
+    if not listed and 0 < len(empty) < len(groups):
+        reading.note(f"Left out the modalities that have no matrix X: {abbreviate(empty)}.")
+        listed = [(None, key) for key in groups if key not in empty]
+    for alias, key in listed or [(None, key) for key in groups]:
         if key not in groups:
             raise unknown("modality", key, groups)
         views[alias or key] = _view(groups[key], key, f"{name}, {key}", reading)
@@ -38,31 +43,48 @@ def _modalities(file: h5py.File) -> dict[str, h5py.Group]:
     if "mod" not in file:
         return {"X": file}
     modalities = member(file, "mod")
-    order = [_decoded(key) for key in modalities.attrs.get("mod-order", [])]
+    order = [decoded(key) for key in modalities.attrs.get("mod-order", [])]
     keys = order if sorted(order) == sorted(modalities) else list(modalities)
     if not keys:
         raise ValueError("it has no modality")
     return {key: member(modalities, key) for key in keys}
 
 
-def _decoded(text: Any) -> str:
-    return text.decode() if isinstance(text, bytes) else str(text)
+def _has_matrix(group: h5py.Group) -> bool:
+    if "X" not in group:
+        return False
+    node = member(group, "X")
+    shape = node.shape if isinstance(node, h5py.Dataset) else node.attrs.get("shape", (1,))
+    return (
+        shape is not None and 0 not in tuple(shape) and attribute(node, "encoding-type") != "null"
+    )
 
 
 def _view(group: h5py.Group, key: str, source: str, reading: Reading) -> SampleRows:
-    if "X" not in group:
-        raise InputError(f"{source} has no matrix X. List the other modalities in `views`.")
+    if not _has_matrix(group):
+        raise InputError(f"{source} has no matrix X with values in it, so it cannot be a view.")
     ids = _index(member(group, "obs"), source, reading)
     node = member(group, "X")
     matrix = values(node, reading) if isinstance(node, h5py.Dataset) else _sparse(node, reading)
     if matrix.ndim != 2 or matrix.shape[0] != len(ids) or 0 in matrix.shape:
         raise ValueError(f"the X of {key} is {matrix.shape} for {len(ids)} observations")
     reading.limit.claim(4 * math.prod(matrix.shape), source)
-    with np.errstate(over="ignore"):  # overflow becomes infinity, which check_cells refuses
-        matrix = matrix.astype(np.float32)
-    view = matrix if isinstance(matrix, np.ndarray) else matrix.toarray(order="C")
+    names = _feature_names(group, reading)
+    names = names if len(names) == matrix.shape[1] else []
+    if isinstance(matrix, np.ndarray):
+        view, names = single_precision(matrix, names, source, reading)
+    else:
+        with np.errstate(over="ignore"):  # overflow becomes infinity, which check_cells refuses
+            view = matrix.astype(np.float32).toarray(order="C")
     check_cells(view, lambda i, j: f"{source}, row {i + 1} ({ids[i]}), column {j + 1}", reading)
-    return SampleRows(source, ids, view, name=key)
+    return SampleRows(source, ids, view, name=key, headings=names)
+
+
+def _feature_names(group: h5py.Group, reading: Reading) -> list[str]:
+    index = attribute(member(group, "var"), "_index") if "var" in group else ""
+    if index not in members(group, "var"):
+        return []
+    return _column(member(group, "var"), index, reading).astype(str).tolist()
 
 
 def _sparse(node: h5py.Group, reading: Reading) -> Any:
@@ -111,7 +133,7 @@ def _labels(frames: list[h5py.Group], source: str, reading: Reading) -> list[Sam
     stated = description.labels or description.label_column
     if stated and stated not in columns:
         raise unknown("obs column", stated, own)
-    usual = [n for n in own if LABEL_HEADING.fullmatch(re.sub(r"[\W_]", "", n.lower()))]
+    usual = [n for n in own if LABEL_HEADING.fullmatch(plain(n))]
     found = [stated] if stated else usual
     if len(found) > 1:
         raise ambiguous(

@@ -1,6 +1,5 @@
 """Parquet files, with the index that pandas may have stored."""
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,49 +8,41 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mvbench.errors import InputError
-from mvbench.io.grid import BYTES_PER_CELL, CHUNK, RawTable, make_grid
+from mvbench.io.cells import grid_of_values
+from mvbench.io.grid import BYTES_PER_CELL, BYTES_PER_TEXT, LARGEST_EXACT, RawTable
 from mvbench.io.reading import Reading, parsing
 
 
 def load_parquet(path: Path, reading: Reading) -> RawTable:
+    """By pyarrow, as `pandas.read_parquet` does, but with the size checked first."""
     options = reading.description.options(path.stem)
     options = options.model_copy(update={"header": True, "skip_rows": 0, "decimal": "."})
-    with parsing(path.name), path.open("rb") as file:
+    with parsing(path.name), pa.OSFile(str(path)) as file:
         metadata = pq.read_metadata(file)
         schema = metadata.schema.to_arrow_schema()
-        _check_size(metadata, schema, path.name, reading)
+        _claim_size(metadata, schema, path.name, reading)
         # Text stays a dictionary until its expanded size is known.
         parquet = pq.ParquetFile(
-            file, read_dictionary=schema.names, page_checksum_verification=True
+            file, metadata=metadata, read_dictionary=schema.names, page_checksum_verification=True
         )
-        table = parquet.read(use_threads=False)
-        reading.limit.check(sum(map(_text_size, table.columns)), path.name)
-        table, index = _index_first(table)
+        table, index = _index_first(parquet.read())
         if index and options.ids is None:
             options = options.model_copy(update={"ids": index})
-        return make_grid(path.stem, path.name, _rows(table), options, reading)
+        return grid_of_values(path.stem, path.name, *_cells(table, path.name, reading), options)
 
 
-def _check_size(metadata: pq.FileMetaData, schema: pa.Schema, name: str, reading: Reading) -> None:
-    for field in schema:
-        if pa.types.is_nested(field.type):
-            raise InputError(
-                f"{name}, column '{field.name}' holds lists or records. "
-                "Save one column per feature."
-            )
+def _claim_size(metadata: pq.FileMetaData, schema: pa.Schema, name: str, reading: Reading) -> None:
+    types = schema.types
+    if any(map(pa.types.is_nested, set(types))):
+        nested = next(field.name for field in schema if pa.types.is_nested(field.type))
+        raise InputError(
+            f"{name}, column '{nested}' holds lists or records. Save one column per feature."
+        )
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     n_rows = max(metadata.num_rows, sum(group.num_rows for group in groups))
     row_size = sum(BYTES_PER_CELL + max(column.length, 0) for column in metadata.schema)
     reading.limit.check(n_rows * row_size + sum(g.total_byte_size for g in groups), name)
-
-
-def _text_size(column: pa.ChunkedArray) -> int:
-    return sum(
-        pc.sum(pc.binary_length(chunk.dictionary.cast(pa.string())).take(chunk.indices)).as_py()
-        or 0
-        for chunk in column.chunks
-        if pa.types.is_dictionary(chunk.type)
-    )
+    reading.limit.claim(n_rows * row_size, name)
 
 
 def _index_first(table: pa.Table) -> tuple[pa.Table, str | None]:
@@ -69,10 +60,32 @@ def _index_first(table: pa.Table) -> tuple[pa.Table, str | None]:
     return table, None
 
 
-def _rows(table: pa.Table) -> Iterator[Sequence[str]]:
-    yield table.column_names
-    for batch in table.to_batches(max(CHUNK // max(table.num_columns, 1), 100)):
-        columns = (c.cast(pa.int8()) if pa.types.is_boolean(c.type) else c for c in batch.columns)
-        yield from zip(
-            *(c.cast(pa.string()).fill_null("").to_pylist() for c in columns), strict=True
-        )
+def _cells(table: pa.Table, name: str, reading: Reading) -> tuple[np.ndarray, pa.Array, np.ndarray]:
+    """The numbers below a row for the header, the texts, and the place of each text."""
+    n_rows, width = table.shape
+    numbers = np.empty((n_rows + 1, width), order="F")
+    numbers[0] = np.nan
+    texts, places = [pa.array(table.column_names, pa.large_string())], [np.arange(width)]
+    for at, column in enumerate(table.columns):
+        if _holds_numbers(column):
+            numbers[1:, at] = column.to_numpy()
+        else:
+            reading.limit.claim(BYTES_PER_TEXT * n_rows + _expanded_size(column), name)
+            texts.append(column.cast(pa.large_string()).fill_null("").combine_chunks())
+            places.append(np.arange(1, n_rows + 1) * width + at)
+    return numbers, pa.concat_arrays(texts), np.concatenate(places)
+
+
+def _holds_numbers(column: pa.ChunkedArray) -> bool:
+    if pa.types.is_integer(column.type):  # a longer id would lose its last digits
+        return all(abs(end.as_py() or 0) < LARGEST_EXACT for end in pc.min_max(column).values())
+    return pa.types.is_floating(column.type) or pa.types.is_boolean(column.type)
+
+
+def _expanded_size(column: pa.ChunkedArray) -> int:
+    return sum(
+        pc.sum(pc.binary_length(chunk.dictionary.cast(pa.string())).take(chunk.indices)).as_py()
+        or 0
+        for chunk in column.chunks
+        if pa.types.is_dictionary(chunk.type)
+    )

@@ -4,18 +4,25 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from mvbench.errors import InputError
 from mvbench.io.description import Description
 
 DEFAULT_MAX_MB = 2000
+OWN_FILE = "Give the new samples a dataset file of their own, in place of the data's."
+
+# What the user gave for a registered dataset, whose loader reads its files without being told.
+given_max_mb: ContextVar[float | None] = ContextVar("given_max_mb", default=None)
 
 
 class Limit:
     """The bytes that one dataset may expand to. Readers claim them before they allocate."""
 
     def __init__(self, max_mb: float | None) -> None:
+        max_mb = given_max_mb.get() if max_mb is None else max_mb
         given = (os.environ.get("MVBENCH_MAX_MB") or DEFAULT_MAX_MB) if max_mb is None else max_mb
         try:
             self.max_mb = float(given)
@@ -40,12 +47,41 @@ class Limit:
         self.claimed += int(size)
 
 
+def check_given_limit(size: int, what: str) -> None:
+    """For a registered dataset. The default limit guards against files, and does not hold here."""
+    if given_max_mb.get() is not None or os.environ.get("MVBENCH_MAX_MB"):
+        Limit(None).check(size, what)
+
+
 @dataclass
 class Reading:
     limit: Limit
     fill: str | None = None
     description: Description = field(default_factory=lambda: Description(version=1))
     notes: list[str] = field(default_factory=list)
+    expected: frozenset[str] = frozenset()  # for new samples, the features of the earlier ones
+    inherited: Description | None = None  # for new samples, how the earlier ones were read
+
+    @property
+    def of_new_samples(self) -> bool:
+        return self.inherited is not None
+
+    @property
+    def inherits(self) -> bool:
+        """Whether these are new samples without a dataset file of their own."""
+        return self.description is self.inherited
+
+    @cached_property
+    def coded(self) -> frozenset[str]:
+        """For new samples, the columns that were categories among the earlier ones."""
+        names = (name.partition("=")[0] for name in self.expected if "=" in name)
+        return frozenset(names) - self.expected
+
+    def refuse(self, keys: Iterable[str], kind: str) -> None:
+        """A key that the format has no use for must not pass as if it had been obeyed."""
+        if given := self.description.model_fields_set.intersection(keys):
+            remedy = OWN_FILE if self.inherits else "Remove it from the dataset file."
+            raise InputError(f"`{min(given)}` does not apply to {kind}. {remedy}")
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
@@ -83,10 +119,3 @@ def ambiguous(problem: str, lines: str) -> InputError:
         f"{problem} Settle it with {lines} in a dataset file: a TOML file that begins with "
         '`version = 1` and `path = "THE DATA"`, and that you give in place of the data.'
     )
-
-
-def abbreviate(names: Iterable[object], most: int = 6) -> str:
-    """The first few names, for a message."""
-    texts = [str(name) for name in names]
-    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest

@@ -4,20 +4,26 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from mvbench.data.dataset import Dataset
-from mvbench.errors import InputError
+from mvbench.errors import InputError, abbreviate, unknown
 from mvbench.io.archives import gunzip, unzip
-from mvbench.io.description import load_description
-from mvbench.io.formats import BINARY_SUFFIXES, detect_format
-from mvbench.io.join import join
+from mvbench.io.description import MASK_KEYS, TABLE_KEYS, load_description
+from mvbench.io.formats import DATA_SUFFIXES, detect_format, table_name
+from mvbench.io.headings import ANSWER_WORD, LABELS_NAME, plain
+from mvbench.io.join import SampleRows, join
 from mvbench.io.layout import from_variables
 from mvbench.io.numpy_files import load_idx, load_npy, load_npz
-from mvbench.io.reading import Reading, abbreviate, parsing
-from mvbench.io.variables import natural_order
+from mvbench.io.ordering import natural_order
+from mvbench.io.reading import Reading, parsing
+
+if TYPE_CHECKING:
+    import h5py
 
 DESCRIPTION = "dataset.toml"
-DATA_SUFFIXES = BINARY_SUFFIXES | {".csv", ".tsv", ".tab", ".txt", ".xls"}
+# Files other than tables have these too.
+TABLE_SUFFIXES = {".dat", ".data", ".gct", ".cct", ".tsi", ".counts", ".expr", ".matrix"}
 NOT_DATA = re.compile(r"readme|licen[cs]e|notice|citation|changelog|md5|sha256", re.IGNORECASE)
 TABLES = {"text", "xlsx", "parquet"}
 ARRAYS = {"npy": load_npy, "idx": load_idx}
@@ -30,9 +36,12 @@ def read_source(path: Path, reading: Reading) -> Dataset:
         files = _files(path, reading, cleanup)
         if list(files.values()) == ["zip"]:
             folder = unzip(next(iter(files)), _scratch(cleanup), reading)
-            if not reading.description.model_fields_set - {"version"}:
+            if reading.inherits or not reading.description.model_fields_set - {"version"}:
                 folder = _follow_description(folder, reading, confined=True)
             files = _files(folder, reading, cleanup, name)
+        reading.fill = reading.fill or reading.description.fill
+        if reading.inherits and (keys := reading.description.model_fields_set - {"version"}):
+            reading.note(f"Followed the data's dataset file for: {', '.join(sorted(keys))}.")
         return _read_files(files, name, reading)
 
 
@@ -47,9 +56,8 @@ def _follow_description(path: Path, reading: Reading, *, confined: bool = False)
     if file.suffix.lower() != ".toml" or not file.is_file():
         return path
     reading.description = load_description(file)
-    reading.fill = reading.fill or reading.description.fill
     reading.note(f"Followed {file.name}.")
-    target = file.parent / (reading.description.path or ".")
+    target = reading.description.data_path(file)
     if confined and not target.resolve().is_relative_to(path.resolve()):
         raise InputError(f"The path in the archive's {DESCRIPTION} leads outside the archive.")
     _require(target)
@@ -81,27 +89,61 @@ def _data_files(folder: Path, name: str, reading: Reading) -> list[Path]:
     with parsing(name):
         entries = sorted(folder.iterdir(), key=lambda path: natural_order(path.name))
     entries = [path for path in entries if not path.name.startswith((".", "~$"))]
+    listed = {name for _, name in reading.description.named_views()} | {reading.description.labels}
     files = [
         path
         for path in entries
-        if path.is_file() and path.suffix.lower() in DATA_SUFFIXES and not NOT_DATA.match(path.name)
+        if path.is_file()
+        and (path.name in listed or (not NOT_DATA.match(path.name) and _is_data(path)))
     ]
     if not files:
+        held = f": it has {abbreviate(path.name for path in entries)}" if entries else ""
         raise InputError(
-            f"{name} holds no data file. Expected one table per view (CSV, TSV, Parquet or Excel), "
-            "or one .mat, .npz or .h5mu file."
+            f"{name} holds no data file{held}. Expected one table per view (CSV, TSV, Parquet or "
+            "Excel), or one .mat, .npz or .h5mu file."
         )
     if others := [p.name for p in entries if p not in files and p.suffix.lower() != ".toml"]:
         reading.note(f"Not read: {abbreviate(others)}.")
     return files
 
 
-def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
-    kinds = set(files.values())
-    if kinds <= TABLES:
-        from mvbench.io.folder import read_tables
+def _is_data(path: Path) -> bool:
+    """Without a suffix that says so, a file must be named as labels are, or be mostly numbers."""
+    if path.suffix.lower() in DATA_SUFFIXES:
+        return True
+    if path.name.endswith("~") or (
+        table_name(path) != path.name and path.suffix not in TABLE_SUFFIXES
+    ):
+        return False
+    with parsing(path.name), path.open("rb") as file:
+        heading = file.readline(200)
+        file.seek(max(path.stat().st_size - 4096, 0))
+        tail = file.read()
+    cells = re.split(rb"[\s,;]+", tail.strip())
+    n_numbers = sum(
+        bool(re.fullmatch(rb"[-+]?\d*\.?\d+(e[-+]?\d+)?|NA", cell, re.I)) for cell in cells
+    )
+    is_named = LABELS_NAME.fullmatch(table_name(path)) or ANSWER_WORD.fullmatch(plain(path.stem))
+    has_suffixed = any(p.suffix.lower() in DATA_SUFFIXES for p in path.parent.iterdir())
+    if has_suffixed and not is_named and not re.search(rb"[\t,; ].*[\t,; ]\"?[A-Za-z]", heading):
+        return False  # a log or a list of numbers
+    return len(cells) > 3 and bool(is_named or 3 * n_numbers >= max(len(cells), 9))
 
-        return read_tables(files, name, reading)
+
+def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
+    # Beside arrays, text without a usual suffix is no table of theirs.
+    if not set(files.values()) <= {"mtx"} | TABLES:
+        doubtful = [
+            p
+            for p, kind in files.items()
+            if kind == "text" and p.suffix.lower() not in DATA_SUFFIXES
+        ]
+        if doubtful:
+            reading.note(f"Not read: {abbreviate(path.name for path in doubtful)}.")
+        files = {path: kind for path, kind in files.items() if path not in doubtful}
+    kinds = set(files.values())
+    if kinds <= {"mtx"} | TABLES:
+        return _read_tables(files, name, reading)
     if kinds <= set(ARRAYS):
         arrays = {path.stem: ARRAYS[kind](path, reading) for path, kind in files.items()}
         return from_variables(arrays, name, reading, from_matlab=False)
@@ -128,6 +170,19 @@ def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
     raise InputError(f"{name} holds {path.name} within or beside an archive. Unpack it first.")
 
 
+def _read_tables(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
+    from mvbench.io.folder import read_tables
+
+    views = {}
+    if matrices := [path for path, kind in files.items() if kind == "mtx"]:
+        from mvbench.io.tenx import load_tenx, tenx_files
+
+        parts = tenx_files(files, matrices, name)
+        views = load_tenx(parts, reading)
+        files = {path: kind for path, kind in files.items() if path not in parts}
+    return read_tables(files, name, reading, views)
+
+
 def _read_hdf5(path: Path, reading: Reading) -> Dataset:
     from mvbench.io.hdf5 import attribute, open_hdf5
     from mvbench.io.mat73 import load_mat73
@@ -139,6 +194,25 @@ def _read_hdf5(path: Path, reading: Reading) -> Dataset:
             from mvbench.io.mudata import load_mudata
 
             return join(*load_mudata(file, path.name, reading), reading)
+        if views := _views_by_convention(file, path.name, reading):
+            return join(views, [], reading)
         from_matlab = file.userblock_size > 0 or path.suffix.lower() == ".mat"
         variables = load_mat73(file, reading)
     return from_variables(variables, path.name, reading, from_matlab=from_matlab)
+
+
+def _views_by_convention(file: "h5py.File", name: str, reading: Reading) -> dict[str, SampleRows]:
+    """Those of a MOFA or 10x file; none if the dataset file picks variables of its own."""
+    from mvbench.io.mofa import is_mofa, load_mofa
+    from mvbench.io.tenx import is_tenx_hdf5, load_tenx_hdf5
+
+    description, listed = reading.description, reading.description.named_views()
+    names_variables = any(source.partition(".")[0] in file for _, source in listed)
+    load = load_mofa if is_mofa(file) else load_tenx_hdf5 if is_tenx_hdf5(file) else None
+    if not load or names_variables or description.labels or description.ids is not None:
+        return {}
+    reading.refuse((*TABLE_KEYS, *MASK_KEYS, "label_column"), "MOFA and 10x files")
+    views = load(file, name, reading)
+    if strangers := [source for _, source in listed if source not in views]:
+        raise unknown("view", strangers[0], views)
+    return {alias or source: views[source] for alias, source in listed} or views

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from mvbench.io.reading import Reading, abbreviate
+from mvbench.errors import abbreviate
+from mvbench.io.reading import Reading, ambiguous, setting
 from mvbench.io.variables import Variable
 
 PARTS = ("train", "val", "test")
@@ -29,22 +30,53 @@ def stack_splits(variables: list[Variable], reading: Reading) -> list[Variable]:
     order = [part for part in PARTS if part in next(iter(part_sets))]
     if len(order) < 2:
         return variables
-    for name, parts in split.items():
-        joined = _concatenate([parts[part] for part in order], reading)
-        if joined is None:
+    arrays = {
+        name: [parts[part].dense(reading).squeeze() for part in order]
+        for name, parts in split.items()
+    }
+    if any(len({(a.ndim, a.dtype.kind == "U") for a in parts}) > 1 for parts in arrays.values()):
+        return variables
+    stacked = []
+    for name, parts in arrays.items():
+        shapes = np.array([part.shape for part in parts])
+        differing = np.flatnonzero((shapes != shapes[0]).any(axis=0))
+        if len(differing) > 1:
             return variables
-        whole.append(Variable(name, joined))
+        axis = differing[0] if differing.size else _sample_axis(name, arrays, whole, reading)
+        reading.limit.claim(sum(part.nbytes for part in parts), name)
+        stacked.append(Variable(name, np.concatenate(parts, axis=axis)))
     reading.note(f"Stacked the {abbreviate(order)} parts of {abbreviate(split)}, in that order.")
-    return whole
+    return [*whole, *stacked]
 
 
-def _concatenate(parts: list[Variable], reading: Reading) -> np.ndarray | None:
-    arrays = [part.dense(reading).squeeze() for part in parts]
-    if len({(array.ndim, array.dtype.kind == "U") for array in arrays}) > 1:
-        return None
-    shapes = np.array([array.shape for array in arrays])
-    differing = np.flatnonzero((shapes != shapes[0]).any(axis=0))
-    if len(differing) > 1:
-        return None
-    reading.limit.claim(sum(array.nbytes for array in arrays), parts[0].name)
-    return np.concatenate(arrays, axis=differing[0] if differing.size else 0)
+def _sample_axis(
+    name: str, arrays: dict[str, list[np.ndarray]], whole: list[Variable], reading: Reading
+) -> int:
+    """For parts of one shape, which could be stacked along any axis."""
+    shape, n_parts = arrays[name][0].shape, len(arrays[name])
+    if len(shape) == 1:
+        return 0
+    shapes = [parts[0].shape for parts in arrays.values()]
+    matrices = [other for other in shapes if len(other) > 1]
+    sizes = set(shape).intersection(*matrices)
+    lengths = {other[0] for other in shapes if len(other) == 1}
+    lengths |= {max(v.shape) / n_parts for v in whole if v.is_vector}
+    sizes = sizes & lengths or sizes
+    if stated := reading.description.samples:
+        axis = 0 if stated == "rows" else -1
+        if len(sizes) != 1 or shape[axis] in sizes:  # one-hot labels may lie the other way
+            return axis
+    if sizes and any(len(other) > 2 for other in matrices):
+        sizes = {max(sizes)}  # as for images that are not split
+    if len(sizes) == 1:
+        (n,) = sizes
+        if shape.count(n) == 1:
+            return shape.index(n)
+        rows_first = {other[0] == n for other in matrices if other.count(n) == 1}
+        if len(rows_first) == 1:  # a square array follows the others
+            return 0 if rows_first.pop() else -1
+    raise ambiguous(
+        f"The parts of {name} are all {' x '.join(map(str, shape))}, and nothing says whether "
+        "the samples are their rows or their columns.",
+        setting("samples", "rows", "columns"),
+    )

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mvbench.errors import unknown
-from mvbench.io.reading import Reading, abbreviate
+from mvbench.errors import abbreviate, unknown
+from mvbench.io.ordering import natural_order
+from mvbench.io.reading import Reading
 
 MAX_VIEWS = 40  # a longer cell array has one entry per sample, not per view
 
@@ -59,15 +60,6 @@ class Variable:
 
     def __str__(self) -> str:
         return f"{self.name} ({' x '.join(map(str, self.shape))})"
-
-
-def natural_order(name: str) -> list[Any]:
-    """A sort key that puts X2 before X10."""
-    parts = re.split(r"([0-9]+)", name.lower())
-    return [
-        [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else p for i, p in enumerate(parts)],
-        name,
-    ]
 
 
 def flatten_variables(tree: Mapping[str, Any], reading: Reading) -> list[Variable]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import h5py
 import numpy as np
@@ -16,6 +17,11 @@ def refusal(path, **options):
     with pytest.raises(InputError) as caught:
         read_dataset(path, **options)
     return str(caught.value)
+
+
+def advised_lines(message):
+    """The lines of a dataset file that a refusal offers."""
+    return re.findall(r"`([^`]+ = [^`]+)`", message.partition(" in a dataset file")[0])
 
 
 def assert_views(dataset, expected):

@@ -59,3 +59,13 @@ def test_a_sparse_index_out_of_range(path):
     with h5py.File(path, "r+") as file:
         file["mod/rna/X/indices"][0] = 10**6
     assert "damaged" in refusal(path)
+
+
+def test_a_modality_without_features_is_left_out(path):
+    with h5py.File(path, "r+") as file:
+        del file["mod/atac/X"]
+        file["mod/atac/X"] = np.empty((2, 0))
+    dataset = read_dataset(path)
+    assert_views(dataset, [RNA])
+    assert "no matrix X: atac" in dataset.notes[0]
+    assert "has no matrix X" in refusal(describe(path.parent, 'views = ["atac"]'))

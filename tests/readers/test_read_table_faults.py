@@ -1,12 +1,11 @@
 """Faults and doubts in tables, and the dataset file that settles them."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from manual import blocks
 from mvbench import InputError
 from mvbench.io import read_dataset
 from readers.files import assert_views, describe, refusal, write_files
@@ -45,29 +44,6 @@ VIEWS = [[[1.5, 2], [3, 4], [5, 6]], [[7], [np.nan], [9]]]
 )
 def test_faults_are_named_with_their_place(tmp_path, text, message):
     assert message in refusal(write_files(tmp_path, a=text, b=B))
-
-
-@pytest.mark.parametrize(
-    ("text", "line", "expected"),
-    [
-        ("id;a\nx;1,234\ny;2\n", 'decimal = ","', [[1.234], [2]]),
-        ("id;a\nx;1,234\ny;2\n", 'decimal = "."', [[1234], [2]]),
-        ("id;a\nx;1.234\ny;2\n", 'decimal = ","', [[1234], [2]]),
-        ("id,a,sex\nx,1,f\ny,2,m\n", 'drop = ["sex"]', [[1], [2]]),
-        ("id,a\nx,1\ny,n.d.\nz,3\n", 'missing = ["n.d."]', [[1], [3]]),
-        ("id,a,b\nunit,mg,kg\nx,1,2\ny,3,4\n", "skip_rows = 1", None),
-        (
-            "mouse,a\n5,.5\n3,.3\n8,.8\n2,.2\n9,.9\n",
-            'ids = "mouse"',
-            [[0.2], [0.3], [0.5], [0.8], [0.9]],
-        ),
-        ("400,410,420,430,440\n" + ".5,.5,.5,.5,.5\n" * 3, "header = true", [[0.5] * 5] * 3),
-    ],
-)
-def test_the_line_in_a_refusal_settles_it(tmp_path, text, line, expected):
-    line = f'table."a".{line}'
-    assert f"`{line}`" in refusal(write_files(tmp_path, a=text))
-    assert_views(read_dataset(describe(tmp_path, line)), [expected or [[1, 2], [3, 4]]])
 
 
 def test_tables_that_share_both_sides_are_not_guessed(tmp_path):
@@ -147,10 +123,19 @@ def test_labels(tmp_path, text, classes):
     assert dataset.classes.tolist() == classes
 
 
-def test_labels_spelt_almost_alike_are_pointed_out(tmp_path):
-    dataset = read_dataset(write_files(tmp_path, a=A, labels="id,k\ns1,Basal\ns2,basal.\ns3,x\n"))
-    assert dataset.n_classes == 3
-    assert "'Basal' and 'basal.'" in dataset.notes[-1]
+@pytest.mark.parametrize("typed", ["TYPE A", "type\xa0a", "type  a", "\uff54ype a", "type a\u200b"])
+def test_case_width_and_spaces_make_no_class(tmp_path, typed):
+    labels = f"id,k\ns1,type a\ns2,{typed}\ns3,type a\ns4,b\n"
+    dataset = read_dataset(write_files(tmp_path, a=A + "s4,0,1\n", labels=labels))
+    assert dataset.labels.tolist() == ["type a"] * 3 + ["b"]
+
+
+def test_genotypes_keep_their_case(tmp_path):
+    genotypes = ["AA", "Aa", "aa"] * 2
+    rows = "".join(f"s{i},{i}.5,{genotype}\n" for i, genotype in enumerate(genotypes))
+    dataset = read_dataset(write_files(tmp_path, a="id,x,label\n" + rows))
+    assert dataset.labels.tolist() == genotypes
+    assert "'AA' and 'Aa' and 'aa'" in dataset.notes[-1]
 
 
 def test_several_label_columns_need_a_choice(tmp_path):
@@ -212,8 +197,7 @@ def test_any_text_gives_a_dataset_or_a_message(tmp_path_factory, texts):
 
 
 def test_the_dataset_file_in_the_manual(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
-    (tmp_path / "dataset.toml").write_text(manual.split("```toml\n")[1].split("```")[0])
+    (tmp_path / "dataset.toml").write_text(dict(blocks("own-data.md"))["toml"])
     write_files(
         tmp_path,
         mrna=A.replace(",", ";").replace(".", ","),

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mvbench.io import read_dataset
+from mvbench.io.ordering import natural_order, naturally_sorted
 from readers.files import assert_views, write_rows
 
 RNG = np.random.default_rng(0)
@@ -185,3 +186,8 @@ def test_round_trip_in_any_row_order(tmp_path_factory, ids, delimiter, encoding,
         expected = [[table.get(i, [np.nan] * 2) for i in dataset.ids] for table in (first, second)]
         assert_views(dataset, expected)
     assert orders[0] == orders[1]
+
+
+@given(st.sets(st.from_regex(r"(s|S|s-)?[0-2]{0,3}", fullmatch=True), max_size=4))
+def test_the_quick_order_of_ids_is_the_natural_one(ids):
+    assert naturally_sorted(ids) == sorted(ids, key=natural_order)
