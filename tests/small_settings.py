@@ -33,6 +33,13 @@ DSIMVC = {
     "batch_size": 64,
     "head_starts": 2,
 }
+AUTOENCODERS = {
+    "widths": [24],
+    "code_size": 6,
+    "pretrain_epochs": 10,
+    "pretrain_rate": 1e-2,
+    "epochs": 4,
+}
 SMALL = {
     "cdimc-net": {"hidden_size": 32, "pretrain_epochs": 10, "rounds": 3, "epochs_per_round": 1},
     "comic": {"max_iter": 10},
@@ -43,6 +50,23 @@ SMALL = {
         "warmup_epochs": 5,
         "learning_rate": 3e-3,
     },
+    "cpspan": AUTOENCODERS,
+    "dcg": {"hidden_size": 24, "code_size": 8, "widths": [8], "epochs": 12, "learning_rate": 1e-2},
+    "divide": {
+        "hidden_size": 24,
+        "code_size": 8,
+        "epochs": 12,
+        "ramp_epochs": 2,
+        "identity_epochs": 6,
+        "momentum": 0.5,
+    },
+    "dsmvc-corners": FUSION | {"epochs": 4, "warmup_steps": 10, "block_epochs": 2},
+    "dvimc": AUTOENCODERS | {"pretrain_epochs": 20},
+    "freecsl": AUTOENCODERS,
+    "imvc-cbg": {"n_init": 2, "max_iter": 5},
+    "proimp": {"widths": [24, 24], "code_size": 8, "epochs": 12, "warmup_epochs": 8},
+    "simvc-sa": {"n_init": 2, "max_iter": 10},
+    "simvc-sa-oracle": {"n_init": 1, "max_iter": 3},
     "comvc": FUSION | {"warmup_steps": 10},
     "dsimvc": DSIMVC,
     "dsimvc-fast": DSIMVC,

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mvbench import MethodEntry, hookimpl
+from mvbench._toolkit.references import with_references
 
 _NORMALISED_CUT = "Shi, Malik, Normalized cuts and image segmentation, IEEE TPAMI 2000"
 _TROSTEN = (
@@ -69,6 +70,62 @@ _METHODS = [
         "Contrastive autoencoders that predict the codes of absent views",
         "Lin et al., COMPLETER: incomplete multi-view clustering via contrastive prediction, "
         "CVPR 2021",
+    ),
+    _entry(
+        "proimp",
+        "proimp:ProImp",
+        "Attention between samples and prototypes, which stand in for absent views",
+        "Li, Li, Yang, Hu, Peng, Peng, Incomplete multi-view clustering via prototype-based "
+        "imputation, IJCAI 2023",
+    ),
+    _entry(
+        "cpspan",
+        "cpspan:CPSPAN",
+        "Autoencoders aligned on shared samples; a neighbour's code fills an absent one",
+        "Jin, Wang, Dong, Liu, Zhu, Deep incomplete multi-view clustering with cross-view partial "
+        "sample and prototype alignment, CVPR 2023",
+    ),
+    _entry(
+        "divide",
+        "divide:DIVIDE",
+        "Contrastive learning within and across views, with positives from random walks",
+        "Lu, Lin, Yang, Peng, Hu, Peng, Decoupled contrastive multi-view clustering with "
+        "high-order random walks, AAAI 2024",
+    ),
+    _entry(
+        "dvimc",
+        "dvimc:DVIMC",
+        "A variational autoencoder with a product of experts and a mixture prior",
+        "Xu, Wen, Liu, Hu, Liu, Fei, Wang, Deep variational incomplete multi-view clustering: "
+        "exploring shared clustering structures, AAAI 2024",
+    ),
+    _entry(
+        "dcg",
+        "dcg:DCG",
+        "Contrastive autoencoders whose denoisers generate the codes of absent views",
+        "Zhang et al., Incomplete multi-view clustering via diffusion contrastive generation, "
+        "AAAI 2025",
+    ),
+    _entry(
+        "freecsl",
+        "freecsl:FreeCSL",
+        "Swapped prediction of shared prototypes, with neither imputation nor alignment",
+        "Dai et al., Imputation-free and alignment-free: incomplete multi-view clustering driven "
+        "by consensus semantic learning, CVPR 2025",
+    ),
+    _entry(
+        "imvc-cbg",
+        "imvc_cbg:IMVCCBG",
+        "One graph from samples to anchors, shared by all views",
+        "Wang et al., Highly-efficient incomplete large-scale multi-view clustering with "
+        "consensus bipartite graph, CVPR 2022",
+    ),
+    _entry(
+        "simvc-sa",
+        "simvc_sa:SIMVCSA",
+        "An anchor graph for each view, aligned with a consensus",
+        "Wen et al., Scalable incomplete multi-view clustering with structure alignment, "
+        "ACM Multimedia 2023",
     ),
     _entry(
         "mkkm-ik",
@@ -166,6 +223,9 @@ _GRID = {"grid": True}
 _ORACLES = {
     "ueaf": ("setting of its demo", _GRID),
     "cdimc-net": ("round", {}),
+    "dcg": ("epoch", {"every_epoch": True}),
+    "imvc-cbg": ("setting of its grid", _GRID),
+    "simvc-sa": ("setting of its grid", _GRID),
     "ee-r-imvc": ("lambda of its grid", _GRID),
     "os-lf-imvc": ("lambda of its grid", _GRID),
     "localized-simplemkkm": ("tau of its grid", _GRID),
@@ -181,4 +241,6 @@ def _oracle(entry: MethodEntry) -> MethodEntry:
 
 @hookimpl
 def mvbench_methods() -> list[MethodEntry]:
-    return [*_METHODS, *(_oracle(entry) for entry in _METHODS if entry.name in _ORACLES)]
+    return with_references(
+        [*_METHODS, *(_oracle(entry) for entry in _METHODS if entry.name in _ORACLES)]
+    )

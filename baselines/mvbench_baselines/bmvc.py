@@ -16,6 +16,7 @@ from mvbench._toolkit.eigen import top_eigenpairs
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_integers, check_positive, check_scaling
 from mvbench._toolkit.seeds import Seed, private_rng
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
 _BALANCE_WEIGHT, _BALANCE_STEP = 0.001, 0.01  # the demo's rho and mu
 _SMALLEST_COST = 1e-10
@@ -38,8 +39,14 @@ class BMVC(Method):
     scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
-    revision = 2
+    revision = 3
     needs = Needs(complete=True, max_samples=200_000)
+    search_space = {
+        "r": (2.0, 5.0, 8.0),
+        "beta": (3e-4, 3e-3, 3e-2),
+        "gamma": (1e-3, 1e-2, 1e-1),
+        "scaling": SEARCHED_SCALINGS,
+    }
 
     def __init__(
         self,
@@ -92,8 +99,11 @@ class BMVC(Method):
         anchors = rng.choice(n, m, replace=False)
         views = [Hasher(anchor_features(X, anchors), self.beta, self.gamma) for X in Xs]
 
+        # A constant view would start every sample at the same code, which it would keep.
+        varies = [np.ptp(X, axis=0).any() for X in Xs]
+        first_varying = views[int(np.argmax(varies))]
         alpha = np.full(len(views), 1 / len(views))
-        B = principal_bits(views[0].F, min(self.n_bits, m), rng)
+        B = principal_bits(first_varying.F, min(self.n_bits, m), rng)
         C = B[rng.choice(n, self.n_clusters, replace=False)]
         labels = nearest_centroids(B, C)
         curve = []

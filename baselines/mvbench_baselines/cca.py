@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Unsuitable
-from mvbench._toolkit.components import Components, directions
+from mvbench._toolkit.components import Components, directions, pairwise_covariance
 from mvbench._toolkit.eigen import top_eigenpairs
 from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.overlap import linked
 from mvbench._toolkit.params import check_between, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.views import Views, presence
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.views import ALL_CONSTANT, Views, presence
 
 
 class MultisetCCA(Method):
@@ -31,6 +32,11 @@ class MultisetCCA(Method):
     """
 
     revision = 2
+    search_space = {
+        "n_components": (20, 50, 100),
+        "ridge": (0.03, 0.3, 3.0, 30.0),
+        "scaling": SEARCHED_SCALINGS,
+    }
 
     def __init__(
         self,
@@ -70,7 +76,7 @@ class MultisetCCA(Method):
         ]
         widths = [len(components.variances) for components in self.components_]
         if not any(widths):
-            raise Unsuitable("Every view is constant, so there is nothing to cluster by.")
+            raise Unsuitable(ALL_CONSTANT)
         covariance = pairwise_covariance(self._whitened(views), mask, widths)
         count = min(self.n_directions or 2 * self.n_clusters, len(covariance))
         self.eigenvalues_, vectors = top_eigenpairs(covariance, count, dense=True)
@@ -105,15 +111,3 @@ class MultisetCCA(Method):
         varying = [components.variances.size > 0 for components in self.components_]
         counts = presence(views)[:, varying].sum(axis=1, keepdims=True)
         return self._whitened(views) @ self.projection_ / counts.clip(min=1)
-
-
-def pairwise_covariance(features: np.ndarray, mask: np.ndarray, widths: list[int]) -> np.ndarray:
-    """Mean products of centred, zero-filled features, over the samples that have both views.
-
-    A block with fewer such samples than columns is mostly noise, which would win the leading
-    eigenvectors. It is divided by its width instead, which shrinks it.
-    """
-    shared = mask.T.astype(np.float64) @ mask
-    divisors = np.maximum(shared, np.maximum.outer(widths, widths))
-    view_of = np.repeat(np.arange(len(widths)), widths)
-    return features.T @ features / divisors[np.ix_(view_of, view_of)]

@@ -15,7 +15,6 @@ from sklearn.metrics.pairwise import euclidean_distances
 from mvbench import Method, Needs
 from mvbench._toolkit.eigen import top_eigenpairs
 from mvbench._toolkit.graphs import both_ends, either_end, neighbour_graph
-from mvbench._toolkit.kmeans import unit_rows
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import (
     check_between,
@@ -24,8 +23,9 @@ from mvbench._toolkit.params import (
     check_positive,
     check_scaling,
 )
-from mvbench._toolkit.scaling import centre_dense
+from mvbench._toolkit.scaling import centre_dense, unit_rows
 from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
 _TOLERANCE = 1e-8
 _BLOCK = 512  # rows or edges handled at once
@@ -52,6 +52,11 @@ class COMIC(Method):
 
     revision = 2
     needs = Needs(complete=True, max_samples=10_000)
+    search_space = {
+        "n_neighbours": (5, 10, 20),
+        "edge_share": (0.7, 0.8, 0.9),
+        "scaling": SEARCHED_SCALINGS,
+    }
 
     def __init__(
         self,

@@ -6,38 +6,29 @@ Prediction for Incomplete Multi-View Representation Learning", IEEE TPAMI, 2022.
 """
 
 import warnings
-from collections.abc import Sequence
-from itertools import combinations, pairwise
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
-from mvbench import Method, Needs
-from mvbench._toolkit.denormals import flushed_denormals
-from mvbench._toolkit.dense import Dense
-from mvbench._toolkit.descent import descend
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import (
-    check_between,
-    check_choice,
-    check_integers,
-    check_positive,
-    check_scaling,
-)
-from mvbench._toolkit.precision import PRECISIONS, Layers
-from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.training import check_finite, choose_device, fixed_batches, seeded, to_tensors
-from mvbench._toolkit.views import Views, presence
+from mvbench import Needs
+from mvbench._toolkit.deep.estimator import EmbeddingMethod
+from mvbench._toolkit.deep.layers import Layers, blocks, normed_mlp
+from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
+from mvbench._toolkit.deep.losses import information_loss, view_pairs
+from mvbench._toolkit.deep.samples import Samples
+from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
+from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.views import Views
 
 _PREDICTOR_WIDTHS = (128, 256, 128, 256, 128)
-_FLOOR = 2.2e-16
 
 
-class Completer(Method):
+class Completer(EmbeddingMethod["Network"]):
     """Autoencoders whose codes share information across views and predict one another.
 
     It learns from the complete samples alone, predicts the codes of absent views, and runs k-means
@@ -51,13 +42,19 @@ class Completer(Method):
     reconstruction_weight, prediction_weight: of those two losses, beside 1 for the contrastive.
     epochs, batch_size, learning_rate: of Adam, on the complete samples.
     warmup_epochs: the first of those epochs, which leave out the prediction loss.
-    precision: "bfloat16" is mixed precision; faster only on hardware made for it.
-    device: a torch device; "auto" takes a CUDA GPU if there is one.
+    precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
+        bfloat16 on a CPU that has instructions for it.
+    device: a torch device, or "auto" for a CUDA GPU if there is one.
     scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
     """
 
     revision = 2
     needs = Needs(min_views=2, min_complete=2, max_samples=200_000, max_features=50_000)
+    search_space = {
+        "reconstruction_weight": (0.01, 0.1, 1.0),
+        "prediction_weight": (0.01, 0.1, 1.0),
+        "scaling": SEARCHED_SCALINGS,
+    }
 
     def __init__(
         self,
@@ -75,7 +72,7 @@ class Completer(Method):
         batch_size: int = 256,
         learning_rate: float = 1e-4,
         precision: str = "float32",
-        device: str = "auto",
+        device: str = "cpu",
         scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
@@ -100,110 +97,62 @@ class Completer(Method):
         check_positive(self, "learning_rate")
         for name in ("alpha", "reconstruction_weight", "prediction_weight"):
             check_between(self, name, 0)
-        check_choice(self, "precision", PRECISIONS)
-        choose_device(self.device)
-        check_scaling(self)
+        super().check_params()
 
-    def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
-        Xs = self.prepare(Xs)
-        self._check_size(Xs)
-        self.ranges_ = [(np.nanmin(X), np.nanmax(X)) for X in Xs]
-        network_seed, kmeans_seed = draw_seeds(self.random_state, 2)
-        device = choose_device(self.device)
-        complete = presence(Xs).all(axis=1)
-        if self.epochs <= self.warmup_epochs and not complete.all():
+    def prepare(self, Xs: Sequence[Any], *, reset: bool = True) -> Views:
+        views = super().prepare(Xs, reset=reset)
+        if reset:
+            self.ranges_ = [(np.nanmin(X), np.nanmax(X)) for X in views]
+        pairs = zip(views, self.ranges_, strict=True)
+        return [(X - low) / (high - low or 1) for X, (low, high) in pairs]
+
+    def _build(self, dims: list[int]) -> "Network":
+        return Network(dims, self.hidden_size, self.code_size, self.pairs == "core")
+
+    def _working_bytes(self, views: Views) -> int:
+        return 16 * len(views) * len(views[0]) * self.code_size
+
+    def _train(self, network: "Network", samples: Samples) -> Iterator[Record]:
+        complete = samples.complete()
+        if self.epochs <= self.warmup_epochs and len(complete) < len(samples):
             warnings.warn(
                 "The codes of absent views will come from untrained predictors. "
                 "Set warmup_epochs below epochs.",
                 stacklevel=2,
             )
-        with seeded(network_seed), flushed_denormals():
-            self.network_ = self._build(Xs).to(device)
-            self._train(to_tensors(self._to_unit_range([X[complete] for X in Xs]), device))
-        codes = self._embed(Xs)
-        self.kmeans_ = fit_kmeans(codes, self.n_clusters, kmeans_seed)
-        self.labels_ = self.kmeans_.predict(codes)
-        return self
-
-    def transform(self, Xs: Sequence[Any]) -> np.ndarray:
-        """(samples, views * code_size): every view's code, predicted where the view is absent."""
-        return self._embed(self.prepare(Xs, reset=False))
-
-    def predict(self, Xs: Sequence[Any]) -> np.ndarray:
-        codes = self.transform(Xs)
-        return self.kmeans_.predict(codes)
-
-    def _build(self, Xs: Views) -> "Network":
-        dims = [X.shape[1] for X in Xs]
-        return Network(dims, self.hidden_size, self.code_size, self.pairs == "core", self.precision)
-
-    def _check_size(self, Xs: Views) -> None:
-        with torch.device("meta"):
-            n_weights = sum(weights.numel() for weights in self._build(Xs).parameters())
-        n_values = sum(X.size + len(X) * self.code_size for X in Xs)
-        # Four copies of each: weights, gradients and Adam's moments; the data and its subsets.
-        check_memory(16 * (n_weights + n_values), "Lower hidden_size, or use less data.")
-
-    def _to_unit_range(self, Xs: Views) -> Views:
-        return [
-            (X - low) / (high - low or 1) for X, (low, high) in zip(Xs, self.ranges_, strict=True)
-        ]
-
-    def _train(self, Xs: list[Tensor]) -> None:
-        optimiser = torch.optim.Adam(self.network_.parameters(), self.learning_rate, fused=True)
-        device = Xs[0].device
-        weights = torch.tensor(
-            [1.0, self.reconstruction_weight, self.prediction_weight], device=device
+        weights = samples.views[0].new_tensor(
+            [1.0, self.reconstruction_weight, self.prediction_weight]
         )
-        history = []
-        for epoch in range(self.epochs):
-            batches = torch.randperm(len(Xs[0])).to(device).split(self.batch_size)
-            seen = []
-            for rows in batches:
-                if len(rows) == 1:  # batch norm needs two
-                    continue
-                terms = self.network_.losses(
-                    [X[rows] for X in Xs], self.alpha, predicting=epoch >= self.warmup_epochs
-                )
-                loss = weights @ terms
-                descend(optimiser, loss, None)
-                seen.append(torch.cat([loss[None], terms]).detach())
-            means = torch.stack(seen).mean(dim=0)
-            check_finite(means, f"epoch {epoch + 1}")
-            history.append(means.tolist())
-        self.network_.eval().zero_grad()
-        names = ("loss", "contrastive_loss", "reconstruction_loss", "prediction_loss")
-        self.curves_ = dict(zip(names, np.transpose(history).tolist(), strict=True))
+        names = ("contrastive_loss", "reconstruction_loss", "prediction_loss")
 
-    @torch.no_grad()
-    def _embed(self, Xs: Views) -> np.ndarray:
-        device = next(self.network_.parameters()).device
-        blocks = []
-        with flushed_denormals():
-            for rows in fixed_batches(len(Xs[0]), 1024):
-                batch = to_tensors(self._to_unit_range([X[rows] for X in Xs]), device)
-                blocks.append(torch.cat(self.network_.completed_codes(batch), dim=1).cpu())
-        return torch.cat(blocks).numpy()
+        def losses(predicting: bool) -> Iterator[Losses]:
+            for batch in complete.batches(self.batch_size):
+                terms = network.losses(batch.views, self.alpha, predicting)
+                yield {"loss": weights @ terms, **dict(zip(names, terms, strict=True))}
+
+        optimiser = adam(network, self.learning_rate)
+        for epoch in range(self.epochs):
+            yield train_epoch(optimiser, losses(predicting=epoch >= self.warmup_epochs))
+
+    def _embed(self, network: "Network", samples: Samples) -> Tensor:
+        """Every view's code side by side, predicted where the view is absent."""
+        return torch.cat(network.completed_codes(samples.views), dim=1)
 
 
 class Network(nn.Module):
     """An autoencoder for each view, and a predictor each way for each pair of views in use."""
 
-    def __init__(
-        self, dims: Sequence[int], hidden: int, code: int, core: bool, precision: str
-    ) -> None:
+    def __init__(self, dims: Sequence[int], hidden: int, code: int, core: bool) -> None:
         super().__init__()
         self.core = core
-        self.pairs = [(u, v) for u, v in combinations(range(len(dims)), 2) if u == 0 or not core]
-        self.encoders = nn.ModuleList(
-            _to_simplex([d, hidden, hidden, hidden, code], precision) for d in dims
-        )
+        self.pairs = [(u, v) for u, v in view_pairs(len(dims)) if u == 0 or not core]
+        self.encoders = nn.ModuleList(_to_simplex(d, hidden, hidden, hidden, code) for d in dims)
         self.decoders = nn.ModuleList(
-            Layers(*_blocks([code, hidden, hidden, hidden, d]), precision=precision) for d in dims
+            Layers(*blocks(code, hidden, hidden, hidden, d)) for d in dims
         )
         self.predictors = nn.ModuleDict(
             {
-                f"{source}>{target}": _to_simplex([code, *_PREDICTOR_WIDTHS, code], precision)
+                f"{source}>{target}": _to_simplex(code, *_PREDICTOR_WIDTHS, code)
                 for u, v in self.pairs
                 for source, target in ((u, v), (v, u))
             }
@@ -220,7 +169,7 @@ class Network(nn.Module):
             reconstruction = reconstruction + mse_loss(decode(Z), X)
         for u, v in self.pairs:
             weight = 1.0 if (u, v) == (0, 1) else 0.1
-            contrastive = contrastive + weight * contrastive_loss(Zs[u], Zs[v], alpha)
+            contrastive = contrastive + weight * information_loss(Zs[u], Zs[v], alpha)
             if predicting:
                 prediction = prediction + mse_loss(self.predict(u, v, Zs[u]), Zs[v])
                 prediction = prediction + mse_loss(self.predict(v, u, Zs[v]), Zs[u])
@@ -246,22 +195,5 @@ class Network(nn.Module):
         return Zs
 
 
-def contrastive_loss(Z1: Tensor, Z2: Tensor, alpha: float) -> Tensor:
-    """Minus the codes' mutual information, minus alpha times both marginal entropies."""
-    joint = Z1.T @ Z2
-    joint = (joint + joint.T) / (2 * joint.sum())
-    log_marginal = joint.sum(dim=1).clamp(min=_FLOOR).log()
-    joint = joint.clamp(min=_FLOOR)
-    return -(joint * (joint.log() - (alpha + 1) * (log_marginal[:, None] + log_marginal))).sum()
-
-
-def _blocks(widths: Sequence[int]) -> list[nn.Module]:
-    layers: list[nn.Module] = []
-    for fan_in, fan_out in pairwise(widths):
-        layers += [Dense(fan_in, fan_out), nn.BatchNorm1d(fan_out), nn.ReLU(inplace=True)]
-    return layers
-
-
-def _to_simplex(widths: Sequence[int], precision: str) -> nn.Sequential:
-    logits = Layers(*_blocks(widths[:-1]), Dense(widths[-2], widths[-1]), precision=precision)
-    return nn.Sequential(logits, nn.Softmax(dim=1))
+def _to_simplex(*widths: int) -> nn.Sequential:
+    return nn.Sequential(normed_mlp(*widths), nn.Softmax(dim=1))

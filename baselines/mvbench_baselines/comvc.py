@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mvbench._toolkit.divergence import divergence
+from mvbench._toolkit.deep.divergence import divergence
 from mvbench._toolkit.params import check_between, check_positive
 from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 from mvbench_baselines.simvc import SimpleNetwork, SiMVC
 
 NEGATIVE_SHARE = 0.25  # of a batch's encodings, drawn for each term
@@ -26,6 +27,12 @@ class CoMVC(SiMVC):
 
     revision = 1
     needs = replace(SiMVC.needs, min_views=2)
+    search_space = {
+        "contrastive_weight": (0.1, 1.0, 20.0),
+        "temperature": (0.1, 0.5),
+        "learning_rate": (3e-4, 1e-3),
+        "scaling": SEARCHED_SCALINGS,
+    }
 
     def __init__(
         self,
@@ -93,7 +100,7 @@ def draw_negatives(clusters: Tensor, n_views: int) -> Tensor:
     shape = (n_views, len(clusters), n_views - 1, int(NEGATIVE_SHARE * len(owners)))
     # Draw a place in the sorted list as if the anchor's cluster were cut out, then step over it.
     places = (torch.rand(shape).to(clusters.device) * (len(owners) - size)).long()
-    return order.take(places + size * (places >= first))
+    return order[places + size * (places >= first)]
 
 
 def contrastive_loss(encodings: Tensor, negatives: Tensor, temperature: float) -> Tensor:

@@ -10,9 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mvbench._toolkit.descent import descend
-from mvbench._toolkit.divergence import cauchy_schwarz_terms, kernel
-from mvbench._toolkit.encoders import (
+from mvbench._toolkit.deep.divergence import cauchy_schwarz_terms, kernel
+from mvbench._toolkit.deep.encoders import (
     ImageLayout,
     Shape,
     convolution,
@@ -20,19 +19,21 @@ from mvbench._toolkit.encoders import (
     is_image,
     vector_encoder,
 )
-from mvbench._toolkit.fusion import Encoders, Head, weighted_sum
-from mvbench._toolkit.fusion_method import (
+from mvbench._toolkit.deep.fusion import Encoders, Head, weighted_sum
+from mvbench._toolkit.deep.fusion_method import (
     SCORING_PASSES,
     FusionMethod,
-    Record,
     chunks,
     keep_best,
     named_weights,
     scoring_batches,
 )
+from mvbench._toolkit.deep.layers import Layers
+from mvbench._toolkit.deep.loop import Record, descend
+from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench._toolkit.params import check_positive
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.training import shuffled_batches
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
 ADVERSARIAL_WEIGHT = 10
 ATTENTION_TEMPERATURE = 10
@@ -75,14 +76,14 @@ class AttentionNetwork(nn.Module):
         return self.head(weighted_sum(self.view_weights(encodings), encodings))
 
 
-def _image_encoder(shape: Shape, width: int) -> nn.Sequential:
+def _image_encoder(shape: Shape, width: int) -> Layers:
     layout = ImageLayout(shape)
     layers: list[nn.Module] = [layout]
     for fan_in, fan_out in pairwise([layout.channels, 32, 64]):
         layers += [convolution(fan_in, fan_out, 5), nn.MaxPool2d(2), nn.ReLU()]
     n_features = 64 * prod(((side - 4) // 2 - 4) // 2 for side in shape[-2:])
     layers += [nn.Flatten(), dense(n_features, width), nn.BatchNorm1d(width), nn.ReLU()]
-    return nn.Sequential(*layers)
+    return Layers(*layers)
 
 
 def _discriminator(width: int) -> nn.Sequential:
@@ -142,6 +143,11 @@ class EAMC(FusionMethod[AttentionNetwork]):
 
     revision = 1
     needs = replace(FusionMethod.needs, min_views=2)
+    search_space = {
+        "learning_rate": (1e-5, 6e-5, 3e-4),
+        "discriminator_rate": (2e-5, 1e-4, 1e-3),
+        "scaling": SEARCHED_SCALINGS,
+    }
     risk_across_views = False  # each view adds adversarial terms
 
     def __init__(
@@ -212,7 +218,7 @@ class EAMC(FusionMethod[AttentionNetwork]):
         )
         for _ in range(self.epochs):
             network.train()
-            batches = list(shuffled_batches(len(views[0]), self.batch_size, views[0].device))
+            batches = list(shuffled_batches(len(views[0]), self.batch_size).to(views[0].device))
             if len(batches) == 1:  # or else the discriminators would never learn
                 batches *= 2
             losses, weights = [], []

@@ -20,6 +20,7 @@ from mvbench._toolkit.late_fusion import (
 )
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.spaces import PRIOR_WEIGHTS, SEARCHED_SCALINGS
 
 _GRID = range(-15, 16, 3)  # powers of two
 _TOLERANCE = 1e-4
@@ -37,6 +38,7 @@ class EERIMVC(Method):
 
     revision = 2
     needs = Needs(max_samples=MAX_SAMPLES)
+    search_space = {"prior_weight": PRIOR_WEIGHTS, "scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,

@@ -1,7 +1,6 @@
 """Fused neighbour graphs, then spectral clustering. No n x n array is formed."""
 
 import math
-import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any, Self
@@ -13,11 +12,12 @@ from mvbench import Method, Unsuitable
 from mvbench._toolkit.components import Components, directions
 from mvbench._toolkit.graphs import on_all_samples, spectral_embedding, with_background
 from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.neighbours import nearest
+from mvbench._toolkit.neighbours import has_faiss, nearest
 from mvbench._toolkit.overlap import linked
 from mvbench._toolkit.params import check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.views import presence
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.views import ALL_CONSTANT, presence
 
 _EXACT_UP_TO = 10_000  # rows; exact search is quadratic
 _CELL_SIZE = 250
@@ -35,6 +35,11 @@ class FusedGraph(Method):
     """
 
     revision = 2
+    search_space = {
+        "n_neighbours": (5, 10, 20, 50),
+        "n_components": (10, 20, 50, 100),
+        "scaling": SEARCHED_SCALINGS,
+    }
 
     def __init__(
         self,
@@ -65,7 +70,7 @@ class FusedGraph(Method):
         for X, rows in zip(views, mask.T, strict=True):
             graph += on_all_samples(self._view_graph(X[rows], rng), rows)
         if not graph.nnz:
-            raise Unsuitable("Every view is constant, so there is nothing to cluster by.")
+            raise Unsuitable(ALL_CONSTANT)
         if not linked(mask):
             warnings.warn(
                 "Some views share no sample with the rest, so clusters cannot be matched across "
@@ -102,8 +107,7 @@ def ranked_graph(found: np.ndarray) -> sparse.csr_array:
 
 def search(points: np.ndarray, k: int) -> np.ndarray:
     """Each unit row's k nearest rows; for many rows, among those in the nearest k-means cells."""
-    # On macOS, faiss crashes a process that has loaded torch.
-    if len(points) <= _EXACT_UP_TO or sys.platform == "darwin":
+    if len(points) <= _EXACT_UP_TO or not has_faiss():
         return nearest(points, points, k)
     import faiss
 
@@ -114,4 +118,4 @@ def search(points: np.ndarray, k: int) -> np.ndarray:
     index.train(points)
     index.add(points)
     index.nprobe = _CELLS_SEARCHED
-    return index.search(points, k)[1]
+    return index.search(points, int(k))[1]

@@ -8,6 +8,7 @@ import numpy as np
 from mvbench import Method
 from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.params import check_integers, check_scaling
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 from mvbench._toolkit.views import Views, fill_absent, observed_means
 
 
@@ -19,6 +20,7 @@ class ConcatKMeans(Method):
     """
 
     revision = 2
+    search_space = {"scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,

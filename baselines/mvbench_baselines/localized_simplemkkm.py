@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Needs
+from mvbench._toolkit.caching import shared_by_trials
 from mvbench._toolkit.kernels import varying
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.params import (
@@ -17,6 +18,7 @@ from mvbench._toolkit.params import (
 )
 from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.simple_mkkm import MAX_SAMPLES, LocalKernels, Solution
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
 _GRID = [step / 20 for step in range(1, 20)]
 
@@ -35,6 +37,7 @@ class LocalizedSimpleMKKM(Method):
 
     revision = 2
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
+    search_space = {"tau": _GRID, "scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class LocalizedSimpleMKKM(Method):
         check_scaling(self)
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
-        kernels = LocalKernels(varying(self.prepare(Xs)))
+        kernels = shared_by_trials(LocalKernels)(varying(self.prepare(Xs)))
         solution = kernels.solve(self.tau, self.n_clusters)
         self.embedding_, self.weights_ = solution.embedding, solution.weights
         self.curves_ = {"objective": solution.objective}

@@ -6,12 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Needs
+from mvbench._toolkit.caching import shared_by_trials
 from mvbench._toolkit.convergence import settled
 from mvbench._toolkit.eigen import operator, top_eigenpairs
 from mvbench._toolkit.kernels import MAX_SAMPLES, check_room, varying, view_kernel
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.params import check_choice, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 from mvbench._toolkit.views import presence
 
 _MAX_ITERATIONS = 31
@@ -29,6 +31,7 @@ class MKKMIK(Method):
 
     revision = 2
     needs = Needs(max_samples=MAX_SAMPLES)
+    search_space = {"initial_fill": ("zero", "mean"), "scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,
@@ -55,7 +58,7 @@ class MKKMIK(Method):
         mask = presence(views)
         check_room(mask.sum(axis=0).tolist())
         kernels = [
-            ImputedKernel(view_kernel(X[rows]), rows, self.initial_fill)
+            ImputedKernel(shared_by_trials(view_kernel)(X[rows]), rows, self.initial_fill)
             for X, rows in zip(views, mask.T, strict=True)
         ]
         weights = np.full(len(views), 1 / len(views))

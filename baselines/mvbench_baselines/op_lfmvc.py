@@ -20,6 +20,7 @@ from mvbench._toolkit.late_fusion import (
 )
 from mvbench._toolkit.params import check_scaling
 from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
 _TOLERANCE = 1e-4
 
@@ -32,6 +33,7 @@ class OPLFMVC(Method):
 
     revision = 2
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
+    search_space = {"scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,

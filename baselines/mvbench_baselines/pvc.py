@@ -12,6 +12,7 @@ from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import check_between, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed, private_rng
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 from mvbench._toolkit.views import Views, presence
 
 _TOLERANCE = 1e-6
@@ -34,6 +35,7 @@ class PVC(Method):
 
     revision = 2
     needs = Needs(min_views=2, min_complete=1, max_samples=200_000)
+    search_space = {"lam": (1e-6, 1e-5, 1e-4, 1e-3, 1e-2), "scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,

@@ -13,10 +13,12 @@ from mvbench import InputError, Method, Needs
 from mvbench._toolkit.eigen import polar
 from mvbench._toolkit.graphs import spectral_embedding
 from mvbench._toolkit.kernels import gaussian, varying
-from mvbench._toolkit.kmeans import cluster_embedding, unit_rows
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.params import check_integers, check_scaling
+from mvbench._toolkit.scaling import unit_rows
 from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.simple_mkkm import MAX_SAMPLES, LocalKernels
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
 _ROTATIONS = 30
 _REFINEMENTS = 200
@@ -36,6 +38,7 @@ class RMVC(Method):
 
     revision = 2
     needs = Needs(complete=True, max_samples=MAX_SAMPLES)
+    search_space = {"scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,

@@ -2,24 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
-import torch
 from torch import Tensor, nn
 
-from mvbench._toolkit.descent import descend
-from mvbench._toolkit.divergence import divergence
-from mvbench._toolkit.encoders import Shape, shared_width
-from mvbench._toolkit.fusion import Branch, Head
-from mvbench._toolkit.fusion_method import (
-    FusionMethod,
-    Record,
-    keep_best,
-    mean_terms,
-    named_weights,
-)
-from mvbench._toolkit.fusion_schedule import until_settled, warmup
+from mvbench._toolkit.deep.divergence import divergence
+from mvbench._toolkit.deep.encoders import Shape, shared_width
+from mvbench._toolkit.deep.fusion import Branch, Head
+from mvbench._toolkit.deep.fusion_method import FusionMethod, keep_best, mean_terms, named_weights
+from mvbench._toolkit.deep.fusion_schedule import until_settled, warmup
+from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
+from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench._toolkit.params import check_between, check_integers
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.training import shuffled_batches
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
 CHECKPOINT_EPOCHS = 4
 STOPPING_EPOCHS = 20
@@ -53,6 +47,7 @@ class SiMVC(FusionMethod[SimpleNetwork]):
     """
 
     revision = 1
+    search_space = {"learning_rate": (1e-4, 3e-4, 1e-3, 3e-3), "scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,
@@ -115,16 +110,16 @@ class SiMVC(FusionMethod[SimpleNetwork]):
         return keep_best(network, epochs, score, CHECKPOINT_EPOCHS)
 
     def _epochs(self, network: SimpleNetwork, views: list[Tensor]) -> Iterator[Record]:
-        adam = torch.optim.Adam(network.parameters(), self.learning_rate, fused=True)
-        for epoch in range(self.epochs):
-            batches = shuffled_batches(len(views[0]), self.batch_size, views[0].device)
+        optimiser = adam(network, self.learning_rate)
+
+        def losses(epoch: int) -> Iterator[Losses]:
+            batches = shuffled_batches(len(views[0]), self.batch_size).to(views[0].device)
             network.train()
-            losses = []
             for step, rows in enumerate(batches, start=epoch * len(batches) + 1):
                 share = warmup(step, self.warmup_steps, len(batches))
-                adam.param_groups[0]["lr"] = self.learning_rate * share
-                loss = self._loss(network, [X.index_select(0, rows) for X in views])
-                descend(adam, loss, self.max_grad_norm)
-                losses.append(loss.detach())
-            weights = named_weights(network.branch.fusion.weights)
-            yield {"loss": float(torch.stack(losses).mean()), **weights}
+                optimiser.param_groups[0]["lr"] = self.learning_rate * share
+                yield {"loss": self._loss(network, [X.index_select(0, rows) for X in views])}
+
+        for epoch in range(self.epochs):
+            record = train_epoch(optimiser, losses(epoch), self.max_grad_norm)
+            yield record | named_weights(network.branch.fusion.weights)

@@ -82,7 +82,8 @@ class SklearnClusterer(Method):
 
     def _build(self, rng: np.random.RandomState | None) -> Any:
         size = "n_components" if self.estimator in _MIXTURES else "n_clusters"
+        options = self.options if isinstance(self.options, Mapping) else {}
         # AgglomerativeClustering takes a threshold only in place of a number of clusters.
-        by_threshold = isinstance(self.options, Mapping) and "distance_threshold" in self.options
+        by_threshold = options.get("distance_threshold") is not None
         given = {size: None if by_threshold else self.n_clusters, "random_state": rng}
         return build(_ESTIMATORS[self.estimator], self.options, given)

@@ -11,6 +11,7 @@ from mvbench._toolkit.kernels import check_room, gaussian, varying
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.params import check_choice, check_integers, check_scaling
 from mvbench._toolkit.seeds import Seed
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
 
 class ConcatSpectral(Method):
@@ -26,6 +27,7 @@ class ConcatSpectral(Method):
 
     revision = 2
     needs = Needs(complete=True)
+    search_space = {"n_neighbours": (5, 10, 20, 50), "scaling": SEARCHED_SCALINGS}
 
     def __init__(
         self,

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from mvbench import InputError, Method, Needs
 from mvbench._toolkit.eigen import operator, polar, top_eigenpairs
 from mvbench._toolkit.graphs import either_end, neighbour_graph
-from mvbench._toolkit.kmeans import cluster_embedding, unit_rows
+from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import (
     check_between,
@@ -23,8 +23,9 @@ from mvbench._toolkit.params import (
     check_positive,
     check_scaling,
 )
-from mvbench._toolkit.scaling import centre_dense
+from mvbench._toolkit.scaling import centre_dense, unit_rows
 from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 from mvbench._toolkit.views import Views, presence
 
 _TOLERANCE = 1e-5
@@ -63,6 +64,12 @@ class UEAF(Method):
 
     revision = 2
     needs = Needs(max_samples=8000, max_features=50_000)
+    search_space = {
+        "lam1": (1e-5, 0.01, 0.1),
+        "lam2": (0.01, 0.1, 10.0),
+        "weights": ("equal", "learned"),
+        "scaling": SEARCHED_SCALINGS,
+    }
 
     def __init__(
         self,

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.decomposition import PCA
 
-from mvbench._toolkit.kmeans import unit_rows
+from mvbench._toolkit.caching import shared_by_trials
+from mvbench._toolkit.scaling import unit_rows
 
 _LEAST_SHARE = 1e-6  # of the first component's variance; less is float32 rounding
 
@@ -19,6 +20,7 @@ class Components:
     variances: np.ndarray
 
     @classmethod
+    @shared_by_trials
     def fit(cls, observed: np.ndarray, most: int, rng: np.random.RandomState) -> "Components":
         n_samples, n_features = observed.shape
         if n_samples < 2 or not np.ptp(observed, axis=0).any():
@@ -41,3 +43,15 @@ def directions(Z: np.ndarray, spread: float) -> np.ndarray:
     In one or two it keeps apart the clusters that lie along one ray, or at the origin.
     """
     return unit_rows(np.column_stack([Z, np.full(len(Z), spread)]))
+
+
+def pairwise_covariance(features: np.ndarray, mask: np.ndarray, widths: list[int]) -> np.ndarray:
+    """Mean products of centred, zero-filled features, over the samples that have both views.
+
+    A block with fewer such samples than columns is mostly noise, which would win the leading
+    eigenvectors. It is divided by its width instead, which shrinks it.
+    """
+    shared = mask.T.astype(np.float64) @ mask
+    divisors = np.maximum(shared, np.maximum.outer(widths, widths))
+    view_of = np.repeat(np.arange(len(widths)), widths)
+    return features.T @ features / divisors[np.ix_(view_of, view_of)]

@@ -7,11 +7,13 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator
 from sklearn.neighbors import NearestNeighbors
 
+from mvbench._toolkit.caching import shared_by_trials
 from mvbench._toolkit.eigen import operator, top_eigenpairs
 
 _BACKGROUND = 0.02  # as a share of the mean degree
 
 
+@shared_by_trials
 def neighbour_graph(X: np.ndarray, k: int) -> sparse.csr_array:
     """Weight 1 from each row to its k nearest other rows, or to all if there are fewer.
 

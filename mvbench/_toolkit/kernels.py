@@ -6,10 +6,11 @@ Kernels are built in place, as each takes 8 n^2 bytes.
 import numpy as np
 
 from mvbench import Unsuitable
-from mvbench._toolkit.views import Views, presence
+from mvbench._toolkit.memory import check_memory
+from mvbench._toolkit.views import ALL_CONSTANT, Views, presence
 
 MAX_SAMPLES = 12_000  # one kernel is then 1.1 GiB
-MAX_BYTES = 4 * 2**30
+_USUAL_LIMIT = 4 * 2**30
 
 
 def gaussian(X: np.ndarray) -> np.ndarray:
@@ -47,15 +48,10 @@ def varying(views: Views) -> Views:
         if rows.any() and np.ptp(X[rows], axis=0).any()
     ]
     if not kept:
-        raise Unsuitable("Every view is constant, so there is nothing to cluster by.")
+        raise Unsuitable(ALL_CONSTANT)
     return kept
 
 
 def check_room(sizes: list[int]) -> None:
-    """Raise Unsuitable if square matrices with these numbers of rows exceed MAX_BYTES together."""
-    needed = 8 * sum(size**2 for size in sizes)
-    if needed > MAX_BYTES:
-        raise Unsuitable(
-            f"The method's kernels would take {needed / 2**30:.1f} GiB, and its limit is "
-            f"{MAX_BYTES / 2**30:.0f} GiB. Use fewer samples or views."
-        )
+    """Raise Unsuitable if square matrices with these numbers of rows are too large together."""
+    check_memory(8 * sum(size**2 for size in sizes), "Use fewer samples or views.", _USUAL_LIMIT)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from mvbench._toolkit.scaling import unit_rows
 from mvbench._toolkit.seeds import Seed, private_rng
 
 
@@ -16,12 +17,6 @@ def fit_kmeans(X: np.ndarray, n_clusters: int, random_state: Seed, n_init: int =
         # Filled rows coincide, which can leave fewer distinct points than clusters.
         warnings.simplefilter("ignore", ConvergenceWarning)
         return model.fit(X)
-
-
-def unit_rows(X: np.ndarray) -> np.ndarray:
-    """Each row scaled to length one; a row of zeros stays as it is."""
-    lengths = np.linalg.norm(X, axis=1, keepdims=True)
-    return X / np.where(lengths > 0, lengths, 1)
 
 
 def cluster_embedding(

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mvbench._toolkit.caching import shared_by_trials
 from mvbench._toolkit.eigen import fix_signs, polar, top_eigenpairs
 from mvbench._toolkit.kernels import varying, view_kernel
-from mvbench._toolkit.kmeans import fit_kmeans, unit_rows
+from mvbench._toolkit.kmeans import fit_kmeans
+from mvbench._toolkit.scaling import unit_rows
 from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.views import Views, presence
 
@@ -20,6 +22,7 @@ class Partitions(NamedTuple):
     absent: np.ndarray  # (views, samples) booleans
 
 
+@shared_by_trials
 def base_partitions(views: Views, n_clusters: int) -> Partitions:
     """The top eigenvectors of each view's kernel and of their sum. Holds two kernels at a time."""
     views = varying(views)

@@ -1,6 +1,8 @@
 """Exact nearest neighbours by inner product. Normalise the rows first to search by cosine."""
 
 import sys
+from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,16 +13,29 @@ if TYPE_CHECKING:
 _SCORES_AT_ONCE = 2**24  # bounds the memory of the routes that multiply matrices
 
 
+def has_faiss() -> bool:
+    # On macOS, faiss and torch each bring an OpenMP runtime, and loading both crashes.
+    return sys.platform != "darwin" and _faiss_loads()
+
+
+@cache
+def _faiss_loads() -> bool:
+    try:
+        import_module("faiss")
+    except Exception:  # a build for another NumPy or processor raises errors of several kinds
+        return False
+    return True
+
+
 def nearest(queries: np.ndarray, candidates: np.ndarray, k: int) -> np.ndarray:
     """For each query, the rows of the k candidates with the largest inner product, best first.
 
     The result is (queries, min(k, candidates)). Rows must be finite; they are compared in float32.
     """
-    k = min(k, len(candidates))
+    k = min(int(k), len(candidates))  # faiss takes no NumPy integer
     if k == 0 or len(queries) == 0:
         return np.empty((len(queries), k), dtype=np.int64)
-    # On macOS, faiss and torch each bring an OpenMP runtime, and loading both crashes.
-    search = _by_product if sys.platform == "darwin" else _by_faiss
+    search = _by_faiss if has_faiss() else _by_product
     return search(
         np.ascontiguousarray(queries, dtype=np.float32),
         np.ascontiguousarray(candidates, dtype=np.float32),

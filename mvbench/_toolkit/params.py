@@ -25,7 +25,7 @@ def check_positive(method: object, *names: str) -> None:
 
 def check_between(method: object, name: str, low: float, high: float = math.inf) -> None:
     value = getattr(method, name)
-    if not isinstance(value, Real) or not low <= float(value) <= high:
+    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
         bounds = f"{low} or more" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} must be a number, {bounds}, not {value!r}.")
 

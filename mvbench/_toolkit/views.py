@@ -4,3 +4,5 @@ from mvbench.data.fills import fill_absent, observed_means
 from mvbench.data.views import Views, check_views, flatten, presence
 
 __all__ = ["Views", "check_views", "fill_absent", "flatten", "observed_means", "presence"]
+
+ALL_CONSTANT = "Every view is constant, so there is nothing to cluster by."

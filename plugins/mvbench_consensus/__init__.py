@@ -1,18 +1,21 @@
 """Consensus clustering of several views, and the label-free score by which it judges."""
 
 from mvbench import MethodEntry, MetricEntry, hookimpl
+from mvbench._toolkit.references import with_references
 
 
 @hookimpl
 def mvbench_methods() -> list[MethodEntry]:
-    return [
-        MethodEntry(
-            "consensus",
-            "Fuses the views in several ways, and keeps the clusters that they agree on",
-            f"{__name__}.estimator:Consensus",
-            recommended=True,
-        )
-    ]
+    return with_references(
+        [
+            MethodEntry(
+                "consensus",
+                "Fuses the views in several ways, and keeps the clusters that they agree on",
+                f"{__name__}.estimator:Consensus",
+                recommended=True,
+            )
+        ]
+    )
 
 
 @hookimpl
@@ -24,5 +27,6 @@ def mvbench_metrics() -> list[MetricEntry]:
             f"{__name__}.metric:agreement",
             needs_labels=False,
             share=False,
+            tunes=True,
         )
     ]

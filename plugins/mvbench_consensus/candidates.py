@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from mvbench._toolkit.components import directions
+from mvbench._toolkit.components import directions, pairwise_covariance
 from mvbench._toolkit.eigen import top_eigenpairs
-from mvbench._toolkit.kmeans import unit_rows
+from mvbench._toolkit.scaling import unit_rows
 from mvbench_consensus.evidence import LINEAR_RIDGE
 from mvbench_consensus.features import Basis
 from mvbench_consensus.graphs import diffusion, ranked_graph, view_graphs
@@ -63,9 +63,7 @@ def canonical_scores(bases: Sequence[Basis], mask: np.ndarray, n_clusters: int) 
     for view, (basis, rows) in enumerate(zip(bases, mask.T, strict=True)):
         scale = np.sqrt(len(basis.values) * basis.shrinkage(LINEAR_RIDGE, n_clusters))
         whitened[np.ix_(rows, view_of == view)] = basis.values * scale
-    # A pair with fewer shared samples than columns is mostly noise, and is shrunk.
-    shared = np.maximum(mask.T.astype(np.float64) @ mask, np.maximum.outer(widths, widths))
-    covariance = whitened.T @ whitened / shared[np.ix_(view_of, view_of)]
+    covariance = pairwise_covariance(whitened, mask, widths)
     covariance[view_of[:, None] == view_of] = 0
     values, vectors = top_eigenpairs(covariance, min(2 * n_clusters, len(view_of)), dense=True)
     axes = vectors * np.sqrt(values.clip(min=0))

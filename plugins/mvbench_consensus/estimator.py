@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +16,7 @@ from mvbench._toolkit.seeds import Seed, private_rng
 from mvbench._toolkit.views import Views, presence
 from mvbench_consensus.candidates import candidates
 from mvbench_consensus.choice import choose
-from mvbench_consensus.evidence import KERNEL_RIDGE, judge, probabilities
+from mvbench_consensus.evidence import KERNEL_RIDGE, judge
 from mvbench_consensus.graphs import view_graphs
 from mvbench_consensus.relevance import related_views
 from mvbench_consensus.training import Training
@@ -79,7 +80,7 @@ class Consensus(Method):
         chances = self._probabilities(views)
         self.labels_ = chances.argmax(axis=1)
         # A classifier is too sure of the samples that it learnt from.
-        chances[training.rows] = probabilities(final.joint)
+        chances[training.rows] = softmax(final.joint, axis=1)
         self.confidence_ = chances[np.arange(len(chances)), self.labels_]
         return self
 
@@ -100,7 +101,7 @@ class Consensus(Method):
             for start in range(0, len(present), _ROWS_AT_ONCE):
                 rows = present[start : start + _ROWS_AT_ONCE]
                 joint[rows] += classifier(basis(sphere(views[view][rows])))
-        return probabilities(joint)
+        return softmax(joint, axis=1)
 
 
 def _without_noise(training: Training, n_clusters: int) -> tuple[Training, sparse.csr_array]:

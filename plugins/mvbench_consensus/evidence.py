@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from mvbench_consensus.features import Basis
 
@@ -99,15 +100,9 @@ def leave_one_out(basis: Basis, targets: np.ndarray, ridge: float) -> tuple[np.n
     return coefficients, (values @ coefficients - leverage * targets) / (1 - leverage)
 
 
-def probabilities(scores: np.ndarray) -> np.ndarray:
-    """The softmax of each row."""
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
 def _posterior(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore"):
-        return probabilities(scores + np.log(shares))
+        return softmax(scores + np.log(shares), axis=1)
 
 
 def _evidence(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from mvbench._toolkit.eigen import operator, top_eigenpairs
 from mvbench._toolkit.graphs import on_all_samples, with_background
-from mvbench._toolkit.kmeans import unit_rows
+from mvbench._toolkit.scaling import unit_rows
 
 _ROWS_AT_ONCE = 128  # their products with all rows stay in the processor's cache
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from mvbench import Unsuitable
+from mvbench._toolkit.caching import shared_by_trials
 from mvbench._toolkit.views import Views, flatten, presence
 from mvbench_consensus.evidence import KERNEL_RIDGE, gains, judge
-from mvbench_consensus.features import kernel_basis
+from mvbench_consensus.features import Basis, kernel_basis
 from mvbench_consensus.training import Training
 
 MAX_SAMPLES = 5000
@@ -26,7 +27,7 @@ def agreement(Xs: Views, predicted: np.ndarray) -> float:
     if (n_clusters := len(np.unique(predicted))) > MAX_CLUSTERS:
         raise Unsuitable(f"Agreement takes at most {MAX_CLUSTERS} clusters, not {n_clusters}.")
     rng = np.random.RandomState(0)
-    training = Training.draw(flatten(Xs), MAX_SAMPLES, True, rng)
+    training = shared_by_trials(Training.draw)(flatten(Xs), MAX_SAMPLES, True, rng)
     if not training.shared.any():
         raise Unsuitable("Agreement compares views that vary, and no sample has two of those.")
     labels = np.asarray(predicted)[training.rows]
@@ -47,8 +48,12 @@ def _gains(
     n_clusters, weights = len(np.unique(labels)), training.weights * seen
     views = np.flatnonzero(training.mask[seen].any(axis=0))
     mask = training.mask[:, views]
-    bases = [
-        kernel_basis(training.points[view], weights[rows], n_clusters, rng)
-        for view, rows in zip(views, mask.T, strict=True)
-    ]
-    return gains(judge(bases, mask, labels, KERNEL_RIDGE).joint)
+    parts = [(training.points[v], weights[rows]) for v, rows in zip(views, mask.T, strict=True)]
+    return gains(judge(_kernel_bases(parts, n_clusters, rng), mask, labels, KERNEL_RIDGE).joint)
+
+
+@shared_by_trials
+def _kernel_bases(
+    parts: list[tuple[np.ndarray, np.ndarray]], n_clusters: int, rng: np.random.RandomState
+) -> list[Basis]:
+    return [kernel_basis(points, weights, n_clusters, rng) for points, weights in parts]

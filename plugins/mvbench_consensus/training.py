@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from mvbench import Unsuitable
-from mvbench._toolkit.views import Views, presence
+from mvbench._toolkit.views import ALL_CONSTANT, Views, presence
 from mvbench_consensus.features import Basis, Sphere, kernel_basis, linear_basis
 
 # The label of a sample with one view is only that view's opinion. At full weight, the view
@@ -42,7 +42,7 @@ class Training:
                 spheres.append(sphere)
                 points.append(sphere(observed))
         if not views:
-            raise Unsuitable("Every view is constant, so nothing tells the samples apart.")
+            raise Unsuitable(ALL_CONSTANT)
         return cls(rows, views, mask[rows][:, views], spheres, points).keep([True] * len(views))
 
     def keep(self, wanted: Sequence[bool]) -> "Training":

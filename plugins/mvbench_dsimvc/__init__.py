@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mvbench import MethodEntry, hookimpl
+from mvbench._toolkit.references import with_references
 
 if TYPE_CHECKING:
     from mvbench_dsimvc.estimator import DSIMVC
@@ -18,38 +19,40 @@ _CITATION = (
 
 @hookimpl
 def mvbench_methods() -> list[MethodEntry]:
-    return [
-        MethodEntry(
-            "dsimvc",
-            "Deep contrastive clustering with neighbour imputation and learned sample weights",
-            _TARGET,
-            citation=_CITATION,
-        ),
-        MethodEntry(
-            "dsimvc-unweighted",
-            "DSIMVC with every imputed sample at full weight",
-            _TARGET,
-            citation=_CITATION,
-            params={"weighted": False},
-        ),
-        MethodEntry(
-            "dsimvc-fast",
-            "DSIMVC with a narrow network, centred inputs and a spectral start",
-            _TARGET,
-            citation=_CITATION,
-            params={
-                "widths": [256, 256, 128],
-                "pretrain_steps": 200,
-                "iterations": 40,
-                "pretrain_rate": 1e-3,
-                "learning_rate": 1e-3,
-                "centre": True,
-                "warmup_dropout": 0.3,
-                "head_init": "spectral",
-                "refresh": "epoch",
-            },
-        ),
-    ]
+    return with_references(
+        [
+            MethodEntry(
+                "dsimvc",
+                "Deep contrastive clustering with neighbour imputation and learned sample weights",
+                _TARGET,
+                citation=_CITATION,
+            ),
+            MethodEntry(
+                "dsimvc-unweighted",
+                "DSIMVC with every imputed sample at full weight",
+                _TARGET,
+                citation=_CITATION,
+                params={"weighted": False},
+            ),
+            MethodEntry(
+                "dsimvc-fast",
+                "DSIMVC with a narrow network, centred inputs and a spectral start",
+                _TARGET,
+                citation=_CITATION,
+                params={
+                    "widths": [256, 256, 128],
+                    "pretrain_steps": 200,
+                    "iterations": 40,
+                    "pretrain_rate": 1e-3,
+                    "learning_rate": 1e-3,
+                    "centre": True,
+                    "warmup_dropout": 0.3,
+                    "head_init": "spectral",
+                    "refresh": "epoch",
+                },
+            ),
+        ]
+    )
 
 
 if not TYPE_CHECKING:

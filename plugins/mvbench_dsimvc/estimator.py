@@ -1,7 +1,6 @@
 """The DSIMVC estimator: parameters, scaling, and the stages put together."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import fields
 from itertools import pairwise
@@ -9,22 +8,24 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from sklearn.utils import validation
 from torch import Tensor
 
-from mvbench import InputError, Method, Needs, Unsuitable
-from mvbench._toolkit.denormals import flushed_denormals
+from mvbench import InputError, Needs, Unsuitable
+from mvbench._toolkit.caching import as_cache, check_cache
+from mvbench._toolkit.deep.devices import choose_device
+from mvbench._toolkit.deep.estimator import DeepMethod
+from mvbench._toolkit.deep.loop import check_finite
+from mvbench._toolkit.deep.samples import fixed_batches, to_tensors
 from mvbench._toolkit.memory import check_memory
 from mvbench._toolkit.params import (
     check_between,
     check_choice,
     check_integers,
     check_positive,
-    check_scaling,
     check_widths,
 )
 from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.training import check_finite, choose_device, fixed_batches, to_tensors
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 from mvbench._toolkit.views import Views, check_views, presence
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.pretraining import Pretraining, pretrain
@@ -32,7 +33,7 @@ from mvbench_dsimvc.schedule import default_steps
 from mvbench_dsimvc.training import Trainer, Training
 
 
-class DSIMVC(Method):
+class DSIMVC(DeepMethod):
     """Deep Safe Incomplete Multi-view Clustering (Tang and Liu, ICML 2022).
 
     Absent views are imputed from neighbours in a learned feature space, and a second network
@@ -58,6 +59,8 @@ class DSIMVC(Method):
     refresh : when the neighbours are renewed: each "iteration", each "epoch" of the complete
         samples, or "never", which freezes the first imputations.
     n_snapshots : how many states of training to keep in `snapshots_`.
+    precision : of the layers' products in training: "float32", "bfloat16", or "auto" for bfloat16
+        on a CPU that has instructions for it.
     device : a torch device, or "auto" for a CUDA GPU if there is one.
     memory : a folder, or an object with joblib.Memory's `cache`, that keeps the pre-training.
     scaling : "minmax", "auto", "standard" or "none", fitted on the complete samples.
@@ -73,6 +76,11 @@ class DSIMVC(Method):
 
     revision = 1
     needs = Needs(min_complete=2)
+    search_space = {
+        "n_neighbours": (3, 5, 7),
+        "gamma": (0.3, 0.5, 0.7),
+        "scaling": SEARCHED_SCALINGS,
+    }
     scaling = "minmax"
     # A sample whose two features go from equal to orthogonal adds 2 |z|^2 = 6 to its loss. This
     # is the rise when that befalls 1% of the samples, the margin that scores have.
@@ -103,6 +111,7 @@ class DSIMVC(Method):
         gamma: float = 0.5,
         refresh: str = "iteration",
         n_snapshots: int = 0,
+        precision: str = "float32",
         device: str = "cpu",
         memory: Any = None,
         scaling: str = "minmax",
@@ -129,6 +138,7 @@ class DSIMVC(Method):
         self.gamma = gamma
         self.refresh = refresh
         self.n_snapshots = n_snapshots
+        self.precision = precision
         self.device = device
         self.memory = memory
         self.scaling = scaling
@@ -147,19 +157,16 @@ class DSIMVC(Method):
         check_choice(self, "weighted", (True, False))
         check_choice(self, "head_init", ("random", "spectral"))
         check_choice(self, "refresh", ("iteration", "epoch", "never"))
-        choose_device(self.device)
-        if not (isinstance(self.memory, str | os.PathLike | None) or hasattr(self.memory, "cache")):
-            raise InputError(f"memory must be a folder or a joblib.Memory, not {self.memory!r}.")
-        check_scaling(self)
+        check_cache(self.memory)
+        super().check_params()
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         self._check_size(self.prepare(Xs))
         complete = self._fit_scaling(check_views(Xs))
         pretraining, training = self._settings(len(complete[0]))
         pretraining_seed, training_seed = draw_seeds(self.random_state, 2)
-        memory = os.fspath(self.memory) if isinstance(self.memory, os.PathLike) else self.memory
-        with flushed_denormals():
-            cached_pretrain = validation.check_memory(memory).cache(pretrain)
+        with self._training(training_seed):
+            cached_pretrain = as_cache(self.memory).cache(pretrain)
             state, curves = cached_pretrain(complete, pretraining, pretraining_seed)
             self.learner_ = pretraining.new_learner(complete, pretraining_seed)
             self.learner_.load_state_dict({name: torch.tensor(w) for name, w in state.items()})

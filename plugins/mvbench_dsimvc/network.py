@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from mvbench._toolkit.dense import mlp
+from mvbench._toolkit.deep.layers import mlp
 
 MAX_NORM = math.sqrt(3)
 _ROWS_AT_ONCE = 1024

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, normalize
 
-from mvbench._toolkit.dense import mlp
+from mvbench._toolkit.deep.layers import mlp
+from mvbench._toolkit.deep.loop import adam, check_finite, seeded, train_steps
+from mvbench._toolkit.deep.samples import to_tensors
 from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_background
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.seeds import draw_seeds
-from mvbench._toolkit.training import check_finite, seeded, to_tensors
 from mvbench_dsimvc.losses import balance_loss, cluster_loss, feature_losses
 from mvbench_dsimvc.network import Learner
 from mvbench_dsimvc.schedule import batches
@@ -44,6 +45,7 @@ class Pretraining:
     learning_rate: float
     head_init: str
     head_starts: int
+    precision: str  # set by the caller, and here so that a cache tells them apart
     device: str
 
     def new_learner(self, Xs: Sequence[np.ndarray], seed: int) -> Learner:
@@ -158,13 +160,9 @@ def _teach_head(learner: Learner, views: list[Tensor], batch_size: int, seed: in
 
 def _descend(module: nn.Module, losses: Iterator[Tensor], n_steps: int, rate: float) -> Tensor:
     """Take one Adam step on each of the next losses, which are computed as they are drawn."""
-    optimiser = torch.optim.Adam(module.parameters(), lr=rate, fused=True)
-    curve = next(module.parameters()).new_zeros(n_steps)
-    for step, loss in enumerate(islice(losses, n_steps)):
-        loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-        curve[step] = loss.detach()
+    history = train_steps(adam(module, rate), ({"loss": loss} for loss in islice(losses, n_steps)))
+    module.zero_grad()
+    curve = history.get("loss", next(module.parameters()).new_zeros(0))
     check_finite(curve, "pre-training")
     return curve
 

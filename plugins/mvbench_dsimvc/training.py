@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.func import functional_call
 
+from mvbench._toolkit.deep.loop import adam, check_finite, seeded
 from mvbench._toolkit.seeds import draw_seeds
-from mvbench._toolkit.training import check_finite, seeded
 from mvbench_dsimvc.imputation import Imputer
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.network import Learner, Weighting
@@ -52,10 +52,8 @@ class Trainer:
         self.incomplete_batches = batches(self.incomplete, settings.batch_size, incomplete_seed)
         with seeded(weighting_seed):
             self.weighting = Weighting(learner.n_clusters).to(views[0])
-        self.optimiser = torch.optim.Adam(learner.parameters(), settings.learning_rate, fused=True)
-        self.weighting_optimiser = torch.optim.Adam(
-            self.weighting.parameters(), settings.weighting_rate, fused=True
-        )
+        self.optimiser = adam(learner, settings.learning_rate)
+        self.weighting_optimiser = adam(self.weighting, settings.weighting_rate)
         self.imputer = None
         if len(self.incomplete):
             self.imputer = Imputer(learner, views, mask, settings.n_neighbours, settings.gamma)

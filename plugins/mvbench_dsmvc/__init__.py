@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mvbench import MethodEntry, hookimpl
+from mvbench._toolkit.references import with_references
 
 __all__ = ["DSMVC"]
 
@@ -26,19 +27,27 @@ _CITATION = (
 
 @hookimpl
 def mvbench_methods() -> list[MethodEntry]:
-    return [
-        MethodEntry(
-            "dsmvc",
-            "Learns how far to trust the old views, all views and the new view",
-            _TARGET,
-            citation=_CITATION,
-        ),
-        MethodEntry(
-            "dsmvc-oracle",
-            "DSMVC, the most accurate of 20 starts, as its authors' release reports",
-            _TARGET,
-            citation=_CITATION,
-            params={"n_init": 20},
-            oracle=True,
-        ),
-    ]
+    return with_references(
+        [
+            MethodEntry(
+                "dsmvc",
+                "Learns how far to trust the old views, all views and the new view",
+                _TARGET,
+                citation=_CITATION,
+            ),
+            MethodEntry(
+                "dsmvc-corners",
+                "DSMVC, or the old views, all views or the new view alone: the lowest risk",
+                "mvbench_dsmvc.corners:DSMVCCorners",
+                citation=_CITATION,
+            ),
+            MethodEntry(
+                "dsmvc-oracle",
+                "DSMVC, the most accurate of 20 starts, as its authors' release reports",
+                _TARGET,
+                citation=_CITATION,
+                params={"n_init": 20},
+                oracle=True,
+            ),
+        ]
+    )

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from mvbench._toolkit.descent import descend
-from mvbench._toolkit.divergence import divergence
-from mvbench._toolkit.encoders import Shape, is_image
-from mvbench._toolkit.fusion_method import FusionMethod, Record, chunks
-from mvbench._toolkit.fusion_schedule import until_settled, warmup
+from mvbench._toolkit.deep.divergence import divergence
+from mvbench._toolkit.deep.encoders import Shape, is_image
+from mvbench._toolkit.deep.fusion_method import FusionMethod, chunks
+from mvbench._toolkit.deep.fusion_schedule import until_settled, warmup
+from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
+from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench._toolkit.params import check_between, check_choice, check_integers
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.training import shuffled_batches
+from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 from mvbench_dsmvc.network import SafeNetwork
 
 HALVING_EPOCHS = 50
@@ -41,6 +42,11 @@ class DSMVC(FusionMethod[SafeNetwork]):
     """
 
     revision = 1
+    search_space = {
+        "learning_rate": (3e-4, 1e-3, 3e-3),
+        "batch_size": (64, 128, 256),
+        "scaling": SEARCHED_SCALINGS,
+    }
 
     def __init__(
         self,
@@ -101,7 +107,17 @@ class DSMVC(FusionMethod[SafeNetwork]):
         has_images = any(is_image(X.shape[1:]) for X in views)
         weights = [*network.branches.parameters(), *network.head.parameters()]
         network_adam = torch.optim.Adam(weights, fused=True)
-        lambda_adam = torch.optim.Adam(network.safe.parameters(), fused=True)
+        lambda_adam = adam(network.safe, self.learning_rate)
+
+        def losses(epoch: int, optimiser: torch.optim.Adam, encode: Encode) -> Iterator[Losses]:
+            halvings = 0 if has_images or self.reset_adam else epoch // HALVING_EPOCHS
+            batches = shuffled_batches(len(views[0]), self.batch_size).to(views[0].device)
+            network.train()
+            for step, rows in enumerate(batches, start=epoch * len(batches) + 1):
+                share = warmup(step, self.warmup_steps, len(batches)) * 0.5**halvings
+                optimiser.param_groups[0]["lr"] = self.learning_rate * share
+                yield {"loss": divergence(*network.cluster(encode(rows))).total}
+
         for block, first in enumerate(range(0, self.epochs, self.block_epochs)):
             if block % 2 == 0:
                 optimiser, encode = network_adam, live_branches(network, views)
@@ -112,18 +128,10 @@ class DSMVC(FusionMethod[SafeNetwork]):
             for epoch in range(first, min(first + self.block_epochs, self.epochs)):
                 if self.reset_adam:
                     optimiser.state.clear()
-                halvings = 0 if has_images or self.reset_adam else epoch // HALVING_EPOCHS
-                batches = shuffled_batches(len(views[0]), self.batch_size, views[0].device)
-                network.train()
-                losses = []
-                for step, rows in enumerate(batches, start=epoch * len(batches) + 1):
-                    share = warmup(step, self.warmup_steps, len(batches)) * 0.5**halvings
-                    optimiser.param_groups[0]["lr"] = self.learning_rate * share
-                    loss = divergence(*network.cluster(encode(rows))).total
-                    descend(optimiser, loss, self.max_grad_norm)
-                    losses.append(loss.detach())
-                lambdas = {f"lambda_{name}": value for name, value in network.lambdas().items()}
-                yield {"loss": float(torch.stack(losses).mean()), **lambdas}
+                record = train_epoch(
+                    optimiser, losses(epoch, optimiser, encode), self.max_grad_norm
+                )
+                yield record | {f"lambda_{name}": w for name, w in network.lambdas().items()}
 
 
 def live_branches(network: SafeNetwork, views: list[Tensor]) -> Encode:

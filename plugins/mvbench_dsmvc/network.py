@@ -5,18 +5,24 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from mvbench._toolkit.encoders import Shape, shared_width
-from mvbench._toolkit.fusion import Branch, Fusion, Head
+from mvbench._toolkit.deep.encoders import Shape, shared_width
+from mvbench._toolkit.deep.fusion import Branch, Fusion, Head
 
 # The views that each branch reads. The last view is the new one.
 BRANCH_VIEWS = {"old": slice(None, -1), "all": slice(None), "new": slice(-1, None)}
 
 
 class SafeNetwork(nn.Module):
-    def __init__(self, shapes: Sequence[Shape], widths: Sequence[int], n_clusters: int) -> None:
+    def __init__(
+        self,
+        shapes: Sequence[Shape],
+        widths: Sequence[int],
+        n_clusters: int,
+        branches: Sequence[str] = tuple(BRANCH_VIEWS),
+    ) -> None:
         super().__init__()
         width = shared_width(shapes, widths)
-        names = list(BRANCH_VIEWS) if len(shapes) > 1 else ["new"]
+        names = branches if len(shapes) > 1 else ["new"]
         self.branches = nn.ModuleDict(
             {name: Branch(shapes[BRANCH_VIEWS[name]], widths, width) for name in names}
         )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from mvbench import Unsuitable
+from mvbench import InputError, Unsuitable
 from mvbench_baselines.bmvc import (
     BMVC,
     Hasher,
@@ -87,3 +87,15 @@ def test_codes_shorten_with_the_anchors_on_small_data(n_samples, n_bits):
 def test_too_many_anchor_features_are_refused():
     with pytest.raises(Unsuitable, match="GB of memory"):
         BMVC(2).fit([np.ones((200_000, 1))] * 2)
+
+
+def test_a_constant_first_view_does_not_decide_the_start():
+    Xs, constant = blobs(300)[0], np.ones((300, 3))
+    first, last = (BMVC(3, 0).fit_predict(views) for views in ([constant, *Xs], [*Xs, constant]))
+    assert len(set(first)) > 1
+    np.testing.assert_array_equal(first, last)
+
+
+def test_an_infinite_weight_is_refused():
+    with pytest.raises(InputError, match="lam must be a number"):
+        BMVC(lam=np.inf).check_params()

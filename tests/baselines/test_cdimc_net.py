@@ -4,7 +4,8 @@ import torch
 from scipy.spatial.distance import cdist
 
 from mvbench import Unsuitable
-from mvbench._toolkit.training import seeded
+from mvbench._toolkit.deep.loop import seeded
+from mvbench._toolkit.deep.samples import Samples
 from mvbench._toolkit.views import presence
 from mvbench_baselines import cdimc_net
 from mvbench_baselines.cdimc_net import (
@@ -39,12 +40,12 @@ def dense_graph(X, observed, k):
 def test_losses_and_gradients_equal_the_masked_dense_formulas():
     Xs, _ = blobs(50, (8, 6, 5), missing=0.6, noise=1)
     mask = presence(Xs)
-    batches = CDIMCNet(3, n_neighbours=4, batch_size=16)._batches(Xs, Xs, 0, CPU)
+    batches = CDIMCNet(3, n_neighbours=4, batch_size=16)._batches(Samples.of(Xs, CPU), Xs, 0)
     with seeded(0):
-        network = Network([8, 6, 5], 12, 3, "float32")
+        network = Network([8, 6, 5], 12, 3)
     assert [len(batch.rows) for batch in batches] == [16, 16, 16, 2]
     for batch in batches:
-        own, fused = network.encode(batch.Xs, batch.known)
+        own, fused = network.encode(batch.samples, batch.Xs)
         terms = network.reconstruction_loss(batch, fused), graph_loss(batch, own)
 
         b, a = len(batch.rows), torch.tensor(mask[batch.rows], dtype=torch.float32)
@@ -70,7 +71,7 @@ def test_batches_group_similar_samples_and_forget_the_order_of_the_file():
     Xs, truth = blobs(60)
     order = np.argsort(truth)
     Xs, truth = [X[order] for X in Xs], truth[order]
-    batches = CDIMCNet(3, batch_size=20)._batches(Xs, Xs, 0, CPU)
+    batches = CDIMCNet(3, batch_size=20)._batches(Samples.of(Xs, CPU), Xs, 0)
     assert sorted(np.concatenate([batch.rows for batch in batches])) == list(range(60))
     for batch in batches:
         assert len(set(truth[batch.rows])) == 1
@@ -78,7 +79,7 @@ def test_batches_group_similar_samples_and_forget_the_order_of_the_file():
 
 
 def test_layers_follow_the_paper():
-    network = Network([10], 1500, 4, "float32")
+    network = Network([10], 1500, 4)
     assert [layer.out_features for layer in list(network.encoders[0])[::2]] == [8, 8, 1500, 4]
     assert [layer.out_features for layer in list(network.decoders[0])[::2]] == [4, 1500, 8, 8, 10]
 

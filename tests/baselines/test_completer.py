@@ -6,9 +6,10 @@ import torch
 from torch.nn.functional import mse_loss
 
 from mvbench import Unsuitable
-from mvbench._toolkit.training import seeded
+from mvbench._toolkit.deep.loop import seeded
+from mvbench._toolkit.deep.losses import information_loss
 from mvbench._toolkit.views import presence
-from mvbench_baselines.completer import Completer, Network, contrastive_loss
+from mvbench_baselines.completer import Completer, Network
 from toy_data import blobs
 
 TINY = {"hidden_size": 16, "code_size": 4, "epochs": 3, "warmup_epochs": 1, "device": "cpu"}
@@ -16,7 +17,7 @@ TINY = {"hidden_size": 16, "code_size": 4, "epochs": 3, "warmup_epochs": 1, "dev
 
 def network_and_batch(n_views, core):
     with seeded(0):
-        network = Network([5] * n_views, 16, 4, core, "float32")
+        network = Network([5] * n_views, 16, 4, core)
         Xs = [torch.rand(12, 5) for _ in range(n_views)]
     return network, Xs, [encode(X) for encode, X in zip(network.encoders, Xs, strict=True)]
 
@@ -27,14 +28,14 @@ def test_contrastive_loss_is_minus_information_and_entropies():
     p = P.sum(axis=0)
     information, entropy = (P * np.log(P / np.outer(p, p))).sum(), -(p * np.log(p)).sum()
     for first, second in ((A, B), (B, A)):
-        loss = contrastive_loss(torch.tensor(first), torch.tensor(second), 9)
+        loss = information_loss(torch.tensor(first), torch.tensor(second), 9)
         assert loss.item() == pytest.approx(-(information + 9 * 2 * entropy))
 
 
 def test_contrastive_loss_at_its_known_points():
     one_hot, uniform = torch.eye(8), torch.full((5, 8), 1 / 8)
-    assert contrastive_loss(one_hot, one_hot, 9).item() == pytest.approx(-19 * math.log(8))
-    assert contrastive_loss(uniform, uniform, 9).item() == pytest.approx(-18 * math.log(8))
+    assert information_loss(one_hot, one_hot, 9).item() == pytest.approx(-19 * math.log(8))
+    assert information_loss(uniform, uniform, 9).item() == pytest.approx(-18 * math.log(8))
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_contrastive_loss_at_its_known_points():
 )
 def test_losses_of_each_mode(n_views, core, weights, divisor, reconstruction_divisor):
     network, Xs, Zs = network_and_batch(n_views, core)
-    con = sum(c * contrastive_loss(Zs[u], Zs[v], 9) for (u, v), c in weights.items())
+    con = sum(c * information_loss(Zs[u], Zs[v], 9) for (u, v), c in weights.items())
     rec = sum(mse_loss(network.decoders[v](Zs[v]), Xs[v]) for v in range(n_views))
     pre = sum(
         mse_loss(network.predict(u, v, Zs[u]), Zs[v])

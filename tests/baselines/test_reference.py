@@ -14,7 +14,7 @@ from sklearn.cluster import KMeans
 
 from mvbench import MethodEntry, load_dataset
 from mvbench._toolkit import late_fusion
-from mvbench._toolkit.kmeans import unit_rows
+from mvbench._toolkit.scaling import unit_rows
 from mvbench.plugins.catalog import catalog
 from mvbench_baselines import comic, pvc, rmvc
 from toy_data import accuracy

@@ -24,6 +24,7 @@ needs_imml = pytest.mark.skipif(not find_spec("imml"), reason="needs the imml ex
         ("GaussianMixture", {"covariance_type": "diag"}),
         ("DBSCAN", {"eps": 0.6}),
         ("AgglomerativeClustering", {"distance_threshold": 3.0}),
+        ("AgglomerativeClustering", {"distance_threshold": None}),
     ],
 )
 def test_sklearn_clusterers_run_by_name(estimator, options):

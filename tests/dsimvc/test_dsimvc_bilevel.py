@@ -7,8 +7,8 @@ import torch
 from torch.func import functional_call
 from torch.testing import assert_close
 
-from mvbench._toolkit import dense
-from mvbench._toolkit.training import seeded
+from mvbench._toolkit.deep import dense
+from mvbench._toolkit.deep.loop import seeded
 from mvbench._toolkit.views import presence
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.network import Learner, Weighting
@@ -59,6 +59,7 @@ def test_hypergradient_equals_second_order_autograd(dims, rate):
 
 @pytest.mark.skipif(not dense.HAS_ONEDNN, reason="needs oneDNN and AVX-512")
 def test_onednn_layers_give_the_same_gradients(monkeypatch):
+    monkeypatch.setattr(dense, "USES_ONEDNN", True)
     monkeypatch.setattr(dense, "_LEAST_WORK", 0)
     fast, exact = (problem((5, 7), (9, 8), 16, dtype) for dtype in (torch.float32, torch.float64))
     assert "Affine" in fast[0].encoders[0](fast[2][0]).grad_fn.next_functions[0][0].name()

@@ -4,7 +4,7 @@ import torch
 from torch.testing import assert_close
 
 from mvbench._toolkit import neighbours
-from mvbench._toolkit.training import seeded
+from mvbench._toolkit.deep.loop import seeded
 from mvbench._toolkit.views import presence
 from mvbench_dsimvc import DSIMVC
 from mvbench_dsimvc.imputation import Imputer

@@ -6,8 +6,9 @@ import torch
 
 import mvbench_dsmvc
 from mvbench import InputError
-from mvbench._toolkit.divergence import divergence
-from mvbench._toolkit.training import seeded, shuffled_batches
+from mvbench._toolkit.deep.divergence import divergence
+from mvbench._toolkit.deep.loop import seeded
+from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench_dsmvc import DSMVC, estimator
 from mvbench_dsmvc.network import SafeNetwork
 from toy_data import blobs
@@ -63,7 +64,7 @@ def test_training_equals_a_plain_loop(reset, monkeypatch):
             phase = epoch // 2 % 2
             kept[phase].param_groups[0]["lr"] = 1e-3 / 2 ** (epoch // 3)
             adam = torch.optim.Adam(groups[phase], 1e-3) if reset else kept[phase]
-            for rows in shuffled_batches(60, 20, views[0].device):
+            for rows in shuffled_batches(60, 20):
                 plain.zero_grad()
                 divergence(*plain([X[rows] for X in views])).total.backward()
                 adam.step()
@@ -102,7 +103,7 @@ def test_the_start_with_the_lowest_risk_is_kept():
 
 
 def test_only_the_oracle_restarts_by_default():
-    plain, oracle = mvbench_dsmvc.mvbench_methods()
+    plain, _corners, oracle = mvbench_dsmvc.mvbench_methods()
     assert (plain.oracle, plain.resolve()(**plain.params).n_init) == (False, 1)
     assert (oracle.oracle, oracle.resolve()(**oracle.params).n_init) == (True, 20)
 

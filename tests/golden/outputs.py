@@ -30,9 +30,12 @@ ADJUSTED = {
     "comic": {"n_neighbours": 3},
     "completer": {"learning_rate": 1e-3},
     "comvc": _FUSION,
+    "dcg": {"learning_rate": 1e-4, "epochs": 20},
     "dsimvc": _DSIMVC,
     "dsimvc-unweighted": _DSIMVC,
     "dsmvc": _FUSION | {"learning_rate": 2e-4},
+    "freecsl": {"pretrain_rate": 1e-3},
+    "proimp": {"learning_rate": 1e-4},
     "simvc": _FUSION,
 }
 
@@ -79,11 +82,11 @@ def fitted_labels(name, folder, data=views, **changed):
     method = entry.resolve()(n_clusters=N_CLUSTERS, random_state=0, **params)
     if getattr(method, "precision", None) == "auto":  # which is bfloat16 on some CPUs only
         method.set_params(precision="float32")
-    if getattr(method, "device", None) == "auto":
-        method.set_params(device="cpu")
     with threadpool_limits(1):
         method.fit(data(method.needs.complete))
-    labelings = {"labels_": method.labels_, **(method.alternatives_ if entry.oracle else {})}
+    # With more anchors than features, SIMVC-SA's polar factors are partly arbitrary.
+    guarded = entry.oracle and name != "simvc-sa-oracle"
+    labelings = {"labels_": method.labels_, **(method.alternatives_ if guarded else {})}
     return {key: letters(labels) for key, labels in labelings.items()}
 
 

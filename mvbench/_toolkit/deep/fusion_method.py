@@ -8,37 +8,28 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mvbench import Method, Needs, Unsuitable
-from mvbench._toolkit.denormals import flushed_denormals
-from mvbench._toolkit.divergence import Terms, divergence
-from mvbench._toolkit.encoders import Shape
-from mvbench._toolkit.fusion import PRECISIONS, encoder_precision
+from mvbench import Needs, Unsuitable
+from mvbench._toolkit.deep.devices import choose_device
+from mvbench._toolkit.deep.divergence import Terms, divergence
+from mvbench._toolkit.deep.encoders import Shape
+from mvbench._toolkit.deep.estimator import DeepMethod
+from mvbench._toolkit.deep.loop import Record, check_finite, curves_of, seeded
+from mvbench._toolkit.deep.samples import fixed_batches, shuffled_batches, to_tensors
 from mvbench._toolkit.params import (
-    check_choice,
     check_integers,
     check_positive,
-    check_scaling,
     check_widths,
 )
-from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.training import (
-    check_finite,
-    choose_device,
-    fixed_batches,
-    seeded,
-    shuffled_batches,
-    to_tensors,
-)
+from mvbench._toolkit.seeds import draw_seeds
 from mvbench._toolkit.views import presence
 
 Network = TypeVar("Network", bound=nn.Module)  # maps views to (hidden features, assignments)
-Record = dict[str, float]  # one epoch's point on each curve
 
 CHUNK = 256  # rows encoded at once outside training
 SCORING_PASSES = 10  # a batch's loss depends on who shares it, so a score averages many shuffles
 
 
-class FusionMethod(Method, Generic[Network]):
+class FusionMethod(DeepMethod, Generic[Network]):
     """Trains `n_init` networks and keeps the one with the lowest `_criterion`."""
 
     needs = Needs(complete=True, max_features=50_000)  # a view that wide takes about 1 GB
@@ -47,15 +38,12 @@ class FusionMethod(Method, Generic[Network]):
     risk_across_views = True  # the divergence loss sees only the head, whatever feeds it
     risk_margin = 0.005  # about a tenth of what merging two of ten clusters adds to that loss
 
-    random_state: Seed
     n_init: int
     epochs: int
     batch_size: int
     learning_rate: float
     max_grad_norm: float | None
     widths: Sequence[int]
-    precision: str
-    device: str
 
     def _build(self, shapes: list[Shape]) -> Network:
         raise NotImplementedError
@@ -76,36 +64,25 @@ class FusionMethod(Method, Generic[Network]):
         if self.max_grad_norm is not None:
             check_positive(self, "max_grad_norm")
         check_widths(self.widths)
-        check_choice(self, "precision", PRECISIONS)
-        choose_device(self.device)
-        check_scaling(self)
+        super().check_params()
 
     def fit(self, Xs: Sequence[Any], y: None = None) -> Self:
         views = to_tensors(self.prepare(Xs), choose_device(self.device))
         losses: list[float] = []
         alternatives = {}
         for number, seed in enumerate(draw_seeds(self.random_state, self.n_init), start=1):
-            network, records = self._start(views, seed)
+            with self._training(seed) as device:
+                network = self._build(self.view_shapes_).to(device)
+                curves = curves_of(self._train(network, views))
+            network.eval().zero_grad()
             losses.append(self._criterion(network, views))
             check_finite(losses[-1], "evaluation")
             labels = alternatives[f"start {number}"] = _labels(network, views)
             if np.argmin(losses) == number - 1:
-                kept = network, records, labels
-        self._network, records, self.labels_ = kept
-        self.curves_ = {name: [record[name] for record in records] for name in records[0]}
+                kept = network, curves, labels
+        self._network, self.curves_, self.labels_ = kept
         self.alternatives_, self.start_losses_ = alternatives, losses
         return self
-
-    def _start(self, views: list[Tensor], seed: int) -> tuple[Network, list[Record]]:
-        records: list[Record] = []
-        with seeded(seed), flushed_denormals(), torch.enable_grad():
-            network = self._build(self.view_shapes_).to(views[0].device)
-            with encoder_precision(network, self.precision):
-                for record in self._train(network, views):
-                    records.append(record)
-                    check_finite(record["loss"], f"epoch {len(records)}")
-        network.zero_grad()
-        return network.eval(), records
 
     def predict(self, Xs: Sequence[Any]) -> np.ndarray:
         """The cluster of each complete sample."""
@@ -159,9 +136,8 @@ def scoring_batches(view: Tensor, batch_size: int, passes: int) -> Tensor:
     They are shuffled, since a batch of one class, as in a sorted file, has a meaningless loss.
     """
     with seeded(0):
-        return torch.cat(
-            [shuffled_batches(len(view), batch_size, view.device) for _ in range(passes)]
-        )
+        batches = [shuffled_batches(len(view), batch_size) for _ in range(passes)]
+    return torch.cat(batches).to(view.device)
 
 
 def mean_terms(

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from torch import Tensor, nn
 
-from mvbench._toolkit.fusion_method import Record, read_out
+from mvbench._toolkit.deep.fusion_method import read_out
+from mvbench._toolkit.deep.loop import Record
 
 LONGEST_WARMUP_EPOCHS = 10  # or a small dataset would never reach the full rate
 FEWEST_STEPS = 300  # before which labels that stand still prove little

@@ -1,15 +1,13 @@
 """Networks that fuse the encodings of their views and cluster the result."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from mvbench._toolkit.encoders import Shape, dense, encoder
+from mvbench._toolkit.deep.encoders import Shape, dense, encoder
 
 HEAD_WIDTH = 100
-PRECISIONS = ("auto", "float32", "bfloat16")
 
 
 def weighted_sum(weights: Tensor, encodings: Tensor) -> Tensor:
@@ -35,38 +33,8 @@ class Fusion(nn.Module):
 class Encoders(nn.ModuleList):
     """One encoder per view. Their outputs are stacked as (views, batch, width)."""
 
-    use_bfloat16 = False
-
     def forward(self, views: Sequence[Tensor]) -> Tensor:
-        with torch.autocast(views[0].device.type, torch.bfloat16, enabled=self.use_bfloat16):
-            encodings = [encode(X) for encode, X in zip(self, views, strict=True)]
-        return torch.stack(encodings).to(views[0].dtype)
-
-
-@contextmanager
-def encoder_precision(network: nn.Module, precision: str) -> Iterator[None]:
-    """Run the encoders' products, which are nearly all of the work, in one of `PRECISIONS`.
-
-    Weights stay float32, as does the head: the loss's distances are differences of large sums.
-    """
-    if precision == "auto":
-        fast = next(network.parameters()).is_cpu and _cpu_has_bfloat16()
-        precision = "bfloat16" if fast else "float32"
-    groups = [module for module in network.modules() if isinstance(module, Encoders)]
-    for encoders in groups:
-        encoders.use_bfloat16 = precision == "bfloat16"
-    try:
-        yield
-    finally:
-        for encoders in groups:
-            encoders.use_bfloat16 = False
-
-
-def _cpu_has_bfloat16() -> bool:
-    """Without these instructions bfloat16 is emulated, and slower than float32."""
-    if hasattr(torch.cpu, "get_capabilities"):
-        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.cpu._is_avx512_bf16_supported()  # older torch has no public way to ask
+        return torch.stack([encode(X) for encode, X in zip(self, views, strict=True)])
 
 
 class Branch(nn.Module):
@@ -82,7 +50,10 @@ class Branch(nn.Module):
 
 
 class Head(nn.Module):
-    """From fused vectors to hidden features and soft assignments."""
+    """From fused vectors to hidden features and soft assignments.
+
+    It is float32 at any precision: the loss's distances are differences of large sums.
+    """
 
     def __init__(self, width: int, n_clusters: int) -> None:
         super().__init__()

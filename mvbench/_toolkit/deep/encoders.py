@@ -7,7 +7,8 @@ from math import prod
 import torch
 from torch import Tensor, nn
 
-from mvbench._toolkit.dense import Dense
+from mvbench._toolkit.deep.dense import Dense
+from mvbench._toolkit.deep.layers import Layers
 
 Shape = tuple[int, ...]  # of one sample
 
@@ -47,14 +48,14 @@ class ImageLayout(nn.Module):
         return torch.empty_like(images, memory_format=torch.channels_last).copy_(2 * images - 1)
 
 
-def vector_encoder(shape: Shape, widths: Sequence[int]) -> nn.Sequential:
+def vector_encoder(shape: Shape, widths: Sequence[int]) -> Layers:
     layers: list[nn.Module] = [nn.Flatten()]
     for fan_in, fan_out in pairwise([prod(shape), *widths]):
         layers += [dense(fan_in, fan_out), nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers)
+    return Layers(*layers)
 
 
-def _image_encoder(shape: Shape, width: int) -> nn.Sequential:
+def _image_encoder(shape: Shape, width: int) -> Layers:
     layout = ImageLayout(shape)
     layers: list[nn.Module] = [layout]
     for fan_in, side in ((layout.channels, 5), (CHANNELS, 3)):
@@ -69,7 +70,7 @@ def _image_encoder(shape: Shape, width: int) -> nn.Sequential:
     layers.append(nn.Flatten())
     if _image_width(shape) != width:
         layers += [dense(_image_width(shape), width), nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers)
+    return Layers(*layers)
 
 
 def _image_width(shape: Shape) -> int:
@@ -82,6 +83,6 @@ def shared_width(shapes: Sequence[Shape], widths: Sequence[int]) -> int:
     return own.pop() if len(own) == 1 else widths[-1]
 
 
-def encoder(shape: Shape, widths: Sequence[int], width: int) -> nn.Sequential:
+def encoder(shape: Shape, widths: Sequence[int], width: int) -> Layers:
     """The CNN for an image and dense layers for all else; `width` comes from `shared_width`."""
     return _image_encoder(shape, width) if is_image(shape) else vector_encoder(shape, widths)
