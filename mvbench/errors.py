@@ -27,3 +27,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     listing = f" Choose from: {', '.join(choices)}." if choices else " There are none."
     return InputError(f"Unknown {kind} '{name}'.{hint}{listing}")
+
+
+def abbreviate(names: Iterable[object], most: int = 6) -> str:
+    """The first few names, for a message."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

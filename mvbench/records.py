@@ -4,7 +4,7 @@ A series is one method in one setting. Each of its arms lists a cell for each re
 that has been fitted has a run. The store, an exported file and the shipped files all yield these.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -15,12 +15,14 @@ from mvbench.plugins.parameters import as_text
 
 Claim = Literal["incomplete", "views"]
 Status = Literal["finished", "failed", "timeout", "skipped"]
+Axis = list[Any] | dict[str, Any]  # of a search space: its values, or a range's low, high and log
 
 FULL = "full"
 COMPLETE_ONLY = "complete-only"
 PREVIOUS_VIEWS = "previous-views"
 NEW_VIEW = "new-view"
 DIAGNOSTICS = "diagnostics"  # no arm: a fit of its own, which enters no table
+COMPARISONS = {"incomplete": (COMPLETE_ONLY,), "views": (PREVIOUS_VIEWS, NEW_VIEW)}  # by claim
 
 # Scores that the harness adds to those of the metrics, with the same suffixes for sets of samples.
 N_LABELLED, LARGEST_CLUSTER, MEAN_CLUSTER = (
@@ -33,6 +35,11 @@ EXTENDED = "_extended"  # the suffix for all samples, once the harness has label
 EARLIER_METHOD = "from an earlier version of the method; run it again"
 EARLIER_DATA = "from an earlier version of the data; run it again"
 EARLIER_PARAMS = "from other parameters than this name last had on this dataset; run it again"
+
+MAX_TRIALS = 1000
+
+MEMORY_REMEDY = "If you have the memory, raise --max-memory or MVBENCH_MAX_MEMORY."
+SEARCH_CUT_SHORT = "The next run repeats the search."
 
 
 def assignments(params: Mapping[str, Any]) -> str:
@@ -55,6 +62,7 @@ class Setting(BaseModel, frozen=True):
     holdout: float
     seed: int
     n_clusters: int
+    shown_as: str = Field(default="", exclude=True)  # a report's own name for the dataset
 
     @property
     def key(self) -> str:
@@ -62,7 +70,7 @@ class Setting(BaseModel, frozen=True):
 
     @property
     def dataset_title(self) -> str:
-        return _with_params(self.dataset, self.dataset_params)
+        return self.shown_as or _with_params(self.dataset, self.dataset_params)
 
     @property
     def protocol_title(self) -> str:
@@ -94,6 +102,25 @@ class Scale(BaseModel, frozen=True):
     share: bool | None = None
     chance: float | None = None
 
+    def is_share(self, values: Iterable[float]) -> bool:
+        """As declared, or else as the metric's values allow."""
+        return all(abs(value) <= 1 for value in values) if self.share is None else self.share
+
+
+class Tuning(BaseModel, frozen=True):
+    trials: int
+    criterion: str
+    space: dict[str, Axis]
+    declared: bool  # whether the space is the method's own, less the parameters that were changed
+
+    @property
+    def key(self) -> str:
+        return digest(self.trials, self.criterion, self.space)
+
+    @property
+    def budget(self) -> str:
+        return "1 trial" if self.trials == 1 else f"{self.trials} trials"
+
 
 class MethodRecord(BaseModel, frozen=True):
     name: str
@@ -111,16 +138,27 @@ class MethodRecord(BaseModel, frozen=True):
     pick: str | None = None  # the metric by which this row takes the best setting of a grid
     choices: dict[str, list[Any]] = {}  # the values among which a pick chooses
     n_candidates: int = 0
+    tuning: Tuning | None = None  # with `oracle`, the labels choose among its trials
+    untuned: str = ""  # why it was not tuned in an experiment that tunes
     code: str = ""  # a digest of its code and libraries, as far as they are known before a fit
     identity: str = ""  # of that and its parameters
     imported: bool = False  # its runs come from a results file
-    # These two depend on what else is installed and stored, and are set whenever results are read.
+    # These depend on what else is installed and stored, and are set whenever results are read.
     differs_in: str = Field(default="", exclude=True)  # "revision" or "parameters"
-    shows_choices: bool = Field(default=False, exclude=True)  # as another pick has the same title
+    shows_choices: bool = Field(default=False, exclude=True)  # as another row has the same title
+    number: int = Field(default=0, exclude=True)  # among the experiment's rows; it gives the colour
+    # A report sets these two. Under its own name, a row still says its fill and if it is an oracle.
+    shown_as: str = Field(default="", exclude=True)
+    place: int = Field(default=0, exclude=True)
 
     @property
     def changes(self) -> dict[str, Any]:
         return {name: self.params[name] for name in self.changed}
+
+    @property
+    def shown_params(self) -> dict[str, Any]:
+        """A parameter that was searched has no one value, and holds its space."""
+        return self.params | (self.tuning.space if self.tuning else {})
 
     @property
     def is_grid_point(self) -> bool:
@@ -131,7 +169,8 @@ class MethodRecord(BaseModel, frozen=True):
     def key(self) -> str:
         """Equal for the rows that a later run replaces."""
         kind = (self.pick, self.choices, self.fill, self.oracle, self.imported)
-        return digest(self.name, self._distinctive_params, kind)
+        tuning = [self.tuning.key] if self.tuning else []
+        return digest(self.name, self._distinctive_params, kind, *tuning)
 
     @property
     def title(self) -> str:
@@ -140,10 +179,14 @@ class MethodRecord(BaseModel, frozen=True):
         if self.pick:
             among = f" over {assignments(self.choices)}" if self.shows_choices else ""
             details.append(f"best of {self.n_candidates} by {self.pick}{among}")
+        if self.tuning:
+            over = f" over {assignments(self.tuning.space)}" if self.shows_choices else ""
+            details.append(f"tuned: {self.tuning.budget} by {self.tuning.criterion}{over}")
         marks = ["oracle"] if self.oracle else []
-        if self.imported:
+        if self.imported and not self.shown_as:
             marks += ["imported", f"other {self.differs_in}"] if self.differs_in else ["imported"]
         title = f"{self.name} [{', '.join(details)}]" if details else self.name
+        title = self.shown_as or title
         if self.fill:
             title += f" ({self.fill} fill)"
         return f"{title} ({', '.join(marks)})" if marks else title
@@ -171,6 +214,7 @@ class Run:
     scores: dict[str, float] = field(default_factory=dict)
     metrics: tuple[str, ...] = ()  # those that were scored, also where one gave no value
     oracle_choice: str = ""
+    chosen: dict[str, Any] = field(default_factory=dict)  # the parameters that a search chose
     mask_id: str = ""
     data_id: str = ""
     partition_id: str = ""
@@ -188,6 +232,12 @@ class Run:
     def settled(self) -> bool:
         """A cell that failed or timed out is tried again."""
         return self.status in ("finished", "skipped")
+
+    @property
+    def reusable(self) -> bool:
+        """One that met a limit of size, or lost a trial to a limit, is tried again too."""
+        met_limit = self.reason.endswith(MEMORY_REMEDY) or SEARCH_CUT_SHORT in self.reason
+        return self.settled and not met_limit
 
 
 class Arm(BaseModel):

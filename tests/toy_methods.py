@@ -155,3 +155,14 @@ class Waits(Plain):
         Path(f"waiting-{os.getpid()}").write_text(os.environ.get("CUDA_VISIBLE_DEVICES", ""))
         while not Path("go").exists():
             time.sleep(0.05)
+
+
+class NotesEnvironment(Plain):
+    """Writes one variable of its worker into a file named after `device`."""
+
+    def __init__(self, n_clusters, random_state, device="cpu", variable="CUDA_VISIBLE_DEVICES"):
+        super().__init__(n_clusters, random_state)
+        self.device, self.variable = device, variable
+
+    def spoil(self, Xs):
+        Path(f"seen-{self.device[-1]}").write_text(os.environ.get(self.variable, "unset"))

@@ -34,7 +34,7 @@ def adopted(
 
 def _is_of(series: Series, method: ResolvedMethod) -> bool:
     then, now = series.method, method.record
-    if then.code or then.pick or EARLIER_METHOD in series.outdated:
+    if then.code or then.pick or now.tuning or EARLIER_METHOD in series.outdated:
         return False
     versions = [f"version.{name}" for name in NUMERICAL_LIBRARIES]
     return (

@@ -3,9 +3,9 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+from mvbench.data.paths import user_path
 from mvbench.errors import InputError
 from mvbench.experiment.spec import FORMAT_VERSION, Experiment
 from mvbench.methods.spec import MethodSpec
@@ -27,7 +27,7 @@ def define(source: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) 
 
 
 def _read(source: str | os.PathLike[str]) -> Experiment:
-    path = Path(source)
+    path = user_path(source)
     if isinstance(source, str) and (
         catalog().has(ExperimentEntry, source) or not (path.suffix or path.is_file())
     ):
@@ -61,7 +61,9 @@ def _amend(base: Experiment, changes: Experiment) -> Experiment:
             for name, source in changes.datasets.items()
         }
     if update.get("safeness") is False:
-        update.setdefault("max_repeats", None)
+        update = {"max_repeats": None, "claims": []} | update
+    if update.get("tune") == 0:
+        update = {"tune_by": None, "tune_oracle": False} | update
     amended = base.model_copy(update=update)
     amended._rates_inherited = "protocols" in update and "rates" not in update
     amended._datasets_inherited = "datasets" not in update

@@ -1,4 +1,6 @@
-"""A method with a grid becomes a method for each setting, and one more row for the best of them."""
+"""The rows that a method gives: one for each setting of a grid, and one more for the best of them;
+or its tuned form, and on request the oracle of that.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -10,6 +12,7 @@ from mvbench.experiment.spec import Experiment
 from mvbench.methods.loading import MethodModule, PrivateImports
 from mvbench.methods.resolving import ResolvedMethod, resolve_method
 from mvbench.methods.spec import MethodSpec
+from mvbench.methods.tuning import as_oracle, find_criterion, tuned
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import MethodRecord
@@ -27,7 +30,7 @@ class MethodTable:
 
     methods: dict[str, ResolvedMethod] = field(default_factory=dict)
     picks: dict[str, Pick] = field(default_factory=dict)
-    on_their_own: set[str] = field(default_factory=set)  # the methods listed without a grid
+    on_their_own: set[str] = field(default_factory=set)  # neither in a grid nor tuned
 
 
 def n_settings(spec: MethodSpec, experiment: Experiment) -> int:
@@ -37,15 +40,18 @@ def n_settings(spec: MethodSpec, experiment: Experiment) -> int:
 def method_table(experiment: Experiment) -> MethodTable:
     table = MethodTable()
     imports: dict[MethodModule, PrivateImports] = {}
+    criterion = _criterion(experiment)
     for spec in experiment.methods:
         axes = _axes(spec, experiment)
         settings = _settings(spec, axes, experiment, imports)
+        if criterion and spec.tune:
+            settings = _tuned(settings, spec, experiment, criterion)
         for title, method in settings.items():
             if table.methods.setdefault(title, method).record.identity != method.record.identity:
                 raise InputError(f"Two different methods are called '{title}'. Give each a label.")
             if spec.grid:
                 table.methods[title] = method  # the one that knows its place in the grid
-            else:
+            elif not method.record.tuning:
                 table.on_their_own.add(title)
         if spec.pick is not None and len(settings) > 1:
             records = [method.record for method in settings.values()]
@@ -54,6 +60,27 @@ def method_table(experiment: Experiment) -> MethodTable:
             if table.picks.setdefault(title := pick.record.title, pick) != pick:
                 raise InputError(f"Two picks are called '{title}'. Give each grid a label.")
     return table
+
+
+def _criterion(experiment: Experiment) -> MetricEntry | None:
+    if experiment.tune:
+        return find_criterion(experiment.tune_by)
+    if experiment.tune_by is not None or experiment.tune_oracle:
+        raise InputError("--tune-by and --tune-oracle need a budget. Add --tune TRIALS.")
+    return None
+
+
+def _tuned(
+    settings: dict[str, ResolvedMethod],
+    spec: MethodSpec,
+    experiment: Experiment,
+    criterion: MetricEntry,
+) -> dict[str, ResolvedMethod]:
+    spec = spec.with_set(experiment.set)
+    rows = [tuned(method, spec, experiment.tune, criterion) for method in settings.values()]
+    if experiment.tune_oracle:
+        rows += [as_oracle(method) for method in rows if method.record.tuning]
+    return {method.record.title: method for method in rows}
 
 
 def _settings(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
@@ -76,8 +77,12 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
     plan = Plan(experiment, table, settings, _claims(experiment, settings), by_id, unavailable)
     plan.notes = [f"{each.name}: {note}" for each in datasets for note in each.dataset.notes]
     plan.notes += [f"{name} is left out. {why}" for name, why in unavailable.items()]
+    plan.notes += _tuning_notes(experiment, table)
     for setting in settings:
-        _add_setting(plan, setting)
+        by_title = _series_by_title(plan, setting)
+        _add_repeats(plan, setting, by_title, dict.fromkeys(by_title, experiment.repeats))
+        _add_picks(plan, setting, by_title)
+        _add_diagnostics(plan, setting, by_title)
     if experiment.max_repeats and all(len(series.arms) == 1 for series in plan.series):
         raise InputError(
             "--max-repeats needs a claim to test, and no setting here has a comparison: that "
@@ -85,8 +90,8 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
         )
     if experiment.diagnostics and not any(series.diagnostics for series in plan.series):
         plan.notes.append(
-            f"No training is recorded: that takes a method with the parameter {OPT_IN}, "
-            "listed without a grid."
+            f"No training is recorded: that takes a method with transform or {OPT_IN}, "
+            "listed without a grid, and not tuned."
         )
     return plan
 
@@ -95,9 +100,11 @@ def with_repeats(plan: Plan, repeats: Mapping[str, int]) -> Plan:
     """A plan of those series whose keys are in `repeats`, each with so many."""
     more = Plan(plan.experiment, plan.table, [], plan.claims, plan.datasets, plan.unavailable)
     for setting in plan.settings:
-        keys = [_series(more, setting, method.record).key for method in plan.methods]
-        more.settings.append(setting.with_repeats(max(repeats.get(key, 0) for key in keys)))
-        _add_setting(more, more.settings[-1], repeats)
+        keys = {title: series.key for title, series in _series_by_title(more, setting).items()}
+        counts = {title: repeats.get(key, 0) for title, key in keys.items()}
+        longer = setting.with_repeats(max(counts.values()))
+        more.settings.append(longer)
+        _add_repeats(more, longer, _series_by_title(more, longer), counts)
     return more
 
 
@@ -121,6 +128,14 @@ def _check_max_repeats(experiment: Experiment) -> None:
         )
     if not experiment.safeness:
         raise InputError("--max-repeats needs a claim to test. Add --safeness, or --claim.")
+
+
+def _tuning_notes(experiment: Experiment, table: MethodTable) -> list[str]:
+    if not experiment.tune:
+        given = [spec.title for spec in experiment.methods if spec.search_space is not None]
+        return [f"The search_space of {title} is not used without --tune." for title in given]
+    untuned = {m.record.name: m.record.untuned for m in table.methods.values() if m.record.untuned}
+    return [f"{name} is not tuned: {why}." for name, why in untuned.items()]
 
 
 def _check_size(experiment: Experiment, n_chains: int) -> None:
@@ -176,32 +191,38 @@ def _series(plan: Plan, setting: DrawnSetting, method: MethodRecord) -> Series:
     )
 
 
-def _add_setting(
-    plan: Plan, setting: DrawnSetting, repeats: Mapping[str, int] | None = None
+def _series_by_title(plan: Plan, setting: DrawnSetting) -> dict[str, Series]:
+    return {title: _series(plan, setting, m.record) for title, m in plan.table.methods.items()}
+
+
+def _add_repeats(
+    plan: Plan, setting: DrawnSetting, by_title: Mapping[str, Series], counts: Mapping[str, int]
 ) -> None:
     table = plan.table
-    by_title = {title: _series(plan, setting, m.record) for title, m in table.methods.items()}
-    counts = {
-        title: plan.experiment.repeats if repeats is None else repeats.get(series.key, 0)
-        for title, series in by_title.items()
-    }
     plan.series += [series for title, series in by_title.items() if counts[title]]
-    # Full arms first: a complete-only arm then finds the pre-training that it can share.
-    for arm, views in _arms(setting, plan.claims).items():
-        for repeat in range(max(counts.values())):
-            for title in (title for title, count in counts.items() if repeat < count):
-                cell = _cell(setting, table.methods[title], arm, views, repeat)
+    # Work that others can share comes first: full arms, and the trials that an oracle reads.
+    oracles = {t for t, m in table.methods.items() if m.record.tuning and m.record.oracle}
+    arms = _arms(setting, plan.claims)
+    for is_oracle, arm, repeat in product((False, True), arms, range(max(counts.values()))):
+        for title, count in counts.items():
+            if repeat < count and (title in oracles) == is_oracle:
+                cell = _cell(setting, table.methods[title], arm, arms[arm], repeat)
                 by_title[title].arms[arm].cells.append(cell.key)
                 _add_cell(plan, cell, setting, by_title[title], arm)
-    if repeats is not None:
-        return
-    for pick in table.picks.values():
+
+
+def _add_picks(plan: Plan, setting: DrawnSetting, by_title: Mapping[str, Series]) -> None:
+    for pick in plan.table.picks.values():
         update = {"candidates": [by_title[title].key for title in pick.candidates]}
         plan.series.append(_series(plan, setting, pick.record).model_copy(update=update))
+
+
+def _add_diagnostics(plan: Plan, setting: DrawnSetting, by_title: Mapping[str, Series]) -> None:
+    table = plan.table
     for title, method in table.methods.items():
         # The settings of a grid have the sensitivity map instead.
         wanted = plan.experiment.diagnostics and title in table.on_their_own
-        if wanted and OPT_IN in method.record.params:
+        if wanted and (OPT_IN in method.record.params or method.has_transform):
             cell = _diagnosed_cell(setting, method)
             by_title[title].diagnostics = cell.key
             _add_cell(plan, cell, setting, by_title[title], DIAGNOSTICS)
@@ -219,8 +240,8 @@ def _add_cell(plan: Plan, cell: Cell, setting: DrawnSetting, series: Series, arm
 
 def _diagnosed_cell(setting: DrawnSetting, method: ResolvedMethod) -> Cell:
     """The first repeat once more, so that snapshots touch no table's scores or times."""
-    snapshots = {OPT_IN: method.record.params[OPT_IN] or N_SNAPSHOTS}
-    method = replace(method, arguments={**method.arguments, **snapshots})
+    if OPT_IN in method.record.params:
+        method = method.with_arguments({OPT_IN: method.record.params[OPT_IN] or N_SNAPSHOTS})
     cell = _cell(setting, method, FULL, setting.record.view_names, 0)
     key = digest(cell.key, DIAGNOSTICS, sorted(metric.name for metric in cell.metrics))
     return replace(cell, key=key, diagnosed=True)
@@ -234,6 +255,7 @@ def _cell(
     return Cell(
         key=cell_key(method.record, drawn, arm, loaded.n_clusters, random_state),
         dataset_id=loaded.id,
+        data_id=drawn.data_id,
         draw=spec,
         views=views,
         complete_only=arm == COMPLETE_ONLY,
@@ -243,4 +265,6 @@ def _cell(
         n_clusters=loaded.n_clusters,
         random_state=random_state,
         metrics=loaded.metrics,
+        names_gpu=method.names_gpu,
+        tuned=method.search is not None,
     )

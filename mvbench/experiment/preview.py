@@ -6,6 +6,7 @@ from typing import Any
 
 from mvbench.experiment.plan import Plan
 from mvbench.experiment.schedule import make_schedule
+from mvbench.methods.search_space import n_points
 from mvbench.records import Results, Series
 from mvbench.reporting.arms import identifying_fields
 
@@ -25,10 +26,21 @@ def preview_rows(plan: Plan, stored: Results) -> list[dict[str, Any]]:
             "repeat": position.repeat,
             "mask_id": position.mask_id,
             "cached": key in cached,
-            "estimated_cpu_seconds": estimates.get(_kind(position.series)),
+            "estimated_cpu_seconds": _estimate(position.series, estimates),
         }
         for key, position in plan.positions.items()
     ]
+
+
+def _estimate(series: Series, estimates: dict[tuple[str, str], float]) -> float | None:
+    """A first search is taken to cost a fit at the defaults for each trial."""
+    if not (tuning := series.method.tuning):
+        return estimates.get(_kind(series))
+    one_fit = estimates.get(_kind(series.with_method(tuning=None, oracle=False)))
+    known = estimates.get(_kind(series.with_method(oracle=False)))
+    if series.method.oracle and known is None:  # it takes the trials of the tuned row
+        return 0.0
+    return known or (one_fit and one_fit * min(tuning.trials, n_points(tuning.space)))
 
 
 def _kind(series: Series) -> tuple[str, str]:

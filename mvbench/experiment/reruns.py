@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mvbench.data.dataset import Dataset
@@ -30,7 +31,7 @@ class Replanner:
         if not is_registered and ".py:" not in method.origin:
             raise InputError("the method is not installed")
         # A results file must not be able to run a program of its author's choosing.
-        numbers = all(_is_numeric(value) for value in _given_params(series).values())
+        numbers = _is_numeric([_given_params(series), _given_space(series)])
         if not (is_registered and numbers) and not names_of(series) & set(self._named):
             raise InputError(
                 "it names a file, or has text among its parameters; if you trust it, name it "
@@ -44,14 +45,22 @@ class Replanner:
         for name, value in setting.protocol_params.items():
             protocol, _, parameter = name.rpartition(".")
             protocol_params.setdefault(protocol, {})[parameter] = value
-        spec = {"name": method.origin, "params": _given_params(series)}
+        spec: dict[str, Any] = {
+            "name": method.origin,
+            "params": _given_params(series),
+            "fill": method.fill,
+        }
+        if method.tuning:
+            spec["search_space"] = _given_space(series)
+        else:
+            spec["oracle"] = method.oracle
         keys = {
             "datasets": {setting.dataset: dataset},
             "views": [[name for name in setting.view_names if name in dataset.views]],
             "protocols": [setting.protocol],
             "rates": [] if setting.rate is None else [setting.rate],
             "set": protocol_params,
-            "methods": [spec | {"fill": method.fill, "oracle": method.oracle}],
+            "methods": [spec],
             "metrics": [name for name in series.metrics if catalog().has(MetricEntry, name)],
             "clusters": setting.n_clusters,
             "holdout": setting.holdout,
@@ -59,7 +68,11 @@ class Replanner:
             "claims": series.claims,
             "repeats": repeats,
         }
-        return make_plan(Experiment.checked(keys))
+        if tuning := method.tuning:
+            keys |= {"tune": tuning.trials, "tune_by": tuning.criterion}
+            keys["tune_oracle"] = method.oracle
+        plan = make_plan(Experiment.checked(keys))
+        return replace(plan, series=plan.series[-1:])  # an oracle follows its tuned method
 
     def _dataset(self, setting: Setting) -> Dataset:
         title = setting.dataset_title
@@ -117,7 +130,13 @@ def _given_params(series: Series) -> dict[str, Any]:
     return series.method.changes | series.method.grid
 
 
+def _given_space(series: Series) -> dict[str, Any] | None:
+    """None where the row's name stands for the method's own."""
+    tuning = series.method.tuning
+    return tuning.space if tuning and not tuning.declared else None
+
+
 def _is_numeric(value: Any) -> bool:
-    if isinstance(value, list):
-        return all(map(_is_numeric, value))
+    if isinstance(value, list | dict):
+        return all(map(_is_numeric, value.values() if isinstance(value, dict) else value))
     return value is None or isinstance(value, int | float)

@@ -32,19 +32,19 @@ def execute(plan: Plan, store: Store, resources: Resources, console: Console) ->
     schedule = _save_plan(plan, store)
     if plan.shipped:
         console.print(f"{store.name}: {len(plan.shipped)} rows of shipped results added.")
-    unlabelled = {
+    to_refit = {
         key: run
         for key, run in schedule.cached.items()
         if not _score_anew(plan.cells[key], run, plan, store)
     }
-    if unlabelled:
+    if to_refit:
         store.check_writable()
         console.print(
-            f"A new metric needs the labels of {len(unlabelled)} cells, which are gone from the "
+            f"A new metric needs the labels of {len(to_refit)} cells, which are gone from the "
             "store's artifacts. They are fitted again.",
             soft_wrap=True,
         )
-    cells = [c for key, c in plan.cells.items() if key not in schedule.cached or key in unlabelled]
+    cells = [c for key, c in plan.cells.items() if key not in schedule.cached or key in to_refit]
     n_cached, n_failed = len(plan.cells) - len(cells), 0
     console.print(f"{store.name}: {len(cells)} cells to run, {n_cached} cached.")
     if not cells:
@@ -65,8 +65,8 @@ def execute(plan: Plan, store: Store, resources: Resources, console: Console) ->
                 metrics=tuple(metric.name for metric in cell.metrics),
             )
             recorder.record(position, run)
-            if cell.key in unlabelled and run.settled:
-                store.discard(unlabelled[cell.key])
+            if cell.key in to_refit and run.settled:
+                store.discard(to_refit[cell.key])
             n_failed += not run.settled
             progress.advance(position, run)
     recorder.flush()

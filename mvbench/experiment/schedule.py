@@ -25,7 +25,7 @@ def make_schedule(plan: Plan, stored: Results) -> Schedule:
     earlier, newly_keyed = adopted(stored.own.series, plan.methods)
     runs = stored.runs | {run.cell: run for run in newly_keyed}
     by_key: dict[str, list[Run]] = defaultdict(list)
-    for run in (run for run in runs.values() if run.settled):
+    for run in (run for run in runs.values() if run.reusable):
         by_key[run.cache_key].append(run)
 
     check, cells, cached = DependencyCheck(), {}, {}

@@ -96,8 +96,8 @@ def _load(name: str, experiment: Experiment, max_mb: float | None) -> LoadedData
     if isinstance(given, Dataset):
         dataset = given
     else:
-        if isinstance(given, str) and catalog().has(DatasetEntry, given):
-            citation = catalog().get(DatasetEntry, given).citation
+        if isinstance(given, str) and (entry := catalog().find(DatasetEntry, given)):
+            citation = entry.citation
         elif isinstance(given, str) and (names_file(given) or experiment.locate(given).exists()):
             given = experiment.locate(given)
         try:
@@ -125,7 +125,7 @@ def _load(name: str, experiment: Experiment, max_mb: float | None) -> LoadedData
 
 def _without_label_copies(dataset: Dataset) -> Dataset:
     """For data that came from Python or from a plugin. The readers of files have done it."""
-    views, notes = without_label_copies(dataset.views, dataset.classes)
+    views, features, notes = without_label_copies(dataset.views, dataset.classes, dataset.features)
     if not notes:
         return dataset
     if not views:  # as in generated data without noise
@@ -135,6 +135,7 @@ def _without_label_copies(dataset: Dataset) -> Dataset:
     return replace(
         dataset.take(kept),
         views={name: X[kept] for name, X in views.items()},
+        features=features,
         notes=(*dataset.notes, *notes),
     )
 

@@ -13,9 +13,10 @@ from pydantic import (
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.fills import Fill
+from mvbench.data.paths import user_path
 from mvbench.data.validation import Integer, Number, UserTable
 from mvbench.methods.spec import MethodSpec
-from mvbench.records import Claim
+from mvbench.records import MAX_TRIALS, Claim
 
 FORMAT_VERSION = 1
 
@@ -39,6 +40,9 @@ class Experiment(UserTable):
     safeness: bool = False
     claims: list[Claim] = []
     margin: Number = Field(0.01, ge=0, lt=1)
+    tune: Integer = Field(0, ge=0, le=MAX_TRIALS)
+    tune_by: str | None = None
+    tune_oracle: bool = False
     diagnostics: bool = False
     shipped: bool = False
     set: dict[str, dict[str, Any]] = {}
@@ -84,7 +88,7 @@ class Experiment(UserTable):
         return self._folders.get(path, Path())
 
     def locate(self, path: str) -> Path:
-        return self.folder_of(path) / Path(path).expanduser()
+        return self.folder_of(path) / user_path(path)
 
     def names_in_use(self) -> frozenset[str]:
         """The names whose parameters `set` can reach."""

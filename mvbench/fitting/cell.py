@@ -13,6 +13,7 @@ class Cell:
 
     key: str  # all that is known beforehand to shape its run
     dataset_id: str
+    data_id: str  # of the draw's views
     draw: DrawSpec
     views: tuple[str, ...]
     complete_only: bool
@@ -22,4 +23,6 @@ class Cell:
     n_clusters: int
     random_state: int
     metrics: tuple[MetricEntry, ...]
+    names_gpu: bool = False  # by its number, as "cuda:1" does
     diagnosed: bool = False
+    tuned: bool = False

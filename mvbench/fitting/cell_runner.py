@@ -3,19 +3,25 @@
 import pickle
 import traceback
 from bdb import BdbQuit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
+
+import numpy as np
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.draws import Draw, DrawSpec, draw
 from mvbench.errors import Unsuitable
 from mvbench.fitting.cell import Cell
-from mvbench.fitting.diagnosis import FILE, diagnose
+from mvbench.fitting.diagnosis import FILE, checked_embedding, diagnose
 from mvbench.fitting.environment import environment
 from mvbench.fitting.fit import Fit, fit_on_draw
-from mvbench.fitting.sample_tables import sample_tables
+from mvbench.fitting.sample_tables import EMBEDDING, embedding_table, sample_tables
 from mvbench.fitting.scoring import best_of, missing_rates, partition_id, score
 from mvbench.fitting.shared_work import SharedWork
+from mvbench.fitting.trials import TrialFiles
+from mvbench.methods.failures import cause
 from mvbench.methods.loading import LoadedMethods, PrivateImports
 from mvbench.methods.resolving import ResolvedMethod
 from mvbench.records import Run
@@ -33,42 +39,64 @@ class CellRunner:
     def prepare(self, cell: Cell) -> None:
         """The imports and the draw, which do not count towards a cell's time limit."""
         with self._methods.imports_for(cell.module, cell.method_identity).active():
-            pickle.loads(cell.pickled_method).load_target()
+            method: ResolvedMethod = pickle.loads(cell.pickled_method)
+            method.load_target()
         for metric in cell.metrics:
             metric.resolve()
+        if method.search:
+            method.search.criterion.resolve()
+            import_module("mvbench.fitting.tuned_fit")
         self._draw(cell)
 
     def run(self, cell: Cell) -> Run:
         """Whatever the method does ends in a run, not an exception."""
         drawn = self._draw(cell).keep(cell.views)
-        fit = Fit(~drawn.held_out & (drawn.complete | (not cell.complete_only)))
+        fit = Fit(drawn.training(cell.complete_only))
         imports = self._methods.imports_for(cell.module, cell.method_identity)
-        run, labels = Run("finished"), None
         try:
-            self._fit(cell, drawn, imports, fit)
-            run.oracle_choice = best_of(fit.labelings, drawn, cell.metrics[0])
-            labels = fit.labelings[run.oracle_choice]
-            scores = score(drawn, labels, cell.metrics)
-            run.scores, run.reason = scores.values | fit.figures, scores.reason
-            run.partition_id = partition_id(drawn, labels)
+            run, labels = self._fitted(cell, drawn, imports, fit)
+            if labels is not None:
+                _add_scores(run, labels, drawn, cell)
             if cell.diagnosed:
-                diagnosis = diagnose(fit.estimator, fit.curves, drawn, fit.training, cell.metrics)
-                run.traces = diagnosis.scores | {"consistency": diagnosis.consistency}
-                run.files[FILE] = diagnosis.model_dump_json()
+                _add_diagnosis(run, fit, drawn, cell)
         except Unsuitable as error:
             run, labels = Run("skipped", str(error)), None
         except BdbQuit:
             raise KeyboardInterrupt from None
         except (Exception, SystemExit) as error:
             files = {"traceback.txt": traceback.format_exc()}
-            run, labels = Run("failed", f"{type(error).__name__}: {error}", files=files), None
-        run.curves = fit.curves
+            run, labels = Run("failed", cause(error, cell.module.package), files=files), None
+        run.curves = run.curves or fit.curves
         run.scores |= missing_rates(drawn)
         run.files |= sample_tables(drawn, labels)
         run.environment, run.dependencies = environment(), imports.dependencies
         return run
 
-    def _fit(self, cell: Cell, drawn: Draw, imports: PrivateImports, fit: Fit) -> None:
+    def _fitted(
+        self, cell: Cell, drawn: Draw, imports: PrivateImports, fit: Fit
+    ) -> tuple[Run, np.ndarray | None]:
+        shared = SharedWork(self._folder / "shared", imports)
+        with self._loaded(cell, imports) as method:
+            if method.search:
+                from mvbench.fitting.tuned_fit import TunedCell  # late, as it loads Optuna
+
+                files = TrialFiles(self._folder, cell.key)
+                return TunedCell(
+                    method,
+                    method.search,
+                    cell,
+                    drawn,
+                    fit.training,
+                    shared,
+                    files,
+                    imports.recorder,
+                ).run()
+            fit_on_draw(method, cell, drawn, shared, fit)
+        choice = best_of(fit.labelings, drawn, cell.metrics[0])
+        return Run("finished", scores=fit.figures, oracle_choice=choice), fit.labelings[choice]
+
+    @contextmanager
+    def _loaded(self, cell: Cell, imports: PrivateImports) -> Iterator[ResolvedMethod]:
         with imports.active():
             n_known = None
             try:
@@ -76,7 +104,7 @@ class CellRunner:
                 method.load_target()
                 n_known = len(imports.recorder.states)
                 imports.recorder.note_named_files(method.texts)
-                fit_on_draw(method, cell, drawn, SharedWork(self._folder, imports), fit)
+                yield method
             finally:
                 if len(imports.recorder.states) != n_known:
                     self._methods.reserve(imports, cell.method_identity)
@@ -87,3 +115,20 @@ class CellRunner:
             drawn = draw(self._dataset(cell.dataset_id), cell.draw)
             self._last_draw = cell.dataset_id, cell.draw, drawn
         return self._last_draw[2]
+
+
+def _add_scores(run: Run, labels: np.ndarray, drawn: Draw, cell: Cell) -> None:
+    scores = score(drawn, labels, cell.metrics)
+    run.scores = scores.values | run.scores
+    run.reason = f"{run.reason} {scores.reason}".strip()
+    run.partition_id = partition_id(drawn, labels)
+
+
+def _add_diagnosis(run: Run, fit: Fit, drawn: Draw, cell: Cell) -> None:
+    embedding = None
+    if fit.embedding is not None:
+        embedding = checked_embedding(fit.embedding, int(fit.training.sum()))
+        run.files[EMBEDDING] = embedding_table(drawn, fit.training, embedding)
+    diagnosis = diagnose(fit.estimator, fit.curves, drawn, fit.training, cell.metrics, embedding)
+    run.traces = diagnosis.scores | {"consistency": diagnosis.consistency}
+    run.files[FILE] = diagnosis.model_dump_json()

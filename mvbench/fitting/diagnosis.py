@@ -11,10 +11,12 @@ from pydantic import BaseModel
 from mvbench.data.draws import Draw
 from mvbench.fitting.scoring import score
 from mvbench.plugins.entries import MetricEntry
+from mvbench.records import Scale
 
 FILE = "diagnostics.json"
 OPT_IN = "n_snapshots"
 N_SNAPSHOTS = 11
+FINAL = -1  # the step of an embedding from `transform`
 
 _N_MAPS = 4
 _MAP_SAMPLES = 1000
@@ -42,6 +44,7 @@ def diagnose(
     draw: Draw,
     training: np.ndarray,
     metrics: Sequence[MetricEntry],
+    embedding: np.ndarray | None = None,
 ) -> Diagnosis:
     """Rows in a snapshot are those that `fit` was given: the `training` rows of the draw."""
     classes = draw.dataset.classes[training]
@@ -51,7 +54,7 @@ def diagnose(
     diagnosis.scores = _scores(_by_step(snapshots, "labels", len(classes)), draw, training, metrics)
     for metric in metrics:
         values = diagnosis.scores.get(metric.name, {}).values()
-        if metric.share is False or (metric.share is None and any(abs(v) > 1 for v in values)):
+        if not Scale(share=metric.share).is_share(values):
             diagnosis.unscaled.append(metric.name)
     for step, pairs in neighbours.items():
         if (alike := _alike(pairs, classes)[1]).size:
@@ -65,11 +68,17 @@ def diagnose(
             None if np.isnan(s) else s for s in shares[weighted].tolist()
         ]
     features = _by_step(snapshots, "features", len(classes))
+    if embedding is not None and not features:
+        features = {FINAL: embedding}
     if features := {step: each for step, each in features.items() if _has_shape(each)}:
         # The rows are in random order, so the first ones are a random sample.
         diagnosis.maps = {step: _tsne(features[step][:_MAP_SAMPLES]) for step in _spaced(features)}
         diagnosis.map_classes = classes[:_MAP_SAMPLES].tolist()
     return diagnosis
+
+
+def checked_embedding(embedding: Any, n_rows: int) -> np.ndarray:
+    return _checked(embedding, "result of transform", n_rows).reshape(n_rows, -1).astype(np.float32)
 
 
 def _step(snapshot: Snapshot) -> int:

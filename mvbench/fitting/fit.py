@@ -8,13 +8,15 @@ import numpy as np
 from mvbench.data.draws import Draw
 from mvbench.data.fills import filled
 from mvbench.data.views import Views, flatten, presence
-from mvbench.errors import Unsuitable
+from mvbench.errors import InputError, Unsuitable
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.meter import Meter
 from mvbench.fitting.shared_work import SharedWork
 from mvbench.methods.generators import seeded_generators
 from mvbench.methods.needs import needs_of
 from mvbench.methods.resolving import ResolvedMethod
+
+NO_LABELS = "The method is an oracle, and the dataset has no labels to choose by."
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Fit:
     # In the draw's order, with -1 for a sample without a label. Only an oracle has several.
     labelings: dict[str, np.ndarray] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)  # its risks and costs
+    embedding: Any = None  # `transform` of the training rows, in a diagnosed cell
 
 
 def fit_on_draw(
@@ -34,7 +37,7 @@ def fit_on_draw(
 ) -> None:
     training, oracle = fit.training, method.record.oracle
     if oracle and not cell.metrics[0].needs_labels:
-        raise Unsuitable("The method is an oracle, and the dataset has no labels to choose by.")
+        raise Unsuitable(NO_LABELS)
     with seeded_generators(cell.random_state):
         estimator = fit.estimator = method.build(cell.n_clusters, cell.random_state, shared)
         Xs = _method_input(estimator, filled(draw.dataset.Xs, method.record.fill, training))
@@ -53,6 +56,8 @@ def fit_on_draw(
             # Only here: an oracle's `predict` and `risk` describe another labeling than its score.
             fit.labelings = {"": _label_all(estimator, Xs, training)}
             fit.figures = _risks(estimator, Xs, draw)
+        if cell.diagnosed and hasattr(estimator, "transform"):
+            fit.embedding = estimator.transform([X[training] for X in Xs])
     fit.figures |= {
         "cpu_seconds": meter.cpu_seconds + shared.seconds_saved,
         "peak_mb": meter.peak_mb,
@@ -60,17 +65,44 @@ def fit_on_draw(
 
 
 def fit_alone(
-    method: ResolvedMethod, Xs: Views, n_clusters: int, random_state: int
+    method: ResolvedMethod, Xs: Views, n_clusters: int, random_state: int, memory: object = None
 ) -> tuple[np.ndarray, Any]:
     """The method's own labels of all samples, outside any experiment, and the fitted estimator."""
     everyone = np.ones(len(Xs[0]), bool)
     with method.loaded(), seeded_generators(random_state):
-        estimator = method.build(n_clusters, random_state)
+        estimator = method.build(n_clusters, random_state, memory)
         Xs = [X.copy() for X in _method_input(estimator, filled(Xs, method.record.fill, everyone))]
         needs_of(estimator).check(presence(Xs), max(X[0].size for X in Xs), n_clusters)
         estimator.fit(Xs)
         _check_losses(_curves(estimator))
         return _spread(estimator.labels_, everyone), estimator
+
+
+def fit_and_assign(
+    method: ResolvedMethod, Xs: Views, new: Views, n_clusters: int, random_state: int
+) -> tuple[np.ndarray, Any, np.ndarray, np.ndarray | None]:
+    """As `fit_alone`; then the labels of the new samples, and any confidence in them."""
+    require_predict(method)
+    labels, estimator = fit_alone(method, Xs, n_clusters, random_state)
+    with method.loaded(), seeded_generators(random_state):
+        is_old = np.arange(len(labels) + len(new[0])) < len(labels)
+        both = [np.concatenate(pair) for pair in zip(Xs, new, strict=True)]
+        both = _method_input(estimator, filled(both, method.record.fill, is_old))
+        needs_of(estimator).check(presence(both), max(X[0].size for X in both), n_clusters)
+        every = _label_all(estimator, both, is_old)
+        confidence = None
+        if hasattr(estimator, "predict_proba"):
+            confidence = np.max(estimator.predict_proba([X[~is_old] for X in both]), axis=1)
+    return every[is_old], estimator, every[~is_old], confidence
+
+
+def require_predict(method: ResolvedMethod) -> None:
+    with method.loaded():
+        if not hasattr(method.build(2, 0), "predict"):
+            raise InputError(
+                f"{method.record.name} has no `predict`, so it cannot label new samples. Choose "
+                "a method that has, or cluster all samples together."
+            )
 
 
 def _method_input(method: Any, Xs: Views) -> Views:

@@ -1,4 +1,4 @@
-"""A cell's labels and mask as CSV, in the dataset's own order of rows."""
+"""A cell's labels, mask and embedding as CSV, in the dataset's own order of rows."""
 
 import io
 
@@ -9,16 +9,13 @@ from pyarrow import csv
 from mvbench.data.csv_text import csv_text, inert
 from mvbench.data.draws import Draw
 
-LABELS = "labels.csv"
+LABELS, EMBEDDING = "labels.csv", "embedding.csv"
+_MOST_VALUES = 5_000_000  # of an embedding, which is some 60 MB of text
 
 
 def sample_tables(draw: Draw, labels: np.ndarray | None) -> dict[str, str]:
     order = draw.rows.argsort()
-    first = {"row": pa.array(draw.rows[order])}
-    if draw.dataset.ids is not None:
-        first["id"] = pa.array(
-            inert(each).encode(errors="replace") for each in draw.dataset.ids[order].tolist()
-        )
+    first = _identities(draw, order)
     has = zip(draw.dataset.views, draw.dataset.mask[order].T.astype(np.int8), strict=True)
     mask = {
         "position": order,
@@ -29,6 +26,14 @@ def sample_tables(draw: Draw, labels: np.ndarray | None) -> dict[str, str]:
     if labels is not None:
         tables[LABELS] = _table(first | {"cluster": labels[order]})
     return tables
+
+
+def embedding_table(draw: Draw, training: np.ndarray, embedding: np.ndarray) -> str:
+    """Of a large one, the first rows of the draw, which are a random sample."""
+    rows = np.flatnonzero(training)[: max(_MOST_VALUES // max(embedding.shape[1], 1), 1)]
+    order = draw.rows[rows].argsort()
+    values = {f"x{n}": column for n, column in enumerate(embedding[order].T.copy(), start=1)}
+    return _table(_identities(draw, rows[order]) | values)
 
 
 def read_labels(text: str, draw: Draw) -> np.ndarray:
@@ -44,6 +49,15 @@ def read_labels(text: str, draw: Draw) -> np.ndarray:
         raise ValueError("its rows are not those of the cell")
     labels[order] = table["cluster"].to_numpy()
     return labels
+
+
+def _identities(draw: Draw, order: np.ndarray) -> dict[str, pa.Array]:
+    columns = {"row": pa.array(draw.rows[order])}
+    if draw.dataset.ids is not None:
+        columns["id"] = pa.array(
+            inert(each).encode(errors="replace") for each in draw.dataset.ids[order].tolist()
+        )
+    return columns
 
 
 def _table(columns: dict[str, np.ndarray | pa.Array]) -> str:

@@ -27,6 +27,7 @@ class SharedWork:
 
     def __init__(self, folder: Path, imports: PrivateImports) -> None:
         self.seconds_saved = 0.0
+        self._paid: set[str] = set()  # the work that this cell has done, or counted
         self._folder, self._module, self._recorder = folder, imports.module, imports.recorder
 
     def __deepcopy__(self, memo: object) -> "SharedWork":
@@ -50,9 +51,10 @@ class SharedWork:
             result, seconds, loaded, author = memory.cache(
                 _timed, ignore=["work", "caller", "states"]
             )(key, partial(func, *args, **kwargs), caller, self._recorder.states)
-            if author != caller:
+            if author != caller and key not in self._paid:
                 self.seconds_saved += seconds
                 self._recorder.states |= loaded | self._recorder.states
+            self._paid.add(key)
             with suppress(OSError):  # another worker may be trimming too
                 memory.reduce_size(bytes_limit=_BYTES_LIMIT)
             return result

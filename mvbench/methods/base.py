@@ -1,6 +1,6 @@
 """The optional base class of a method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from inspect import signature
 from numbers import Integral
 from typing import Any
@@ -25,6 +25,8 @@ class Method(ClusterMixin, BaseEstimator):
         "minmax" and "standard" scale each feature. "auto" is "minmax" for a dense view, and
         brings the rows of a sparse one, such as word counts, to unit length.
     revision: a whole number on the class, raised whenever its labels are meant to change.
+    search_space: on the class, for `--tune`: each parameter's list of values, or its range, as
+        {"low": 0.01, "high": 10, "log": True}.
     predict(Xs), transform(Xs): labels and features of new samples.
     risk(Xs): its own objective on complete samples, in fixed batches; lower is better.
     curves_: name to one number per step. A NaN in one whose name holds "loss" fails the cell.
@@ -38,6 +40,7 @@ class Method(ClusterMixin, BaseEstimator):
     risk_margin: float = 0.01  # a rise in risk that does not matter
     risk_across_views: bool = False  # whether risks on different sets of views can be compared
 
+    search_space: Mapping[str, Any]
     n_clusters: int
     labels_: np.ndarray
     view_shapes_: list[tuple[int, ...]]

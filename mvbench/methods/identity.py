@@ -5,13 +5,14 @@ import dis
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 from joblib.hashing import NumpyHasher
 
 from mvbench.data.digests import digest
@@ -24,6 +25,7 @@ _HARNESS_FILES = (
     *("fitting/extension.py", "fitting/scoring.py"),
     *("methods/base.py", "methods/needs.py", "methods/scaling.py"),
 )
+_SEARCH_FILES = ("fitting/search.py", "fitting/tuned_fit.py", "methods/trial_cache.py")
 _HARNESS_LIBRARIES = ("numpy", "scipy", "scikit-learn")
 _MACHINERY = ("__", "_abc_", "_sklearn_")  # what Python and base classes put on a class
 # With these, code can reach a class without naming it.
@@ -35,9 +37,17 @@ _REFLECTION = {
 
 @cache
 def harness_digest() -> str:
-    package = Path(__file__).parents[1]
-    sources = [(package / name).read_text("utf-8") for name in _HARNESS_FILES]
-    return digest(sources, [library_version(name) for name in _HARNESS_LIBRARIES])
+    return _digest_of(_HARNESS_FILES, _HARNESS_LIBRARIES)
+
+
+@cache
+def search_digest() -> str:
+    return _digest_of(_SEARCH_FILES, ["optuna"])
+
+
+def _digest_of(files: Iterable[str], libraries: Iterable[str]) -> str:
+    sources = [(Path(__file__).parents[1] / name).read_text("utf-8") for name in files]
+    return digest(sources, [library_version(name) for name in libraries])
 
 
 def file_digest(text: bytes, wanted: str) -> str:
@@ -78,7 +88,7 @@ def parameter_identity(value: Any) -> Any:
         return [parameter_identity(item) for item in value]
     if isinstance(value, dict):
         return {str(key): parameter_identity(item) for key, item in value.items()}
-    if value is None or isinstance(value, str | int | float | os.PathLike):
+    if value is None or isinstance(value, str | int | float | os.PathLike | np.integer | np.bool_):
         return plain(value)
     return value_digest(value)
 

@@ -2,11 +2,13 @@
 
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -15,16 +17,27 @@ import cloudpickle
 
 from mvbench.data.digests import digest
 from mvbench.data.fills import FILLS
+from mvbench.data.paths import user_path
 from mvbench.errors import InputError, unknown
+from mvbench.methods.failures import cause
 from mvbench.methods.identity import file_digest, harness_digest, parameter_identity, value_digest
 from mvbench.methods.loading import MethodModule, PrivateImports
 from mvbench.methods.needs import needs_of
 from mvbench.methods.revisions import FIRST_REVISION, declared_revision
 from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
-from mvbench.plugins.entries import MethodEntry
+from mvbench.plugins.entries import MethodEntry, MetricEntry
 from mvbench.plugins.parameters import plain, resolve_parameters, takes
-from mvbench.records import MethodRecord
+from mvbench.records import MethodRecord, Tuning
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the cells of a tuned method need."""
+
+    tuning: Tuning
+    criterion: MetricEntry
+    trial_identity: str  # searches that have the same one can take each other's trials
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,8 @@ class ResolvedMethod:
     # Whether its revision and parameters say all that shapes its labels.
     is_pinned_by_revision: bool
     imports: PrivateImports | None = field(compare=False)  # this process's; None for a live class
+    has_transform: bool = False
+    search: Search | None = None
 
     def build(self, n_clusters: int, random_state: int, memory: object = None) -> Any:
         """Call it, and use the estimator, within `loaded()` or a worker's own imports."""
@@ -56,10 +71,19 @@ class ResolvedMethod:
     def with_record(self, **changes: Any) -> Self:
         return replace(self, record=self.record.model_copy(update=changes))
 
+    def with_arguments(self, arguments: Mapping[str, Any]) -> Self:
+        return replace(self, arguments={**self.arguments, **arguments})
+
     @property
     def texts(self) -> Iterator[str]:
         """Those among its parameters, any of which may be the path of a file."""
-        return _texts(self.record.params)
+        return _texts([self.record.params, self.record.shown_params])
+
+    @cached_property
+    def names_gpu(self) -> bool:
+        """Whether the user chose a GPU by its number. A class's own default is no such choice."""
+        given = _texts(plain(dict(self.arguments)))
+        return any(re.fullmatch(r"cuda:\d+", text) for text in given)
 
     @cached_property
     def pickled(self) -> bytes:
@@ -95,9 +119,7 @@ def resolve_method(
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(
-            f"The method '{spec.title}' cannot be built: {type(error).__name__}: {error}"
-        ) from error
+        raise InputError(f"The method '{spec.title}' cannot be built: {cause(error)}") from error
 
 
 def _origin(spec: MethodSpec, folder: Path) -> tuple[MethodEntry, MethodModule]:
@@ -114,7 +136,7 @@ def _origin(spec: MethodSpec, folder: Path) -> tuple[MethodEntry, MethodModule]:
         if isinstance(entry.target, str):
             return entry, MethodModule(entry.target.partition(":")[0])
         return entry, MethodModule(getattr(entry.target, "__module__", None) or "__main__")
-    path = folder / Path(file).expanduser()
+    path = folder / user_path(file)
     if not path.is_file():
         raise InputError(f"There is no file '{path}'. A method is a name, or file.py:Class.")
     module = MethodModule.of_file(path.resolve())
@@ -143,14 +165,14 @@ def _resolved(
     params.pop("memory", None)  # it shapes no label
     defaults = {name: p.default for name, p in inspect.signature(target).parameters.items()}
     defaults |= {**entry.params, "n_clusters": None}
-    estimator = _trial(target, arguments, spec.title)
+    estimator = checked_estimator(target, arguments, spec.title)
 
     by_definition = getattr(estimator, "oracle", False) is True
     if by_definition and oracle is False:
         raise InputError(f"{spec.title} is an oracle by definition; that cannot be switched off.")
     oracle = by_definition or (entry.oracle if oracle is None else oracle)
     revision = declared_revision(estimator, params)
-    has_fingerprint = hasattr(estimator, "fingerprint")
+    fingerprint = str(estimator.fingerprint()) if hasattr(estimator, "fingerprint") else ""
     code = digest(harness_digest(), _class_digest(target, entry, module), revision)
     values = {k: (parameter_identity if k in arguments else plain)(v) for k, v in params.items()}
     record = MethodRecord(
@@ -166,12 +188,11 @@ def _resolved(
         risk_margin=getattr(estimator, "risk_margin", 0.01),
         risk_across_views=getattr(estimator, "risk_across_views", False),
         code=code,
-        identity=digest(
-            code, str(estimator.fingerprint()) if has_fingerprint else "", values, oracle
-        ),
+        identity=digest(code, fingerprint, values, oracle),
     )
-    pinned = revision is not None and not has_fingerprint and values == record.params
-    return ResolvedMethod(record, module, entry.target, arguments, pinned, imports)
+    pinned = revision is not None and not fingerprint and values == record.params
+    embeds = hasattr(estimator, "transform")
+    return ResolvedMethod(record, module, entry.target, arguments, pinned, imports, embeds)
 
 
 def _loaded_target(target: str | Callable[..., Any]) -> Callable[..., Any]:
@@ -223,9 +244,9 @@ def _harness_settings(
     return fill, oracle
 
 
-def _trial(target: Callable[..., Any], arguments: Mapping[str, Any], title: str) -> Any:
+def checked_estimator(target: Callable[..., Any], arguments: Mapping[str, Any], title: str) -> Any:
     n_clusters = arguments.get("n_clusters", 2)
-    if not isinstance(n_clusters, int) or n_clusters < 2:
+    if not isinstance(n_clusters, Integral) or int(n_clusters) < 2:
         raise InputError(f"{title}: n_clusters must be 2 or more, not {n_clusters!r}.")
     try:
         inspect.signature(target).bind_partial(n_clusters=2, random_state=0)

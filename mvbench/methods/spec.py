@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
 
 from mvbench.data.fills import Fill
 from mvbench.data.validation import UserTable
@@ -21,6 +21,8 @@ class MethodSpec(UserTable):
     oracle: bool | None = None
     grid: dict[str, list[Any]] = {}
     pick: str | None = None
+    search_space: Any = None  # in place of the method's own; see `checked_space`
+    tune: StrictBool = True  # false keeps it at its defaults in an experiment that tunes
 
     @field_validator("grid", mode="before")
     @classmethod
@@ -39,8 +41,13 @@ class MethodSpec(UserTable):
     def _grid_fits(self) -> "MethodSpec":
         if self.pick is not None and not self.grid:
             raise ValueError(f"{self.title} has a pick, but no grid to pick from.")
-        if both := self.grid.keys() & self.params.keys():
-            raise ValueError(f"{self.title} has {min(both)} in both params and grid. Keep one.")
+        if self.grid and self.search_space is not None:
+            raise ValueError(f"{self.title} has both a grid and a search_space. Keep one.")
+        for key, varied in (("grid", self.grid), ("search_space", self.search_space)):
+            if isinstance(varied, Mapping) and (both := varied.keys() & self.params.keys()):
+                raise ValueError(
+                    f"{self.title} has {min(both)} in both params and {key}. Keep one."
+                )
         return self
 
     @field_validator("name")

@@ -73,6 +73,9 @@ class Catalog:
     def has(self, kind: type, name: str) -> bool:
         return (kind, name) in self._owners
 
+    def find(self, kind: type[E], name: str) -> E | None:
+        return self.get(kind, name) if self.has(kind, name) else None
+
     def owner(self, kind: type, name: str) -> Plugin:
         return self._owners[kind, name][0][1]
 

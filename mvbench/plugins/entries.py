@@ -9,13 +9,17 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Entry:
-    """`target` is a callable, or "package.module:name" to put off importing it."""
+    """`target` is a callable, or "package.module:name" to put off importing it.
+
+    `bibtex` is one whole entry, which reports give in place of one made from `citation`.
+    """
 
     name: str
     summary: str
     target: str | Callable[..., Any]
     _: KW_ONLY
     citation: str = ""
+    bibtex: str = ""
     params: Mapping[str, Any] = field(default_factory=dict)
 
     def resolve(self) -> Callable[..., Any]:
@@ -68,6 +72,7 @@ class MetricEntry(Entry):
     A `share` is shown in percent, and any other score as it is. If it is not declared, the metric
     is taken for a share while all its values in an experiment lie between -1 and 1.
     `chance` is what a random partition scores whatever the classes, for a metric whose best is 1.
+    The first label-free metric that `tunes` is the criterion of `--tune`, unless another is named.
     """
 
     higher_is_better: bool = True
@@ -75,6 +80,7 @@ class MetricEntry(Entry):
     default: bool = False
     share: bool | None = None
     chance: float | None = None
+    tunes: bool = False
 
 
 @dataclass(frozen=True)

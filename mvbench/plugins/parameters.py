@@ -14,6 +14,11 @@ def takes(target: Callable[..., Any], name: str) -> bool:
     return name in inspect.signature(target).parameters
 
 
+def takes_any(target: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(target).parameters.values()
+    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+
+
 def settable(
     target: Callable[..., Any], positional: int, supplied: Collection[str]
 ) -> dict[str, Any]:
@@ -38,12 +43,10 @@ def resolve_parameters(
     The harness itself passes the first `positional` parameters and those named in `supplied`.
     """
     values = settable(target, positional, supplied)
-    parameters = inspect.signature(target).parameters.values()
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
     for name in given:
         if name in supplied:
             raise InputError(f"mvbench sets {name} of {owner} itself. Leave it out.")
-        if name not in values and not takes_any:
+        if name not in values and not takes_any(target):
             raise unknown(f"{owner} parameter", name, values)
     values.update(given)
     for name, value in values.items():
@@ -54,18 +57,20 @@ def resolve_parameters(
 
 def plain(value: Any) -> Any:
     """A parameter's value as JSON can hold it."""
+    if inspect.isroutine(value) or inspect.isclass(value):
+        return getattr(value, "__qualname__", type(value).__qualname__)
     if hasattr(value, "tolist") and getattr(value, "size", 0) <= 100:
         value = value.tolist()
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if isinstance(value, set | frozenset):  # whose order differs between processes
+        return sorted(map(plain, value), key=repr)
     if isinstance(value, float) and not abs(value) < float("inf"):
         return str(value)
     if value is None or isinstance(value, str | int | float):
         return value
-    if inspect.isroutine(value) or inspect.isclass(value):
-        return getattr(value, "__qualname__", type(value).__qualname__)
     # The default repr holds an address, which differs from run to run.
     return type(value).__qualname__ if " at 0x" in str(value) else str(value)
 

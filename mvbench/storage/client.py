@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -55,6 +56,13 @@ _STORE_ERRORS = (MlflowException, SQLAlchemyError, OSError, ImportError)
 # They log each migration, and a traceback of each error that `store_errors` then puts in one line.
 for _name in ("alembic", "mlflow.store.db.utils"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
+
+
+def web_app() -> Any:
+    """MLflow's server, as a FastAPI application."""
+    from mlflow.server.fastapi_app import app
+
+    return app
 
 
 def connect(uri: str) -> MlflowClient:

@@ -8,13 +8,23 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Any, cast
 
 import numpy as np
 
 from mvbench.errors import InputError
 from mvbench.plugins.parameters import as_text
-from mvbench.records import DIAGNOSTICS, FULL, CellPosition, Dependencies, Run, Series, Status
+from mvbench.records import (
+    DIAGNOSTICS,
+    FULL,
+    CellPosition,
+    Dependencies,
+    Run,
+    Scale,
+    Series,
+    Status,
+)
 from mvbench.storage.client import DatasetInput, MlflowDataset
 from mvbench.storage.export_lines import line_of
 
@@ -25,6 +35,8 @@ STAMP = "mvbench.summary"  # a hash of what a derived run shows, to tell when it
 NOTE = "mlflow.note.content"  # the description of a run or an experiment, in Markdown
 PLAN, IMPORT = "mvbench.plan", "mvbench.import"
 _KEY, _DEPENDENCIES = "mvbench.key", "mvbench.dependencies"
+ROUNDED = "rounded."  # before the name of a metric: its value as tables show it
+_CHOSEN = "mvbench.chosen"
 _METRICS, _CURVE = "mvbench.metrics", "curve/"
 _TRACE = f"{_CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
@@ -51,8 +63,10 @@ def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
         "revision": method.revision,
         "variant": arm,
     }
+    if method.tuning:
+        params |= {"tune": method.tuning.trials, "tune_by": method.tuning.criterion}
     for prefix, values in (
-        ("method", method.params),
+        ("method", method.shown_params),
         ("dataset", setting.dataset_params),
         ("protocol", setting.protocol_params),
     ):
@@ -60,19 +74,22 @@ def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
     return {name: _text(value) for name, value in params.items()}
 
 
-def cell_params(position: CellPosition) -> dict[str, str]:
+def cell_params(position: CellPosition, run: Run) -> dict[str, str]:
     extra = {
         "variant": position.arm,
         "repeat": position.repeat,
         "random_state": position.random_state,
+        **{_key(f"method.{name}"): _text(value) for name, value in run.chosen.items()},
     }
     return series_params(position.series, position.views_of) | {k: str(v) for k, v in extra.items()}
 
 
-def curve_params(series: Series) -> dict[str, str]:
+def curve_params(series: Series, arm: str) -> dict[str, str]:
     """A curve has no one rate, and a pick may take another setting at each."""
     varying = {"rate", *(_key(f"method.{k}") for k in series.method.grid if series.method.pick)}
-    return {name: value for name, value in series_params(series).items() if name not in varying}
+    return {
+        name: value for name, value in series_params(series, arm).items() if name not in varying
+    }
 
 
 def dataset_inputs(series: Series) -> list[DatasetInput]:
@@ -104,11 +121,21 @@ def cell_tags(position: CellPosition, run: Run) -> dict[str, str]:
         "data_id": run.data_id,
         "partition_id": run.partition_id,
         "oracle_choice": _text(run.oracle_choice),
+        **_in_parts(_CHOSEN, json.dumps(run.chosen) if run.chosen else ""),
+        **_rounded_headline(position.series, run),
         **metrics_tag(run.metrics),
         **cache_tags(run),
         **{name: _text(value) for name, value in run.environment.items()},
     }
     return {name: value for name, value in tags.items() if value}
+
+
+def _rounded_headline(series: Series, run: Run) -> dict[str, str]:
+    name = next(iter(series.metrics))
+    if (value := run.scores.get(name)) is None:
+        return {}
+    is_share = series.scales.get(name, Scale()).is_share([value])
+    return {ROUNDED + name: f"{100 * value:.2f}" if is_share else f"{value:.3f}"}
 
 
 def cache_tags(run: Run) -> dict[str, str]:
@@ -128,12 +155,12 @@ def metrics_tag(names: Sequence[str]) -> dict[str, str]:
 def cell_points(run: Run) -> Iterator[tuple[str, float, int]]:
     """(name, value, step); a long curve is thinned evenly, keeping both ends."""
     yield from ((name, value, 0) for name, value in run.scores.items())
-    for name, trace in run.traces.items():
-        yield from ((_TRACE + _key(name), value, step) for step, value in trace.items())
+    for name, trace in _by_key(run.traces).items():
+        yield from ((_TRACE + name, value, step) for step, value in trace.items())
     most = max(_CURVE_POINTS // max(len(run.curves), 1), 20)
-    for name, curve in run.curves.items():
+    for name, curve in _by_key(run.curves).items():
         steps = np.linspace(0, len(curve) - 1, min(len(curve), most)).round().astype(int)
-        yield from ((_CURVE + _key(name), curve[step], step) for step in steps.tolist())
+        yield from ((_CURVE + name, curve[step], step) for step in steps.tolist())
 
 
 def series_tags(series: Series) -> dict[str, str]:
@@ -159,6 +186,7 @@ def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float])
         scores={name: value for name, value in metrics.items() if not name.startswith(_CURVE)},
         metrics=tuple(tags[_METRICS].split(",")),
         oracle_choice=tags.get("oracle_choice", ""),
+        chosen=json.loads(joined(_CHOSEN, tags) or "{}"),
         mask_id=tags["mask_id"],
         data_id=tags["data_id"],
         partition_id=tags.get("partition_id", ""),
@@ -188,16 +216,18 @@ def check_format(tags: Mapping[str, str]) -> None:
         )
 
 
-def markdown_text(text: str) -> str:
-    """Text that a description shows as it is, whatever names or messages it quotes."""
-    return re.sub(
-        r"[&<>*_`\[\]\\~|#!]", lambda found: f"&#{ord(found[0])};", " ".join(text.split())
-    )
-
-
 def _key(name: str) -> str:
     """MLflow refuses most punctuation in keys, and anything that looks like a path's `..`."""
     return re.sub(r"[^\w.\-]|\.(?=\.|$)", "_", name)[:200] or "_"
+
+
+def _by_key(by_name: Mapping[str, Any]) -> dict[str, Any]:
+    """Names that would share a key are numbered. One that MLflow takes as it is keeps its own."""
+    keyed = {name: value for name, value in by_name.items() if _key(name) == name}
+    for name in (name for name in by_name if _key(name) != name):
+        keys = (_key(name) + (f"-{number}" if number > 1 else "") for number in count(1))
+        keyed[next(key for key in keys if key not in keyed)] = by_name[name]
+    return keyed
 
 
 def _text(value: Any) -> str:

@@ -36,6 +36,7 @@ class _RepeatFields(BaseModel):
     status: Status = "finished"
     reason: str = ""
     oracle_choice: str = ""
+    chosen: dict[str, Any] = {}
     partition_id: str = ""
     environment: int = Field(0, ge=0)
 

@@ -42,7 +42,8 @@ def succeeding(series: Series, earlier: Series | None) -> Series:
         "diagnostics": series.diagnostics or earlier.diagnostics,
     }
     grid = series.method.grid or earlier.method.grid
-    return series.model_copy(update=update).with_method(grid=grid)
+    untuned = series.method.untuned or earlier.method.untuned
+    return series.model_copy(update=update).with_method(grid=grid, untuned=untuned)
 
 
 def reassessed(series: Series, latest: Sequence[Series], files_changed: bool = False) -> Series:

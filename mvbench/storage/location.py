@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, make_url
 
+from mvbench.data.paths import user_path
 from mvbench.errors import InputError
 
 _SQLITE = "sqlite:///"
@@ -24,7 +25,7 @@ def tracking_uri(given: str | os.PathLike[str] | None) -> str:
         return uri
     text, mark, query = uri.removeprefix(_SQLITE).partition("?")
     # An address should escape a % in a folder's name, but is often put together without that.
-    as_typed = Path(text).expanduser()
+    as_typed = user_path(text)
     path = as_typed if as_typed.parent.is_dir() else sqlite_path(uri) or as_typed
     return _sqlite_uri(path) + mark + query
 
@@ -34,7 +35,7 @@ def sqlite_path(uri: str) -> Path | None:
 
 
 def _sqlite_uri(path: Path) -> str:
-    return URL.create("sqlite", database=path.expanduser().absolute().as_posix()).render_as_string()
+    return URL.create("sqlite", database=user_path(path).absolute().as_posix()).render_as_string()
 
 
 def is_created(path: Path) -> bool:

@@ -82,7 +82,7 @@ class MlflowRuns:
             if inputs:
                 self.client.log_inputs(run.info.run_id, inputs)
             if files:
-                self._write_files(run, files)
+                self.write_files(run, files)
             self.client.set_terminated(run.info.run_id, status)
         return run
 
@@ -109,7 +109,7 @@ class MlflowRuns:
         with store_errors(self.uri):
             run = self.client.create_run(self.experiment_id, tags={**tags, **writer_tag()})
         try:
-            self._write_files(run, {"check.txt": ""})
+            self.write_files(run, {"check.txt": ""})
             self.clear_files(run)
         finally:
             self.delete([run.info.run_id])
@@ -163,7 +163,7 @@ class MlflowRuns:
                 if present.get(name, "") != value:
                     self.client.set_experiment_tag(self.experiment_id, name, value)
 
-    def _write_files(self, run: MlflowRun, files: Mapping[str, str]) -> None:
+    def write_files(self, run: MlflowRun, files: Mapping[str, str]) -> None:
         with store_errors(self.uri), tempfile.TemporaryDirectory() as folder:
             for name, text in files.items():
                 Path(folder, name).write_bytes(text.encode("utf-8", "replace"))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
+from mvbench.data.paths import user_path
 from mvbench.errors import unknown
 from mvbench.io.loading import names_file
 from mvbench.plugins.catalog import catalog
@@ -24,13 +25,14 @@ def locate(source: str | os.PathLike[str]) -> Path:
         return files[source]
     if isinstance(source, str) and not names_file(source):
         raise unknown("experiment with shipped results:", source, files)
-    return Path(source).expanduser()
+    return user_path(source)
 
 
 def shipped_for(setting_keys: Collection[str]) -> list[Series]:
-    """From every file. Where two hold the same method in a setting, the first one counts."""
+    """From every file. Where two hold the same method in a setting, the fuller one counts."""
     found: dict[str, Series] = {}
     for path in shipped_files().values():
         for series in read_export(path, setting_keys).series:
-            found.setdefault(series.key, series)
+            known = found.get(series.key, series)
+            found[series.key] = max(known, series, key=lambda s: (s.method.revision, len(s.runs)))
     return list(found.values())

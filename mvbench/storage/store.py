@@ -106,7 +106,7 @@ class Store:
         self.runs.write(
             position.title,
             encoding.cell_tags(position, run),
-            encoding.cell_params(position),
+            encoding.cell_params(position, run),
             encoding.dataset_inputs(position.series),
             encoding.cell_points(run),
             run.files,
@@ -168,7 +168,7 @@ class Store:
     def _add_cell(self, run: MlflowRun, runs: dict[str, Run]) -> None:
         new = encoding.read_run(run.info.run_id, run.data.tags, run.data.metrics)
         old = runs.get(new.cell)
-        runs[new.cell], lost = (old, new) if old and old.settled else (new, old)
+        runs[new.cell], lost = (old, new) if old and old.reusable else (new, old)
         self._superseded += [lost.run_id] if lost else []
 
     def _unavailable(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Reading version 1 of the store and of the export. Nothing that they hold is rewritten."""
+"""Reading version 1 of the store and of the export."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,10 +26,8 @@ def upgraded_fields(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _scale(metric: str) -> Scale:
-    if not catalog().has(MetricEntry, metric):
-        return Scale()
-    entry = catalog().get(MetricEntry, metric)
-    return Scale(share=entry.share, chance=entry.chance)
+    entry = catalog().find(MetricEntry, metric)
+    return Scale(share=entry.share, chance=entry.chance) if entry else Scale()
 
 
 def _same_draw_as(fields: dict[str, Any]) -> list[int]:

@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -12,6 +12,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.cell_runner import CellRunner
 from mvbench.records import Run
+from mvbench.workers.printed import Printed, PrintedHere
 from mvbench.workers.resources import Resources
 
 
@@ -19,14 +20,16 @@ def run_in_process(
     cells: Sequence[Cell], datasets: Mapping[str, Dataset], resources: Resources
 ) -> Generator[tuple[Cell, Run], None, None]:
     with tempfile.TemporaryDirectory(prefix="mvbench-", ignore_cleanup_errors=True) as folder:
-        runner = CellRunner(datasets.__getitem__, Path(folder, "shared"))
+        runner = CellRunner(datasets.__getitem__, Path(folder))
         for cell in cells:
-            with _temporary_files_in(folder), redirect_stdout(sys.stderr):  # prints are not data
+            stream = PrintedHere(printed := Printed(None), sys.stderr)  # prints are not data
+            with _temporary_files_in(folder), redirect_stdout(stream), redirect_stderr(stream):
                 with suppress(Exception, SystemExit):  # the run meets it again, and reports it
                     runner.prepare(cell)
                 with _one_thread():
                     run = runner.run(cell)
             print(run.files.get("traceback.txt", ""), end="", file=sys.stderr)
+            printed.keep_with(run)
             yield cell, run
 
 
