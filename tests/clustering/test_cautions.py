@@ -1,0 +1,105 @@
+"""When `cluster` says not to trust it, and when it does not."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+import mvbench
+from toy_data import blobs
+
+COUNTS = Path(__file__).parents[1] / "readers" / "cases" / "raw-counts-cluster-by-depth"
+RNG = np.random.default_rng(1000)
+
+
+def cautions(*Xs, count=3, **options):
+    data = mvbench.Dataset({f"v{number}": X for number, X in enumerate(Xs)})
+    return mvbench.cluster(data, count, **options).attrs["cautions"]
+
+
+def with_gaps(X):
+    return np.where(np.arange(len(X))[:, None] % 7 < 2, np.nan, X)
+
+
+def test_clear_clusters_get_no_caution():
+    first, second = blobs(60)[0]
+    assert cautions(first, with_gaps(second)) == []
+
+
+@pytest.mark.parametrize(("n", "count", "apart", "width"), [(80, 2, 9, 3), (21, 3, 40, 1)])
+def test_clusters_in_a_single_feature_are_clusters(n, count, apart, width):
+    X = np.random.default_rng(1000).normal(size=(n, width))
+    X[:, 0] += np.arange(n) % count * apart
+    assert cautions(X, count=count, method="kmeans") == []
+
+
+def test_categories_and_ratings_are_neither_structure_nor_counts():
+    rng = np.random.default_rng(1000)
+    ratings, sex = rng.integers(1, 6, (60, 12)), np.eye(2)[rng.integers(2, size=60)]
+    data = mvbench.Dataset({"a": ratings, "b": sex}, features={"b": ["sex=F", "sex=M"]})
+    (caution,) = mvbench.cluster(data, 2).attrs["cautions"]
+    assert "no evidence of clusters" in caution
+
+
+@pytest.mark.parametrize("draw", ["normal", "uniform", "poisson"])
+@pytest.mark.parametrize("width", [3, 150])
+def test_noise_is_called_noise(draw, width):
+    first, second = getattr(np.random.default_rng(width), draw)(size=(2, 70, width))
+    assert any("no evidence of clusters" in text for text in cautions(first, with_gaps(second)))
+
+
+def test_one_elongated_cloud_is_called_a_continuum():
+    position = RNG.normal(size=(100, 1))
+    Xs = [position * RNG.normal(size=12) + RNG.normal(size=(100, 12)) for _ in range(2)]
+    (caution,) = cautions(*Xs)
+    assert "continuum" in caution
+
+
+def test_noise_gets_no_count_and_no_clusters(cli, workdir):
+    np.savez("noise.npz", X1=RNG.normal(size=(60, 8)), X2=RNG.normal(size=(60, 5)))
+    result = cli("cluster", "noise.npz", "--clusters", "2-3", "-o", "out.csv", "--format", "json")
+    assert [row["suggested"] for row in json.loads(result.stdout)] == [False, False]
+    assert "no evidence of clusters" in result.stderr
+    assert "no evidence of clusters" in (workdir / "out.html").read_text()
+    assert not (workdir / "out.csv").exists()
+
+
+def test_raw_counts_are_pointed_out_and_the_offer_works(cli):
+    truth = mvbench.load_dataset(COUNTS).classes
+    raw = cli("cluster", COUNTS, "--clusters", 3, "--no-page")
+    assert "rna looks like raw counts" in raw.stderr
+    assert "--normalise" in raw.stderr
+    scaled = cli("cluster", COUNTS, "--clusters", 3, "--normalise", "-o", "out.csv", "--no-page")
+    assert "Warning" not in scaled.stderr
+    assert adjusted_rand_score(truth, pd.read_csv("out.csv").cluster) > 0.95
+    assert "no view holds any" in cli("cluster", "synthetic", "--normalise").stderr
+
+
+def test_an_extreme_sample_is_named():
+    first, second = blobs(60)[0]
+    first[17] *= 1e4
+    (caution,) = (text for text in cautions(first, second) if "Extreme" in text)
+    assert "in v0 " in caution
+    assert caution.endswith("(1), and correct them or leave them out: 17.")
+
+
+def test_clusters_that_follow_the_measured_views():
+    (first, second), truth = blobs(60)
+    second[truth == 0] = np.nan
+    (caution,) = cautions(first, second)
+    assert "follow which views were measured" in caution
+    assert "v1 (0% to 100%)" in caution
+
+
+def test_a_method_that_finds_its_own_count(cli):
+    np.savez("three.npz", *blobs(60)[0])
+    method = ["--method", "sklearn", "--set", "sklearn.estimator=HDBSCAN"]
+    result = cli("cluster", "three.npz", "--clusters", "2-4", "--format", "json", *method)
+    rows = json.loads(result.stdout)
+    assert [(row["found"], row["suggested"]) for row in rows] == [(3, False), (3, True), (3, False)]
+    assert "finds its own number of clusters" in result.stderr
+    result = cli("cluster", "three.npz", "--clusters", 5, *method)
+    assert "asked for 5 clusters, it gave 3" in result.stderr
