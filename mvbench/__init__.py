@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mvbench.clustering.cluster import cluster, compare_counts
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
+    from mvbench.experiment.single_draw import draw
     from mvbench.io.loading import load_dataset
     from mvbench.methods.base import Method
     from mvbench.methods.needs import Needs
@@ -41,6 +42,7 @@ _LAZY = {
     "cluster": "mvbench.clustering.cluster",
     "compare": "mvbench.api",
     "compare_counts": "mvbench.clustering.cluster",
+    "draw": "mvbench.experiment.single_draw",
     "export_results": "mvbench.api",
     "fetch": "mvbench.data.download",
     "import_results": "mvbench.api",
@@ -67,6 +69,7 @@ __all__ = [
     "cluster",
     "compare",
     "compare_counts",
+    "draw",
     "export_results",
     "fetch",
     "hookimpl",

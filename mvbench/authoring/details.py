@@ -80,6 +80,7 @@ def _abilities(entry: MethodEntry, target: Callable[..., Any]) -> dict[str, Any]
         "revision": declared_revision(method, settable(target, 0, ())) or FIRST_REVISION,
         "needs": asdict(needs_of(method)),
         "scaling": plain(getattr(method, "scaling", "none")),
+        "search_space": plain(getattr(method, "search_space", None) or {}),
         "offers": [name for name in _OFFERS if hasattr(method, name)],
         "oracle": entry.oracle or getattr(method, "oracle", False) is True,
     }

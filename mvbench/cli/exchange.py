@@ -35,7 +35,7 @@ def import_results(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Add exported results to an experiment, marked as imported."""
-    from mvbench import api
+    from mvbench import steps
 
-    results = api.add_imported(source, name, tracking_uri)
+    results = steps.add_imported(source, name, tracking_uri)
     notice(printable(f"See them: mvbench report {shlex.quote(results.name)}"))

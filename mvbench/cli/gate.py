@@ -21,9 +21,9 @@ def gate(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Exit with 1 unless every headline verdict is safe."""
-    from mvbench.api import read_results
     from mvbench.cli.output import printable
     from mvbench.reporting.gate import judge
+    from mvbench.steps import read_results
 
     lines, causes = judge(read_results(name, tracking_uri).own, only_unsafe, strict)
     lines.append(f"The gate fails: {'; '.join(causes)}." if causes else "The gate passes.")

@@ -52,8 +52,7 @@ def _print_details(row: dict[str, Any]) -> None:
     doc, params = facts.pop("doc", ""), facts.pop("params", {})
     facts["package"] = f"{row['package']} {facts.pop('version', '')}"
     if needs := facts.get("needs"):
-        limits = {key: n for key, n in needs.items() if n and (key, n) != ("min_views", 1)}
-        facts["needs"] = [_NEEDS[key].format(n) for key, n in limits.items()] or "nothing special"
+        facts["needs"] = needs_in_words(needs) or "nothing special"
     for key, value in facts.items():
         if value is not False or key in ("higher_is_better", "needs_labels"):
             text = ", ".join(value) if isinstance(value, list) else as_text(value)
@@ -62,6 +61,10 @@ def _print_details(row: dict[str, Any]) -> None:
         print(f"{'' if number else 'parameters':18}{printable(f'{key}={as_text(value)}')}")
     if doc:
         print("", *map(printable, doc.splitlines()), sep="\n")
+
+
+def needs_in_words(needs: dict[str, Any]) -> list[str]:
+    return [_NEEDS[key].format(n) for key, n in needs.items() if n and (key, n) != ("min_views", 1)]
 
 
 def _description(row: dict[str, Any]) -> str:

@@ -24,6 +24,12 @@ TrackingUri = Annotated[
     Option(metavar="URI", help="The MLflow store. Default: MLFLOW_TRACKING_URI, else mlflow.db."),
 ]
 Jobs = Annotated[int | None, Option(help="Workers. Default: one for each core.")]
+Tune = Annotated[
+    int | None, Option(metavar="TRIALS", help="Search for parameters, without labels.")
+]
+TuneBy = Annotated[
+    str | None, Option(metavar="METRIC", help="Another label-free criterion for --tune.")
+]
 Fill = Annotated[
     str | None,
     Option(

@@ -23,6 +23,7 @@ class DocumentFormat(StrEnum):
     json = "json"
     bibtex = "bibtex"
     html = "html"
+    protocol = "protocol"
 
 
 DocumentFormatOption = Annotated[
@@ -45,10 +46,10 @@ def results(
     name: Name, format: FormatOption = Format.table, tracking_uri: TrackingUri = None
 ) -> None:
     """One row for each run."""
-    from mvbench.api import read_results
     from mvbench.cli.tables import print_results
     from mvbench.reporting.results import result_rows
     from mvbench.reporting.units import unit_of
+    from mvbench.steps import read_results
 
     found = read_results(name, tracking_uri)
     rows = result_rows(found)
@@ -64,6 +65,23 @@ def results(
 def report(
     name: Name,
     metric: Metrics = None,
+    row: Annotated[
+        list[str] | None,
+        Option(metavar="NAME[=TEXT]", help="Show this row, in this order, so named. Repeatable."),
+    ] = None,
+    dataset: Annotated[
+        list[str] | None, Option(metavar="NAME[=TEXT]", help="As --row, for a dataset.")
+    ] = None,
+    rate: Annotated[list[float] | None, Option(help="Show only this rate. Repeatable.")] = None,
+    table: Annotated[
+        list[str] | None, Option(metavar="scores|ranks|costs", help="Only these tables.")
+    ] = None,
+    across: Annotated[
+        str, Option(metavar="rates|datasets", help="What runs along the top.")
+    ] = "rates",
+    math: Annotated[
+        bool, Option("--math", help="In LaTeX, $...$ in a row's name is mathematics.")
+    ] = False,
     published: Annotated[
         bool, Option("--published", help="Add papers' figures where their setting is the same.")
     ] = False,
@@ -75,10 +93,12 @@ def report(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Mean ± standard deviation for each method and setting, with figures and verdicts."""
-    from mvbench import api
+    from mvbench import steps
+    from mvbench.reporting.selection import Selection
 
-    document = api.make_report(
-        name, tracking_uri, metric or [], published, diagnostics, format, output
+    selection = Selection(row or (), dataset or (), rate or (), table or (), across, math)
+    document = steps.make_report(
+        name, tracking_uri, metric or [], published, diagnostics, format, output, selection
     )
     _print_document(document, format, output)
     if output is not None:
@@ -98,9 +118,30 @@ def compare(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """One method against the others, paired by mask; and mean ranks across datasets."""
-    from mvbench import api
+    from mvbench import steps
 
-    document = api.make_comparison(name, tracking_uri, method, metric or [], ranks, format, output)
+    document = steps.make_comparison(
+        name, tracking_uri, method, metric or [], ranks, format, output
+    )
+    _print_document(document, format, output)
+
+
+@app.command()
+def leaderboard(
+    add: Annotated[
+        list[str] | None,
+        Option(metavar="EXPERIMENT", help="Rank its methods among the shipped ones. Repeatable."),
+    ] = None,
+    metric: Annotated[str | None, Option(help="Default: acc.")] = None,
+    rate: Annotated[float | None, Option(help="Default: 0.5.")] = None,
+    format: DocumentFormatOption = DocumentFormat.table,
+    output: Folder = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """The shipped ranking of methods. It needs no data and no store."""
+    from mvbench import steps
+
+    document = steps.make_leaderboard(add or [], tracking_uri, metric, rate, output)
     _print_document(document, format, output)
 
 
@@ -126,9 +167,9 @@ def safeness(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Whether incomplete samples, or a new view, do a method no harm."""
-    from mvbench.api import read_safeness
     from mvbench.cli.tables import print_verdicts
     from mvbench.reporting.safeness_rows import safeness_rows
+    from mvbench.steps import read_safeness
 
     found = read_safeness(name, tracking_uri, margin)
     if not found:

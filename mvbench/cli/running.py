@@ -14,6 +14,8 @@ from mvbench.cli.options import (
     Jobs,
     MaxMb,
     TrackingUri,
+    Tune,
+    TuneBy,
     parse_assignments,
 )
 from mvbench.cli.output import notice, print_data, print_table
@@ -49,6 +51,12 @@ def run(
     claim: Annotated[Many, Option(help="Test only this claim: incomplete or views.")] = None,
     margin: Annotated[float | None, Option(help="A loss that does not matter: 0.01.")] = None,
     holdout: Annotated[float | None, Option(help="Share of complete samples kept back.")] = None,
+    tune: Tune = None,
+    tune_by: TuneBy = None,
+    tune_oracle: Annotated[
+        bool | None,
+        Option("--tune-oracle/--no-tune-oracle", help="Add the best trial by the true labels."),
+    ] = None,
     diagnostics: Annotated[
         bool | None,
         Option("--diagnostics/--no-diagnostics", help="Add a fit that records its training."),
@@ -62,7 +70,9 @@ def run(
     fill: Fill = None,
     assignments: Assignments = None,
     jobs: Jobs = None,
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each cell.")] = None,
+    timeout: Annotated[
+        float | None, Option(metavar="SECONDS", help="For each cell or trial.")
+    ] = None,
     max_memory: Annotated[float | None, Option(metavar="MB", help="For each worker.")] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
@@ -79,7 +89,7 @@ def run(
 
     Flags narrow or override EXPERIMENT; alone, they define one.
     """
-    from mvbench import api
+    from mvbench import steps
 
     flags = {
         "name": name,
@@ -95,6 +105,9 @@ def run(
         "claims": [] if safeness is False else claim,
         "margin": margin,
         "holdout": holdout,
+        "tune": tune,
+        "tune_by": tune_by,
+        "tune_oracle": tune_oracle,
         "diagnostics": diagnostics,
         "shipped": shipped,
         "metrics": metric,
@@ -103,22 +116,24 @@ def run(
         "set": parse_assignments(assignments),
     }
     overrides = {key: value for key, value in flags.items() if value is not None}
-    console = api.notices()
+    console = steps.notices()
     resources = Resources(jobs, timeout, max_memory, scheduler, debug)
-    plan = api.plan_experiment(experiment, overrides, max_mb, console)
+    plan = steps.plan_experiment(experiment, overrides, max_mb, console)
     if dry_run:
-        _print_preview(api.preview_plan(plan, tracking_uri), format)
+        _print_preview(steps.preview_plan(plan, tracking_uri), format)
         if most := plan.experiment.max_repeats:
             notice(f"Undecided verdicts then get further repeats, up to {most}.")
         return
     try:
-        results, n_failed = api.run_plan(plan, tracking_uri, resources, console)
+        results, n_failed = steps.run_plan(plan, tracking_uri, resources, console)
     except KeyboardInterrupt:
         notice("Stopped. Finished cells are kept; the same command runs the rest.")
         raise Exit(130) from None
     _print_results(results, format, tracking_uri)
     if n_failed:
         notice(f"{n_failed} cells failed or timed out; the same command tries them again.")
+        if not debug:
+            notice("Each run keeps its traceback and output (mvbench ui); --debug fits them here.")
         raise Exit(1)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mvbench.cli.output import print_paragraph, print_table, printable
+from mvbench.records import assignments
 from mvbench.reporting.document import Table
 from mvbench.reporting.safeness import SafenessTest, by_claim
 from mvbench.reporting.sentences import rounded
@@ -19,12 +20,16 @@ def print_results(rows: list[dict[str, Any]], metrics: dict[str, Unit]) -> None:
                 *("-" if row[name] is None else str(row[name]) for name in names),
                 *(unit.figure(row[name]) for name, unit in metrics.items()),
                 *(rounded(row["cpu_seconds"], 2), rounded(row["peak_mb"], 0)),
-                "; ".join(filter(None, [row["reason"], row["outdated"]])),
+                "; ".join(filter(None, [_choice(row), row["reason"], row["outdated"]])),
             ]
             for row in rows
         ),
         left=(*range(5), len(names) + len(metrics) + 2),
     )
+
+
+def _choice(row: dict[str, Any]) -> str:
+    return f"chose {assignments(row['chosen'])}" if row["chosen"] else ""
 
 
 def print_verdicts(found: list[SafenessTest], details: bool) -> None:

@@ -12,7 +12,9 @@ app = Typer()
 
 @app.command()
 def ui(
-    port: Annotated[int, Option(min=1, max=65535, help="A port on this machine.")] = 5000,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="Default: the first free one from 5000.")
+    ] = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Serve MLflow's web interface on the store, to this machine only, until Ctrl-C."""
@@ -23,6 +25,7 @@ def ui(
     if uri.startswith(("http://", "https://")):
         print(f"The store is a server with its own UI: open {location.redacted(uri)}")
         return
+    port = port or server.free_port()
     try:
         with server.started(uri, port) as process:
             for name, page in server.first_pages(port).items():

@@ -37,15 +37,15 @@ def verify(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Run shipped or imported repeats again, and exit with 1 if their scores disagree."""
-    from mvbench import api
+    from mvbench import steps
     from mvbench.experiment import verification
 
     if not cpu_seconds >= 0:
         raise InputError(f"cpu-seconds must be 0 or more, not {cpu_seconds:g}.")
-    resources, rows = Resources(jobs), api.others_results(name, tracking_uri)
+    resources, rows = Resources(jobs), steps.others_results(name, tracking_uri)
     with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
         found = verification.verify(
-            rows, method or [], dataset or [], cpu_seconds, resources, api.notices()
+            rows, method or [], dataset or [], cpu_seconds, resources, steps.notices()
         )
     if not any(each.reruns for each in found):
         why = found[0].note.removesuffix(".") if found else ""

@@ -33,7 +33,7 @@ def identifying_fields(series: Series, arm: str = FULL) -> dict[str, Any]:
         "n_clusters": method.params.get("n_clusters", setting.n_clusters),
         "method": method.name,
         "label": method.title,
-        "params": method.params,
+        "params": method.shown_params,
         "revision": method.revision,
         "fill": method.fill,
         "oracle": method.oracle,

@@ -6,17 +6,25 @@ from collections.abc import Iterator, Sequence
 from mvbench.errors import InputError
 from mvbench.records import Results
 from mvbench.reporting.citations import citations
-from mvbench.reporting.document import Document, Drawing, Item, Statement, Table, in_legend, slug
+from mvbench.reporting.document import (
+    PAGE_ROWS,
+    Document,
+    Drawing,
+    Item,
+    Statement,
+    Table,
+    in_legend,
+    slug,
+)
 from mvbench.reporting.pairs import PairedComparison
 from mvbench.reporting.ranking import Ranking, rank_rows, rank_table, ranking
 from mvbench.reporting.rivals import REFUSED, against_rivals, note, outcome, pair_rows, titles_of
 from mvbench.reporting.samples import incomplete_in_words, labelled_in_words
 from mvbench.reporting.scores import chosen_metrics
-from mvbench.reporting.sentences import counted, p_value, progress
+from mvbench.reporting.sentences import counted, listed, p_value, progress
 from mvbench.reporting.standings import scores_by_setting
 
 _HEADER = ["against", "verdict", "means", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
-_MOST_ROWS = 45
 _OUTCOMES = {
     "better": "better in",
     "worse": "worse in",
@@ -27,7 +35,9 @@ _OUTCOMES = {
 
 def comparison_document(results: Results, method: str, metrics: Sequence[str] = ()) -> Document:
     title, stem = f"{results.name}: {method} against the others", slug(f"compare-{method}")
-    document = Document(title, stem, [], progress(results), more_rows={"ranks": []})
+    document = Document(
+        title, stem, [], progress(results), more_rows={"ranks": []}, label=f"{title} {stem}"
+    )
     if not results.series:
         return document
     titles = titles_of(results, method)
@@ -51,7 +61,7 @@ def comparison_document(results: Results, method: str, metrics: Sequence[str] = 
     met = {pair.theirs.method.title for each in found.values() for pair in each}
     if unmet := sorted({series.method.title for series in results.series} - met - set(titles)):
         document.warnings.append(f"Not run in any setting of {method}: {', '.join(unmet)}.")
-    document.citations = citations(results)
+    document.citations, document.bibtex = citations(results)
     document.draw = lambda: _drawings(stem, rankings)
     return document
 
@@ -76,7 +86,7 @@ def _tables(found: list[PairedComparison]) -> list[Table]:
     labels = _labels([group[0] for group in by_setting.values()])
     tables: list[Table] = []
     for label, group in zip(labels, by_setting.values(), strict=True):
-        if not tables or sum(map(len, tables[-1].blocks)) + len(group) > _MOST_ROWS:
+        if not tables or sum(map(len, tables[-1].blocks)) + len(group) > PAGE_ROWS:
             ours = group[0].ours
             title = f"{ours.method.title} against the others, on {ours.metric}"
             title += " (continued)" if tables else ""
@@ -136,8 +146,9 @@ def _statements(found: list[PairedComparison]) -> Iterator[Statement]:
     for pair in found:
         tallies[pair.ours.method.title, pair.theirs.method.title][outcome(pair)] += 1
     for (ours, theirs), tally in tallies.items():
-        *most, last = [f"{words} {tally[word]}" for word, words in _OUTCOMES.items() if tally[word]]
-        counts = f"{', '.join(most)} and {last}" if most else last
+        counts = listed(
+            f"{words} {tally[word]}" for word, words in _OUTCOMES.items() if tally[word]
+        )
         settings = counted(tally.total(), "setting")
         metric = found[0].ours.metric
         yield Statement("", f"Against {theirs} on {metric}, {ours} is {counts} of {settings}.")

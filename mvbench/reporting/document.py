@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 Emphasis = Literal["", "best", "second", "aside"]  # aside: a figure that is not ranked
 
+PAGE_ROWS = 45  # of a table, that a page holds
+
 
 @dataclass(frozen=True)
 class Item:
@@ -34,6 +36,8 @@ class Table:
     blocks: list[list[list[Item]]] = field(default_factory=list)  # each a list of rows
     legend: str = ""  # {best}, {second} and {tied} stand for the format's ways to show them
     footnotes: dict[str, str] = field(default_factory=dict)  # the mark of each text
+    caption: str = ""  # for a paper, in place of the title
+    name: str = ""  # for its \label, in place of the title
 
     @property
     def rows(self) -> Iterator[list[Item]]:
@@ -45,6 +49,11 @@ class Table:
         over = [""] * self.n_labels + [name for name, span in self.groups for _ in range(span)]
         over += [""] * (len(self.header) - len(over))
         return [f"{group} {name}".strip() for group, name in zip(over, self.header, strict=True)]
+
+    @property
+    def typeset_legend(self) -> str:
+        """For formats that have bold and underlined type."""
+        return self.legend.format(best="Bold", second="Underlined", tied="†")
 
     def footnote(self, text: str) -> str:
         """The mark of the text: a to z, then a2 to z2, and so on."""
@@ -91,7 +100,11 @@ class Document:
     tables: list[Table] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     citations: dict[str, list[str]] = field(default_factory=dict)  # with the names that use each
+    bibtex: dict[str, str] = field(default_factory=dict)  # the whole entries, by citation
+    protocol: str = ""  # a paragraph
+    formulas: set[str] = field(default_factory=set)  # names in which $ encloses mathematics
     more_rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # further CSV files
+    label: str = ""  # starts each table's \label, in place of the title
     draw: Callable[[], Iterator[Drawing]] = lambda: iter(())
 
     @cached_property

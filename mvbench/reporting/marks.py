@@ -13,9 +13,9 @@ LEAKED_FILL = "from a mean fill that was computed before masking; run it again"
 
 
 def as_shown(stored: Results) -> Results:
-    series = with_revision_marks(with_picks(stored.series))
+    series = with_revision_marks(with_picks(_without_stale_tuning_notes(stored.series)))
     series = _with_units(_with_data_marks(_with_distinct_titles(series)))
-    return replace(stored, series=[_with_fill_mark(each) for each in series])
+    return replace(stored, series=[_with_fill_mark(each) for each in _numbered(series)])
 
 
 def with_revision_marks(all_series: Sequence[Series]) -> list[Series]:
@@ -38,6 +38,20 @@ def with_revision_marks(all_series: Sequence[Series]) -> list[Series]:
             series = series.with_method(differs_in=word).model_copy(update={"remarks": [note]})
         marked.append(series)
     return marked
+
+
+def _without_stale_tuning_notes(all_series: list[Series]) -> list[Series]:
+    """For a method that a later command gave a search space."""
+    tuned = {series.method.name for series in all_series if series.method.tuning}
+    return [s.with_method(untuned="") if s.method.name in tuned else s for s in all_series]
+
+
+def _numbered(all_series: list[Series]) -> list[Series]:
+    numbers: dict[str, int] = {}
+    return [
+        series.with_method(number=numbers.setdefault(series.method.title, len(numbers)))
+        for series in all_series
+    ]
 
 
 def _with_distinct_titles(all_series: list[Series]) -> list[Series]:
@@ -79,13 +93,12 @@ def _remarked(series: Series, remark: str) -> Series:
 
 
 def _with_units(all_series: list[Series]) -> list[Series]:
-    """A metric has one unit in an experiment: as declared, or else as its values allow."""
+    """A metric has one unit in an experiment."""
     shares: dict[str, bool] = {}
     for series in all_series:
         for metric in series.metrics:
-            share = series.scales.get(metric, Scale()).share
-            if share is None:
-                share = all(abs(run.scores.get(metric, 0)) <= 1 for run in series.runs)
+            values = (run.scores.get(metric, 0) for run in series.runs)
+            share = series.scales.get(metric, Scale()).is_share(values)
             shares[metric] = shares.get(metric, True) and share
 
     def scales(series: Series) -> dict[str, Scale]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from statistics import fmean
 
+from mvbench.methods.search_space import n_points
 from mvbench.records import FULL, Arm, Series
 from mvbench.reporting.partitions import degeneracy, in_words
 from mvbench.stats.paired import sample_std
@@ -29,9 +30,27 @@ def moments(arm: Arm, metrics: Iterable[str]) -> dict[str, float | None]:
 def caveats(series: Series, variant: str = FULL) -> list[str]:
     """All that a reader of the mean should know."""
     arm = series.arms[variant]
-    notes = shortfalls(arm) + degeneracies(series, arm) + series.warnings
-    notes += [run.reason for run in arm.finished if run.reason][:1]
+    notes = shortfalls(arm) + doubts(series, arm)
+    if not series.method.tuning:
+        notes += [run.reason for run in arm.finished if run.reason][:1]
     return [*notes, PARTIAL] if arm.partial else notes
+
+
+def doubts(series: Series, arm: Arm) -> list[str]:
+    """About the runs that finished."""
+    return degeneracies(series, arm) + series.warnings + tuning_notes(series, arm)
+
+
+def tuning_notes(series: Series, arm: Arm) -> list[str]:
+    if series.method.untuned:
+        return [f"not tuned: {series.method.untuned}"]
+    if not (tuning := series.method.tuning):
+        return []
+    size = n_points(tuning.space)
+    notes = [f"its search space has only {size:g} settings"] if size + 1 < tuning.trials else []
+    if reasons := [run.reason for run in arm.finished if run.reason]:
+        notes.append(f"in {len(reasons)} of {len(arm.runs)} repeats: {reasons[0]}")
+    return notes
 
 
 def degeneracies(series: Series, arm: Arm) -> list[str]:

@@ -11,7 +11,8 @@ from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, ExperimentEntry
 from mvbench.records import Setting
 
-_Key = tuple[str, int, int, str, float | None]  # dataset, views, clusters, protocol, rate
+_Views = int | frozenset[str]  # their number, or their names
+_Key = tuple[str, _Views, int, str, float | None]  # dataset, views, clusters, protocol, rate
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class PublishedRow:
     oracle: bool
     figures: dict[str, float]
     source: str
-    caveat: str
+    caveat: str  # about our copy of the dataset
+    doubt: str  # about how the figure was made
 
     @property
     def title(self) -> str:
@@ -30,11 +32,8 @@ class PublishedRow:
 
     @property
     def note(self) -> str:
-        return (
-            f"from {self.source}; our dataset: {self.caveat}"
-            if self.caveat
-            else f"from {self.source}"
-        )
+        parts = {"from": self.source, "doubt:": self.doubt, "our dataset:": self.caveat}
+        return "; ".join(f"{lead} {text}" for lead, text in parts.items() if text)
 
 
 class PublishedFigures:
@@ -47,14 +46,17 @@ class PublishedFigures:
 
     def matching(self, setting: Setting) -> list[PublishedRow]:
         """Nothing, unless the setting is the paper's in every respect but the seed."""
-        entry = _registered(setting.dataset)
+        entry = catalog().find(DatasetEntry, setting.dataset)
         # Users may give their own data any name, so the name alone does not identify it.
         if entry is None or setting.citation != (entry.citation or setting.citation):
             return []
         if setting.dataset_params or setting.protocol_params or setting.holdout:
             return []
-        counts = len(setting.view_names), setting.n_clusters
-        return self._rows.get((setting.dataset, *counts, setting.protocol, setting.rate), [])
+        rest = setting.n_clusters, setting.protocol, setting.rate
+        ways: tuple[_Views, ...] = len(setting.view_names), frozenset(setting.view_names)
+        return [
+            row for views in ways for row in self._rows.get((setting.dataset, views, *rest), [])
+        ]
 
 
 def read_published(path: Path) -> list[tuple[_Key, PublishedRow]]:
@@ -78,16 +80,18 @@ def _parse(lines: list[str]) -> Iterator[tuple[_Key, PublishedRow]]:
         if None in row or row["oracle"] not in ("true", "false"):
             raise ValueError("each row must fit the header, with true or false under oracle")
         rate = float(row["rate"]) if row["rate"] else None
-        key = (row["dataset"], int(row["views"]), int(row["clusters"]), row["protocol"], rate)
+        key = (row["dataset"], _views(row["views"]), int(row["clusters"]), row["protocol"], rate)
         figures = {
             name: round(float(text) / 100, 12)
             for name, text in row.items()
             if name.endswith(("_mean", "_std")) and text
         }
-        entry = _registered(row["dataset"])
+        entry = catalog().find(DatasetEntry, row["dataset"])
         caveat = entry.caveat if entry else ""
-        yield key, PublishedRow(row["method"], row["oracle"] == "true", figures, source, caveat)
+        cited, doubt = row.get("source") or source, row.get("doubt", "")
+        oracle = row["oracle"] == "true"
+        yield key, PublishedRow(row["method"], oracle, figures, cited, caveat, doubt)
 
 
-def _registered(dataset: str) -> DatasetEntry | None:
-    return catalog().get(DatasetEntry, dataset) if catalog().has(DatasetEntry, dataset) else None
+def _views(text: str) -> _Views:
+    return frozenset(name.strip() for name in text.split("+")) if "+" in text else int(text)

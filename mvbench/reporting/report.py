@@ -1,12 +1,16 @@
 """What `mvbench report` says."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from mvbench.records import FULL, Results
 from mvbench.reporting.arms import distinct_arms, identifying_fields
+from mvbench.reporting.captions import protocol_paragraph
 from mvbench.reporting.citations import citations
+from mvbench.reporting.cost_tables import cost_tables
+from mvbench.reporting.crosswise import crosswise_tables
 from mvbench.reporting.document import Document, Drawing, Statement
+from mvbench.reporting.grids import grids_of
 from mvbench.reporting.means import caveats, counts, moments
 from mvbench.reporting.published import PublishedFigures
 from mvbench.reporting.ranking import Ranking, rank_table, ranking
@@ -14,7 +18,8 @@ from mvbench.reporting.safeness import SafenessTest, by_claim, safeness_tests
 from mvbench.reporting.samples import incomplete_share, mean_labelled
 from mvbench.reporting.score_tables import score_tables, wide_rows
 from mvbench.reporting.scores import SettingScores, chosen_metrics
-from mvbench.reporting.sentences import progress
+from mvbench.reporting.selection import Names, Selection, named_metrics, select
+from mvbench.reporting.sentences import counted, progress
 from mvbench.reporting.standings import scores_by_setting
 from mvbench.reporting.verdict_text import beside, plain_verdict, sentence
 
@@ -26,32 +31,47 @@ Diagnose = Callable[[], "dict[str, Figure]"]
 
 def report_document(
     results: Results,
-    metrics: Sequence[str] = (),
+    metrics: Names = (),
     published: bool = False,
     diagnose: Diagnose | None = None,
+    selection: Selection | None = None,
 ) -> Document:
     """Figures and ranks are of the metrics asked for, or else of the headline alone."""
-    by_metric = scores_by_setting(results, chosen_metrics(results, metrics))
-    pictured = [settings for settings in by_metric.values() if settings][: len(metrics) or 1]
+    selection = selection or Selection()
+    selected, warnings = select(results, selection), progress(results)
+    results, names = selected.results, named_metrics(results, metrics)
+    by_metric = scores_by_setting(results, list(names) or chosen_metrics(results, ()))
+    pictured = [settings for settings in by_metric.values() if settings][: len(names) or 1]
     papers = PublishedFigures() if published else None
     theirs = _published_rows(results, papers, list(by_metric)) if papers else []
     rankings = [ranked for settings in pictured if (ranked := ranking(settings))]
-    found = safeness_tests(results)
+    settings_shown = {series.setting.key for series in results.series}
+    tests = safeness_tests(selected.in_every_setting)
+    found = [tested for tested in tests if tested.series.setting.key in settings_shown]
+    lay_out = crosswise_tables if selection.across == "datasets" else score_tables
+    tables = lay_out(by_metric, papers, names) if selection.wants("scores") else []
+    tables += map(rank_table, rankings) if selection.wants("ranks") else []
+    for table in tables if selected.n_hidden else ():
+        table.legend += f" Not shown or compared: {counted(selected.n_hidden, 'other row')}."
+    sources, bibtex = citations(results, [row["source"] for row in theirs])
     document = Document(
         title=results.name,
         stem="report",
         rows=_mean_rows(results, by_metric) + theirs,
-        warnings=progress(results),
-        tables=score_tables(by_metric, papers) + list(map(rank_table, rankings)),
+        warnings=warnings,
+        tables=tables + (cost_tables(results.series) if selection.wants("costs") else []),
         statements=list(_statements(found)),
-        citations=citations(results, [row["source"] for row in theirs]),
+        citations=sources,
+        bibtex=bibtex,
+        protocol=protocol_paragraph(results.series, {m: names.get(m, m) for m in by_metric}),
+        formulas=selected.formulas,
         more_rows={"wide": wide_rows(by_metric)},
     )
     if papers and results.series and not theirs:
         document.warnings.append(
             "No published figure has the dataset, views, protocol and rate of a setting here."
         )
-    document.draw = lambda: _drawings(document, pictured, rankings, found, diagnose)
+    document.draw = lambda: _drawings(document, results, pictured, rankings, found, diagnose)
     return document
 
 
@@ -108,17 +128,20 @@ def _statements(found: list[SafenessTest]) -> Iterator[Statement]:
 
 def _drawings(
     document: Document,
+    results: Results,
     pictured: list[list[SettingScores]],
     rankings: list[Ranking],
     found: list[SafenessTest],
     diagnose: Diagnose | None,
 ) -> Iterator[Drawing]:
     from mvbench.reporting.figures.forest import forests
+    from mvbench.reporting.figures.parameter import parameter_curve
     from mvbench.reporting.figures.ranks import critical_difference
     from mvbench.reporting.figures.scores import score_figures
 
     for settings in pictured:
         yield from score_figures(settings)
+        yield from (parameter_curve(grid, settings[0][0].metric) for grid in grids_of(results, 1))
     yield from (critical_difference(ranked, "ranks") for ranked in rankings)
     yield from forests(by_claim(found))
     if diagnose is not None:

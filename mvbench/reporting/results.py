@@ -4,7 +4,7 @@ from typing import Any
 
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
-from mvbench.records import Results
+from mvbench.records import MethodRecord, Results, Run
 from mvbench.reporting.arms import distinct_arms, identifying_fields
 
 
@@ -19,6 +19,7 @@ def result_rows(results: Results) -> list[dict[str, Any]]:
     return [
         {
             **identifying_fields(series, variant),
+            "params": series.method.shown_params | run.chosen,
             "variant": variant,
             "repeat": repeat,
             "status": run.status,
@@ -29,8 +30,17 @@ def result_rows(results: Results) -> list[dict[str, Any]]:
             "data_id": run.data_id,
             "hardware": run.environment.get("hardware"),
             "run_id": run.run_id,
+            **_tuning_fields(series.method, run),
         }
         for series, variant in distinct_arms(results)
         for repeat, run in enumerate(series.arms[variant].runs)
         if run is not None
     ]
+
+
+def _tuning_fields(method: MethodRecord, run: Run) -> dict[str, Any]:
+    return {
+        "tune": method.tuning.trials if method.tuning else 0,
+        "tune_by": method.tuning.criterion if method.tuning else None,
+        "chosen": run.chosen or None,
+    }

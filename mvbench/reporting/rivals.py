@@ -6,7 +6,7 @@ from typing import Any, Literal
 from mvbench.errors import InputError
 from mvbench.records import Results
 from mvbench.reporting.arms import identifying_fields
-from mvbench.reporting.means import degeneracies
+from mvbench.reporting.means import doubts
 from mvbench.reporting.pairs import PairedComparison
 from mvbench.reporting.samples import incomplete_share
 from mvbench.reporting.scores import GRID_POINT, Score, SettingScores, same_draws
@@ -34,7 +34,7 @@ def outcome(pair: PairedComparison) -> Outcome:
 def note(pair: PairedComparison) -> str:
     notes = [pair.undefined] if pair.undefined else []
     for score in (pair.ours, pair.theirs):
-        caveats = degeneracies(score.series, score.arm) + score.series.warnings
+        caveats = doubts(score.series, score.arm)
         caveats += [GRID_POINT] if score.method.is_grid_point else []
         if caveats := caveats if score.whole else score.notes:
             notes.append(f"{score.method.title}: {', '.join(caveats)}")
@@ -46,7 +46,7 @@ def note(pair: PairedComparison) -> str:
 def _beside_the_report(pair: PairedComparison) -> list[str]:
     """Why the report's marks say something else about these two, if they do."""
     standings, verdict = (pair.ours.standing, pair.theirs.standing), outcome(pair)
-    if "best" not in standings:
+    if "best" not in standings or "unranked" in standings:
         return []
     notes, ours_is_best = [], standings[0] == "best"
     if verdict == ("worse" if ours_is_best else "better") or (
@@ -67,8 +67,10 @@ def titles_of(results: Results, method: str) -> list[str]:
     """The titles under which the method appears: several, where only some settings need a fill."""
     named = [series for series in results.series if series.method.name == method]
     named = [series for series in named if not series.method.imported] or named
+    named = [s for s in named if not (s.method.tuning and s.method.oracle)] or named
     one_each = len({series.setting.key for series in named}) == len(named)
-    if named and one_each and all(s.method.changes == named[0].method.changes for s in named):
+    kinds = [(series.method.changes, series.method.tuning) for series in named]
+    if named and one_each and all(kind == kinds[0] for kind in kinds):
         return list(dict.fromkeys(series.method.title for series in named))
     titles = dict.fromkeys(series.method.title for series in results.series)
     if method in titles:

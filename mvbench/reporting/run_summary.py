@@ -21,6 +21,10 @@ def run_summary(results: Results) -> Document:
     where = "" if labelled else ", on all samples"
     lines = [f"Scores {units_in_words(units)}{where}: mean ± standard deviation over n repeats."]
     lines += [labelled] if labelled else []
+    if any(series.method.tuning for series in results.series):
+        lines.append(
+            "A tuned method's CPU time covers all its trials. `mvbench results` shows each choice."
+        )
     if any(series.method.oracle for series in results.series):
         lines.append("An oracle's figure is the best of several, chosen with the true labels.")
     lines += [f"Not run: {name}, which could not be downloaded." for name in results.unavailable]

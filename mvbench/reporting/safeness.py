@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from mvbench.records import COMPLETE_ONLY, EXTENDED, NEW_VIEW, PREVIOUS_VIEWS, Results, Series
+from mvbench.records import COMPARISONS, EXTENDED, Results, Series
 from mvbench.reporting.pairs import PairedComparison
 from mvbench.reporting.partitions import DEGENERATE, MIN_LABELLED, flaws
 from mvbench.reporting.samples import mean_labelled
@@ -14,7 +14,6 @@ from mvbench.reporting.units import RISK, Unit, unit_of
 from mvbench.stats.paired import MIN_PAIRS, paired_test, repeats_to_decide
 from mvbench.stats.verdict import Evidence, Verdict, holm_verdicts
 
-_AGAINST = {"incomplete": (COMPLETE_ONLY,), "views": (PREVIOUS_VIEWS, NEW_VIEW)}
 _SUFFIX = {"complete": "_complete", "held-out": "_held_out", "all": ""}
 _THE_REST = {"held-out": "_held_out", "all": "_incomplete"}
 _NOT_PLANNED = {
@@ -201,7 +200,7 @@ def _tests_of_claim(series: Series, claim: str, margin: float) -> Iterator[Safen
     metrics = {name: (higher, margin) for name, higher in series.metrics.items()}
     if claim == "incomplete" or series.method.risk_across_views:
         metrics[RISK] = (False, series.method.risk_margin)
-    arms = {name: series.arms[name] for name in _AGAINST[claim] if name in series.arms}
+    arms = {name: series.arms[name] for name in COMPARISONS[claim] if name in series.arms}
     of_run = flaws(series, series.full, "_complete")
     of_comparisons = {name: flaws(series, arm, "_complete") for name, arm in arms.items()}
     # Under `views`, the arms may label different samples, so "all" would not be paired.
@@ -211,7 +210,7 @@ def _tests_of_claim(series: Series, claim: str, margin: float) -> Iterator[Safen
         for metric, (higher, its_margin) in metrics.items():
             comparisons = [
                 _compare(series, claim, against, metric, samples, higher, its_margin)
-                for against in _AGAINST[claim]
+                for against in COMPARISONS[claim]
             ]
             tested = SafenessTest(series, claim, metric, samples, its_margin, comparisons, found)
             if tested.headline or any(each.differences for each in comparisons):
@@ -236,8 +235,21 @@ def _compare(
     elif claim == "views" and metric in series.label_free:
         undefined = f"Each arm's {metric} is measured on its own views; this claim needs labels."
     else:
-        undefined = _why_unpaired(ours, theirs)
+        undefined = _why_unpaired(ours, theirs) or _why_tuned_unequally(ours, theirs, metric)
     return PairedComparison(ours, theirs, margin, undefined, series.sequential)
+
+
+def _why_tuned_unequally(ours: Score, theirs: Score, metric: str) -> str:
+    repeats = ours.by_repeat.keys() & theirs.by_repeat.keys()
+    choices = [(ours.run(repeat).chosen, theirs.run(repeat).chosen) for repeat in repeats]
+    if any(bool(one) != bool(other) for one, other in choices):
+        return (
+            "Only one arm was tuned, as the criterion is undefined for the other. "
+            "Name another with --tune-by."
+        )
+    if metric == RISK and any(one != other for one, other in choices):
+        return "The arms chose different parameters, so their risks may be different functions."
+    return ""
 
 
 def _why_unpaired(ours: Score, theirs: Score) -> str:

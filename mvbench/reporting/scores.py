@@ -8,7 +8,8 @@ from typing import Literal, cast
 
 from mvbench.errors import unknown
 from mvbench.records import FULL, Arm, MethodRecord, Results, Run, Series, Setting
-from mvbench.reporting.means import PARTIAL, degeneracies, shortfalls
+from mvbench.reporting.means import PARTIAL, doubts, shortfalls
+from mvbench.reporting.partitions import always_degenerate
 from mvbench.reporting.units import SAMPLE_SETS, Unit, unit_of
 from mvbench.stats.paired import sample_std
 
@@ -73,6 +74,10 @@ class Score:
         """Whether it was not chosen with the labels, nor stands among others to be so chosen."""
         return not (self.method.oracle or self.method.is_grid_point)
 
+    @cached_property
+    def rankable(self) -> bool:
+        return self.whole and self.fair and not always_degenerate(self.series)
+
     @property
     def unit(self) -> Unit:
         return unit_of(self.series, self.metric)
@@ -136,7 +141,7 @@ def scores_of(methods: list[Series], metric: str) -> SettingScores:
     scores = []
     for series in methods:
         arm = series.full
-        notes = shortfalls(arm) + degeneracies(series, arm) + series.warnings
+        notes = shortfalls(arm) + doubts(series, arm)
         notes += [GRID_POINT] if series.method.is_grid_point else []
         score = Score(series, metric, sign, notes=notes)
         if arm.partial and suffixes[0] in ("", "_incomplete"):

@@ -1,5 +1,7 @@
 """Figures, and the state of an experiment, in plain words."""
 
+from collections.abc import Iterable
+
 from mvbench.records import Results
 
 
@@ -9,6 +11,11 @@ def rounded(value: float | None, digits: int) -> str:
 
 def counted(number: float, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:g} {noun}s"
+
+
+def listed(names: Iterable[str]) -> str:
+    *first, last = list(dict.fromkeys(names)) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def p_value(p: float | None) -> str:

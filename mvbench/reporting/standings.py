@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from mvbench.records import Results, Series
 from mvbench.reporting.pairs import PairedComparison
-from mvbench.reporting.partitions import always_degenerate
 from mvbench.reporting.scores import Score, SettingScores, same_draws, scores_of
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, holm
 
-OTHER_DATA = "the methods in this setting ran on different data or masks; run them again together"
+_UNPAIRED = "the methods in this setting ran on different data or masks; run them again together"
 
 
 def scores_by_setting(results: Results, metrics: Sequence[str]) -> dict[str, list[SettingScores]]:
@@ -31,9 +30,9 @@ def _decide_standings(scores: SettingScores) -> None:
     scored = [score for score in scores if score.by_repeat]
     if not same_draws(scored):
         for score in scored:
-            score.notes.append(f"not ranked: {OTHER_DATA}")
+            score.notes.append(f"not ranked: {_UNPAIRED}")
         return
-    ranked = [s for s in scored if s.whole and s.fair and not always_degenerate(s.series)]
+    ranked = [score for score in scored if score.rankable]
     if not ranked or len(scored) < 2:
         return
     if max(len(score.by_repeat) for score in ranked) >= MIN_PAIRS:

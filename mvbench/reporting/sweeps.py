@@ -1,7 +1,7 @@
 """Settings that differ in one thing, the rate or the views: a table's block, a figure's lines."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,12 +23,18 @@ class Sweep:
     def title(self) -> str:
         return f"{self.dataset}; {self.conditions}"
 
+    def heading(self, x: float | None) -> str:
+        return "-" if x is None else f"{x:g}V" if self.axis == "views" else f"{x:g}"
+
     def by_method(self) -> dict[str, dict[float | None, Score]]:
         rows: dict[str, dict[float | None, Score]] = defaultdict(dict)
         for x, scores in self.fields.items():
             for score in scores:
                 rows[score.method.title][x] = score
         return rows
+
+
+Block = dict[str, Sweep]  # one dataset, by metric
 
 
 def sweeps(fields: Sequence[SettingScores], axis: Axis) -> list[Sweep]:
@@ -48,6 +54,21 @@ def sweeps(fields: Sequence[SettingScores], axis: Axis) -> list[Sweep]:
             name = _dataset(last, of_dataset[last.dataset_title], axis, len(chains) > 1)
             found.append(Sweep(axis, name, conditions(last, axis), chain))
     return found
+
+
+def blocks_by_conditions(fields: dict[str, list[SettingScores]]) -> Iterator[list[Block]]:
+    """The blocks that can share a table, as they were run under the same conditions."""
+    alike: dict[str, dict[str, list[SettingScores]]] = defaultdict(lambda: defaultdict(list))
+    for metric, settings in fields.items():
+        for scores in settings:
+            alike[conditions(scores[0].setting, "rate")][metric].append(scores)
+    for by_metric in alike.values():
+        axis = natural_axis(next(iter(by_metric.values())))
+        tables: dict[str, dict[str, Block]] = defaultdict(lambda: defaultdict(dict))
+        for metric, settings in by_metric.items():
+            for sweep in sweeps(settings, axis):
+                tables[sweep.conditions][sweep.dataset][metric] = sweep
+        yield from (list(blocks.values()) for blocks in tables.values())
 
 
 def natural_axis(fields: Sequence[SettingScores]) -> Axis:

@@ -157,8 +157,8 @@ def sentence(tested: SafenessTest, with_objections: bool = True) -> str:
             "makes a false verdict likelier; --max-repeats allows for that."
         )
     if tested.metric != RISK and tested.margin > series.original_margin:
-        first = tested.unit.factor * series.original_margin
-        parts.append(f"The margin was widened from {first:g} after the first run.")
+        first = tested.unit.amount(series.original_margin)
+        parts.append(f"The margin was widened from {first} after the first run.")
     return " ".join(dict.fromkeys(filter(None, parts)))
 
 

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+import scipy  # its `stats` takes a second to load, which happens on first use
+from scipy import special
 
 from mvbench.stats.sequential import anytime_critical_t, anytime_p
 
@@ -171,7 +172,7 @@ def _wilcoxon_above_zero(differences: Sequence[float]) -> float:
     d = np.round(differences, 12)
     d = d[d != 0]
     if len(d) > 50:
-        return float(stats.wilcoxon(d, alternative="greater").pvalue)
+        return float(scipy.stats.wilcoxon(d, alternative="greater").pvalue)
     # With ties SciPy enumerates all 2^n signs, which takes seconds; convolving takes microseconds.
     sizes, ordered = abs(d), np.sort(abs(d))
     doubled_ranks = ordered.searchsorted(sizes) + ordered.searchsorted(sizes, "right") + 1

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+import scipy
 
-from mvbench.stats.paired import ALPHA
+from mvbench.stats.paired import ALPHA, MIN_PAIRS
+
+RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -21,20 +23,47 @@ class RankTest:
 
 def rank_test(scores: Sequence[Sequence[float]] | np.ndarray) -> RankTest:
     """`scores` has shape (datasets, methods), both 2 or more, and higher is better."""
-    ranks = stats.rankdata(-np.round(scores, 12), axis=1)
+    ranks = _ranks(np.asarray(scores))
     n, k = ranks.shape
     centred = ranks - (k + 1) / 2
     # SciPy's own function refuses two methods, and gives NaN when everything ties.
     spread = float((centred**2).sum())
     statistic = (k - 1) * float((centred.sum(axis=0) ** 2).sum()) / spread if spread else 0.0
-    q = float(stats.studentized_range.ppf(1 - ALPHA, k, np.inf)) / math.sqrt(2)
+    q = float(scipy.stats.studentized_range.ppf(1 - ALPHA, k, np.inf)) / math.sqrt(2)
     return RankTest(
         n_datasets=n,
         mean_ranks=ranks.mean(axis=0).tolist(),
         statistic=statistic,
-        p=float(stats.chi2.sf(statistic, k - 1)),
+        p=float(scipy.stats.chi2.sf(statistic, k - 1)),
         critical_difference=q * math.sqrt(k * (k + 1) / (6 * n)),
     )
+
+
+def mean_ranks(scores: np.ndarray) -> np.ndarray:
+    """`scores` has shape (..., datasets, methods), and higher is better."""
+    return _ranks(scores).mean(axis=-2)
+
+
+def rank_intervals(scores: np.ndarray) -> list[tuple[float | None, float | None]]:
+    """95% of each method's mean rank, when the repeats are resampled for all methods alike.
+
+    `scores` has shape (methods, datasets, repeats). Too few repeats give no interval.
+    """
+    n_methods, _, n_repeats = scores.shape
+    if n_repeats < MIN_PAIRS:
+        return [(None, None)] * n_methods
+    weights = np.random.RandomState(0).multinomial(
+        n_repeats, [1 / n_repeats] * n_repeats, RESAMPLES
+    )
+    ranks = mean_ranks((scores @ weights.T / n_repeats).T)
+    return list(zip(*np.quantile(ranks, [ALPHA / 2, 1 - ALPHA / 2], axis=0).tolist(), strict=True))
+
+
+def _ranks(scores: np.ndarray) -> np.ndarray:
+    """Along the last axis; 1 for the highest, and ties share their ranks."""
+    scores = np.round(scores, 12)
+    own, others = scores[..., :, None], scores[..., None, :]
+    return (others > own).sum(axis=-1) + ((others == own).sum(axis=-1) + 1) / 2
 
 
 def indistinct_spans(test: RankTest) -> list[tuple[float, float]]:

@@ -30,7 +30,8 @@ def _matrix(file: Path, prefix: str) -> Iterator[Environment]:
     try:
         data = tomllib.loads(file.read_text("utf-8-sig"))
         name, datasets = str(data.get("name", file.stem)), _names(data["datasets"])
-        methods = _names(data["methods"])
+        listed = data["methods"]
+        methods = _names([listed] if isinstance(listed, Mapping) else listed)
     except (OSError, ValueError, KeyError, TypeError):
         # A broken file must not stop the others; mvbench itself says what is wrong with it.
         yield Environment(

@@ -16,9 +16,11 @@ import requests
 from mvbench.errors import InputError
 from mvbench.storage.location import check_is_sqlite, redacted, require_created, sqlite_path
 from mvbench.storage.relocation import relocate_artifacts
-from mvbench.ui.views import MODE, first_address
+from mvbench.ui.views import INDEX, first_address
 
 HOST = "127.0.0.1"  # the UI has no login, and whoever reaches it can delete runs
+
+_USUAL_PORTS = range(5000, 5100)
 
 _ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -37,7 +39,7 @@ def started(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
         with suppress(InputError):  # a store that cannot be written can still be shown
             relocate_artifacts(uri)
     _check_free(port)
-    options = ["--host", HOST, "--port", str(port), "--workers", "1"]
+    options = ["--host", HOST, "--port", str(port), "--workers", "1", "--app-name", "mvbench"]
     # In the environment, credentials do not show in the list of processes.
     environment = {**os.environ, **_ENVIRONMENT, "MLFLOW_BACKEND_STORE_URI": uri}
     environment["PATH"] = _path_without_docker()
@@ -64,8 +66,13 @@ def started(uri: str, port: int) -> Iterator[subprocess.Popen[bytes]]:
             _stop(process)
 
 
+def free_port() -> int:
+    """On macOS, AirPlay has the first."""
+    return next((port for port in _USUAL_PORTS if not _obstacle(port)), _USUAL_PORTS[0])
+
+
 def home_page(port: int) -> str:
-    return f"http://{HOST}:{port}/#/experiments?{MODE}"
+    return f"http://{HOST}:{port}/{INDEX}"
 
 
 def first_pages(port: int) -> dict[str, str]:
@@ -93,13 +100,17 @@ def _path_without_docker() -> str:
 
 
 def _check_free(port: int) -> None:
+    if cause := _obstacle(port):
+        raise InputError(f"Cannot serve on {HOST}:{port}: {cause}. Choose another --port.")
+
+
+def _obstacle(port: int) -> str:
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise InputError(
-            f"Cannot serve on {HOST}:{port}: {cause}. Choose another --port."
-        ) from None
+        return os.strerror(error.errno or 0)
+    # macOS grants one address of a port on which another program has them all.
+    return "Another program answers there" if _answers(port) else ""
 
 
 def _answers(port: int) -> bool:

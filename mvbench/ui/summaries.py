@@ -4,15 +4,21 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
-from mvbench.records import Results, Series, assignments
+from mvbench.records import COMPLETE_ONLY, Results, Series, assignments
+from mvbench.reporting.figures.colours import colour
 from mvbench.reporting.means import caveats, counts, moments
-from mvbench.reporting.safeness import Claims, by_claim, safeness_tests
+from mvbench.reporting.safeness import Claims, SafenessTest, by_claim, safeness_tests
 from mvbench.reporting.samples import incomplete_share, labelled_in_words
+from mvbench.reporting.units import unit_of
 from mvbench.reporting.verdict_text import also_unsafe, beside, sentence
-from mvbench.storage.encoding import NOTE, markdown_text
+from mvbench.stats.paired import sample_std
+from mvbench.storage.encoding import NOTE, ROUNDED, series_params
 from mvbench.storage.store import Store
-from mvbench.ui.overview import Curve, Overview
-from mvbench.ui.views import BY_RATE
+from mvbench.ui.attached_report import state_of
+from mvbench.ui.curves import curves_of, on_all_samples
+from mvbench.ui.descriptions import markdown_text
+from mvbench.ui.overview import Overview
+from mvbench.ui.views import COLOUR, URGENCY, Contents
 
 _LOGGED = ("n_pairs", "mean_diff", "ci_low", "ci_high", "p_safe", "p_unsafe", "loss_share_bound")
 _QUESTIONS = {"incomplete": "Learning from incomplete samples", "views": "Adding the last view"}
@@ -24,7 +30,9 @@ def log_summaries(
     """`results` are those that the store last read, as shown. `report` is a folder to attach."""
     overview = Overview(store)
     if report is not None:
-        overview.attach_report(report)
+        overview.attach_report(report, state_of(results))
+    else:
+        overview.check_report(state_of(results))
     if description:
         overview.describe(description)
     by_series: dict[str, Claims] = defaultdict(list)
@@ -33,16 +41,28 @@ def log_summaries(
     for series in results.series:
         found = by_series[series.key]
         store.summarise(series, _figures(series, found), _tags(series, found))
-    overview.show_curves(_curves(results.series))
-    metrics = dict.fromkeys(name for series in results.series for name in series.metrics)
-    claims = dict.fromkeys(claim for series in results.series for claim in series.claims)
-    outdated = any(series.warnings for series in results.series)
-    overview.write_saved_views(list(metrics), list(claims), outdated)
+    overview.show_curves(curves_of(results.series))
+    overview.write_saved_views(_contents(results.series))
+
+
+def _contents(all_series: list[Series]) -> Contents:
+    params = [series_params(series) for series in all_series]
+    names = ["dataset", "rate", "views", "view_names", "protocol", "holdout", "seed"]
+    varying = [name for name in names if len({each[name] for each in params}) > 1]
+    return Contents(
+        list(dict.fromkeys(name for series in all_series for name in series.metrics)),
+        list(dict.fromkeys(claim for series in all_series for claim in series.claims)),
+        list(dict.fromkeys([*names[:2], *varying])),
+        any(series.warnings for series in all_series),
+    )
 
 
 def _figures(series: Series, found: Claims) -> dict[str, float]:
     figures = moments(series.full, series.metrics) | counts(series.full)
     figures["missing_samples"] = incomplete_share(series)
+    for name, values in _complete_only(series).items():
+        figures[f"{COMPLETE_ONLY}/{name}_mean"] = fmean(values)
+        figures[f"{COMPLETE_ONLY}/{name}_std"] = sample_std(values)
     for comparison in (comparison for tested, _ in found for comparison in tested.comparisons):
         logged = {name: getattr(comparison.test, name) for name in _LOGGED}
         logged["mean"], logged["mean_against"] = comparison.means
@@ -50,19 +70,64 @@ def _figures(series: Series, found: Claims) -> dict[str, float]:
     return {name: value for name, value in figures.items() if value is not None}
 
 
+def _complete_only(series: Series) -> dict[str, list[float]]:
+    metrics = series.metrics if COMPLETE_ONLY in series.arms else {}
+    return {m: values for m in metrics if (values := on_all_samples(series, COMPLETE_ONLY, m))}
+
+
+def _rounded(series: Series) -> dict[str, str]:
+    """MLflow shows a metric with all its digits."""
+    scores = {ROUNDED + name: (name, series.full.values(name)) for name in series.metrics}
+    scores |= {f"{COMPLETE_ONLY}.{m}": (m, values) for m, values in _complete_only(series).items()}
+    return {
+        tag: unit_of(series, name).mean_and_std(
+            fmean(values) if values else None, sample_std(values)
+        )
+        for tag, (name, values) in scores.items()
+    }
+
+
+def _verdict_tags(tested: SafenessTest, others: list[SafenessTest]) -> dict[str, str]:
+    also, figure = also_unsafe(others)[:1000], tested.unit.figure
+    means = [each.means for each in tested.comparisons if each.repeats]
+    theirs = " and ".join(figure(other) for _, other in means)
+    finding: str = tested.verdict
+    if also and tested.verdict != "unsafe":
+        finding += f", but unsafe on {also}"
+    tags = {
+        "verdict": tested.verdict,
+        "verdict_holm": tested.verdict_holm,
+        "also_unsafe": also,
+        "finding": finding,
+        "scores": f"{figure(means[0][0])} against {theirs}" if means else "-",
+    }
+    return {f"{name}.{tested.claim}": text for name, text in tags.items()}
+
+
+def _urgency(tested: SafenessTest, others: list[SafenessTest]) -> int:
+    if tested.verdict == "unsafe":
+        return 1
+    return 2 if also_unsafe(others) else 4 if tested.verdict == "safe" else 3
+
+
 def _tags(series: Series, found: Claims) -> dict[str, str]:
     """The run's description says in words what its tags and metrics say."""
     method, paragraphs = series.method, []
-    tags = {"outdated": "; ".join(series.warnings)[:1000]}
+    tags = {"outdated": "; ".join(series.warnings)[:1000]} | _rounded(series)
+    tags[COLOUR] = colour(method.number)
+    if found:
+        tags[URGENCY] = str(min(_urgency(*each) for each in found))
     for tested, others in found:
-        tags[f"verdict.{tested.claim}"] = tested.verdict
-        tags[f"verdict_holm.{tested.claim}"] = tested.verdict_holm
-        tags[f"also_unsafe.{tested.claim}"] = also_unsafe(others)[:1000]
+        tags |= _verdict_tags(tested, others)
         why = markdown_text(f"{beside(tested, others)} {sentence(tested)}")
         paragraphs.append(f"**{_QUESTIONS[tested.claim]}: {tested.verdict}.** {why}")
     if method.pick and method.grid:
         tags["picked"] = assignments(method.grid)
         paragraphs.append(markdown_text(f"The best setting by {method.pick}: {tags['picked']}."))
+    if tuning := method.tuning:
+        searched = f"{tuning.budget} by {tuning.criterion}, over {assignments(tuning.space)}"
+        where = "Each cell's run has its choice as parameters, and its trials in trials.csv."
+        paragraphs.append(f"**Tuned:** {markdown_text(searched)}. {where}")
     if method.oracle:
         paragraphs.append("**Oracle:** these figures were chosen with the true labels.")
     if method.imported:
@@ -74,27 +139,3 @@ def _tags(series: Series, found: Claims) -> dict[str, str]:
     if notes := caveats(series):
         paragraphs.append(markdown_text(f"Note: {'; '.join(notes)}"))
     return tags | {NOTE: "\n\n".join(paragraphs)}
-
-
-def _curves(all_series: list[Series]) -> list[Curve]:
-    """A step must be a whole number, so it is the rate in percent."""
-    lines: dict[tuple[str, str], dict[int, Series]] = defaultdict(dict)
-    for series in all_series:
-        setting = series.setting
-        if setting.rate is not None and series.full.finished:
-            others = setting.model_copy(update={"rate": None}).key
-            lines[others, series.method.title].setdefault(round(100 * setting.rate), series)
-    long_enough = [line for line in lines.values() if len(line) > 1]
-    return [_curve(line, number) for number, line in enumerate(long_enough)]
-
-
-def _curve(line: dict[int, Series], number: int) -> Curve:
-    from mvbench.reporting.figures.style import look  # late, as it loads Matplotlib
-
-    points = [
-        (name + BY_RATE, fmean(values), step)
-        for step, series in sorted(line.items())
-        for name in series.metrics
-        if (values := series.full.values(name))
-    ]
-    return Curve(line[max(line)], points, look(number)["color"])

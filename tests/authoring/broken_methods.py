@@ -290,4 +290,4 @@ class NeedsCompleteSamples(Sound):
 
 
 class NeedsAsDict(Sound):
-    needs = {"complete": True}  # noqa: RUF012
+    needs = {"complete": True}

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tomllib
 import venv
 from dataclasses import fields
 from pathlib import Path
@@ -15,18 +14,12 @@ from pathlib import Path
 import pytest
 
 import mvbench
+from manual import blocks
 from mvbench.authoring.checks import CHECKS
-from mvbench.experiment.spec import Experiment
-from mvbench.methods.resolving import resolve_method
 from mvbench.plugins.catalog import KINDS
 
 ROOT = Path(__file__).parents[2]
 OFFLINE = "--no-index --no-deps --no-build-isolation --disable-pip-version-check"
-
-
-def blocks(page):
-    text = (ROOT / "docs" / page).read_text("utf-8")
-    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -59,24 +52,30 @@ def shell(tmp_path_factory):
     return run
 
 
-def follow(page, shell):
-    """Write each block that starts with its path, and run each command. Returns their output."""
-    output = {}
-    for language, text in blocks(page):
+def follow(found, shell):
+    """Write each block that starts with its path, run each command, and hold it to its output."""
+    output = ""
+    for language, text in found:
         if language == "bash":
-            output |= {" ".join(line.split()[:2]): shell(line) for line in text.splitlines()}
-        elif language == "python" or text.startswith("# "):
+            output = "".join(map(shell, text.splitlines()))
+        elif language == "text":
+            printed = without_figures(output)
+            shown = [line for line in text.splitlines() if line != "..."]
+            assert [line for line in shown if without_figures(line) not in printed] == [], output
+        else:
             path = Path(text.splitlines()[0].removeprefix("# "))
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
-    return output
 
 
-def test_the_tutorial_leads_from_nothing_to_a_comparison_and_a_verdict(workdir, shell, cli):
-    output = follow("tutorial.md", shell)
-    assert "mvbench-my-idea 0.1.0" in output["mvbench list"]
-    assert "10 passed" in output["mvbench check"]
-    assert all(name in output["mvbench compare"] for name in ("my-idea", "kmeans", "cca"))
+def without_figures(line):
+    """They, verdicts and footnotes depend on the processor, and line breaks on the terminal."""
+    line = re.sub(r"(?<=\d) \([a-z]\)", "", line)  # a time from another machine
+    return " ".join(re.sub(r"[-+]?\d[\d.]*|--+|better|worse|inconclusive", "0", line).split())
+
+
+def test_the_tutorial_leads_from_nothing_to_a_verdict_and_a_rank(workdir, shell, cli):
+    follow(blocks("tutorial.md"), shell)
     verdicts = json.loads(cli("safeness", "first", "--format", "json").stdout)
     mine = [row for row in verdicts if row["method"] == "my-idea"]
     assert {(row["n_pairs"], row["params"]["n_neighbours"]) for row in mine} == {(5, 5)}
@@ -101,7 +100,7 @@ def test_the_references_examples_form_a_plugin_that_runs_beside_broken_ones(work
     for name, text in broken.items():
         Path(f"{name}.py").write_text(text)
 
-    follow("plugins.md", shell)
+    follow(blocks("plugins.md", "## Registering", "## Porting"), shell)
     rows = json.loads(cli("results", "flowers", "--format", "json").stdout)
     assert [(row["status"], row["vi"] > 0) for row in rows] == [("finished", True)] * 2
     reported = re.findall(r"Problem in plugin '(\w+)'", shell("mvbench list methods 2>&1"))
@@ -109,18 +108,9 @@ def test_the_references_examples_form_a_plugin_that_runs_beside_broken_ones(work
 
 
 def test_the_wrapped_script_finds_the_clusters(workdir, shell, cli):
-    follow("command.md", shell)
+    follow(blocks("plugins.md", "## Another environment"), shell)
     (row,) = json.loads(cli("results", "default", "--format", "json").stdout)
     assert row["acc"] > 0.9
-
-
-def test_the_matlab_experiment_has_valid_parameters(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("published_method.m").touch()
-    settings = tomllib.loads(dict(blocks("command.md"))["toml"])
-    settings["methods"][0]["params"]["command"][0] = sys.executable
-    experiment = Experiment.checked(settings)
-    assert resolve_method(experiment.methods[0]).record.name == "published"
 
 
 def test_the_reference_names_every_check_field_and_attribute_that_the_harness_reads():

@@ -1,10 +1,12 @@
 """From `--diagnostics` to the figures, through a real store."""
 
+import io
 import re
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mvbench
@@ -12,8 +14,9 @@ from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
 from mvbench.records import FULL, Results, Run
 from mvbench.reporting.diagnostics import diagnostic_figures
-from mvbench.reporting.diagnostics.sensitivity import sensitivity_map, two_parameter_grids
+from mvbench.reporting.diagnostics.sensitivity import sensitivity_map
 from mvbench.reporting.figures.style import rendered
+from mvbench.reporting.grids import grids_of
 from mvbench.storage.store import Store
 
 FILE = Path(__file__).with_name("snapshot_methods.py")
@@ -80,7 +83,7 @@ def scored(grid, accuracy):
 def test_the_map_puts_each_mean_in_its_place_and_marks_what_is_missing():
     table = {(10, "$x$"): (0.1, 0.3), (10, "y"): (0.5, None), (2, "$x$"): (0.7, 0.7)}
     grid = {"a": [10, 2], "b": ["$x$", "y"]}
-    (found,) = two_parameter_grids(scored(grid, lambda r, a, b: table.get((a, b), [None] * 2)[r]))
+    (found,) = grids_of(scored(grid, lambda r, a, b: table.get((a, b), [None] * 2)[r]), 2)
     panel = sensitivity_map(found).axes[0]
     assert [tick.get_text() for tick in panel.get_yticklabels()] == ["2", "10"]
     np.testing.assert_allclose(panel.images[0].get_array().filled(-1), [[70, -1], [20, 50]])
@@ -96,4 +99,21 @@ def test_the_map_puts_each_mean_in_its_place_and_marks_what_is_missing():
     ],
 )
 def test_a_map_needs_exactly_two_parameters_that_vary(grid, n_maps):
-    assert len(two_parameter_grids(scored(grid, lambda *_, **__: 0.5))) == n_maps
+    assert len(grids_of(scored(grid, lambda *_, **__: 0.5), 2)) == n_maps
+
+
+def test_a_method_with_transform_keeps_its_embedding_and_gets_a_map(workdir):
+    data = {"datasets": "synthetic", "set": {"synthetic": {"n_samples": 60}}, "rates": 0.5}
+    mvbench.run(**data, methods=["cca", "kmeans"], repeats=1, diagnostics=True, debug=True)
+    store = Store("default")
+    found = store.read()
+    assert [bool(series.diagnostics) for series in found.series] == [True, False]
+    kept = pd.read_csv(
+        io.StringIO(store.artifact(found.runs[found.series[0].diagnostics], "embedding.csv"))
+    )
+    whole = mvbench.load_dataset("synthetic", n_samples=60)
+    assert kept.row.tolist() == list(range(60))
+    points = kept.filter(regex="^x").to_numpy()
+    distances = np.linalg.norm(points[:, None] - points, axis=2) + np.diag([np.inf] * 60)
+    assert (whole.classes[distances.argmin(axis=1)] == whole.classes).mean() > 0.8
+    assert list(diagnostic_figures(store, found)) == ["tsne-cca-synthetic-50"]

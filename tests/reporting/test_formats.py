@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mvbench import InputError
-from mvbench.reporting import files
+from mvbench.reporting import files, folders
 from mvbench.reporting.comparison import comparison_document
 from mvbench.reporting.formats.bibtex import entry
 from mvbench.reporting.formats.tex_text import tex
@@ -47,7 +47,7 @@ def test_the_latex_and_bibtex_compile(odd, tmp_path):
         assert result.returncode == 0, result.stdout[-2000:]
         assert "Warning--" not in result.stdout
 
-    files.save(files.files(report_document(odd)), tmp_path)
+    folders.save(files.files(report_document(odd)), tmp_path)
     (tmp_path / "pairs.tex").write_text(files.render(comparison_document(odd, NAMES[0]), "latex"))
     every_character = tex("".join(map(chr, range(0x400))))
     (tmp_path / "paper.tex").write_text(
@@ -153,9 +153,9 @@ def test_a_forest_row_shows_the_comparison_that_decides(made):
 
 
 def test_only_our_own_files_are_overwritten(tmp_path):
-    files.save({"report.bib": b"1"}, tmp_path)
-    files.save({"report.bib": b"2"}, tmp_path)
+    folders.save({"report.bib": b"1"}, tmp_path)
+    folders.save({"report.bib": b"2"}, tmp_path)
     (tmp_path / "report.tex").write_text("my paper")
     with pytest.raises(InputError, match=r"report\.tex was not written by mvbench"):
-        files.save({"report.bib": b"3", "report.tex": b"3"}, tmp_path)
+        folders.save({"report.bib": b"3", "report.tex": b"3"}, tmp_path)
     assert [(tmp_path / f"report.{x}").read_text() for x in ("bib", "tex")] == ["2", "my paper"]

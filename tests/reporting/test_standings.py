@@ -98,7 +98,7 @@ def test_of_a_grid_only_the_default_and_a_pick_without_labels_are_ranked(made):
         made.add("rival", BASE + 0.05 + WOBBLE, dataset=dataset)
     document = report_document(made)
     assert [row["acc_standing"] for row in document.rows[:3]] == ["worse", "unranked", "best"]
-    assert [row[0].text for row in document.tables[-1].rows] == ["rival", "tuned [k=1]"]
+    assert [row[0].text for row in document.tables[-2].rows] == ["rival", "tuned [k=1]"]
     compared = comparison_document(made, "tuned [k=2]")
     assert not compared.more_rows["ranks"]
     assert "one point of a grid" in compared.rows[0]["note"]
@@ -167,7 +167,7 @@ def test_rates_are_columns_and_seeds_are_tables(made):
     made.add("a", [0.1], rate=0.1)
     made.add("a", [0.9], rate=0.3, dataset="e")
     made.add("a", [0.7], rate=0.3, seed=1)
-    first, second = report_document(made).tables
+    first, second, _costs = report_document(made).tables
     assert first.flat_header == ["dataset", "method", "acc 0.1", "acc 0.3"]
     assert texts(first) == [["d", "a", "10.00", "30.00"], ["e", "a", "-", "90.00"]]
     assert (texts(second), "seed 1" in second.title) == ([["d", "a", "70.00"]], True)
@@ -176,7 +176,7 @@ def test_rates_are_columns_and_seeds_are_tables(made):
 def test_views_are_columns_only_where_one_selection_holds_the_other(made):
     for views, score in (("uv", 0.2), ("uvw", 0.3), ("uw", 0.4)):
         made.add("a", [score], view_names=tuple(views), rate=None, protocol="none")
-    (table,) = report_document(made).tables
+    table, _costs = report_document(made).tables
     assert table.header[2:] == ["2V", "3V"]
     assert texts(table) == [["d (u, v, w)", "a", "20.00", "30.00"], ["d (u, w)", "a", "40.00", "-"]]
 
@@ -185,6 +185,7 @@ def test_long_tables_lose_no_row(made):
     for number in range(100):
         made.add(f"m{number}", [0.5])
     tables = report_document(made).tables
+    tables = [table for table in tables if table.n_labels == 2]
     assert len(tables) == 3
     assert [row[1] for table in tables for row in texts(table)] == [f"m{n}" for n in range(100)]
 
@@ -197,7 +198,9 @@ def test_an_empty_or_unfinished_experiment_says_so(made, format):
     unfinished = report_document(made)
     for document, words in ((empty, "holds no runs"), (unfinished, "14 of 15 cells have not run")):
         assert words in document.warnings[0]
-        assert (words in render(document, format)) == (format not in ("csv", "json", "bibtex"))
+        assert (words in render(document, format)) == (
+            format not in ("csv", "json", "bibtex", "protocol")
+        )
 
 
 def add_bdgp(made, **changes):
@@ -213,7 +216,8 @@ def test_published_figures_follow_our_row_and_take_no_bold(made):
         ["", "bsv (oracle, published)", "44.49 ± 0.59"],
     ]
     assert "**" not in render(document, "markdown")
-    assert (document.rows[-1]["variant"], document.rows[-1]["acc_mean"]) == ("published", 0.9529)
+    (theirs,) = [row for row in document.rows if row["label"] == "dsimvc (published)"]
+    assert (theirs["variant"], theirs["acc_mean"]) == ("published", 0.9529)
     assert "ICML" in render(document, "bibtex")
     assert len(report_document(made).rows) == 1
 
@@ -240,6 +244,23 @@ def test_published_figures_need_the_papers_setting(made, change):
     assert "No published figure" in document.warnings[0]
 
 
+def test_a_published_row_names_its_own_source_and_doubt(made):
+    add_bdgp(made)
+    (row,) = [
+        row for row in report_document(made, published=True).rows if row["method"] == "divide"
+    ]
+    assert row["acc_mean"] == 0.5712
+    assert row["note"].startswith("from DIMVC-HIA, AAAI 2026")
+    assert "doubt: its rule for hiding views is unclear; suspect" in row["note"]
+
+
+@pytest.mark.parametrize(("names", "n_rows"), [(("kar", "fou"), 4), (("pix", "fou"), 0)])
+def test_figures_on_some_views_need_those_views(made, names, n_rows):
+    citation = catalog().get(DatasetEntry, "digit").citation
+    add_bdgp(made, dataset="digit", citation=citation, view_names=names, n_clusters=10)
+    assert len(report_document(made, published=True).rows) == 1 + n_rows
+
+
 def test_the_published_file_covers_its_experiment():
     import tomllib
 
@@ -263,3 +284,10 @@ def test_a_broken_published_file_is_explained(tmp_path, text):
     (tmp_path / "p.csv").write_text(text)
     with pytest.raises(InputError, match=r"p\.csv"):
         read_published(tmp_path / "p.csv")
+
+
+def test_losing_to_an_oracle_is_no_disagreement_with_the_report(made):
+    made.add("fair", BASE)
+    made.add("peeks", BASE + 0.1 + WOBBLE, method={"oracle": True})
+    (row,) = comparison_document(made, "fair").rows
+    assert (row["verdict"], row["note"]) == ("worse", "")

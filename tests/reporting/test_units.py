@@ -3,8 +3,8 @@
 import pytest
 
 import mvbench
-from mvbench.api import read_results
 from mvbench.reporting.report import report_document
+from mvbench.steps import read_results
 
 METRICS = """
 def undefined(Xs, predicted):

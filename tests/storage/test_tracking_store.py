@@ -12,8 +12,9 @@ from hypothesis import given, strategies
 from mvbench import InputError
 from mvbench.records import Run
 from mvbench.storage import runs
-from mvbench.storage.encoding import NOTE, cell_points, markdown_text
+from mvbench.storage.encoding import NOTE, cell_points
 from mvbench.storage.store import Store
+from mvbench.ui.descriptions import markdown_text
 from mvbench.ui.summaries import log_summaries
 
 
@@ -30,7 +31,7 @@ def curve(store, method):
 def test_runs_are_named_and_found_by_what_they_are(fill):
     store = fill(safeness=True, repeats=1, description="My words")
     kinds = Counter(run.data.tags["kind"] for run in search(store))
-    assert kinds == {"cell": 8, "summary": 4, "curve": 2}
+    assert kinds == {"cell": 8, "summary": 4, "curve": 2, "comparison-curve": 2}
     what = "params.dataset = 'synthetic' and params.method = 'harmed' and params.rate = '0.6'"
     (cell,) = search(store, f"{what} and params.variant = 'complete-only'")
     assert cell.info.run_name == "harmed complete-only: synthetic, 3 views, samples 0.6, repeat 0"
@@ -43,7 +44,7 @@ def test_runs_are_named_and_found_by_what_they_are(fill):
 
     tags = store.runs.client.get_experiment(store.runs.experiment_id).tags
     assert "My words" in tags[NOTE]
-    for view, n_runs in {"verdicts": 4, "means": 4, "curves": 2, "cells": 8}.items():
+    for view, n_runs in {"verdicts": 4, "means": 4, "curves": 4, "cells": 8}.items():
         assert f"viewStateShareKey={view}" in tags[NOTE]
         state = json.loads(json.loads(tags[f"mlflow.sharedViewState.{view}"])["state"])
         assert len(search(store, state["searchFilter"])) == n_runs

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from mvbench.ui.summaries import log_summaries
+import mvbench
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PATIENCE_MS = 240_000
@@ -59,15 +59,13 @@ def browser_page(playwright, origin):
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS, timeout=PATIENCE_MS)
         context = browser.new_context(
-            viewport={"width": 1500, "height": 800},
+            viewport={"width": 1280, "height": 800},
             service_workers="block",
             reduced_motion="reduce",
         )
         context.set_default_timeout(PATIENCE_MS)
-        context.route(lambda url: not url.startswith(origin), lambda route: route.abort())
-        # As for a returning visitor: MLflow's assistant does not open over the table.
-        context.add_init_script(
-            "localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1'] = 'true'"
+        context.route(
+            lambda url: not url.startswith((origin, "file:")), lambda route: route.abort()
         )
         yield context.new_page()
         browser.close()
@@ -83,10 +81,9 @@ def test_a_sceptic_finds_the_answer(fill, workdir):
     playwright = pytest.importorskip("playwright.sync_api")
     expect = playwright.expect
     expect.set_options(timeout=PATIENCE_MS)
-    store = fill(safeness=True, repeats=5)
-    (workdir / "report").mkdir()
-    (workdir / "report" / "report.html").write_text("<h1>The attached report</h1>")
-    log_summaries(store, store.read(), workdir / "report")
+    fill(safeness=True, repeats=5)
+    mvbench.report("study", metrics="acc", output="report")
+    fill(safeness=True, repeats=6)
     port = free_port()
 
     with served(port) as link, browser_page(playwright, f"http://127.0.0.1:{port}/") as page:
@@ -95,13 +92,17 @@ def test_a_sceptic_finds_the_answer(fill, workdir):
             return page.locator(f"[role=gridcell][col-id='{key}']")
 
         page.goto(link)
-        expect(column("tags.`verdict.incomplete`")).to_have_text(["safe", "unsafe"] * 2)
+        expect(column("tags.`finding.incomplete`")).to_have_text(["unsafe"] * 2 + ["safe"] * 2)
+        scores = column("tags.`scores.incomplete`").last
+        expect(scores).to_have_text("90.25 against 90.25")
+        expect(scores).to_be_in_viewport(ratio=0.9)  # though MLflow's assistant has opened
+        page.set_viewport_size({"width": 2000, "height": 800})
 
         search = page.get_by_placeholder("metrics.rmse")
         search.fill("tags.kind = 'summary' and params.rate = '0.6'")
         search.press("Enter")
         expect(column("params.`rate`")).to_have_text(["0.6", "0.6"])
-        expect(column("params.`label`")).to_have_text(["steady", "harmed"])
+        expect(column("params.`label`")).to_have_text(["harmed", "steady"])
         search.blur()
 
         page.get_by_role("link", name="harmed: synthetic, 3 views, samples 0.6").click()
@@ -112,23 +113,38 @@ def test_a_sceptic_finds_the_answer(fill, workdir):
         expect(page.get_by_role("link", name="synthetic, 3 views")).to_have_count(2)
         page.locator(".ag-header-select-all:visible input").check()
         page.get_by_role("button", name="Compare", exact=True).click()
-        expect(page.get_by_role("row", name="method steady harmed")).to_be_visible()
+        expect(page.get_by_role("row", name="method harmed steady")).to_be_visible()
         metrics = page.get_by_role("grid")
         expect(metrics.first).to_contain_text("acc_mean")
-        expect(metrics.last).to_contain_text(re.compile(r"^0\.902\s*0\.602"))
+        expect(metrics.last).to_contain_text(re.compile(r"^0\.60\d*\s*0\.90"))
         page.go_back()
 
         follow(page, "Curves")
         chart = page.locator(".js-plotly-plot").first
-        expect(chart.locator(".scatterlayer .point")).to_have_count(4)
+        expect(chart.locator(".scatterlayer .point")).to_have_count(8)  # with complete-only
         lines = chart.evaluate("plot => plot.data.map(line => [...line.x, ...line.y])")
         # MLflow draws each line twice, once smoothed. Both must pass through the means.
         drawn = {tuple(round(value, 6) for value in line) for line in lines}
-        assert drawn == {(20, 60, 0.802, 0.602), (20, 60, 0.902, 0.902)}
+        assert drawn == {(20, 60, 0.8025, 0.6025), (20, 60, 0.9025, 0.9025)}
 
-        follow(page, "Report")
-        report = page.frame_locator("iframe").get_by_role("heading")
-        expect(report).to_have_text("The attached report")
+        report = page.get_by_role("link", name="Report (outdated)").evaluate("link => link.href")
+        follow(page, "Files")
+        frame = page.frame_locator("iframe")
+        frame.get_by_role("link", name="Sources").click()
+        expect(frame.get_by_role("heading", name="Sources")).to_be_in_viewport()
+
+        for width in (390, 768, 1440):
+            page.set_viewport_size({"width": width, "height": 800})
+            for address in (report, (workdir / "report" / "report.html").as_uri()):
+                page.goto(address)
+                expect(page.get_by_text("report is outdated")).to_have_count(int(address == report))
+                expect(page.get_by_role("cell", name="60.20")).to_be_in_viewport(ratio=1)
+                assert page.evaluate("document.documentElement.scrollWidth") == width
+                page.get_by_role("link", name="Sources").click()
+                expect(page.get_by_role("heading", name="Sources")).to_be_in_viewport()
+
+        page.goto(f"http://127.0.0.1:{port}/mvbench")
+        assert page.get_by_role("link", name="study").evaluate("link => link.href") == link
 
 
 def test_a_busy_port_and_a_file_that_is_no_store_are_refused(cli):

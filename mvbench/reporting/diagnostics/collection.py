@@ -6,9 +6,10 @@ from matplotlib.figure import Figure
 
 from mvbench.fitting.diagnosis import FILE, Diagnosis
 from mvbench.records import Results, Series
-from mvbench.reporting.diagnostics.sensitivity import sensitivity_map, two_parameter_grids
+from mvbench.reporting.diagnostics.sensitivity import sensitivity_map
 from mvbench.reporting.diagnostics.training import training_figures
 from mvbench.reporting.document import slug
+from mvbench.reporting.grids import grids_of
 from mvbench.storage.store import Store
 
 
@@ -29,5 +30,5 @@ def _figures(store: Store, results: Results) -> Iterator[tuple[str, Series, Figu
         if run and run.status == "finished" and (text := store.artifact(run, FILE)):
             drawn = training_figures(Diagnosis.model_validate_json(text), series.title)
             yield from ((kind, series, figure) for kind, figure in drawn.items())
-    for grid in two_parameter_grids(results):
+    for grid in grids_of(results, 2):
         yield "sensitivity", grid.points[0], sensitivity_map(grid)

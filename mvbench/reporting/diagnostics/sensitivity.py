@@ -1,47 +1,16 @@
 """The headline score over a grid of two parameters: Figure 4c of the DSIMVC paper."""
 
-from collections import defaultdict
-from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from mvbench.data.digests import digest
 from mvbench.plugins.parameters import as_text
-from mvbench.records import MethodRecord, Results, Series
 from mvbench.reporting.figures import style
+from mvbench.reporting.grids import ParameterGrid
 from mvbench.reporting.units import unit_of
 
 _LEAST_RANGE = 5  # points; on a narrower scale, a flat map would look sensitive
-
-
-@dataclass(frozen=True)
-class ParameterGrid:
-    """One method in one setting. `axes` gives the values of the two parameters, as text."""
-
-    points: list[Series]
-    axes: dict[str, list[str]]
-
-
-def two_parameter_grids(results: Results) -> list[ParameterGrid]:
-    """The grids in which exactly two parameters vary, and of which a cell has finished."""
-    families: dict[str, list[Series]] = defaultdict(list)
-    for series in results.series:
-        method = series.method
-        if method.grid and not method.pick:
-            rest = {name: v for name, v in method.params.items() if name not in method.grid}
-            family = digest(series.setting.key, method.name, method.fill, method.oracle, rest)
-            families[family + digest(sorted(method.grid))].append(series)
-    grids = []
-    for members in families.values():
-        points = [series.method.grid for series in members]
-        axes = {name: _ticks([point[name] for point in points]) for name in points[0]}
-        axes = {name: ticks for name, ticks in axes.items() if len(ticks) > 1}
-        if len(axes) == 2 and any(series.full.finished for series in members):
-            grids.append(ParameterGrid(members, axes))
-    return grids
 
 
 @style.styled()
@@ -74,22 +43,7 @@ def sensitivity_map(grid: ParameterGrid) -> Figure:
     panel.set(ylabel=style.literal(down), xlabel=style.literal(across))
     panel.spines[:].set_visible(False)
     figure.colorbar(image, label=style.literal(unit.axis(f"mean {metric}")))
-    title = f"{_without(series.method, list(grid.axes)).title}: {series.setting.title}"
-    figure.suptitle(style.literal(title, int(16 * width)))
+    figure.suptitle(style.literal(grid.title, int(16 * width)))
     if short.any():
         figure.supxlabel("* mean of fewer repeats than planned", fontsize=7)
     return figure
-
-
-def _without(method: MethodRecord, names: list[str]) -> MethodRecord:
-    update = {
-        "changed": [name for name in method.changed if name not in names],
-        "grid": {name: value for name, value in method.grid.items() if name not in names},
-    }
-    return method.model_copy(update=update)
-
-
-def _ticks(values: list[Any]) -> list[str]:
-    """Numbers in rising order, anything else in the order of the grid."""
-    numbers = all(isinstance(value, int | float) for value in values)
-    return list(dict.fromkeys(map(as_text, sorted(values) if numbers else values)))

@@ -5,11 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from mvbench.fitting.diagnosis import Diagnosis
+from mvbench.fitting.diagnosis import FINAL, Diagnosis
 from mvbench.reporting.figures import style
+from mvbench.reporting.figures.colours import GREY, PALETTE
 
 # Ten classes are common, and at this size a marker's shape hardly tells them apart.
-_CLASS_COLOURS = (*style.PALETTE, "#F0E442", "#882255", "#BBBBBB")
+_CLASS_COLOURS = (*PALETTE, "#F0E442", "#882255", "#BBBBBB")
 
 
 @style.styled()
@@ -75,7 +76,7 @@ def _weights(diagnosis: Diagnosis) -> Figure:
             share = 100 * np.histogram(weights[rows], bins)[0] / rows.sum()
             label = f"{name}: {rows.sum()} samples, mean {weights[rows].mean():.3f}"
             dashes = ("-", "--", ":")[number]
-            panel.stairs(share, bins, label=label, color=style.PALETTE[number], linestyle=dashes)
+            panel.stairs(share, bins, label=label, color=PALETTE[number], linestyle=dashes)
     panel.set(xlabel="final weight g", ylabel="share of the group (%)")
     panel.ticklabel_format(useOffset=False)
     panel.xaxis.set_major_locator(MaxNLocator(5))
@@ -84,18 +85,21 @@ def _weights(diagnosis: Diagnosis) -> Figure:
 
 
 def _maps(diagnosis: Diagnosis) -> Figure:
-    figure, panels = style.new_figure(1, len(diagnosis.maps), width=style.PAGE_WIDTH, height=2.1)
+    size = (style.PAGE_WIDTH, 2.1) if len(diagnosis.maps) > 1 else (style.COLUMN_WIDTH, 3.3)
+    figure, panels = style.new_figure(1, len(diagnosis.maps), width=size[0], height=size[1])
     classes = np.array(diagnosis.map_classes)
     for panel, (step, places) in zip(panels, diagnosis.maps.items(), strict=True):
         points = np.array(places)
         for label in np.unique(classes).tolist():
-            colour = _CLASS_COLOURS[label % len(_CLASS_COLOURS)] if label >= 0 else style.GREY
+            colour = _CLASS_COLOURS[label % len(_CLASS_COLOURS)] if label >= 0 else GREY
             x, y = points[classes == label].T
             panel.scatter(x, y, s=4, linewidths=0, color=colour, marker=style.look(label)["marker"])
-        panel.set(title=f"iteration {step}", xticks=[], yticks=[], box_aspect=1)
-        panel.spines[:].set(visible=True, color=style.GREY)
+        title = "" if step == FINAL else f"iteration {step}"
+        panel.set(title=title, xticks=[], yticks=[], box_aspect=1)
+        panel.spines[:].set(visible=True, color=GREY)
     if (classes >= 0).any():
-        figure.supxlabel(f"t-SNE of {len(classes):,} samples; colour and shape give the true class")
+        note = f"t-SNE of {len(classes):,} samples; colour and shape give the true class"
+        figure.supxlabel(style.literal(note, int(16 * size[0])))
     return figure
 
 

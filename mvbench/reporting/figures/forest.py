@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from mvbench.records import NEW_VIEW, PREVIOUS_VIEWS
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures import style
+from mvbench.reporting.figures.colours import BLACK, BLUE, GREY, VERMILION
 from mvbench.reporting.pairs import PairedComparison
 from mvbench.reporting.safeness import Claims, SafenessTest
 from mvbench.reporting.sweeps import conditions
@@ -20,10 +21,10 @@ Row = tuple[SafenessTest, PairedComparison]
 
 _MOST_ROWS = 50
 _LOOKS = {
-    "safe": (style.BLUE, "o"),
-    "unsafe": (style.VERMILION, "X"),
-    "inconclusive": (style.GREY, "D"),
-    "undefined": (style.BLACK, "s"),
+    "safe": (BLUE, "o"),
+    "unsafe": (VERMILION, "X"),
+    "inconclusive": (GREY, "D"),
+    "undefined": (BLACK, "s"),
 }
 _AGAINST = {PREVIOUS_VIEWS: " vs previous", NEW_VIEW: " vs new alone"}
 _CLAIMS = {"incomplete": "incomplete samples", "views": "a new view"}
@@ -95,7 +96,7 @@ def _forest(rows: list[Row], labels: list[str], harmed: list[bool]) -> Drawing:
         for verdict in _LOOKS
         if (placed := [(y, c) for y, (f, c) in zip(ys, rows, strict=True) if f.verdict == verdict])
     ]
-    axes.axvline(0, color=style.GREY, linewidth=0.6, zorder=1)
+    axes.axvline(0, color=GREY, linewidth=0.6, zorder=1)
     handles.append(axes.axvline(-margin, color="black", ls="--", lw=0.7, label="margin", zorder=1))
     axes.set_yticks([])  # as tick labels, the names would take twice as long to draw
     beside = axes.get_yaxis_transform()

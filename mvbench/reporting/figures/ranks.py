@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures import style
+from mvbench.reporting.figures.colours import BLUE, GREY
 from mvbench.reporting.ranking import Ranking
 from mvbench.stats.ranks import indistinct_spans
 
@@ -27,9 +28,9 @@ def critical_difference(ranking: Ranking, name: str) -> Drawing:
     left, right = 0.8, max(len(ranks), 1 + distance) + 0.2
     for (title, rank), y in zip(ranks, ys, strict=True):
         dashes = "--" if ranking.oracles[title] else "-"
-        axes.plot([rank, rank, left], [0, y, y], color=style.GREY, linewidth=0.7, linestyle=dashes)
+        axes.plot([rank, rank, left], [0, y, y], color=GREY, linewidth=0.7, linestyle=dashes)
     for number, span in enumerate(spans, 1):
-        axes.plot(span, [_SPAN_LINES * number] * 2, color=style.BLUE, linewidth=2.2)
+        axes.plot(span, [_SPAN_LINES * number] * 2, color=BLUE, linewidth=2.2)
     axes.plot([1, 1 + distance], [bottom + 0.2] * 2, "|-", color="black", linewidth=0.9)
     axes.text(1, bottom + 0.7, f"critical difference {distance:.2f}", va="top", fontsize=7)
     axes.set(xlim=(left, right), ylim=(bottom + 1.6, 0))

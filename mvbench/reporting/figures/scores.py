@@ -1,17 +1,18 @@
 """A score against the rate, the number of views and the CPU time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from mvbench.records import MethodRecord
 from mvbench.reporting.document import Drawing
-from mvbench.reporting.figures.style import GREY, literal, look, new_figure, styled
+from mvbench.reporting.figures.colours import GREY
+from mvbench.reporting.figures.style import literal, logarithmic_x, look, new_figure, styled
 from mvbench.reporting.samples import incomplete_in_words
 from mvbench.reporting.scores import Score, SettingScores, same_draws
 from mvbench.reporting.sweeps import Sweep, natural_axis, sweeps
@@ -27,8 +28,7 @@ Looks = dict[str, dict[str, Any]]
 
 def score_figures(fields: Sequence[SettingScores]) -> Iterator[Drawing]:
     """Of one metric. A method has the same colour and marker in all of them."""
-    titles = dict.fromkeys(score.method.title for scores in fields for score in scores)
-    looks = {title: look(number) for number, title in enumerate(titles)}
+    looks = _looks(score.method for scores in fields for score in scores)
     for sweep in (*sweeps(fields, "rate"), *sweeps(fields, "views")):
         if len(_scored(sweep)) > 1:
             yield _curves(sweep, looks)
@@ -36,6 +36,12 @@ def score_figures(fields: Sequence[SettingScores]) -> Iterator[Drawing]:
         if scored := _scored(sweep):
             middle = scored[len(scored) // 2 if sweep.axis == "rate" else -1]
             yield _cost(sweep, middle, looks)
+
+
+def _looks(methods: Iterable[MethodRecord]) -> Looks:
+    """By their numbers in the experiment, as in MLflow, whichever rows are shown."""
+    numbers = {method.title: method.number for method in methods}
+    return {title: look(number) for title, number in numbers.items()}
 
 
 def _scored(sweep: Sweep) -> list[SettingScores]:
@@ -72,12 +78,7 @@ def _cost(sweep: Sweep, scores: SettingScores, looks: Looks) -> Drawing:
         if score.values and (seconds := score.arm.values("cpu_seconds")):
             point = max(fmean(seconds), _SHORTEST_SECONDS), score
             _plot(axes, [point], looks[score.method.title] | {"markersize": 5})
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    axes.set_xlim(low / 1.5, high * 1.5)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.xaxis.set_minor_locator(NullLocator())
+    logarithmic_x(axes)
     axes.set_xlabel("CPU seconds a run")
     caption = f"{metric} against CPU time on {setting.title}, seed {setting.seed}. {_BARS}"
     return Drawing(f"{metric}-by-cpu-{sweep.dataset}", caption + _caveats([scores]), figure)

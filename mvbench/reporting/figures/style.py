@@ -1,7 +1,6 @@
 """The look that all figures share. Nothing here touches pyplot or changes global settings."""
 
 import io
-import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -12,16 +11,16 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from mvbench.reporting.figures.colours import PALETTE, colour
+from mvbench.reporting.formats.text import printable
 
 COLUMN_WIDTH = 3.25  # inches, in a two-column paper
 PAGE_WIDTH = 6.75
 DPI = 200
 
-# Okabe and Ito's palette, without its yellow, which is too faint on white.
-BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
-PURPLE, SKY, BLACK, GREY = "#CC79A7", "#56B4E9", "#000000", "#777777"
-PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK)
-MARKERS = "osD^vPX<>*hp"  # 12 is coprime to 7: 84 series differ, and neighbours do in grey too
+MARKERS = "osD^vPX<>*hp"  # so that neighbours differ in grey too
 COLOUR_MAP = "cividis"
 
 _SETTINGS: dict[Any, Any] = {
@@ -50,7 +49,6 @@ _SETTINGS: dict[Any, Any] = {
     "text.parse_math": True,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 @contextmanager
@@ -76,7 +74,17 @@ def new_figure(
 
 def look(number: int) -> dict[str, Any]:
     """The colour and marker of a series, as keywords of `plot`."""
-    return {"color": PALETTE[number % len(PALETTE)], "marker": MARKERS[number % len(MARKERS)]}
+    return {"color": colour(number), "marker": MARKERS[number % len(MARKERS)]}
+
+
+def logarithmic_x(axes: Axes) -> None:
+    """For seconds, once they are plotted."""
+    axes.set_xscale("log")
+    low, high = axes.get_xlim()
+    axes.set_xlim(low / 1.5, high * 1.5)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
 
 
 def literal(text: str, width: int | None = None) -> str:
@@ -84,7 +92,7 @@ def literal(text: str, width: int | None = None) -> str:
 
     Between two dollar signs it would be a formula; after a leading underscore, no legend entry.
     """
-    text = _CONTROL.sub(" ", text)
+    text = printable(text)
     if width is not None:
         text = textwrap.fill(text, width, break_on_hyphens=False)
     if text.startswith("_"):

@@ -1,4 +1,4 @@
-"""BibTeX from free-text citations. It holds what the text says, and nothing is looked up."""
+"""BibTeX: a registered entry, or else what a free-text citation says."""
 
 import re
 
@@ -14,6 +14,7 @@ _CITATION = re.compile(
 )
 # "Smith, Van Gool and Lee" would pass for an author and a title.
 _LAST_AUTHORS = re.compile(rf"(?:\w+ )?{_SURNAME}(?: and (?:\w+ )?{_SURNAME}| et al\.)")
+_KEY = re.compile(r"(@\w+\s*[{(])[^,]*,")
 _LONGEST = 1000
 
 
@@ -22,7 +23,8 @@ def bibtex(document: Document) -> str:
     for citation, names in document.citations.items():
         key = slug(names[0], entries)
         used_for = tex(", ".join(names)).replace("@", " at ")  # even here, @ would start an entry
-        entries[key] = f"% {used_for}\n{entry(key, citation)}\n"
+        registered = _KEY.sub(rf"\g<1>{key},", document.bibtex.get(citation, "").strip(), count=1)
+        entries[key] = f"% {used_for}\n{registered or entry(key, citation)}\n"
     return "\n".join(entries.values())
 
 

@@ -2,8 +2,9 @@
 
 import re
 
-from mvbench.reporting.document import Document, Item, Table
+from mvbench.reporting.document import Document, Item, Table, slug
 from mvbench.reporting.formats.tex_text import tex
+from mvbench.reporting.selection import split_formulas
 
 _STYLES = {
     "": "%s",
@@ -24,14 +25,15 @@ _PREAMBLE = r"""\documentclass{article}
 def latex_tables(document: Document) -> str:
     head = [r"% Needs \usepackage{booktabs}. With graphicx as well, a wide table shrinks to fit."]
     head += [f"% {tex(warning)}" for warning in document.warnings]
-    return "\n\n".join(["\n".join(head), *map(_table, document.tables)]) + "\n"
+    return "\n\n".join(["\n".join(head), *_tables(document)]) + "\n"
 
 
 def latex_document(document: Document) -> str:
     """It stands beside the figures and the BibTeX file."""
     parts = [_PREAMBLE, rf"\section*{{{tex(document.title)}}}", *map(tex, document.warnings)]
+    parts += [latex_protocol(document)] if document.protocol else []
     # LaTeX holds only so many floats in waiting.
-    parts += [_table(table) + "\n\\clearpage" for table in document.tables]
+    parts += [table + "\n\\clearpage" for table in _tables(document)]
     parts += [
         rf"\begin{{center}}\parbox{{\linewidth}}{{\centering"
         rf"\includegraphics{{figures/{drawing.name}.pdf}}\par\small {tex(drawing.caption)}}}"
@@ -46,11 +48,38 @@ def latex_document(document: Document) -> str:
     return "\n\n".join([*parts, r"\end{document}"]) + "\n"
 
 
-def _table(table: Table) -> str:
+def latex_protocol(document: Document) -> str:
+    return _tex(document.protocol, document.formulas) + "\n"
+
+
+def _tex(text: str, formulas: set[str]) -> str:
+    """Only within the names in `formulas` does $ start mathematics."""
+    names = "|".join(map(re.escape, sorted(formulas, key=len, reverse=True)))
+    parts = re.split(f"({names})", text) if formulas else [text]
+    return "".join(
+        f"${piece}$" if number % 2 else tex(piece)
+        for part in parts
+        for number, piece in enumerate(split_formulas(part) if part in formulas else [part])
+    )
+
+
+def _tables(document: Document) -> list[str]:
+    by_label: dict[str, str] = {}
+    prefix = document.label or document.title
+    for table in document.tables:
+        label = slug(f"{prefix[:40]} {table.name or table.title}", by_label)
+        by_label[label] = _table(table, label, document.formulas)
+    return list(by_label.values())
+
+
+def _table(table: Table, label: str, formulas: set[str]) -> str:
+    legend = table.typeset_legend
+    caption = f"{table.caption or table.title + '.'} {legend}"
     columns = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)
     lines = [
         r"\begin{table*}[!htp]",
-        rf"\caption{{{tex(table.title)}.}}",
+        rf"\caption{{{_tex(caption.strip(), formulas)}}}",
+        rf"\label{{tab:{label}}}",
         r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         r"\renewcommand{\arraystretch}{1.1}",
         r"\providecommand{\resizebox}[3]{#3}",
@@ -62,9 +91,11 @@ def _table(table: Table) -> str:
     ]
     for block in table.blocks:
         lines.append(r"\midrule")
-        lines += [_line([_item(x, i >= table.n_labels) for i, x in enumerate(r)]) for r in block]
-    notes = [tex(table.legend.format(best="Bold", second="Underlined", tied="Dagger"))]
-    notes += [rf"\textsuperscript{{{mark}}}{tex(text)}" for text, mark in table.footnotes.items()]
+        for row in block:
+            lines.append(
+                _line([_item(x, i >= table.n_labels, formulas) for i, x in enumerate(row)])
+            )
+    notes = [rf"\textsuperscript{{{mark}}}{tex(text)}" for text, mark in table.footnotes.items()]
     lines += [r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\raggedright"]
     return "\n".join([*lines, *(rf"{note}\par" for note in notes), r"\end{table*}"])
 
@@ -84,8 +115,8 @@ def _line(texts: list[str]) -> str:
     return " & ".join(texts) + r" \\"
 
 
-def _item(item: Item, is_figure: bool) -> str:
-    text = tex(item.text)
+def _item(item: Item, is_figure: bool, formulas: set[str]) -> str:
+    text = _tex(item.text, formulas)
     if is_figure:
         text = _NEGATIVE.sub("$-$", text).replace(r" \ensuremath{\pm} ", r"\,$\pm$\,")
     elif text.startswith("("):

@@ -19,16 +19,17 @@ def markdown(document: Document) -> str:
     parts = [
         f"# {_escape(document.title)}",
         *(f"> {_escape(warning)}" for warning in document.warnings),
-        *map(_table, document.tables),
+        *map(table_text, document.tables),
         *(["## Verdicts", statements] if statements else []),
+        *(["## Protocol", _escape(document.protocol)] if document.protocol else []),
     ]
     return "\n\n".join(parts) + "\n"
 
 
-def _table(table: Table) -> str:
+def table_text(table: Table) -> str:
     header = [_escape(text) for text in table.flat_header]
     cells = grid(header, (map(_item, row) for row in table.rows), table.n_labels)
-    legend = _escape(table.legend.format(best="Bold", second="Underlined", tied="†"))
+    legend = _escape(table.typeset_legend)
     notes = [_escape(f"({mark}) {text}") for text, mark in table.footnotes.items()]
     return "\n\n".join([f"## {_escape(table.title)}", cells, legend, *notes])
 

@@ -23,6 +23,7 @@ _COMMANDS = {
     '"': "''",
     "`": "{`}",
     "±": r"\ensuremath{\pm}",
+    "†": r"\ensuremath{\dagger}",
     "×": r"\ensuremath{\times}",
     "µ": r"\ensuremath{\mu}",
     "–": "--",

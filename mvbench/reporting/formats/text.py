@@ -60,7 +60,7 @@ def _table(table: Table) -> str:
     step = span if span > 1 else n_columns
     parts = [
         _columns(table, [*labels, *range(start, min(start + step, n_columns))])
-        for start in range(table.n_labels, n_columns, step)
+        for start in range(table.n_labels, n_columns, step) or [n_columns]
     ]
     notes = [wrapped(f"({mark}) {text}", hanging="    ") for text, mark in table.footnotes.items()]
     legend = wrapped(table.legend.format(**_SIGNS))

@@ -1,0 +1,255 @@
+"""The steps of each command, which the command line and `api` both call.
+
+Imports are late, so that bad input is refused before MLflow's seconds of loading.
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+
+from mvbench.data.paths import user_path
+from mvbench.errors import InputError, RunStopped
+from mvbench.plugins.listing import plugin_problems
+from mvbench.reporting import files, folders
+from mvbench.reporting.document import Document
+from mvbench.workers.resources import Resources
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from mvbench.experiment.plan import Plan
+    from mvbench.records import Results, Series
+    from mvbench.reporting.safeness import SafenessTest
+    from mvbench.reporting.selection import Names, Selection
+    from mvbench.storage.store import Store
+
+Location = str | os.PathLike[str] | None
+
+
+def notices(quiet: bool = False) -> Console:
+    return Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+
+
+def plan_experiment(
+    source: Location, overrides: Mapping[str, Any], max_mb: float | None, console: Console
+) -> "Plan":
+    from mvbench.experiment.files import define
+
+    for problem in plugin_problems():
+        console.print(problem, soft_wrap=True)
+    experiment = define(source, overrides)
+
+    from mvbench.experiment.plan import make_plan
+    from mvbench.experiment.shipped import add_shipped
+
+    with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
+        plan = make_plan(experiment, max_mb)
+    if experiment.shipped:
+        add_shipped(plan)
+    for note in plan.notes:
+        console.print(note, soft_wrap=True)
+    return plan
+
+
+def run_plan(
+    plan: "Plan", uri: Location, resources: Resources, console: Console
+) -> "tuple[Results, int]":
+    """The experiment's results, and how many cells of this plan failed."""
+    from mvbench.experiment.runner import execute
+    from mvbench.experiment.sequential import further_rounds
+
+    store = _open(plan.experiment.name, uri, create=True)
+    n_failed = execute(plan, store, resources, console)
+    for more in further_rounds(plan, store):
+        console.print(f"Rows with an open verdict get more repeats: {len(more.series)}.")
+        n_failed += execute(more, store, resources, console)
+    return _summarised(store, plan), n_failed
+
+
+def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
+    from mvbench.experiment.preview import preview_rows
+    from mvbench.records import Results
+    from mvbench.storage.location import NothingStored
+
+    try:
+        stored = _open(plan.experiment.name, uri).read()
+    except NothingStored:
+        stored = Results(plan.experiment.name)
+    return preview_rows(plan, stored)
+
+
+def read_results(name: str, uri: Location) -> "Results":
+    from mvbench.reporting.marks import as_shown
+
+    return as_shown(_open(name, uri).read())
+
+
+def read_safeness(name: str, uri: Location, margin: float | None) -> "list[SafenessTest]":
+    from mvbench.reporting.safeness import safeness_tests
+
+    if margin is not None and not 0 <= margin < 1:
+        raise InputError(f"margin is a fraction from 0 to 1, such as 0.01, not {margin:g}.")
+    return safeness_tests(read_results(name, uri), margin)
+
+
+def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location) -> "Results":
+    from mvbench.experiment.spec import Experiment
+    from mvbench.reporting.marks import with_revision_marks
+    from mvbench.storage.exports import read_export
+    from mvbench.storage.importing import kept_beside, positions, require_same_draws
+    from mvbench.storage.shipped import locate
+
+    imported = read_export(locate(source))
+    name = imported.name if name is None else Experiment.checked({"name": name}).name
+    store = _open(name, uri, create=True)
+    with store.exclusive():
+        others = positions(kept_beside(imported.series, store.read().series))
+        require_same_draws(imported.series, others, "Import them under another --name.")
+        store.save(with_revision_marks(imported.series))
+    notices().print(f"{name}: {len(imported.series)} rows imported.")
+    return _summarised(store)
+
+
+def others_results(source: str, uri: Location) -> "list[Series]":
+    """Those of a file; or those imported under a name, and the rest of what is shipped under it."""
+    from mvbench.reporting.marks import with_revision_marks
+    from mvbench.storage import location
+    from mvbench.storage.exports import read_export
+    from mvbench.storage.importing import kept_beside
+    from mvbench.storage.shipped import locate, shipped_files
+
+    imported: list[Series] = []
+    if source in shipped_files() or not os.path.isfile(source):  # noqa: PTH113  (any text)
+        with suppress(location.NothingStored):
+            location.require_created(location.tracking_uri(uri))  # before MLflow is loaded
+            imported = [s for s in _open(source, uri).read().series if s.method.imported]
+    if source in shipped_files() or not imported:
+        imported += kept_beside(imported, read_export(locate(source)).series)
+    return with_revision_marks(imported)
+
+
+def make_report(
+    name: str,
+    uri: Location,
+    metrics: "Names",
+    published: bool,
+    diagnostics: bool,
+    format: str | None,
+    output: Location,
+    selection: "Selection | None" = None,
+) -> Document:
+    """With `output`, the files are written there and attached to the experiment."""
+    folder = _checked_destination(format, output)
+    if diagnostics and folder is None and format != "html":
+        raise InputError("The diagnostics are figures: add -o FOLDER, or --format html.")
+
+    from mvbench.reporting.marks import as_shown
+    from mvbench.reporting.report import report_document
+    from mvbench.ui.summaries import log_summaries
+
+    store = _open(name, uri)
+    if diagnostics or folder is not None:
+        store.relocate()
+    found = as_shown(store.read())
+
+    def diagnose() -> "dict[str, Figure]":
+        from mvbench.reporting.diagnostics import diagnostic_figures
+
+        return diagnostic_figures(store, found)
+
+    drawn = diagnose if diagnostics else None
+    document = report_document(found, metrics, published, drawn, selection)
+    if folder is not None:
+        rendered = files.files(document)
+        folders.save(rendered, folder)
+        # From a copy, as the user's folder may hold files that are not ours to upload.
+        with tempfile.TemporaryDirectory() as copy:
+            folders.write_files(rendered, Path(copy))
+            log_summaries(store, found, Path(copy))
+        store.tidy()
+    return document
+
+
+def make_comparison(
+    name: str,
+    uri: Location,
+    method: str,
+    metrics: str | Sequence[str],
+    ranks: bool,
+    format: str | None,
+    output: Location,
+) -> Document:
+    """With `ranks`, the document's data are the mean ranks rather than the pairs."""
+    if format == "protocol":
+        raise InputError("The protocol's paragraph comes from `mvbench report`.")
+    folder = _checked_destination(format, output)
+
+    from mvbench.reporting.comparison import comparison_document
+
+    document = comparison_document(read_results(name, uri), method, as_list(metrics))
+    if folder is not None:
+        folders.save(files.files(document), folder)
+    if ranks and not document.more_rows["ranks"]:
+        document.warnings.append("Ranks need two fair methods that are finished on two datasets.")
+    return replace(document, rows=document.more_rows["ranks"]) if ranks else document
+
+
+def make_leaderboard(
+    experiments: Sequence[str],
+    uri: Location,
+    metric: str | None,
+    rate: float | None,
+    output: Location,
+) -> Document:
+    from mvbench.experiment.leaderboard import leaderboard
+
+    folder = _checked_destination(None, output)
+    document = leaderboard(metric, rate, [read_results(name, uri) for name in experiments])
+    if folder is not None:
+        folders.save(files.files(document), folder)
+    return document
+
+
+def _open(name: str, uri: Location, create: bool = False) -> "Store":
+    from mvbench.storage.store import Store
+
+    return Store(name, uri, create=create)
+
+
+def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
+    from mvbench.experiment.schedule import with_outdated_marks
+    from mvbench.reporting.marks import as_shown
+    from mvbench.ui.summaries import log_summaries
+
+    try:
+        with store.exclusive():
+            stored = store.read()
+            if plan is not None:  # a file may have been edited while the cells ran
+                stored.series = with_outdated_marks(stored.series, plan)
+                store.save(stored.own.series)
+            found = as_shown(stored)
+            log_summaries(store, found, description=plan.experiment.description if plan else "")
+            store.tidy()
+    except InputError as error:
+        raise RunStopped(f"The cells are recorded, but not their summaries. {error}") from None
+    return found
+
+
+def _checked_destination(format: str | None, output: Location) -> Path | None:
+    files.check_format(format)
+    if output is None:
+        return None
+    folder = user_path(output)
+    folders.check_folder(folder)
+    return folder
+
+
+def as_list(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
