@@ -1,7 +1,6 @@
 """The baselines' accuracy at their defaults, beside that under the parameters of revision 1.
 
-    python benchmarks/baselines.py cases               five cases on whole datasets
-    python benchmarks/baselines.py means [METHOD]...   the mean over 14 datasets, cut down for cost
+    python benchmarks/baselines.py [METHOD]...   the mean over 14 datasets, cut down for cost
 
 Needs the catalogued datasets: see `mvbench fetch`.
 """
@@ -30,13 +29,6 @@ REVISION_1: dict[str, dict[str, Any]] = {
     "completer": {"scaling": "none"},
     "cdimc-net": {"graph_scaling": "none"},
 }
-CASES = [
-    ("kmeans", "ngs", 0.1),
-    ("ee-r-imvc", "ngs", 0.5),
-    ("os-lf-imvc", "bdgp", 0.1),
-    ("pvc", "bdgp", 0.5),
-    ("ueaf", "digit", 0.5),
-]
 SPARSE = ("bdgp", "mnist-usps", "bbcsport", "bbc", "ngs", "reuters")
 DENSE = (
     *("digit", "multi-fashion", "scene-15", "landuse-21"),
@@ -85,12 +77,6 @@ def scores(name: str, dataset: str, rate: float, effort: Effort, seed: int) -> n
     return found.mean(axis=0)
 
 
-def print_cases(seed: int) -> None:
-    for name, dataset, rate in CASES:
-        old, new = scores(name, dataset, rate, Effort(None, 5), seed)
-        print(f"| `{name}` | {dataset}, {rate} | {old:.1f} | {new:.1f} |", flush=True)
-
-
 def print_means(name: str, seed: int) -> None:
     """Over the datasets on which both fits ended, with the one that lost most."""
     effort = EFFORTS.get(name, Effort())
@@ -106,18 +92,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("table", choices=["cases", "means"])
-    parser.add_argument("methods", nargs="*", help="for the means; by default all")
+    parser.add_argument("methods", nargs="*", help="by default all")
     parser.add_argument("--seed", type=int, default=0, help="the experiment seed")
     arguments = parser.parse_args()
     if unknown := set(arguments.methods) - set(REVISION_1):
         parser.error(f"Choose among {', '.join(REVISION_1)}, not {', '.join(sorted(unknown))}.")
     with threadpool_limits(1):
-        if arguments.table == "cases":
-            print_cases(arguments.seed)
-        else:
-            for name in arguments.methods or REVISION_1:
-                print_means(name, arguments.seed)
+        for name in arguments.methods or REVISION_1:
+            print_means(name, arguments.seed)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The tables of docs/consensus.md. Cells that are in the store already are not run again.
+"""consensus beyond the leaderboard. Cells that are in the store already are not run again.
 
 The datasets come from MVBENCH_DATA or are downloaded; `further` needs them in MVBENCH_DATA.
 """
@@ -14,33 +14,12 @@ import pandas as pd
 from scipy import io, sparse
 
 import mvbench
+from benchmarks.speed.measuring import finished
+from mvbench.reporting.formats.markdown import grid
 
 Rows = Iterator[dict[str, Any]]
 
-DATASETS = [
-    *("bdgp", "mnist-usps", "digit", "multi-fashion", "scene-15", "landuse-21", "100leaves"),
-    *("msrc-v1", "cub", "bbcsport", "bbc", "ngs", "reuters", "ccv-20d"),
-]
 REPEATS = 10
-
-
-def accuracy(store: str) -> Rows:
-    name = "consensus-accuracy"
-    runs = _run(name, store, datasets=DATASETS, repeats=REPEATS, safeness=True)
-    verdicts = mvbench.safeness(name, tracking_uri=store).query("headline").set_index("dataset")
-    for dataset in DATASETS:
-        verdict = verdicts.loc[dataset]
-        change, low, high = 100 * verdict[["mean_diff", "ci_low", "ci_high"]]
-        yield _scores(runs, dataset) | {
-            "Change (95% interval)": f"{change:+.1f} ({low:+.1f} to {high:+.1f})",
-            "Verdict": f"`{verdict.verdict}`",
-        }
-    yield {
-        "Dataset": "Mean",
-        "ACC": f"{100 * runs.acc.mean():.1f}",
-        "NMI": f"{100 * runs.nmi.mean():.1f}",
-        "CPU s": f"{runs.groupby('dataset').cpu_seconds.median().mean():.1f}",
-    }
 
 
 def further(store: str) -> Rows:
@@ -91,9 +70,7 @@ def scale(store: str) -> Rows:
 def _run(name: str, store: str, **settings: Any) -> pd.DataFrame:
     """The runs on all samples, without the comparisons for safeness."""
     settings = {"methods": ["consensus"], "protocols": ["samples"], "rates": [0.5]} | settings
-    runs = mvbench.run(name=name, seed=0, tracking_uri=store, jobs=1, **settings)
-    if (runs.status != "finished").any():
-        raise SystemExit(f"Some cells of {name} did not finish; see `mvbench results {name}`.")
+    runs = finished(mvbench.run(name=name, seed=0, tracking_uri=store, jobs=1, **settings))
     return runs[runs.variant == "full"]
 
 
@@ -117,16 +94,13 @@ def _cornell(path: Path) -> mvbench.Dataset:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (accuracy, further, cost, scale)}
+    tables = {table.__name__: table for table in (further, cost, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--store", default="sqlite:///mlflow.db", help="an MLflow tracking URI")
     arguments = parser.parse_args()
     rows = list(tables[arguments.table](arguments.store))
-    print("|", " | ".join(rows[0]), "|")
-    print("|---" * len(rows[0]) + "|")
-    for row in rows:
-        print("|", " | ".join(row.get(column, "") for column in rows[0]), "|")
+    print(grid(list(rows[0]), (row.values() for row in rows)))
 
 
 if __name__ == "__main__":

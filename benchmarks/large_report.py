@@ -20,7 +20,7 @@ from uuid import uuid4
 
 import mvbench
 from mvbench.records import Series
-from mvbench.reporting import files
+from mvbench.reporting import files, folders
 from mvbench.reporting.marks import as_shown
 from mvbench.reporting.report import report_document
 from mvbench.storage import encoding
@@ -113,7 +113,7 @@ def measure(path: Path, n_datasets: int) -> None:
         document = report_document(contents)
         files.render(document, "table")
     with timed("-o: figures and files"):
-        files.save(files.files(document), folder)
+        folders.save(files.files(document), folder)
     with timed("-o: summaries and attaching"):
         log_summaries(store, contents, folder)
     n_reported = sum(row["n_finished"] for row in document.rows)

@@ -1,52 +1,83 @@
-"""What ten times the rows costs to read, in CPU seconds: python benchmarks/readers.py"""
+"""The costs in docs/results.md, as ratios within one run: python benchmarks/readers.py"""
 
+import subprocess
+import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from scipy.io import savemat
+import pyarrow as pa
+import pyarrow.csv
 
 from mvbench.io import read_dataset
 
-N_FEATURES = 50
-REPEATS = 3
-ROWS = {"csv": 5_000, "parquet": 5_000, "xlsx": 300, "mat": 10_000, "npz": 10_000}
+PARQUET_SHAPES = ((2_000, 2_000), (20_000, 200), (100_000, 50))
+N_FEATURES = 20_000
+CLUSTER = """
+import resource, sys
+from mvbench.cli.main import main
+try:
+    main()
+finally:
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+"""
 
 
-def write(folder: Path, kind: str, n_rows: int) -> None:
-    """Two views; as tables, each has its own row order."""
-    rng = np.random.default_rng(0)
-    views = {name: rng.normal(size=(n_rows, N_FEATURES)).round(4) for name in ("X1", "X2")}
-    labels = rng.integers(5, size=n_rows)
-    if kind == "mat":
-        savemat(folder / "data.mat", views | {"Y": labels}, do_compression=True)
-    elif kind == "npz":
-        np.savez_compressed(folder / "data.npz", **views, Y=labels)
-    else:
-        for name, X in views.items():
-            ids = pd.Index([f"s{i}" for i in rng.permutation(n_rows)], name="id")
-            frame = pd.DataFrame(X, index=ids).add_prefix(f"{name}_")
-            save = {"csv": frame.to_csv, "parquet": frame.to_parquet, "xlsx": frame.to_excel}[kind]
-            save(folder / f"{name}.{kind}")
+def table(n_rows: int, n_features: int, seed: int) -> pd.DataFrame:
+    """Three clusters, which a fiftieth of the features tell apart."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, n_features))
+    X[:, ::50] += rng.normal(size=(3, X[:, ::50].shape[1]))[np.arange(n_rows) % 3]
+    ids = pd.Index([f"s{row}" for row in range(n_rows)], name="id")
+    return pd.DataFrame(X, ids).add_prefix(f"g{seed}_")
 
 
-def cpu_seconds(kind: str, n_rows: int) -> float:
+def seconds(read: Callable[[Path], object], path: Path) -> float:
     """The least of a few reads, which leaves out the imports."""
-    with TemporaryDirectory() as folder:
-        write(Path(folder), kind, n_rows)
-        times = []
-        for _ in range(REPEATS):
-            start = time.process_time()
-            dataset = read_dataset(folder)
-            times.append(time.process_time() - start)
-    assert dataset.n_samples == n_rows
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        read(path)
+        times.append(time.perf_counter() - start)
     return min(times)
 
 
+def parquet_ratio(folder: Path, n_rows: int, n_features: int) -> float:
+    path = folder / "view.parquet"
+    table(n_rows, n_features, 0).to_parquet(path)
+    return seconds(read_dataset, path) / seconds(pd.read_parquet, path)
+
+
+def csv_to_page(folder: Path, n_rows: int) -> tuple[float, float]:
+    """Seconds and peak gigabytes of the whole command, on three tables of four decimals."""
+    (data := folder / f"rows{n_rows}").mkdir()
+    for view in range(3):
+        frame = table(n_rows, N_FEATURES, view).round(4).reset_index()
+        pyarrow.csv.write_csv(pa.Table.from_pandas(frame), data / f"view{view}.csv")
+    command = [
+        sys.executable,
+        "-c",
+        CLUSTER,
+        "cluster",
+        str(data),
+        "--clusters",
+        "3",
+        "-o",
+        "out.csv",
+    ]
+    start = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
+    return time.perf_counter() - start, float(done.stdout)
+
+
 if __name__ == "__main__":
-    print("| Format | Rows | CPU s | CPU s at ten times the rows | Ratio |\n|---|---|---|---|---|")
-    for kind, n_rows in ROWS.items():
-        small, large = cpu_seconds(kind, n_rows), cpu_seconds(kind, 10 * n_rows)
-        print(f"| {kind} | {n_rows:,} | {small:.2f} | {large:.2f} | {large / small:.1f} |")
+    with TemporaryDirectory() as scratch:
+        for shape in PARQUET_SHAPES:
+            print(f"Parquet, {shape}: {parquet_ratio(Path(scratch), *shape):.1f} times pandas")
+        for n_rows in (100, 1_000):
+            print(
+                "{} rows: {:.0f} s, {:.1f} GB".format(n_rows, *csv_to_page(Path(scratch), n_rows))
+            )

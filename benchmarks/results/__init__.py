@@ -1,1 +1,1 @@
-"""The tables and the figure of docs/results.md and the README, from the shipped results."""
+"""The generated parts of the README and the manual, from the shipped results and the code."""

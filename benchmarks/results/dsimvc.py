@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from functools import cache
 from statistics import fmean
 
-from benchmarks.results.shipped import revision_mark, rows_of, score, seconds, shipped
+from benchmarks.results.shipped import rows_of, score, seconds
 from mvbench.records import Series
 from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.published import PublishedFigures
-from mvbench.reporting.safeness import safeness_tests
 from mvbench.reporting.units import PERCENT
 
 TABLE_1 = "dsimvc-table1"
@@ -45,26 +44,6 @@ def _accuracy(series: Series | None) -> float:
     return fmean(series.full.values("acc")) if series and series.full.finished else 0
 
 
-def headline() -> str:
-    measured = by_dataset()
-    datasets = [measured["bdgp"], measured["mnist-usps"]]
-    verdicts = {t.series.key: t for t in safeness_tests(shipped(TABLE_1)) if t.headline}
-
-    def cells(series: Series) -> list[str]:
-        paper, tested = PERCENT.figure(published(series)), verdicts[series.key]
-        means = " : ".join(map(PERCENT.figure, tested.comparisons[0].means))
-        return [score(series), paper, f"{tested.verdict} ({means})", seconds(series)]
-
-    beside = ["Paper", "Verdict", "CPU s"]
-    return grid(
-        ["Method", "BDGP", *beside, "MNIST-USPS", *beside],
-        (
-            [f"`{title}`", *(text for each in datasets for text in cells(each[title][MIDDLE]))]
-            for title in ("dsimvc", "dsimvc-fast", "graph", "cca")
-        ),
-    )
-
-
 def agreement() -> str:
     rows = []
     for dataset, methods in by_dataset().items():
@@ -74,7 +53,6 @@ def agreement() -> str:
             ]
             if gaps := [_accuracy(series) - paper for series, paper in pairs if paper is not None]:
                 span = " to ".join(dict.fromkeys(map(PERCENT.change, (min(gaps), max(gaps)))))
-                title += max(revision_mark(series) for series, _ in pairs)
                 rows.append([dataset, title, _outcome(gaps), span, f"{len(gaps)} of {len(RATES)}"])
     return grid(["Dataset", "Method", "Outcome", "Ours minus the paper's", "Rates run"], rows, 3)
 

@@ -3,6 +3,17 @@
 set -euo pipefail
 shipped="$(dirname "$0")/../../registry/mvbench_registry/results"
 
+mvbench run leaderboard --method consensus --method graph --method cca --method kmeans \
+    --method imvc-cbg --method simvc-sa --method ee-r-imvc --method os-lf-imvc --method pvc
+mvbench run leaderboard --method bsv --no-safeness
+mvbench run leaderboard --dataset bdgp --dataset mnist-usps --method dsimvc-fast
+mvbench run leaderboard-deep --dataset cub --method mkkm-ik --repeats 10
+mvbench run leaderboard-deep --dataset cub --method dsimvc-fast --method dsimvc --method completer \
+    --method proimp --method cpspan --method divide --method dvimc --method dcg --method freecsl \
+    --method ueaf
+mvbench run leaderboard-deep --dataset msrc-v1 --no-safeness --repeats 3 \
+    --method mkkm-ik --method ueaf --method proimp
+
 table1() { mvbench run dsimvc-table1 "$@"; }
 table1 --dataset bdgp --dataset mnist-usps --method dsimvc-fast --safeness
 table1 --dataset bdgp --dataset mnist-usps --dataset digit --dataset scene-15 \
@@ -21,6 +32,7 @@ mvbench run dsimvc-weighting
 
 for views in dsmvc-digit digit-noise; do
     mvbench run "$views" --name dsmvc-digit --method dsmvc --method simvc --method spectral \
+        --method dsmvc-corners \
         --method bmvc --method mvc-lfa --method op-lfmvc --method localized-simplemkkm \
         --method kmeans
     mvbench run "$views" --name dsmvc-digit --no-safeness --repeats 3 \
@@ -31,6 +43,17 @@ mvbench run dsmvc-digit --no-safeness --views 6 --method dsmvc --set dsmvc.n_ini
 mvbench run dsmvc-multi-mnist --no-safeness --method kmeans --method dsmvc --repeats 2 \
     --set multi-mnist.n_samples=5000 --set dsmvc.epochs=8 --set dsmvc.device=cpu
 
-for name in dsimvc-table1 dsimvc-weighting dsmvc-digit dsmvc-multi-mnist; do
+recent() { mvbench run since-2022 "$@"; }
+recent
+recent --dataset digit --dataset ngs --dataset msrc-v1 --method imvc-cbg --method simvc-sa
+recent --dataset msrc-v1 --method divide
+recent --dataset digit --dataset ngs --method imvc-cbg --method simvc-sa \
+    --set imvc-cbg.scaling=none --set simvc-sa.scaling=none
+recent --dataset digit --dataset ngs --method imvc-cbg \
+    --set imvc-cbg.scaling=none --set imvc-cbg.start=release --set imvc-cbg.tol=0.001
+recent --repeats 1 --method dvimc --set dvimc.density_floor=1e-10
+recent --repeats 1 --method dcg-oracle --set dcg-oracle.scaling=none
+
+for name in leaderboard dsimvc-table1 dsimvc-weighting dsmvc-digit dsmvc-multi-mnist since-2022; do
     mvbench export "$name" -o "$shipped/$name.jsonl"
 done

@@ -3,13 +3,30 @@
 import re
 from pathlib import Path
 
-from benchmarks.results import coverage, dsimvc, dsmvc, verdicts, weighting
+from benchmarks.results import (
+    coverage,
+    dsimvc,
+    dsmvc,
+    leaderboard,
+    recent,
+    reference,
+    verdicts,
+    weighting,
+)
 
 ROOT = Path(__file__).parents[2]
-PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
+PAGES = (
+    ROOT / "README.md",
+    *(ROOT / "docs" / f"{n}.md" for n in ("results", "methods", "reference")),
+)
+LEADERBOARD_PAGE = ROOT / "docs" / "leaderboard.html"
 
 BLOCKS = {
-    "headline": dsimvc.headline,
+    "top of the leaderboard": leaderboard.top,
+    "leaderboard": leaderboard.tables,
+    "methods": reference.methods,
+    "commands": reference.commands,
+    "functions": reference.functions,
     "environment": coverage.environment,
     "agreement": dsimvc.agreement,
     "accuracy": dsimvc.accuracy,
@@ -17,6 +34,7 @@ BLOCKS = {
     "incomplete verdicts": verdicts.incomplete,
     "weighting": weighting.accuracy,
     "weighting verdicts": verdicts.weighting,
+    "since 2022": recent.accuracy,
     "digit": dsmvc.digit,
     "release": dsmvc.release,
     "multi-mnist": dsmvc.multi_mnist,

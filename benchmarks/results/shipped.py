@@ -36,12 +36,7 @@ def score(series: Series | None, metric: str = "acc", variant: str = FULL) -> st
         if values
         else ""
     )
-    notes = [*shortfalls(series.arms[variant]), *series.outdated]
-    return "; ".join(filter(None, [text + revision_mark(series), *notes]))
-
-
-def revision_mark(series: Series) -> str:
-    return " ‡" if series.method.differs_in else ""
+    return "; ".join(filter(None, [text, *shortfalls(series.arms[variant])]))
 
 
 def seconds(series: Series | None) -> str:
@@ -53,7 +48,7 @@ def seconds(series: Series | None) -> str:
 
 
 def machine_mark(run: Run) -> str:
-    """Times from the second of our two machines do not compare with those from the first."""
+    """Times from another machine do not compare with those from the first."""
     return "" if run.environment.get("hardware", FIRST_MACHINE) == FIRST_MACHINE else " †"
 
 

@@ -60,7 +60,7 @@ def views() -> str:
     header = ["Method", "New view", "Verdict", "Also unsafe on"]
     header += ["Run : previous : new", "d to the previous views", "d to the new view alone", "Lost"]
     rows.sort(key=lambda row: (row[0], "noise" in row[1], row[1]))
-    ours = [row for row in rows if row[0] in ("dsmvc", "simvc")]
+    ours = [row for row in rows if row[0] in ("dsmvc", "dsmvc-corners", "simvc")]
     return _with_folded_rest(header, ours, [row for row in rows if row not in ours], 4)
 
 

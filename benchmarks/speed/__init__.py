@@ -1,1 +1,1 @@
-"""What mvbench costs, against its targets. See docs/speed.md."""
+"""What mvbench costs. docs/results.md has the figures."""

@@ -8,7 +8,7 @@ import pandas as pd
 import mvbench
 from benchmarks.speed.harness import new_store
 from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished
-from mvbench import api
+from mvbench import steps
 from mvbench.reporting.results import result_rows
 from mvbench.workers.resources import Resources
 
@@ -25,12 +25,12 @@ def million(options: Options) -> Rows:
         "repeats": REPEATS,
         "seed": SEED,
     }
-    console = api.notices(quiet=True)
+    console = steps.notices(quiet=True)
     with new_store() as store:
         start = time.process_time()
-        plan = api.plan_experiment(None, settings, None, console)
+        plan = steps.plan_experiment(None, settings, None, console)
         planned = time.process_time()
-        results, _ = api.run_plan(plan, store, Resources(jobs=1), console)
+        results, _ = steps.run_plan(plan, store, Resources(jobs=1), console)
         recorded = time.process_time()
     fit = finished(pd.DataFrame(result_rows(results))).cpu_seconds.mean()
     planning, recording = (planned - start) / REPEATS, (recorded - planned) / REPEATS

@@ -21,7 +21,7 @@ N_QUERIES = 5000
 def scale(options: Options) -> Rows:
     for method in METHODS:
         runs = [_runs(method, n_samples, options) for n_samples in (SMALL, LARGE)]
-        # Medians, because a worker's first cell also loads libraries and claims memory.
+        # Medians, because a worker's first cell also claims memory.
         small, large = (of_size.cpu_seconds.median() for of_size in runs)
         peak = runs[1].peak_mb.max()
         yield {

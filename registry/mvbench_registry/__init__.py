@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 from mvbench import DatasetEntry, ExperimentEntry, MetricEntry, ProtocolEntry, hookimpl
+from mvbench._toolkit.references import with_references
 from mvbench_registry.datasets import DATASETS
 from mvbench_registry.metrics import METRICS
 from mvbench_registry.protocols import PROTOCOLS
@@ -16,7 +17,7 @@ RESULTS_FOLDER = Path(__file__).with_name("results")
 
 @hookimpl
 def mvbench_datasets() -> list[DatasetEntry]:
-    return DATASETS
+    return with_references(DATASETS)
 
 
 @hookimpl
@@ -35,7 +36,7 @@ def mvbench_experiments() -> list[ExperimentEntry]:
 
 
 def _experiment(path: Path) -> ExperimentEntry:
-    summary = tomllib.loads(path.read_text("utf-8")).get("description", "")
+    summary = tomllib.loads(path.read_text("utf-8")).get("description", "").partition("\n")[0]
     files = PUBLISHED_FOLDER / f"{path.stem}.csv", RESULTS_FOLDER / f"{path.stem}.jsonl"
     published, results = (file if file.exists() else None for file in files)
     return ExperimentEntry(path.stem, summary, path, published, results)

@@ -162,3 +162,8 @@ def test_synthetic_data_follows_its_parameters():
 def test_synthetic_refuses_bad_parameters(name, value):
     with pytest.raises(InputError, match=f"{name} must"):
         generate(**{name: value})
+
+
+def test_the_official_mnist_archives_are_accepted():
+    assert images.MNIST_IMAGES.checksum[1].startswith("sha256:440fcabf73cc546f")
+    assert images.MNIST_LABELS.checksum[1].startswith("sha256:3552534a0a558bbe")

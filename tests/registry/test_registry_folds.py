@@ -60,5 +60,7 @@ def test_a_file_without_folds_is_refused(tmp_path):
     for name, message in messages.items():
         with pytest.raises(InputError, match=message):
             folds(DATASET, None, None, 0, str(tmp_path / name))
+    with pytest.raises(InputError, match="no folds file ~no-such-user"):
+        folds(DATASET, None, None, 0, "~no-such-user.mat")
     with pytest.raises(InputError, match=r"--set folds\.path"):
         folds(DATASET, None, None, 0)

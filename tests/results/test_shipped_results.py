@@ -1,12 +1,15 @@
 """The docs say what the shipped results say, and today's code still meets their masks."""
 
 import json
+import re
 from statistics import fmean
 
 import pytest
 
 import mvbench
-from benchmarks.results.pages import BLOCK, BLOCKS, PAGES, regenerated
+from benchmarks.results import leaderboard
+from benchmarks.results.pages import BLOCK, BLOCKS, LEADERBOARD_PAGE, PAGES, regenerated
+from benchmarks.results.shipped import rows_of
 from mvbench.storage.shipped import shipped_files
 
 
@@ -15,6 +18,14 @@ def test_the_tables_are_those_of_the_shipped_results(page):
     text = page.read_text("utf-8")
     assert BLOCK.search(text)
     assert text == regenerated(text), "Run: python -m benchmarks.results"
+
+
+def test_the_leaderboards_page_is_that_of_the_shipped_results():
+    """But for its pictures, whose bytes depend on the libraries."""
+    page = LEADERBOARD_PAGE.read_text("utf-8")
+    assert page.count("<figure>") >= 2
+    pictures = r'<h2 id="figures">.*?(?=<h2)| <a href="#figures">Figures</a>'
+    assert re.sub(pictures, "", page, flags=re.DOTALL) == leaderboard.page(drawn=False)
 
 
 def test_every_table_is_on_a_page():
@@ -30,9 +41,15 @@ def test_every_shipped_mean_is_on_the_page(name):
         column = entry["score_names"].index("acc")
         values = [100 * repeat["scores"][column] for repeat in entry["arms"]["full"]["repeats"]]
         assert entry["setting"]["seed"] == 0
-        assert any(f"| {fmean(values) + tie:.2f} " in page for tie in (-1e-9, 1e-9)), entry[
-            "method"
-        ]
+        assert any(
+            re.search(rf"\| \**{fmean(values) + tie:.2f}[ *]", page) for tie in (-1e-9, 1e-9)
+        ), entry["method"]
+
+
+@pytest.mark.parametrize("name", shipped_files())
+def test_every_shipped_row_is_of_the_installed_revision_and_defaults(name):
+    outdated = [row.title for row in rows_of(name) if row.method.differs_in or row.outdated]
+    assert outdated == [], "Run these again, as in benchmarks/results/measure.sh"
 
 
 def test_a_new_run_pairs_with_the_shipped_one(workdir):

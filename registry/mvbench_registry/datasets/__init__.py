@@ -40,5 +40,5 @@ DATASETS = [
         terms="MIT, (c) 2017 Zalando SE",
         caveat="rebuilt from the DSIMVC paper's description: the pairs are not its authors'",
     ),
-    *(published.entry() for published in PAPERS + FIELD),
+    *(dataset.entry() for dataset in PAPERS + FIELD),
 ]

@@ -11,16 +11,23 @@ from mvbench._toolkit.params import check_between, check_integers
 from mvbench_registry.datasets import FASHION_CREDIT, MNIST_CREDIT
 from mvbench_registry.datasets.sources import File, github
 
+# The second checksums are of the official archives.
 _MNIST = github("kelas/mnist", "283b387221ab46655e600cfcc25d843bb14292b9", "")
 MNIST_IMAGES = File(
     "mnist/train-images-idx3-ubyte.gz",
     f"{_MNIST}train-images-idx3-ubyte.gz",
-    "sha256:ec6fadb99b131adb86aa2e5a47c9668ccbdbaebf8ca26bb07683624e2aee071b",
+    (
+        "sha256:ec6fadb99b131adb86aa2e5a47c9668ccbdbaebf8ca26bb07683624e2aee071b",
+        "sha256:440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+    ),
 )
 MNIST_LABELS = File(
     "mnist/train-labels-idx1-ubyte.gz",
     f"{_MNIST}train-labels-idx1-ubyte.gz",
-    "sha256:ec02e7948609e5754d47881c09b8afdd8dfa60600b9e5388c8c54a67069ec772",
+    (
+        "sha256:ec02e7948609e5754d47881c09b8afdd8dfa60600b9e5388c8c54a67069ec772",
+        "sha256:3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
+    ),
 )
 
 # The second checksums are of the copies in Debian's dataset-fashion-mnist, compressed differently.

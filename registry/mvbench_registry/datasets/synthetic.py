@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from mvbench import Dataset, InputError
+from mvbench._toolkit.data_size import check_given_limit
 from mvbench._toolkit.params import check_between, check_integers
 
 
@@ -29,6 +30,7 @@ def generate(
     if not (isinstance(dims, list | tuple) and dims and all(map(_is_size, dims))):
         raise InputError(f"dims must list each view's size, such as [20, 10], not {dims!r}.")
 
+    check_given_limit(4 * int(n_samples) * int(sum(dims)), "The dataset 'synthetic'")
     rng = np.random.RandomState(seed)
     views = {}
     try:

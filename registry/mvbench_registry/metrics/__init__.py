@@ -26,7 +26,7 @@ METRICS = [
     ),
     MetricEntry(
         "ari",
-        "Rand index, adjusted so that chance scores 0",
+        "The Rand index, adjusted so that chance scores 0",
         f"{__name__}.agreement:ari",
         default=True,
         share=True,

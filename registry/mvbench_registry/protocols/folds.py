@@ -7,6 +7,7 @@ from numpy.random import RandomState
 
 from mvbench import Dataset, InputError
 from mvbench._toolkit.matlab import read_variables
+from mvbench._toolkit.paths import user_path
 
 
 def folds(
@@ -18,7 +19,7 @@ def folds(
     """
     if not isinstance(path, str | Path):
         raise InputError("The folds protocol needs a file of masks: --set folds.path=FILE.mat.")
-    masks = _read(Path(path).expanduser())
+    masks = _read(user_path(path))
     if repeat >= len(masks):
         raise InputError(
             f"{path} has {len(masks)} folds, one for each repeat. "

@@ -1,0 +1,32 @@
+"""The leaderboard in the README, in the manual, and as a page of its own."""
+
+from dataclasses import replace
+from functools import cache
+
+from mvbench.experiment.leaderboard import leaderboard
+from mvbench.reporting.document import Document
+from mvbench.reporting.files import render
+from mvbench.reporting.formats.markdown import grid, table_text
+
+N_ON_TOP = 5
+
+
+@cache
+def _document() -> Document:
+    return leaderboard(None, None)
+
+
+def top() -> str:
+    table = _document().tables[0]
+    header = [table.title.partition(",")[0], *table.header[1:]]
+    return grid(header, ([item.text for item in row] for row in table.blocks[0][:N_ON_TOP]))
+
+
+def tables() -> str:
+    return "\n\n".join(
+        [*_document().warnings, *(f"#{table_text(table)}" for table in _document().tables)]
+    )
+
+
+def page(*, drawn: bool = True) -> str:
+    return render(_document() if drawn else replace(_document(), draw=lambda: iter(())), "html")

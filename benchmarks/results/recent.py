@@ -1,0 +1,36 @@
+"""Our runs of the methods since 2022, beside the figures that papers give for them."""
+
+from statistics import fmean
+
+from benchmarks.results.shipped import rows_of, score, seconds
+from mvbench.records import Series
+from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.published import PublishedFigures
+from mvbench.reporting.units import PERCENT
+
+SINCE_2022 = "since-2022"
+
+
+def accuracy() -> str:
+    papers, sources, rows = PublishedFigures(), list[str](), []
+    for series in sorted(
+        rows_of(SINCE_2022), key=lambda s: (_data(s), -fmean(s.full.values("acc")))
+    ):
+        figures = []
+        for row in papers.matching(series.setting):
+            if row.method == series.method.name.removesuffix("-oracle"):
+                if row.source not in sources:
+                    sources.append(row.source)
+                figure = PERCENT.figure(row.figures["acc_mean"])
+                figures.append(f"{figure} ({chr(ord('a') + sources.index(row.source))})")
+        ours = score(series), score(series, "nmi"), seconds(series)
+        rows.append([_data(series), series.method.title, *ours, "; ".join(figures) or "-"])
+    table = grid(["Data", "Method", "ACC", "NMI", "CPU s", "Published ACC"], rows, 2)
+    legend = " ".join(f"({chr(ord('a') + n)}) {source}." for n, source in enumerate(sources))
+    return f"{table}\n\n{legend}"
+
+
+def _data(series: Series) -> str:
+    setting = series.setting
+    complete = f"{setting.dataset}, {len(setting.view_names)} complete views"
+    return complete if setting.rate is None else setting.dataset

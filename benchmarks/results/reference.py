@@ -1,0 +1,56 @@
+"""The commands, the public functions and the methods, as the code describes them."""
+
+import inspect
+from typing import Any
+
+import typer
+
+import mvbench
+from mvbench.authoring.details import details
+from mvbench.cli.listing import needs_in_words
+from mvbench.cli.main import app
+from mvbench.plugins.listing import listing
+from mvbench.reporting.formats.markdown import grid
+
+
+def commands() -> str:
+    group: Any = typer.main.get_command(app)
+    sections = []
+    for name, command in group.commands.items():
+        context = command.make_context(name, [], resilient_parsing=True)
+        records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
+        rows = [[f"`{flag.replace('<', '').replace('>', '')}`", text] for flag, text in records]
+        summary = " ".join(command.help.split())
+        sections.append(f"## mvbench {name}\n\n{summary}\n\n{_plain_table(rows)}")
+    return "\n\n".join(sections)
+
+
+def functions() -> str:
+    """Entries and the base class are in the plugin guide."""
+    names = [n for n in mvbench.__all__ if n == "Dataset" or (n.islower() and n != "hookimpl")]
+    return "\n\n".join(_function(name, getattr(mvbench, name)) for name in names)
+
+
+def methods() -> str:
+    rows = []
+    for entry in listing("methods"):
+        if not entry["name"].endswith("-oracle"):
+            found = details("methods", entry["name"])
+            needs = "; ".join(needs_in_words(found["needs"]))
+            rows.append(
+                [f"`{entry['name']}`", entry["summary"], entry["citation"], needs, found["scaling"]]
+            )
+    return grid(["Method", "Idea", "Source", "Needs", "Scaling"], rows, 5)
+
+
+def _plain_table(rows: list[list[str]]) -> str:
+    escaped = ([cell.replace("|", r"\|").replace("$", r"\$") for cell in row] for row in rows)
+    lines = [["Option", "Meaning"], ["---", "---"], *escaped]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _function(name: str, function: Any) -> str:
+    signature = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    call = f"mvbench.{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}"
+    return f"### {name}\n\n`{call}`\n\n```text\n{inspect.getdoc(function)}\n```"

@@ -1,0 +1,84 @@
+"""`mvbench leaderboard`, against the shipped file's own text."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from mvbench.stats.ranks import rank_intervals
+from mvbench.storage.shipped import shipped_files
+
+
+@pytest.fixture(scope="module")
+def accuracies():
+    """By method and dataset, of each repeat that finished."""
+    found = defaultdict(dict)
+    for line in shipped_files()["leaderboard"].read_text("utf-8").splitlines()[1:]:
+        entry = json.loads(line)
+        column, repeats = entry["score_names"].index("acc"), entry["arms"]["full"]["repeats"]
+        if entry["setting"]["rate"] == 0.5:
+            found[entry["method"]["name"]][entry["setting"]["dataset"]] = [
+                repeat["scores"][column] for repeat in repeats
+            ]
+    return found
+
+
+def test_each_tier_against_a_direct_computation(cli, workdir, accuracies):
+    (workdir / "mlflow.db").unlink(missing_ok=True)
+    rows = json.loads(cli("leaderboard", "--format", "json").stdout)
+    assert not list(workdir.glob("*.db"))
+    assert {row["method"] for row in rows} == set(accuracies)
+    assert not any("other" in row["label"] for row in rows)
+    for tier in {row["tier"] for row in rows}:
+        members = [row for row in rows if row["tier"] == tier]
+        datasets, n = members[0]["datasets"], members[0]["n_repeats"]
+        assert len(members) == sum(set(datasets) <= set(ran) for ran in accuracies.values())
+        ranked = [row for row in members if not row["oracle"]]
+        values = np.array([[accuracies[r["method"]][d][:n] for d in datasets] for r in ranked])
+        ranks = stats.rankdata(-values.mean(axis=2).round(12), axis=0).mean(axis=1)
+        assert [row["mean_rank"] for row in ranked] == pytest.approx(ranks)
+        assert sorted(ranks) == pytest.approx(ranks)
+        by_repeat = values[0].mean(axis=0)
+        interval = stats.t.interval(0.95, n - 1, by_repeat.mean(), stats.sem(by_repeat))
+        assert (ranked[0]["acc_low"], ranked[0]["acc_high"]) == pytest.approx(interval)
+        assert all(row["mean_rank"] is None for row in members if row["oracle"])
+
+
+def test_rank_intervals_resample_the_same_repeats_for_all_methods():
+    masks = np.linspace(0, 1, 10)  # some are far easier than others, for every method alike
+    scores = np.array([masks + 0.02, masks + 0.01 * (-1) ** np.arange(10), masks])[:, None]
+    assert rank_intervals(scores) == [(1, 1), (2, 3), (2, 3)]
+    assert rank_intervals(scores[..., :3]) == [(None, None)] * 3
+
+
+def test_a_users_method_joins_on_the_same_masks_and_nothing_else_runs(cli, accuracies):
+    mine = ["--method", "toy.py:Plain", "--dataset", "digit", "--repeats", 2, "--no-safeness"]
+    assert "2 cells to run" in cli("run", "leaderboard", *mine, "--debug").stderr
+    rows = json.loads(cli("leaderboard", "--add", "leaderboard", "--format", "json").stdout)
+    assert {(row["n_datasets"], row["n_repeats"]) for row in rows} == {(1, 2)}
+    means = {row["method"]: row["acc_mean"] for row in rows}
+    assert len(means) == 1 + sum("digit" in ran for ran in accuracies.values())
+    assert means["cca"] == pytest.approx(np.mean(accuracies["cca"]["digit"][:2]))
+    assert "Plain" in cli("leaderboard", "--add", "leaderboard", "--format", "latex").stdout
+
+    cli("run", "--name", "other", *mine, "--rate", 0.5, "--seed", 1, "--debug")
+    assert "no run in a setting of the leaderboard" in cli("leaderboard", "--add", "other").stderr
+    assert "Choose from: " in cli("leaderboard", "--rate", 0.25).stderr
+
+
+def test_a_degenerate_partition_is_not_ranked(cli):
+    singletons = f"{Path(__file__).parents[1]}/bad_methods.py:Singletons"
+    mine = ["--method", singletons, "--dataset", "digit", "--repeats", 2, "--no-safeness"]
+    cli("run", "leaderboard", *mine, "--debug")
+    asked = ["leaderboard", "--add", "leaderboard", "--metric", "purity", "--format"]
+    rows = json.loads(cli(*asked, "json").stdout)
+    assert (rows[-1]["purity_mean"], rows[-1]["mean_rank"]) == (1, None)
+    assert rows[0]["mean_rank"] == 1
+    assert "not ranked: degenerate on digit" in cli(*asked, "markdown").stdout
+
+
+def test_a_score_that_no_shipped_run_has_is_refused(cli):
+    assert "no score 'acc_held_out'" in cli("leaderboard", "--metric", "acc_held_out").stderr
