@@ -49,7 +49,7 @@ def test_a_setting_left_from_an_earlier_version_is_marked(workdir):
 def test_a_widened_margin_and_failed_pairs_are_said(cli):
     run("toy.py:Harmed", rates=[0.5], repeats=5, safeness=True)
     run("toy.py:Harmed", "toy.py:Raises", rates=[0.5], repeats=5, safeness=True, margin=0.9)
-    assert "widened from 1 after" in " ".join(cli("safeness", "default").stdout.split())
+    assert "widened from 1 point after" in " ".join(cli("safeness", "default").stdout.split())
     gate = cli("gate", "default", "--only-unsafe")
     assert (gate.returncode, "10 cells failed" in gate.stdout) == (1, True)
 

@@ -46,7 +46,7 @@ def test_the_harness_knows_no_plugin_and_one_module_imports_mlflow():
 
 
 def test_each_folder_imports_only_those_above_it_in_the_docs():
-    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    page = (ROOT / "docs" / "contributing.md").read_text("utf-8")
     rows = re.findall(r"^\| (`.+?`) \|", page.partition("The harness knows")[0], re.MULTILINE)
     order = re.findall(r"`(\w+)(?:\.py)?`", " ".join(rows))
     parts = {path.stem for path in (ROOT / "mvbench").iterdir()}
