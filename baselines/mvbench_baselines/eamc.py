@@ -20,14 +20,8 @@ from mvbench._toolkit.deep.encoders import (
     vector_encoder,
 )
 from mvbench._toolkit.deep.fusion import Encoders, Head, weighted_sum
-from mvbench._toolkit.deep.fusion_method import (
-    SCORING_PASSES,
-    FusionMethod,
-    chunks,
-    keep_best,
-    named_weights,
-    scoring_batches,
-)
+from mvbench._toolkit.deep.fusion_method import FusionMethod, named_weights
+from mvbench._toolkit.deep.fusion_scoring import SCORING_PASSES, chunks, keep_best, scoring_batches
 from mvbench._toolkit.deep.layers import Layers
 from mvbench._toolkit.deep.loop import Record, descend
 from mvbench._toolkit.deep.samples import shuffled_batches

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from mvbench._toolkit.deep.divergence import divergence
 from mvbench._toolkit.deep.encoders import Shape, shared_width
 from mvbench._toolkit.deep.fusion import Branch, Head
-from mvbench._toolkit.deep.fusion_method import FusionMethod, keep_best, mean_terms, named_weights
+from mvbench._toolkit.deep.fusion_method import FusionMethod, named_weights
 from mvbench._toolkit.deep.fusion_schedule import until_settled, warmup
+from mvbench._toolkit.deep.fusion_scoring import keep_best, mean_terms
 from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
 from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench._toolkit.params import check_between, check_integers

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from mvbench._toolkit.deep.divergence import divergence
 from mvbench._toolkit.deep.encoders import Shape, is_image
-from mvbench._toolkit.deep.fusion_method import FusionMethod, chunks
+from mvbench._toolkit.deep.fusion_method import FusionMethod
 from mvbench._toolkit.deep.fusion_schedule import until_settled, warmup
+from mvbench._toolkit.deep.fusion_scoring import chunks
 from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
 from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench._toolkit.params import check_between, check_choice, check_integers

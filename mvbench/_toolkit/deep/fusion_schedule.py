@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from torch import Tensor, nn
 
-from mvbench._toolkit.deep.fusion_method import read_out
+from mvbench._toolkit.deep.fusion_scoring import read_out
 from mvbench._toolkit.deep.loop import Record
 
 LONGEST_WARMUP_EPOCHS = 10  # or a small dataset would never reach the full rate
