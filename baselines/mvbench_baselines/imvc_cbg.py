@@ -28,7 +28,7 @@ class IMVCCBG(Method):
 
     anchors_per_cluster: the anchors number so many times the clusters.
     lam: the weight of the penalty that spreads a sample over the anchors.
-    start: "kmeans" on the concatenated views, or "release", which depends on the first rows.
+    start: "kmeans" on the concatenated views, or "released", which depends on the first rows.
     max_iter, tol: stop after so many iterations, or one that changes the objective by a smaller
         share. The authors' 0.001 stops standardised data long before Z has settled.
     n_init: k-means restarts in the read-out.
@@ -72,7 +72,7 @@ class IMVCCBG(Method):
     def check_params(self) -> None:
         check_integers(self, anchors_per_cluster=1, max_iter=1, n_init=1)
         check_positive(self, "lam", "tol")
-        check_choice(self, "start", ("kmeans", "release"))
+        check_choice(self, "start", ("kmeans", "released"))
         check_choice(self, "grid", (True, False))
         check_scaling(self)
 
@@ -116,7 +116,7 @@ class IMVCCBG(Method):
     def _start(self, views: list[UnitView], m: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """Z, (samples, m), and the anchors A, (clusters, m)."""
         n = len(views[0].observed)
-        if self.start == "release":
+        if self.start == "released":
             return np.eye(n, m), np.zeros((self.n_clusters, m))
         ends = np.cumsum([view.X.shape[1] for view in views])
         joined = np.zeros((n, ends[-1]), np.float32)

@@ -50,7 +50,7 @@ recent --dataset msrc-v1 --method divide
 recent --dataset digit --dataset ngs --method imvc-cbg --method simvc-sa \
     --set imvc-cbg.scaling=none --set simvc-sa.scaling=none
 recent --dataset digit --dataset ngs --method imvc-cbg \
-    --set imvc-cbg.scaling=none --set imvc-cbg.start=release --set imvc-cbg.tol=0.001
+    --set imvc-cbg.scaling=none --set imvc-cbg.start=released --set imvc-cbg.tol=0.001
 recent --repeats 1 --method dvimc --set dvimc.density_floor=1e-10
 recent --repeats 1 --method dcg-oracle --set dcg-oracle.scaling=none
 
