@@ -71,7 +71,9 @@ def follow(found, shell):
 def without_figures(line):
     """They, verdicts and footnotes depend on the processor, and line breaks on the terminal."""
     line = re.sub(r"(?<=\d) \([a-z]\)", "", line)  # a time from another machine
-    return " ".join(re.sub(r"[-+]?\d[\d.]*|--+|better|worse|inconclusive", "0", line).split())
+    return " ".join(
+        re.sub(r"(?:[-+]|< )?\d[\d.]*|--+|better|worse|inconclusive", "0", line).split()
+    )
 
 
 def test_the_tutorial_leads_from_nothing_to_a_verdict_and_a_rank(workdir, shell, cli):
