@@ -10,7 +10,12 @@ from scipy import sparse
 
 from mvbench import Method, Unsuitable
 from mvbench._toolkit.components import Components, directions
-from mvbench._toolkit.graphs import on_all_samples, spectral_embedding, with_background
+from mvbench._toolkit.graphs import (
+    capped_neighbours,
+    on_all_samples,
+    spectral_embedding,
+    with_background,
+)
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.neighbours import has_faiss, nearest
 from mvbench._toolkit.overlap import linked
@@ -87,7 +92,7 @@ class FusedGraph(Method):
         if not components.variances.size:
             return sparse.csr_array((len(X), len(X)))
         points = directions(components(X), math.sqrt(components.variances.mean()))
-        k = min(self.n_neighbours, max(len(X) // self.n_clusters - 1, 1))
+        k = capped_neighbours(self.n_neighbours, len(X), self.n_clusters)
         return ranked_graph(search(points, k + 1))
 
 

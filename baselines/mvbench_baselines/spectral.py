@@ -6,7 +6,12 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Needs
-from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_background
+from mvbench._toolkit.graphs import (
+    capped_neighbours,
+    neighbour_graph,
+    spectral_embedding,
+    with_background,
+)
 from mvbench._toolkit.kernels import check_room, gaussian, varying
 from mvbench._toolkit.kmeans import cluster_embedding
 from mvbench._toolkit.params import check_choice, check_integers, check_scaling
@@ -57,7 +62,7 @@ class ConcatSpectral(Method):
             check_room([len(X)])
             self.embedding_ = spectral_embedding(gaussian(X), k)
         else:
-            graph = neighbour_graph(X, min(self.n_neighbours, max(len(X) // k - 1, 1)))
+            graph = neighbour_graph(X, capped_neighbours(self.n_neighbours, len(X), k))
             self.embedding_ = spectral_embedding(with_background(graph + graph.T), k)
         self.labels_ = cluster_embedding(self.embedding_, k, self.random_state, self.n_init)
         return self

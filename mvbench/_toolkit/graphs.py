@@ -13,6 +13,11 @@ from mvbench._toolkit.eigen import operator, top_eigenpairs
 _BACKGROUND = 0.02  # as a share of the mean degree
 
 
+def capped_neighbours(k: int, n_samples: int, n_clusters: int) -> int:
+    """Small data gets fewer links: at most the other members of a cluster of mean size."""
+    return min(k, max(n_samples // n_clusters - 1, 1))
+
+
 @shared_by_trials
 def neighbour_graph(X: np.ndarray, k: int) -> sparse.csr_array:
     """Weight 1 from each row to its k nearest other rows, or to all if there are fewer.

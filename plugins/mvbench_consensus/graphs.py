@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from mvbench._toolkit.eigen import operator, top_eigenpairs
-from mvbench._toolkit.graphs import on_all_samples, with_background
+from mvbench._toolkit.graphs import capped_neighbours, on_all_samples, with_background
 from mvbench._toolkit.scaling import unit_rows
 
 _ROWS_AT_ONCE = 128  # their products with all rows stay in the processor's cache
@@ -24,12 +24,9 @@ def view_graphs(
 
 
 def ranked_graph(points: np.ndarray, k: int, n_clusters: int) -> sparse.csr_array:
-    """Each row gives its k nearest the weights 1, ..., 1/k, and is given them back.
-
-    Small data gets fewer links: at most the other members of a cluster of mean size.
-    """
+    """Each row gives its k nearest the weights 1, ..., 1/k, and is given them back."""
     n = len(points)
-    k = min(k, max(n // n_clusters - 1, 1))
+    k = capped_neighbours(k, n, n_clusters)
     weights = np.tile(np.arange(k, 0, -1) / k, n)
     starts, ends = np.arange(n).repeat(k), neighbours(points, k).ravel()
     graph = sparse.csr_array((weights, (starts, ends)), shape=(n, n))
