@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mvbench.errors import InputError
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import ExperimentEntry
-from mvbench.records import Results
+from mvbench.records import Results, Series
 from mvbench.reporting.document import Document
 from mvbench.reporting.leaderboard.document import leaderboard_document
 from mvbench.reporting.marks import as_shown
@@ -24,26 +24,31 @@ def leaderboard(metric: str | None, rate: float | None, own: Sequence[Results] =
     definition = definitions[NAME]
     planned = [name for each in definitions.values() for name in each["methods"]]
     rate = definition["rates"][0] if rate is None else rate
-    every_rate = as_shown(read_export(locate(NAME))).series
-    shipped = {
-        s.key: s
-        for s in (each.with_method(imported=False) for each in every_rate)
-        if s.setting.rate == rate
-    }
+    every_rate = [s.with_method(imported=False) for s in as_shown(read_export(locate(NAME))).series]
+    shipped = [series for series in every_rate if series.setting.rate == rate]
     if not shipped:
         rates = ", ".join(sorted({f"{series.setting.rate:g}" for series in every_rate}))
         raise InputError(f"No results are shipped at rate {rate:g}. Choose from: {rates}.")
     (metric,) = chosen_metrics(Results(NAME, every_rate), [metric] if metric else [])[:1]
-    if not any(metric in run.scores for series in shipped.values() for run in series.runs):
+    if not any(metric in run.scores for series in shipped for run in series.runs):
         raise InputError(f"The shipped runs have no score '{metric}'.")
-    by_setting = {series.setting.key: series for series in shipped.values()}
+    new = _to_add(own, shipped, rate)
+    titles = dict.fromkeys(series.method.title for series in new)
+    caveat = " ".join(definition["description"].partition("\n")[2].split())
+    other_rates = [series for series in every_rate if series.setting.rate != rate]
+    return leaderboard_document([*shipped, *new], other_rates, metric, caveat, planned, titles)
+
+
+def _to_add(own: Sequence[Results], shipped: Sequence[Series], rate: float) -> list[Series]:
+    by_setting = {series.setting.key: series for series in shipped}
     added = {}
     for results in own:
         matching = [s for s in results.own.series if s.setting.key in by_setting and s.runs]
         if not matching:
             raise InputError(
-                f"'{results.name}' has no run in a setting of the leaderboard. Make some with: "
-                f"mvbench run {NAME} --method YOURS"
+                f"'{results.name}' has no run in a setting of the leaderboard at rate {rate:g}. "
+                "Choose another with --rate, or make some with: "
+                f"mvbench run {NAME} --rate {rate:g} --method YOURS"
             )
         for series in matching:
             if not same_draws([series, by_setting[series.setting.key]]):
@@ -53,8 +58,5 @@ def leaderboard(metric: str | None, rate: float | None, own: Sequence[Results] =
                 )
             added[series.key] = series
     # A user's run of a method that is shipped adds nothing.
-    known = {(series.method.title, series.setting.key) for series in shipped.values()}
-    new = [s for s in added.values() if (s.method.title, s.setting.key) not in known]
-    titles = dict.fromkeys(series.method.title for series in new)
-    caveat = " ".join(definition["description"].partition("\n")[2].split())
-    return leaderboard_document([*shipped.values(), *new], metric, caveat, planned, titles)
+    known = {(series.method.title, series.setting.key) for series in shipped}
+    return [s for s in added.values() if (s.method.title, s.setting.key) not in known]

@@ -8,17 +8,22 @@ from mvbench.records import Results, Series
 from mvbench.reporting.captions import protocol_paragraph
 from mvbench.reporting.citations import citations
 from mvbench.reporting.cost_tables import other_machines, seconds_text, usual_machine
-from mvbench.reporting.document import Document, Drawing, Emphasis, Item, Table, in_legend
+from mvbench.reporting.document import Document, Drawing, Item, Table, in_legend
+from mvbench.reporting.leaderboard.breakdowns import by_dataset, by_rate
 from mvbench.reporting.leaderboard.tiers import Board, Standing, Tier
 from mvbench.reporting.means import shortfalls
 from mvbench.reporting.sentences import counted, listed
 
 VERDICTS = ("safe", "inconclusive", "unsafe", "undefined")
-_DATASETS_ACROSS = 7
 
 
 def leaderboard_document(
-    series: Sequence[Series], metric: str, caveat: str, planned: Sequence[str], own: Collection[str]
+    series: Sequence[Series],
+    other_rates: Sequence[Series],
+    metric: str,
+    caveat: str,
+    planned: Sequence[str],
+    own: Collection[str],
 ) -> Document:
     """`series` share one protocol and rate. With `own` titles, only their tiers are shown.
 
@@ -31,7 +36,7 @@ def leaderboard_document(
     sources, bibtex = citations(Results("", shown))
     tables = [_ranking(board, tier, own) for tier in tiers]
     if not own:
-        tables += _by_dataset(board)
+        tables += [*by_dataset(board), *by_rate(board, other_rates)]
     if (lacking := _not_run(board, own or board.scores, () if own else planned)).blocks[0]:
         tables.append(lacking)
     remarks = (f"{each.method.title}: {text}." for each in shown for text in each.warnings)
@@ -93,15 +98,13 @@ def _ranking(board: Board, tier: Tier, own: Collection[str]) -> Table:
         rank = "-" if each.mean_rank is None else f"{each.mean_rank:.2f}"
         rank += "" if low is None else f" ({low:.1f} to {high:.1f})"
         is_best = each.mean_rank is not None and each.mean_rank == best
-        top = each.interval[1]
-        mean = unit.mean_and_std(each.mean, None if top is None else top - each.mean)
         why = each.degenerate_on and f"not ranked: degenerate on {listed(each.degenerate_on)}"
         verdicts = board.verdicts(each)
         rows.append(
             [
                 Item(each.title, mark=table.footnote("your own runs" if each.title in own else "")),
                 Item(rank, "best" if is_best else "", table.footnote(why or "")),
-                Item(mean, "aside" if each.mean_rank is None else ""),
+                Item(each.mean_text, "aside" if each.mean_rank is None else ""),
                 Item(
                     seconds_text(each.cpu_seconds),
                     mark=table.footnote(other_machines(each.runs, usual)),
@@ -114,41 +117,10 @@ def _ranking(board: Board, tier: Tier, own: Collection[str]) -> Table:
         f"Means over {counted(len(tier.datasets), 'dataset')} and the same "
         f"{counted(tier.n_repeats, 'mask')} of each, with 95% intervals over the masks. Rank 1 is "
         "best; an oracle chooses with the labels and is not ranked. CPU s: one fit, on one thread "
-        f"of {usual}. The last column counts the datasets by whether the incomplete samples do "
-        "the method no harm."
+        f"of {usual}. The last column counts the datasets that have a complete-only run, by "
+        "whether the incomplete samples do the method no harm."
     )
     return table
-
-
-def _by_dataset(board: Board) -> Iterator[Table]:
-    for start in range(0, len(board.datasets), _DATASETS_ACROSS):
-        names = board.datasets[start : start + _DATASETS_ACROSS]
-        best = {
-            name: max(
-                (
-                    s.sign * (s.mean or 0)
-                    for each in board.scores.values()
-                    if (s := each.get(name)) and s.rankable
-                ),
-                default=None,
-            )
-            for name in names
-        }
-        rows = []
-        for title, scores in board.scores.items():
-            items = [Item("-")] * len(names)
-            for at, name in enumerate(names):
-                if (score := scores.get(name)) and score.whole:
-                    is_best = score.sign * (score.mean or 0) == best[name]
-                    emphasis: Emphasis = ("best" if is_best else "") if score.rankable else "aside"
-                    items[at] = Item(score.unit.figure(score.mean), emphasis)
-            if any(item.text != "-" for item in items):
-                rows.append([Item(title), *items])
-        title = f"Mean {board.metric} on each dataset" + (", continued" if start else "")
-        legend = "Over all of a method's repeats. {best}: the best."
-        if rows:
-            name = f"datasets-{start}"
-            yield Table(title, ["method", *names], 1, blocks=[rows], legend=legend, name=name)
 
 
 def _not_run(board: Board, titles: Collection[str], planned: Sequence[str]) -> Table:

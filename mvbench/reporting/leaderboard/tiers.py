@@ -53,6 +53,12 @@ class Standing:
         return mean_interval(self.values.mean(axis=0).tolist()) or (None, None)
 
     @property
+    def mean_text(self) -> str:
+        """With half of its interval."""
+        top = self.interval[1]
+        return self.scores[0].unit.mean_and_std(self.mean, None if top is None else top - self.mean)
+
+    @property
     def runs(self) -> list[Run]:
         return [run for score in self.scores for run in score.arm.finished]
 
@@ -104,7 +110,7 @@ class Board:
     def tiers(self, titles: Collection[str]) -> list[Tier]:
         """Those of the datasets that these methods finished, the widest first."""
         sets = dict.fromkeys(tuple(self.finished(title)) for title in titles)
-        return [self._tier(list(names)) for names in sorted(sets, key=len, reverse=True) if names]
+        return [self.tier(list(names)) for names in sorted(sets, key=len, reverse=True) if names]
 
     @cached_property
     def _verdicts(self) -> dict[int, str]:
@@ -122,13 +128,14 @@ class Board:
         keys = (id(score.series) for score in standing.scores)
         return Counter(self._verdicts[key] for key in keys if key in self._verdicts)
 
-    def _tier(self, datasets: list[str]) -> Tier:
+    def tier(self, datasets: list[str]) -> Tier:
+        """Of the methods that finished these datasets, if any did."""
         members = [
             [scores[name] for name in datasets]
             for title, scores in self.scores.items()
             if set(datasets) <= set(self.finished(title))
         ]
-        n_repeats = min(len(score.values) for scores in members for score in scores)
+        n_repeats = min((len(score.values) for scores in members for score in scores), default=0)
         standings = [
             Standing(scores, np.array([score.values[:n_repeats] for score in scores]))
             for scores in members
