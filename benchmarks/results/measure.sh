@@ -3,16 +3,16 @@
 set -euo pipefail
 shipped="$(dirname "$0")/../../registry/mvbench_registry/results"
 
-mvbench run leaderboard --method consensus --method graph --method cca --method kmeans \
-    --method imvc-cbg --method simvc-sa --method ee-r-imvc --method os-lf-imvc --method pvc
+broad() {
+    mvbench run leaderboard --method consensus --method graph --method cca --method kmeans \
+        --method imvc-cbg --method simvc-sa --method ee-r-imvc --method os-lf-imvc --method pvc "$@"
+}
+broad --method dsimvc-fast
 mvbench run leaderboard --method bsv --no-safeness
-mvbench run leaderboard --dataset bdgp --dataset mnist-usps --method dsimvc-fast
+broad --method bsv --rate 0.7 --repeats 5 --no-safeness
+mvbench run leaderboard-deep --dataset cub
 mvbench run leaderboard-deep --dataset cub --method mkkm-ik --repeats 10
-mvbench run leaderboard-deep --dataset cub --method dsimvc-fast --method dsimvc --method completer \
-    --method proimp --method cpspan --method divide --method dvimc --method dcg --method freecsl \
-    --method ueaf
-mvbench run leaderboard-deep --dataset msrc-v1 --no-safeness --repeats 3 \
-    --method mkkm-ik --method ueaf --method proimp
+mvbench run leaderboard-deep --dataset msrc-v1 --dataset bbcsport --no-safeness --repeats 3
 
 table1() { mvbench run dsimvc-table1 "$@"; }
 table1 --dataset bdgp --dataset mnist-usps --method dsimvc-fast --safeness
