@@ -8,27 +8,35 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mvbench.experiment.leaderboard import leaderboard
 from mvbench.stats.ranks import rank_intervals
 from mvbench.storage.shipped import shipped_files
 
 
 @pytest.fixture(scope="module")
-def accuracies():
-    """By method and dataset, of each repeat that finished."""
-    found = defaultdict(dict)
+def at_rate():
+    """The accuracies by rate, method and dataset, of each repeat that finished."""
+    found = defaultdict(lambda: defaultdict(dict))
     for line in shipped_files()["leaderboard"].read_text("utf-8").splitlines()[1:]:
         entry = json.loads(line)
         column, repeats = entry["score_names"].index("acc"), entry["arms"]["full"]["repeats"]
-        if entry["setting"]["rate"] == 0.5:
-            found[entry["method"]["name"]][entry["setting"]["dataset"]] = [
-                repeat["scores"][column] for repeat in repeats
-            ]
+        setting = entry["setting"]
+        found[setting["rate"]][entry["method"]["name"]][setting["dataset"]] = [
+            repeat["scores"][column] for repeat in repeats
+        ]
     return found
 
 
-def test_each_tier_against_a_direct_computation(cli, workdir, accuracies):
+@pytest.fixture
+def accuracies(at_rate):
+    return at_rate[0.5]
+
+
+@pytest.mark.parametrize(("rate", "flags"), [(0.5, []), (0.7, ["--rate", 0.7])])
+def test_each_tier_against_a_direct_computation(cli, workdir, at_rate, rate, flags):
+    accuracies = at_rate[rate]
     (workdir / "mlflow.db").unlink(missing_ok=True)
-    rows = json.loads(cli("leaderboard", "--format", "json").stdout)
+    rows = json.loads(cli("leaderboard", *flags, "--format", "json").stdout)
     assert not list(workdir.glob("*.db"))
     assert {row["method"] for row in rows} == set(accuracies)
     assert not any("other" in row["label"] for row in rows)
@@ -45,6 +53,28 @@ def test_each_tier_against_a_direct_computation(cli, workdir, accuracies):
         interval = stats.t.interval(0.95, n - 1, by_repeat.mean(), stats.sem(by_repeat))
         assert (ranked[0]["acc_low"], ranked[0]["acc_high"]) == pytest.approx(interval)
         assert all(row["mean_rank"] is None for row in members if row["oracle"])
+
+
+def test_the_means_at_each_rate_against_a_direct_computation(at_rate):
+    (table,) = (each for each in leaderboard(None, None).tables if each.name == "rates")
+    assert table.header[1:] == [str(rate) for rate in sorted(at_rate)]
+    shown = {
+        (row[0].text.split()[0], float(rate)): item.text
+        for row in table.blocks[0]
+        for rate, item in zip(table.header[1:], row[1:], strict=True)
+        if item.text != "-"
+    }
+    by_mask = {
+        (method, rate): 100 * np.mean(list(ran.values()), axis=0)
+        for rate, methods in at_rate.items()
+        for method, ran in methods.items()
+        if len(ran) == 14
+    }
+    assert shown.keys() == by_mask.keys()
+    for key, values in by_mask.items():
+        half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+        printed = [float(figure) for figure in shown[key].split("±")]
+        assert printed == pytest.approx([values.mean(), half], abs=0.0051)
 
 
 def test_rank_intervals_resample_the_same_repeats_for_all_methods():
@@ -67,6 +97,18 @@ def test_a_users_method_joins_on_the_same_masks_and_nothing_else_runs(cli, accur
     cli("run", "--name", "other", *mine, "--rate", 0.5, "--seed", 1, "--debug")
     assert "no run in a setting of the leaderboard" in cli("leaderboard", "--add", "other").stderr
     assert "Choose from: " in cli("leaderboard", "--rate", 0.25).stderr
+
+
+def test_a_run_at_another_rate_joins_the_ranking_of_that_rate(cli, at_rate):
+    mine = ["--method", "toy.py:Plain", "--dataset", "digit", "--repeats", 2, "--no-safeness"]
+    cli("run", "leaderboard", *mine, "--rate", 0.7, "--debug")
+    asked = ["leaderboard", "--add", "leaderboard", "--format", "json"]
+    assert "at rate 0.5. Choose another with --rate" in cli(*asked).stderr
+    means = {
+        row["method"]: row["acc_mean"] for row in json.loads(cli(*asked, "--rate", 0.7).stdout)
+    }
+    assert len(means) == 1 + len(at_rate[0.7])
+    assert means["cca"] == pytest.approx(np.mean(at_rate[0.7]["cca"]["digit"][:2]))
 
 
 def test_a_degenerate_partition_is_not_ranked(cli):

@@ -41,6 +41,8 @@ def test_every_shipped_mean_is_on_the_page(name):
         column = entry["score_names"].index("acc")
         values = [100 * repeat["scores"][column] for repeat in entry["arms"]["full"]["repeats"]]
         assert entry["setting"]["seed"] == 0
+        if name == "leaderboard" and entry["setting"]["rate"] != 0.5:
+            continue  # the page has their means over the datasets: see test_leaderboard.py
         assert any(
             re.search(rf"\| \**{fmean(values) + tie:.2f}[ *]", page) for tie in (-1e-9, 1e-9)
         ), entry["method"]
