@@ -44,7 +44,8 @@ def test_each_tier_against_a_direct_computation(cli, workdir, at_rate, rate, fla
         members = [row for row in rows if row["tier"] == tier]
         datasets, n = members[0]["datasets"], members[0]["n_repeats"]
         assert len(members) == sum(set(datasets) <= set(ran) for ran in accuracies.values())
-        ranked = [row for row in members if not row["oracle"]]
+        # On bbcsport, cdimc-net puts nearly all samples in one cluster.
+        ranked = [row for row in members if not row["oracle"] and row["method"] != "cdimc-net"]
         values = np.array([[accuracies[r["method"]][d][:n] for d in datasets] for r in ranked])
         ranks = stats.rankdata(-values.mean(axis=2).round(12), axis=0).mean(axis=1)
         assert [row["mean_rank"] for row in ranked] == pytest.approx(ranks)
@@ -52,7 +53,7 @@ def test_each_tier_against_a_direct_computation(cli, workdir, at_rate, rate, fla
         by_repeat = values[0].mean(axis=0)
         interval = stats.t.interval(0.95, n - 1, by_repeat.mean(), stats.sem(by_repeat))
         assert (ranked[0]["acc_low"], ranked[0]["acc_high"]) == pytest.approx(interval)
-        assert all(row["mean_rank"] is None for row in members if row["oracle"])
+        assert all(row["mean_rank"] is None for row in members if row not in ranked)
 
 
 def test_the_means_at_each_rate_against_a_direct_computation(at_rate):

@@ -46,7 +46,7 @@ def by_rate(board: Board, other_rates: Sequence[Series]) -> Iterator[Table]:
     """Over all of the board's datasets. Nothing, unless some method has them at a second rate."""
     at_rate = defaultdict(list)
     for series in [*board.series, *other_rates]:
-        at_rate[series.setting.rate].append(series)
+        at_rate[series.setting.rate or 0].append(series)
     widest = {r: Board(at_rate[r], board.metric).tier(board.datasets) for r in sorted(at_rate)}
     tiers = {f"{rate:g}": tier for rate, tier in widest.items() if tier.standings}
     if len(tiers) < 2:
