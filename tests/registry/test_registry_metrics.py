@@ -1,14 +1,16 @@
 import math
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
-from sklearn.metrics import davies_bouldin_score, silhouette_score
+from sklearn.metrics import davies_bouldin_score, mutual_info_score, silhouette_score
 
 from mvbench_registry import mvbench_metrics
 from toy_data import blobs
 
 ENTRIES = {entry.name: entry for entry in mvbench_metrics()}
 LABEL_FREE = ["silhouette", "davies-bouldin"]
+OVER_PAIRS = ["precision", "recall", "f-score"]
 NAN = math.nan
 
 
@@ -50,6 +52,60 @@ def test_scores_with_more_clusters_than_classes():
 def test_a_renamed_truth_is_perfect_and_one_cluster_is_chance(name, lumped):
     assert score(name, ["b", "b", "a", "a"], [7, 7, -1, -1]) == pytest.approx(1)
     assert score(name, [0, 0, 1, 1], [3, 3, 3, 3]) == pytest.approx(lumped)
+
+
+@pytest.mark.parametrize(("n_classes", "n_clusters"), [(2, 7), (4, 4), (6, 2), (3, 1), (1, 3)])
+def test_scores_over_pairs_match_a_count_of_every_pair(n_classes, n_clusters):
+    rng = np.random.RandomState(0)
+    truth, predicted = rng.randint(n_classes, size=40), rng.randint(n_clusters, size=40)
+    of_a_class, in_a_cluster = (
+        {(i, j) for i, j in combinations(range(40), 2) if labels[i] == labels[j]}
+        for labels in (truth, predicted)
+    )
+    both = len(of_a_class & in_a_cluster)
+    precision, recall = both / len(in_a_cluster), both / len(of_a_class)
+    expected = [precision, recall, 2 / (1 / precision + 1 / recall)]
+    assert [score(name, truth, predicted) for name in OVER_PAIRS] == pytest.approx(expected)
+
+
+def test_ami_subtracts_the_mean_information_of_every_shuffle():
+    truth, predicted = [0, 0, 0, 1, 1, 1], [0, 0, 1, 1, 2, 2]
+    shuffles = set(permutations(predicted))
+    chance = np.mean([mutual_info_score(truth, shuffle) for shuffle in shuffles])
+    information, mean_entropy = 2 / 3 * math.log(2), math.log(6) / 2
+    expected = (information - chance) / (mean_entropy - chance)
+    assert score("ami", truth, predicted) == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", [*OVER_PAIRS, "ami"])
+@pytest.mark.parametrize(
+    ("truth", "predicted", "expected"),
+    [
+        (["b", "b", "a", "a"], [7, 7, -1, -1], 1),
+        ([0], [5], 1),
+        ([0, 0, 0], [5, 5, 5], 1),
+        ([0, 1, 2], [2, 0, 1], 1),
+        ([0, 0, 1, 1], [0, 1, 2, 3], 0),
+        ([0, 1, 2, 3], [0, 0, 1, 1], 0),
+        ([0, 1, 2], [0, 0, 0], 0),
+    ],
+)
+def test_singletons_score_nothing_unless_they_are_the_truth(name, truth, predicted, expected):
+    assert score(name, truth, predicted) == pytest.approx(expected)
+
+
+def test_one_cluster_has_no_adjusted_information():
+    assert score("ami", [0, 0, 1, 1], [3, 3, 3, 3]) == 0
+
+
+def test_billions_of_pairs_do_not_overflow():
+    n = 400_000
+    truth, predicted = (np.arange(n, dtype=np.int32) % k for k in (2, 4))
+    recall = 4 * math.comb(n // 4, 2) / (2 * math.comb(n // 2, 2))
+    expected = [1, recall, 2 * recall / (1 + recall)]
+    assert [score(name, truth, predicted) for name in OVER_PAIRS] == pytest.approx(expected)
+    assert score("ami", truth, predicted) == pytest.approx(2 / 3, abs=1e-4)
 
 
 def test_label_free_scores_of_points_on_a_line():

@@ -33,6 +33,31 @@ METRICS = [
         chance=0,
     ),
     MetricEntry(
+        "ami",
+        "Normalised mutual information, adjusted so that chance scores 0",
+        f"{__name__}.agreement:ami",
+        share=True,
+        chance=0,
+    ),
+    MetricEntry(
+        "f-score",
+        "Harmonic mean of precision and recall, over pairs of samples",
+        f"{__name__}.agreement:f_score",
+        share=True,
+    ),
+    MetricEntry(
+        "precision",
+        "Share of the pairs in one cluster that are of one class",
+        f"{__name__}.agreement:precision",
+        share=True,
+    ),
+    MetricEntry(
+        "recall",
+        "Share of the pairs of one class that are in one cluster",
+        f"{__name__}.agreement:recall",
+        share=True,
+    ),
+    MetricEntry(
         "silhouette",
         "How much nearer samples lie to their own cluster than to the next; needs no labels",
         f"{__name__}.geometry:silhouette",
