@@ -15,7 +15,7 @@ from sklearn.cluster import KMeans
 
 from mvbench import InputError
 from mvbench.data import download
-from mvbench_registry.datasets import DATASETS, FIELD, PAPERS, digit, images
+from mvbench_registry.datasets import DATASETS, FIELD, PAPERS, UNSEEN, digit, images
 from mvbench_registry.datasets.sources import File, FileDataset
 from mvbench_registry.datasets.synthetic import generate
 from toy_data import accuracy
@@ -32,6 +32,10 @@ def declare(path):
     return File(path.name, "", f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}")
 
 
+def files_of(published):
+    return [published.file] if isinstance(published, FileDataset) else published.files
+
+
 def test_registering_imports_nothing_heavy():
     code = "import sys, mvbench_registry; print({'numpy', 'pooch', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
@@ -39,13 +43,14 @@ def test_registering_imports_nothing_heavy():
 
 def test_names_and_files_are_unique():
     assert len({entry.name for entry in DATASETS}) == len(DATASETS)
-    for column in zip(*(published.file for published in PAPERS + FIELD), strict=True):
+    files = [file for published in PAPERS + FIELD + UNSEEN for file in files_of(published)]
+    for column in zip(*files, strict=True):
         assert len(set(column)) == len(column)
 
 
-@pytest.mark.parametrize("published", PAPERS + FIELD, ids=lambda published: published.name)
+@pytest.mark.parametrize("published", PAPERS + FIELD + UNSEEN, ids=lambda published: published.name)
 def test_every_entry_refuses_a_file_with_another_checksum(published, data_folder):
-    (data_folder / published.file.name.split("/")[-1]).write_bytes(b"other")
+    (data_folder / files_of(published)[0].name.split("/")[-1]).write_bytes(b"other")
     with pytest.raises(InputError, match="wrong checksum"):
         published.entry().resolve()()
 
@@ -71,7 +76,7 @@ def test_views_are_named_by_their_size_and_then_their_order(published):
     values = [(name, X[0, 0]) for name, X in dataset.views.items()]
     assert values == [("narrow", 2), ("wide", 1), ("other", 3)]
     assert_array_equal(dataset.classes, np.arange(12) % 3)
-    assert (dataset.credit, dataset.notes) == ("Its makers", ("toy: a stand-in.",))
+    assert (dataset.credit, dataset.notes) == ("Its makers", ("Caveat: a stand-in.",))
 
 
 @pytest.mark.parametrize(
@@ -109,9 +114,43 @@ def test_multi_mnist_is_the_first_images_and_their_dilation_less_themselves(pixe
 
 
 @pytest.mark.parametrize("n_samples", [0, 60_001, 2.5, "all"])
-def test_multi_mnist_refuses_a_subset_that_it_cannot_give(n_samples):
+@pytest.mark.parametrize("load", [images.multi_mnist, images.noisy_mnist])
+def test_mnist_refuses_a_subset_that_it_cannot_give(load, n_samples):
     with pytest.raises(InputError, match="n_samples must be"):
-        images.multi_mnist(n_samples)
+        load(n_samples)
+
+
+def test_noisy_mnist_adds_clipped_uniform_noise_to_another_of_the_class(pixels_and_labels):
+    pixels, labels = pixels_and_labels
+    dataset = images.noisy_mnist(12)
+    noisy, clean = dataset.views["noisy"][:, 0], pixels / 255
+    # Noise only brightens, and of random images only the partner is nowhere brighter.
+    own, partners = np.nonzero((noisy[:, None] >= clean - 1e-6).all(axis=(2, 3)))
+    assert_array_equal(own, np.arange(12))
+    assert (partners != own).all()
+    assert_array_equal(labels[partners], labels)
+    assert_array_equal(dataset.labels, labels)
+    assert noisy.max() == 1
+    noise = (noisy - clean[partners])[clean[partners] < 0.1]
+    assert_allclose(np.quantile(noise, [0.2, 0.5, 0.8]), [0.2, 0.5, 0.8], atol=0.05)
+
+
+def test_noisy_mnist_turns_each_image_by_up_to_45_degrees(monkeypatch):
+    bars = np.zeros((200, 28, 28), np.uint8)
+    bars[:, 13:15, 4:24] = 255
+    arrays = {images.MNIST_IMAGES: bars, images.MNIST_LABELS: np.arange(200) % 2}
+    monkeypatch.setattr(images, "_read_idx", lambda file, *shape: arrays[file])
+    turned = images.noisy_mnist(200).views["rotated"][:, 0]
+    y, x = np.mgrid[:28, :28] - 13.5
+    angles = np.angle((turned * (x + 1j * y) ** 2).sum(axis=(1, 2)), deg=True) / 2
+    assert abs(angles).max() < 45.5
+    assert_allclose(np.quantile(angles, [0, 0.25, 0.5, 0.75, 1]), np.linspace(-45, 45, 5), atol=6)
+    assert (turned.min(), turned.max()) == (0, 1)
+
+
+def test_fewer_noisy_pairs_are_the_first_of_more(pixels_and_labels):
+    for few, more in zip(images.noisy_mnist(5).Xs, images.noisy_mnist(12).Xs, strict=True):
+        assert_array_equal(few, more[:5])
 
 
 def test_multi_fashion_pairs_each_image_with_a_fixed_other_of_its_class(pixels_and_labels):

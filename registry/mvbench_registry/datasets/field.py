@@ -41,7 +41,7 @@ FIELD = [
         n_samples=2100,
         n_classes=21,
         views=numbered(20, 59, 40),
-        credit="Distributed with the code of COMPLETER, CVPR 2021; authors not stated",
+        credit="Yang and Newsam, ACM SIGSPATIAL 2010; features distributed with COMPLETER",
     ),
     FileDataset(
         "100leaves",
@@ -88,7 +88,8 @@ FIELD = [
         n_samples=600,
         n_classes=10,
         views={"googlenet": 1024, "doc2vec": 300},
-        credit="Distributed in UeharaSetsuYu/Multi-view-Datasets; authors not stated",
+        credit="Wah, Branson, Welinder, Perona and Belongie, Caltech-UCSD Birds-200-2011; "
+        "features from UeharaSetsuYu/Multi-view-Datasets",
     ),
     FileDataset(
         "caltech101-7",
@@ -207,5 +208,59 @@ FIELD = [
         credit="Greene, University College Dublin, mlg.ucd.ie/datasets/3sources.html",
         n_incomplete=247,
         terms="non-commercial research only",
+    ),
+    FileDataset(
+        "bbcsport-incomplete",
+        "sports articles",
+        File(
+            "bbcsport_incomplete/bbcsportIncomplete.mat",
+            github(
+                "CLiu272/LaSA",
+                "2da9bd7229fd5c00ea07e05aaaa2b606a7279dee",
+                "data/bbcsportIncomplete.mat",
+            ),
+            "sha256:1da4a4f0b6895d273abe0e3755bac515234caba6499ca7ff3fe5aeefd2916dc9",
+        ),
+        n_samples=737,
+        n_classes=5,
+        views={"segment1": 3183, "segment2": 3203},
+        credit=f"{BBC_CREDIT}; file from CLiu272/LaSA",
+        n_incomplete=193,
+        caveat="its 544 complete articles are bbcsport",
+    ),
+    FileDataset(
+        "bbc-incomplete",
+        "news articles",
+        File(
+            "bbc_incomplete/bbcIncomplete.mat",
+            github(
+                "CLiu272/LaSA", "2da9bd7229fd5c00ea07e05aaaa2b606a7279dee", "data/bbcIncomplete.mat"
+            ),
+            "sha256:bd258f29b63ecf015f6fc91a64ab364639425af3c33fb963e5e61cb3814087a4",
+        ),
+        n_samples=2225,
+        n_classes=5,
+        views={"segment1": 4659, "segment2": 4633, "segment3": 4665, "segment4": 4684},
+        credit=f"{BBC_CREDIT}; file from CLiu272/LaSA",
+        n_incomplete=1540,
+        caveat="its 685 complete articles are bbc",
+    ),
+    FileDataset(
+        "hdigit",
+        "pairs of handwritten digits",
+        File(
+            "hdigit/Hdigit.mat",
+            github(
+                "Machinelearning20/Incomplete-MVC",
+                "df8983a4bfc29785d7f5e1cb93019cc193979240",
+                "data/Hdigit.mat",
+            ),
+            "sha256:794cc56da5452ace0908e11dfdfb499ab418f8736f711245c474c8df44a01375",
+        ),
+        n_samples=10000,
+        n_classes=10,
+        views={"mnist": 784, "usps": 256},
+        credit="Digits of MNIST and USPS; file from Machinelearning20/Incomplete-MVC",
+        caveat="paired by class, from the same sources as mnist-usps",
     ),
 ]

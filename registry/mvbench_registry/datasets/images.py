@@ -4,11 +4,11 @@ import gzip
 from types import SimpleNamespace
 
 import numpy as np
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import maximum_filter, rotate
 
 from mvbench import Dataset, fetch
 from mvbench._toolkit.params import check_between, check_integers
-from mvbench_registry.datasets import FASHION_CREDIT, MNIST_CREDIT
+from mvbench_registry.datasets import FASHION_CREDIT, MNIST_CREDIT, NOISY_MNIST_CREDIT
 from mvbench_registry.datasets.sources import File, github
 
 # The second checksums are of the official archives.
@@ -60,9 +60,7 @@ def multi_mnist(n_samples: int = N_MNIST) -> Dataset:
 
     n_samples: take the first so many images. MNIST is not sorted by class.
     """
-    given = SimpleNamespace(n_samples=n_samples)
-    check_integers(given, n_samples=1)
-    check_between(given, "n_samples", 1, N_MNIST)
+    _check_mnist_subset(n_samples)
     images = _read_idx(MNIST_IMAGES, N_MNIST, 28, 28)[:n_samples, None]
     labels = _read_idx(MNIST_LABELS, N_MNIST)[:n_samples].astype(np.int64)
     edges = maximum_filter(images, size=(1, 1, 3, 3), mode="constant") - images
@@ -70,16 +68,46 @@ def multi_mnist(n_samples: int = N_MNIST) -> Dataset:
     return Dataset({"image": levels[images], "edge": levels[edges]}, labels, credit=MNIST_CREDIT)
 
 
+def noisy_mnist(n_samples: int = 20_000) -> Dataset:
+    """MNIST's training images, turned, each with a noisy other of its class, from 0 to 1.
+
+    n_samples: take the first so many pairs. A pair is the same whatever their number.
+    """
+    _check_mnist_subset(n_samples)
+    images = _read_idx(MNIST_IMAGES, N_MNIST, 28, 28)
+    labels = _read_idx(MNIST_LABELS, N_MNIST).astype(np.int64)
+    rng = np.random.RandomState(0)
+    partners = _partners(labels, rng)
+    rotated, noisy = np.empty((2, n_samples, 1, 28, 28), np.float32)
+    for i in range(n_samples):
+        # Turned as bytes, so that a platform's rounding errors do not reach the data's digest.
+        rotated[i] = rotate(images[i], rng.uniform(-45, 45), reshape=False, order=1) / 255
+        noisy[i] = np.minimum(images[partners[i]] / 255 + rng.random_sample((28, 28)), 1)
+    views = {"rotated": rotated, "noisy": noisy}
+    return Dataset(views, labels[:n_samples], credit=NOISY_MNIST_CREDIT)
+
+
 def multi_fashion() -> Dataset:
     """Fashion-MNIST's test images, each with another of its class, from 0 to 1."""
     images = _read_idx(FASHION_IMAGES, N_FASHION, 28, 28)[:, None] / np.float32(255)
     labels = _read_idx(FASHION_LABELS, N_FASHION).astype(np.int64)
-    rng = np.random.RandomState(0)
+    partners = _partners(labels, np.random.RandomState(0))
+    return Dataset({"image": images, "partner": images[partners]}, labels, credit=FASHION_CREDIT)
+
+
+def _check_mnist_subset(n_samples: int) -> None:
+    given = SimpleNamespace(n_samples=n_samples)
+    check_integers(given, n_samples=1)
+    check_between(given, "n_samples", 1, N_MNIST)
+
+
+def _partners(labels: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
+    """For each sample a random other of its class, so that each is a partner once."""
     partners = np.empty_like(labels)
     for label in np.unique(labels):
         rows = rng.permutation(np.flatnonzero(labels == label))
         partners[rows] = np.roll(rows, 1)
-    return Dataset({"image": images, "partner": images[partners]}, labels, credit=FASHION_CREDIT)
+    return partners
 
 
 def _read_idx(file: File, *shape: int) -> np.ndarray:

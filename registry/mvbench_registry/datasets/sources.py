@@ -1,7 +1,10 @@
 """How a published dataset is declared, and checked against its declaration when loaded."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import mvbench  # its heavy names load on first use, and registering uses none
@@ -30,12 +33,11 @@ def numbered(*dims: int) -> dict[str, int]:
 
 
 @dataclass(frozen=True)
-class FileDataset:
-    """A dataset that is one file. `views` maps each name to its number of features."""
+class Published(ABC):
+    """What is known of a dataset. `views` maps each name to its number of features."""
 
     name: str
     samples_are: str
-    file: File
     _: KW_ONLY
     n_samples: int
     n_classes: int
@@ -61,9 +63,10 @@ class FileDataset:
             caveat=self.caveat,
         )
 
-    def load(self) -> "mvbench.Dataset":
-        path = mvbench.fetch(*self.file)
-        found = mvbench.load_dataset(path)
+    @abstractmethod
+    def load(self) -> "mvbench.Dataset": ...
+
+    def _checked(self, found: "mvbench.Dataset", place: Path) -> "mvbench.Dataset":
         Xs = [X.reshape(len(X), -1) for X in found.Xs]
         n_incomplete = int((~found.mask.all(axis=1)).sum())
         shape = found.n_samples, n_incomplete, found.n_classes, sorted(X.shape[1] for X in Xs)
@@ -71,12 +74,42 @@ class FileDataset:
         if shape != expected:
             describe = "{} samples ({} incomplete), {} classes and view sizes {}".format
             raise InputError(
-                f"{path} holds {describe(*shape)}, but {self.name} should have "
-                f"{describe(*expected)}. To use the file as it is, give its path as the dataset."
+                f"{place} holds {describe(*shape)}, but {self.name} should have "
+                f"{describe(*expected)}. To use it as it is, give its path as the dataset."
             )
         # Sizes tell the views apart where a file's order is not the paper's.
         views = {
             name: Xs.pop([X.shape[1] for X in Xs].index(dim)) for name, dim in self.views.items()
         }
-        notes = (f"{self.name}: {self.caveat}.",) if self.caveat else ()
-        return mvbench.Dataset(views, found.labels, credit=self.credit, notes=notes)
+        notes = (f"Caveat: {self.caveat}.",) if self.caveat else ()
+        return mvbench.Dataset(
+            views,
+            found.labels,
+            ids=found.ids,
+            credit=self.credit,
+            notes=notes,
+            features=found.features,
+        )
+
+
+@dataclass(frozen=True)
+class FileDataset(Published):
+    """A dataset that is one file, which mvbench reads as it would a user's."""
+
+    file: File
+
+    def load(self) -> "mvbench.Dataset":
+        path = mvbench.fetch(*self.file)
+        return self._checked(mvbench.load_dataset(path), path)
+
+
+@dataclass(frozen=True)
+class AssembledDataset(Published):
+    """A dataset of several files. `reader` is a "module:function" that takes their paths."""
+
+    files: tuple[File, ...]
+    reader: str
+
+    def load(self) -> "mvbench.Dataset":
+        paths = [mvbench.fetch(*file) for file in self.files]
+        return self._checked(resolve_name(self.reader)(*paths), paths[0].parent)
