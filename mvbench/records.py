@@ -128,7 +128,7 @@ class MethodRecord(BaseModel, frozen=True):
     revision: int
     params: dict[str, Any]
     changed: list[str]  # the parameters that the user set to something else than their default
-    labelled: bool  # whether `name` is the user's own label, which then says all
+    labelled: bool  # whether `name` stands for its changes: under a label, or with `per_dataset`
     fill: str | None
     oracle: bool
     citation: str
@@ -140,6 +140,8 @@ class MethodRecord(BaseModel, frozen=True):
     n_candidates: int = 0
     tuning: Tuning | None = None  # with `oracle`, the labels choose among its trials
     untuned: str = ""  # why it was not tuned in an experiment that tunes
+    per_dataset: bool = False  # its row has other parameters on other datasets
+    shared: dict[str, Any] = {}  # of such a row, the changes on all datasets that its title shows
     code: str = ""  # a digest of its code and libraries, as far as they are known before a fit
     identity: str = ""  # of that and its parameters
     imported: bool = False  # its runs come from a results file
@@ -170,7 +172,8 @@ class MethodRecord(BaseModel, frozen=True):
         """Equal for the rows that a later run replaces."""
         kind = (self.pick, self.choices, self.fill, self.oracle, self.imported)
         tuning = [self.tuning.key] if self.tuning else []
-        return digest(self.name, self._distinctive_params, kind, *tuning)
+        per_dataset = ["per dataset"] if self.per_dataset else []
+        return digest(self.name, self._distinctive_params, kind, *tuning, *per_dataset)
 
     @property
     def title(self) -> str:
@@ -182,7 +185,8 @@ class MethodRecord(BaseModel, frozen=True):
         if self.tuning:
             over = f" over {assignments(self.tuning.space)}" if self.shows_choices else ""
             details.append(f"tuned: {self.tuning.budget} by {self.tuning.criterion}{over}")
-        marks = ["oracle"] if self.oracle else []
+        marks = ["settings per dataset"] if self.per_dataset else []
+        marks += ["oracle"] if self.oracle else []
         if self.imported and not self.shown_as:
             marks += ["imported", f"other {self.differs_in}"] if self.differs_in else ["imported"]
         title = f"{self.name} [{', '.join(details)}]" if details else self.name
@@ -193,7 +197,7 @@ class MethodRecord(BaseModel, frozen=True):
 
     @property
     def _distinctive_params(self) -> dict[str, Any]:
-        return ({} if self.labelled else self.changes) | ({} if self.pick else self.grid)
+        return (self.shared if self.labelled else self.changes) | ({} if self.pick else self.grid)
 
 
 class Dependencies(BaseModel, frozen=True):

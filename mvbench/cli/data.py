@@ -33,4 +33,4 @@ def load(
 
     options = Experiment.checked({"views": [views] if views else [], "fill": fill})
     dataset = load_with(data, tables.get(data, {}), fill, max_mb)
-    return dataset.select(options.views[0]) if views else dataset
+    return dataset.select(options.views_of(data)[0]) if views else dataset

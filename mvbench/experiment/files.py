@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mvbench.data.paths import user_path
-from mvbench.errors import InputError
+from mvbench.errors import InputError, unknown
 from mvbench.experiment.spec import FORMAT_VERSION, Experiment
 from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
@@ -16,14 +16,26 @@ from mvbench.plugins.entries import ExperimentEntry
 def define(source: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Experiment:
     """The registered experiment or file `source` with the overrides, or the overrides alone."""
     changes = Experiment.checked(overrides)
-    experiment = changes if source is None else _amend(_read(source), changes)
+    base = changes if source is None else _read(source)
+    experiment = changes if source is None else _amend(base, changes)
     for key, flag in (("datasets", "--dataset"), ("methods", "--method")):
         if not getattr(experiment, key):
             raise InputError(
                 f"The experiment has no {key}. Name one with {flag}, or run a registered "
                 "experiment, such as `mvbench run quickstart`."
             )
+    _check_dataset_names(experiment, {*base.datasets, *experiment.datasets})
     return experiment
+
+
+def _check_dataset_names(experiment: Experiment, known: set[str]) -> None:
+    """`known` includes the file's datasets that a flag left out."""
+    named = [(f"per_dataset of {spec.title}", set(spec.per_dataset)) for spec in experiment.methods]
+    if isinstance(experiment.views, dict):
+        named.append(("views", set(experiment.views)))
+    for where, names in named:
+        if strange := names - known:
+            raise unknown(f"dataset in {where}:", min(strange), known)
 
 
 def _read(source: str | os.PathLike[str]) -> Experiment:

@@ -26,7 +26,7 @@ class Pick:
 
 @dataclass
 class MethodTable:
-    """The rows of an experiment's tables, by title."""
+    """The rows of an experiment's tables on one dataset, by title."""
 
     methods: dict[str, ResolvedMethod] = field(default_factory=dict)
     picks: dict[str, Pick] = field(default_factory=dict)
@@ -37,13 +37,31 @@ def n_settings(spec: MethodSpec, experiment: Experiment) -> int:
     return math.prod(map(len, _axes(spec, experiment).values()))
 
 
-def method_table(experiment: Experiment) -> MethodTable:
-    table = MethodTable()
+def method_tables(experiment: Experiment) -> dict[str, MethodTable]:
+    """By dataset. Those for which no method has parameters share one."""
     imports: dict[MethodModule, PrivateImports] = {}
+    named = {dataset for spec in experiment.methods for dataset in spec.per_dataset}
+    others = [dataset for dataset in experiment.datasets if dataset not in named]
+    tables = dict.fromkeys(others, _method_table(experiment, others[0], imports)) if others else {}
+    return {
+        dataset: tables.get(dataset) or _method_table(experiment, dataset, imports)
+        for dataset in experiment.datasets
+    }
+
+
+def _method_table(
+    experiment: Experiment, dataset: str, imports: dict[MethodModule, PrivateImports]
+) -> MethodTable:
+    table = MethodTable()
     criterion = _criterion(experiment)
-    for spec in experiment.methods:
+    for spec in (each.on(dataset) for each in experiment.methods):
         axes = _axes(spec, experiment)
-        settings = _settings(spec, axes, experiment, imports)
+        try:
+            settings = _settings(spec, dataset, axes, experiment, imports)
+        except InputError as error:
+            if dataset not in spec.per_dataset:
+                raise
+            raise InputError(f"{dataset}: {error}") from error.__cause__
         if criterion and spec.tune:
             settings = _tuned(settings, spec, experiment, criterion)
         for title, method in settings.items():
@@ -77,6 +95,8 @@ def _tuned(
     criterion: MetricEntry,
 ) -> dict[str, ResolvedMethod]:
     spec = spec.with_set(experiment.set)
+    # What any dataset fixes leaves the search on all of them, so that a row has one space.
+    spec = spec.model_copy(update={"params": dict.fromkeys(spec.set_by_dataset) | spec.params})
     rows = [tuned(method, spec, experiment.tune, criterion) for method in settings.values()]
     if experiment.tune_oracle:
         rows += [as_oracle(method) for method in rows if method.record.tuning]
@@ -85,6 +105,7 @@ def _tuned(
 
 def _settings(
     spec: MethodSpec,
+    dataset: str,
     axes: dict[str, list[Any]],
     experiment: Experiment,
     imports: dict[MethodModule, PrivateImports],
@@ -102,9 +123,21 @@ def _settings(
                 "each value."
             )
         method = method.with_record(grid={name: method.record.params[name] for name in point})
+        if at_point.set_by_dataset:
+            method = _per_dataset(method, at_point, dataset)
         if settings.setdefault(method.record.title, method) is not method:
             raise InputError(f"The grid holds {method.record.title} twice. List each value once.")
     return settings
+
+
+def _per_dataset(method: ResolvedMethod, spec: MethodSpec, dataset: str) -> ResolvedMethod:
+    """With a title and a key that are the same on every dataset, named in `per_dataset` or not."""
+    record = method.record
+    if foreign := spec.per_dataset.get(dataset, {}).keys() - record.params.keys():
+        raise InputError(f"{min(foreign)} of {spec.title} cannot differ by dataset. Give it once.")
+    varied = {*spec.set_by_dataset, *record.grid}
+    shared = {} if record.labelled else {k: v for k, v in record.changes.items() if k not in varied}
+    return method.with_record(per_dataset=True, labelled=True, shared=shared)
 
 
 def _axes(spec: MethodSpec, experiment: Experiment) -> dict[str, list[Any]]:
@@ -130,4 +163,6 @@ def _pick_record(records: list[MethodRecord], varied: list[str], metric: str) ->
         "n_candidates": len(records),
         "oracle": catalog().get(MetricEntry, metric).needs_labels or any(r.oracle for r in records),
     }
+    if first.per_dataset:
+        update["shared"] = first.shared | {k: v for k, v in first.grid.items() if k not in varied}
     return first.model_copy(update=update)

@@ -8,7 +8,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import DrawDigest, method_seed
 from mvbench.errors import InputError, unknown
-from mvbench.experiment.grids import MethodTable, method_table, n_settings
+from mvbench.experiment.grids import MethodTable, method_tables, n_settings
 from mvbench.experiment.protocols import protocol_names, resolve_chains
 from mvbench.experiment.settings import DrawnSetting, draw_settings, load_datasets
 from mvbench.experiment.spec import Experiment
@@ -39,7 +39,7 @@ class Plan:
     """Its series name cells by their keys. `cells` holds each once, in the order to run them."""
 
     experiment: Experiment
-    table: MethodTable
+    tables: dict[str, MethodTable]  # by the dataset's name
     settings: list[DrawnSetting]
     claims: list[Claim]
     datasets: dict[str, Dataset]  # by id
@@ -52,7 +52,7 @@ class Plan:
 
     @property
     def methods(self) -> list[ResolvedMethod]:
-        return list(self.table.methods.values())
+        return [method for table in self.tables.values() for method in table.methods.values()]
 
 
 def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
@@ -69,15 +69,15 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
         raise unknown("name in --set:", min(unused), settable)
     for name in experiment.metrics:
         catalog().get(MetricEntry, name)
-    table = method_table(experiment)
+    tables = method_tables(experiment)
     datasets, unavailable = load_datasets(experiment, max_mb)
     settings = [s for loaded in datasets for s in draw_settings(loaded, chains, experiment)]
 
     by_id = {loaded.id: loaded.dataset for loaded in datasets}
-    plan = Plan(experiment, table, settings, _claims(experiment, settings), by_id, unavailable)
+    plan = Plan(experiment, tables, settings, _claims(experiment, settings), by_id, unavailable)
     plan.notes = [f"{each.name}: {note}" for each in datasets for note in each.dataset.notes]
     plan.notes += [f"{name} is left out. {why}" for name, why in unavailable.items()]
-    plan.notes += _tuning_notes(experiment, table)
+    plan.notes += _tuning_notes(experiment, plan.methods)
     for setting in settings:
         by_title = _series_by_title(plan, setting)
         _add_repeats(plan, setting, by_title, dict.fromkeys(by_title, experiment.repeats))
@@ -98,7 +98,7 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
 
 def with_repeats(plan: Plan, repeats: Mapping[str, int]) -> Plan:
     """A plan of those series whose keys are in `repeats`, each with so many."""
-    more = Plan(plan.experiment, plan.table, [], plan.claims, plan.datasets, plan.unavailable)
+    more = Plan(plan.experiment, plan.tables, [], plan.claims, plan.datasets, plan.unavailable)
     for setting in plan.settings:
         keys = {title: series.key for title, series in _series_by_title(more, setting).items()}
         counts = {title: repeats.get(key, 0) for title, key in keys.items()}
@@ -130,16 +130,16 @@ def _check_max_repeats(experiment: Experiment) -> None:
         raise InputError("--max-repeats needs a claim to test. Add --safeness, or --claim.")
 
 
-def _tuning_notes(experiment: Experiment, table: MethodTable) -> list[str]:
+def _tuning_notes(experiment: Experiment, methods: list[ResolvedMethod]) -> list[str]:
     if not experiment.tune:
         given = [spec.title for spec in experiment.methods if spec.search_space is not None]
         return [f"The search_space of {title} is not used without --tune." for title in given]
-    untuned = {m.record.name: m.record.untuned for m in table.methods.values() if m.record.untuned}
+    untuned = {m.record.name: m.record.untuned for m in methods if m.record.untuned}
     return [f"{name} is not tuned: {why}." for name, why in untuned.items()]
 
 
 def _check_size(experiment: Experiment, n_chains: int) -> None:
-    n_draws = len(experiment.datasets) * max(len(experiment.views), 1) * n_chains
+    n_draws = sum(len(experiment.views_of(name)) or 1 for name in experiment.datasets) * n_chains
     n_methods = sum(n_settings(spec, experiment) for spec in experiment.methods)
     n_cells = n_draws * n_methods * (experiment.max_repeats or experiment.repeats)
     if n_cells > MAX_CELLS:
@@ -155,7 +155,7 @@ def _claims(experiment: Experiment, settings: list[DrawnSetting]) -> list[Claim]
         return list(dict.fromkeys(experiment.claims))
     incomplete = any(setting.incomplete for setting in settings)
     adds_view = any(len(s.record.view_names) > len(s.specs[0].views) for s in settings)
-    views = len(experiment.views) > 1 or adds_view or not incomplete
+    views = experiment.varies_views or adds_view or not incomplete
     asked: dict[Claim, bool] = {"incomplete": incomplete, "views": views}
     return [claim for claim in asked if asked[claim]]
 
@@ -192,13 +192,14 @@ def _series(plan: Plan, setting: DrawnSetting, method: MethodRecord) -> Series:
 
 
 def _series_by_title(plan: Plan, setting: DrawnSetting) -> dict[str, Series]:
-    return {title: _series(plan, setting, m.record) for title, m in plan.table.methods.items()}
+    methods = plan.tables[setting.loaded.name].methods
+    return {title: _series(plan, setting, method.record) for title, method in methods.items()}
 
 
 def _add_repeats(
     plan: Plan, setting: DrawnSetting, by_title: Mapping[str, Series], counts: Mapping[str, int]
 ) -> None:
-    table = plan.table
+    table = plan.tables[setting.loaded.name]
     plan.series += [series for title, series in by_title.items() if counts[title]]
     # Work that others can share comes first: full arms, and the trials that an oracle reads.
     oracles = {t for t, m in table.methods.items() if m.record.tuning and m.record.oracle}
@@ -212,13 +213,13 @@ def _add_repeats(
 
 
 def _add_picks(plan: Plan, setting: DrawnSetting, by_title: Mapping[str, Series]) -> None:
-    for pick in plan.table.picks.values():
+    for pick in plan.tables[setting.loaded.name].picks.values():
         update = {"candidates": [by_title[title].key for title in pick.candidates]}
         plan.series.append(_series(plan, setting, pick.record).model_copy(update=update))
 
 
 def _add_diagnostics(plan: Plan, setting: DrawnSetting, by_title: Mapping[str, Series]) -> None:
-    table = plan.table
+    table = plan.tables[setting.loaded.name]
     for title, method in table.methods.items():
         # The settings of a grid have the sensitivity map instead.
         wanted = plan.experiment.diagnostics and title in table.on_their_own

@@ -58,7 +58,18 @@ def with_outdated_marks(
         loaded = (run.dependencies for run in series.runs if run.settled)
         return root is not None and any(files.changes(each, root) for each in loaded)
 
-    return [reassessed(series, latest, files_changed(series)) for series in stored]
+    return [reassessed(s, _comparable(latest, s), files_changed(s)) for s in stored]
+
+
+def _comparable(latest: list[Series], series: Series) -> list[Series]:
+    """With settings per dataset, another dataset's identity says nothing; its code still does.
+
+    Even equal parameters can have two identities, as 1 and 1.0 do.
+    """
+    if not series.method.per_dataset:
+        return latest
+    dataset, identity = series.setting.dataset, series.method.identity
+    return [s if s.setting.dataset == dataset else s.with_method(identity=identity) for s in latest]
 
 
 def _in_store(series: Series, cells: Mapping[str, str]) -> Series:

@@ -160,8 +160,9 @@ def metrics_for(dataset: Dataset, extra: list[str]) -> tuple[MetricEntry, ...]:
 
 
 def view_selections(loaded: LoadedDataset, experiment: Experiment) -> list[tuple[str, ...]]:
+    wanted = experiment.views_of(loaded.name)
     try:
-        selections = [tuple(loaded.dataset.select(views).views) for views in experiment.views]
+        selections = [tuple(loaded.dataset.select(views).views) for views in wanted]
     except InputError as error:
         raise InputError(f"{loaded.name}: {error}") from None
     return list(dict.fromkeys(selections)) or [tuple(loaded.dataset.views)]

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
     Field,
     PrivateAttr,
+    TypeAdapter,
+    ValidationError,
     field_validator,
 )
 
@@ -20,13 +23,16 @@ from mvbench.records import MAX_TRIALS, Claim
 
 FORMAT_VERSION = 1
 
+Views = int | list[str]  # the first so many, or those named
+_VIEWS: TypeAdapter[Views] = TypeAdapter(Views)
+
 
 class Experiment(UserTable):
     version: Literal[1] = 1
     name: str = Field("default", min_length=1, max_length=250)
     description: str = ""
     datasets: dict[str, str | Path | Dataset] = {}  # by the name that tables show
-    views: list[int | list[str]] = []
+    views: list[Views] | dict[str, list[Views]] = []  # for every dataset, or by its name
     protocols: list[str] = []
     rates: list[Annotated[Number, Field(ge=0, le=1)]] = []
     methods: list[MethodSpec] = []
@@ -54,7 +60,7 @@ class Experiment(UserTable):
     # True when the datasets are a file's, and no flag has chosen among them.
     _datasets_inherited: bool = PrivateAttr(False)
 
-    @field_validator("views", "protocols", "rates", "metrics", "claims", mode="before")
+    @field_validator("protocols", "rates", "metrics", "claims", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int | float) else value
@@ -62,8 +68,13 @@ class Experiment(UserTable):
     @field_validator("views", mode="before")
     @classmethod
     def _view_selections(cls, value: Any) -> Any:
-        many = value if isinstance(value, list | tuple | range) else [value]
-        return [_view_selection(selection) for selection in many]
+        if not isinstance(value, Mapping):
+            return _selections(value)
+        # Under one dataset, a list of names is its views, and not a selection for each name.
+        return {
+            str(dataset): _selections([views] if _are_names(views) else views)
+            for dataset, views in value.items()
+        }
 
     @field_validator("datasets", mode="before")
     @classmethod
@@ -84,6 +95,16 @@ class Experiment(UserTable):
         many = value if isinstance(value, list | tuple) else [value]
         return [m if isinstance(m, Mapping | MethodSpec) else {"name": m} for m in many]
 
+    def views_of(self, dataset: str) -> list[Views]:
+        """Its selections. Without any, it keeps all its views."""
+        return self.views.get(dataset, []) if isinstance(self.views, dict) else self.views
+
+    @property
+    def varies_views(self) -> bool:
+        """On any dataset, also one that a flag left out: a part must claim what the whole does."""
+        lists = self.views.values() if isinstance(self.views, dict) else [self.views]
+        return any(len(selections) > 1 for selections in lists)
+
     def folder_of(self, path: str) -> Path:
         return self._folders.get(path, Path())
 
@@ -97,10 +118,21 @@ class Experiment(UserTable):
         return frozenset([*self.datasets, *methods, *protocols])
 
 
-def _view_selection(selection: Any) -> Any:
+def _are_names(value: Any) -> bool:
+    items = value if isinstance(value, list | tuple) else []
+    return bool(items) and all(isinstance(item, str) and "," not in item for item in items)
+
+
+def _selections(value: Any) -> list[Views]:
+    many = value if isinstance(value, list | tuple | range) else [value]
+    return [_view_selection(selection) for selection in many]
+
+
+def _view_selection(selection: Any) -> Views:
     if isinstance(selection, str):
         names = [name.strip() for name in selection.split(",")]
         return int(selection) if selection.strip().removeprefix("-").isdecimal() else names
-    if isinstance(selection, bool | float) or selection == []:
-        raise ValueError("Input should be a count of views, or a list of their names")
-    return selection
+    with suppress(ValidationError):  # its message would name one half of the union
+        if not isinstance(selection, bool | float) and selection != []:
+            return _VIEWS.validate_python(selection)
+    raise ValueError("Input should be a count of views, or a list of their names")

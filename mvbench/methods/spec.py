@@ -17,6 +17,7 @@ class MethodSpec(UserTable):
     name: Any
     label: str | None = Field(None, min_length=1)
     params: dict[str, Any] = {}
+    per_dataset: dict[str, dict[str, Any]] = {}  # by the dataset's name, over `params`
     fill: Fill | None = None
     oracle: bool | None = None
     grid: dict[str, list[Any]] = {}
@@ -44,10 +45,11 @@ class MethodSpec(UserTable):
         if self.grid and self.search_space is not None:
             raise ValueError(f"{self.title} has both a grid and a search_space. Keep one.")
         for key, varied in (("grid", self.grid), ("search_space", self.search_space)):
-            if isinstance(varied, Mapping) and (both := varied.keys() & self.params.keys()):
-                raise ValueError(
-                    f"{self.title} has {min(both)} in both params and {key}. Keep one."
-                )
+            for place, fixed in (("params", self.params), ("per_dataset", self.set_by_dataset)):
+                if isinstance(varied, Mapping) and (both := varied.keys() & fixed):
+                    raise ValueError(
+                        f"{self.title} has {min(both)} in both {place} and {key}. Keep one."
+                    )
         return self
 
     @field_validator("name")
@@ -69,7 +71,19 @@ class MethodSpec(UserTable):
         names = [self.name.rpartition(":")[2], self.name] if isinstance(self.name, str) else []
         return list(dict.fromkeys([*names, self.title]))
 
+    @property
+    def set_by_dataset(self) -> set[str]:
+        """The parameters that `per_dataset` gives for any dataset."""
+        return {name for params in self.per_dataset.values() for name in params}
+
+    def on(self, dataset: str) -> "MethodSpec":
+        return self.model_copy(update={"params": self.params | self.per_dataset.get(dataset, {})})
+
     def with_set(self, tables: Mapping[str, Mapping[str, Any]]) -> "MethodSpec":
-        """With the parameters that `set` gives it, over its own."""
+        """With the parameters that `set` gives it, over its own and those for a dataset."""
         given = {key: value for name in self.aliases for key, value in tables.get(name, {}).items()}
-        return self.model_copy(update={"params": self.params | given})
+        per_dataset = {
+            dataset: {name: value for name, value in params.items() if name not in given}
+            for dataset, params in self.per_dataset.items()
+        }
+        return self.model_copy(update={"params": self.params | given, "per_dataset": per_dataset})

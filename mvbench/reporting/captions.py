@@ -107,8 +107,10 @@ def _holdouts(settings: Sequence[Setting]) -> Iterable[str]:
 def _exceptions(all_series: Sequence[Series]) -> Iterable[str]:
     """All that sets a row apart from its method's defaults, whatever name it is shown by."""
     facts: dict[str, list[str]] = {}
-    for method in (series.method for series in all_series):
-        found = [f"Other parameters ({assignments(method.changes)})"] if method.changes else []
+    for series in all_series:
+        method = series.method
+        other = "Other parameters" + f" on {series.setting.dataset_title}" * method.per_dataset
+        found = [f"{other} ({assignments(method.changes)})"] if method.changes else []
         if tuning := method.tuning:
             found.append(f"Tuned in each repeat, with {tuning.budget} by {tuning.criterion}")
         if method.pick:

@@ -69,7 +69,10 @@ def titles_of(results: Results, method: str) -> list[str]:
     named = [series for series in named if not series.method.imported] or named
     named = [s for s in named if not (s.method.tuning and s.method.oracle)] or named
     one_each = len({series.setting.key for series in named}) == len(named)
-    kinds = [(series.method.changes, series.method.tuning) for series in named]
+    kinds = [
+        (m.per_dataset, m.shared if m.per_dataset else m.changes, m.tuning and m.tuning.key)
+        for m in (series.method for series in named)
+    ]
     if named and one_each and all(kind == kinds[0] for kind in kinds):
         return list(dict.fromkeys(series.method.title for series in named))
     titles = dict.fromkeys(series.method.title for series in results.series)
