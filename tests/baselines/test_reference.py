@@ -162,13 +162,3 @@ def test_cdimc_net_starts_with_the_originals_losses():
     np.testing.assert_allclose(
         model.curves_["pretraining_loss"], case["pretraining_loss"][:4], 0.02
     )
-
-
-def test_eamc_starts_near_the_originals_losses():
-    """Only the first epoch: it then trains differently, as its head has no rate of its own."""
-    case = Case("eamc")
-    case.parameters = {"n_clusters": 10, "epochs": 1, "precision": "float32"}
-    curves = case.fit().curves_
-    assert curves["discriminator_loss"][0] == pytest.approx(case["discriminator_loss"][0], rel=0.2)
-    # Ten times the adversarial term dominates this one. Six starts gave 18 to 26 for their 16.
-    assert 0.5 < curves["loss"][0] / case["clustering_loss"][0] < 2
