@@ -25,7 +25,7 @@ from mvbench._toolkit.deep.fusion_scoring import SCORING_PASSES, chunks, keep_be
 from mvbench._toolkit.deep.layers import Layers
 from mvbench._toolkit.deep.loop import Record, descend
 from mvbench._toolkit.deep.samples import shuffled_batches
-from mvbench._toolkit.params import check_positive
+from mvbench._toolkit.params import check_choice, check_positive
 from mvbench._toolkit.seeds import Seed
 from mvbench._toolkit.spaces import SEARCHED_SCALINGS
 
@@ -118,6 +118,15 @@ def discriminator_loss(network: AttentionNetwork, encodings: Tensor) -> Tensor:
     return torch.stack(terms).sum()
 
 
+def _descend_clipping_all(
+    network: AttentionNetwork, optimiser: torch.optim.Optimizer, loss: Tensor, max_norm: float
+) -> None:
+    optimiser.zero_grad()  # not the discriminators', whose stale gradients the original counts
+    loss.backward()
+    nn.utils.clip_grad_norm_(network.parameters(), max_norm)
+    optimiser.step()
+
+
 class EAMC(FusionMethod[AttentionNetwork]):
     """End-to-end adversarial-attention clustering (Zhou and Shen, CVPR 2020).
 
@@ -125,9 +134,12 @@ class EAMC(FusionMethod[AttentionNetwork]):
 
     n_init: independent starts. Checkpoints and starts are chosen by the sum of both losses.
     epochs, batch_size: the schedule. Batches serve the network and the discriminators in turn.
-    learning_rate: Adam's, for the encoders and the head.
+    learning_rate: Adam's, for the encoders.
+    head_rate: Adam's, for the head; None for the encoders' rate. The original has 1e-5.
     attention_rate, discriminator_rate: Adam's, for those parts.
     max_grad_norm: the clustering loss's gradient is clipped to this norm; None turns that off.
+    clip_all: as in the original, that norm also counts the discriminators' gradients, with those
+        left over from their own last step.
     widths: the layers of a vector view's encoder; the last is also an image's encoding.
     precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
@@ -153,9 +165,11 @@ class EAMC(FusionMethod[AttentionNetwork]):
         epochs: int = 500,
         batch_size: int = 100,
         learning_rate: float = 6e-5,
+        head_rate: float | None = None,
         attention_rate: float = 1e-4,
         discriminator_rate: float = 2e-5,
         max_grad_norm: float | None = 0.5,
+        clip_all: bool = False,
         widths: Sequence[int] = (200, 200, 500),
         precision: str = "auto",
         device: str = "cpu",
@@ -167,9 +181,11 @@ class EAMC(FusionMethod[AttentionNetwork]):
         self.epochs = epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.head_rate = head_rate
         self.attention_rate = attention_rate
         self.discriminator_rate = discriminator_rate
         self.max_grad_norm = max_grad_norm
+        self.clip_all = clip_all
         self.widths = widths
         self.precision = precision
         self.device = device
@@ -178,6 +194,9 @@ class EAMC(FusionMethod[AttentionNetwork]):
     def check_params(self) -> None:
         super().check_params()
         check_positive(self, "attention_rate", "discriminator_rate")
+        if self.head_rate is not None:
+            check_positive(self, "head_rate")
+        check_choice(self, "clip_all", (False, True))
 
     def _build(self, shapes: list[Shape]) -> AttentionNetwork:
         return AttentionNetwork(shapes, self.widths, self.n_clusters)
@@ -203,7 +222,8 @@ class EAMC(FusionMethod[AttentionNetwork]):
 
     def _epochs(self, network: AttentionNetwork, views: list[Tensor]) -> Iterator[Record]:
         groups: list[dict[str, Any]] = [
-            {"params": [*network.encoders.parameters(), *network.head.parameters()]},
+            {"params": list(network.encoders.parameters())},
+            {"params": list(network.head.parameters()), "lr": self.head_rate or self.learning_rate},
             {"params": list(network.attention.parameters()), "lr": self.attention_rate},
         ]
         network_adam = torch.optim.Adam(groups, self.learning_rate, (0.95, 0.999), fused=True)
@@ -220,7 +240,10 @@ class EAMC(FusionMethod[AttentionNetwork]):
                 batch = [X.index_select(0, rows) for X in views]
                 if number % 2 == 0:
                     loss = clustering_loss(network, network.encoders(batch))
-                    descend(network_adam, loss, self.max_grad_norm)
+                    if self.clip_all and self.max_grad_norm is not None:
+                        _descend_clipping_all(network, network_adam, loss, self.max_grad_norm)
+                    else:
+                        descend(network_adam, loss, self.max_grad_norm)
                 else:
                     with torch.no_grad():
                         encodings = network.encoders(batch)
