@@ -1,7 +1,8 @@
 """Where, and in what precision, a network computes."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
 import torch
@@ -24,6 +25,8 @@ def choose_device(name: str) -> torch.device:
 
 def _fault(name: str) -> str:
     """Why the device cannot compute. A card that torch no longer supports can still allocate."""
+    if str(name).startswith("cuda"):  # cuBLAS reads this before its first product, which is below
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     try:
         X = torch.ones(2, 2, device=torch.device(name))
         (X @ X).sum().item()
@@ -46,9 +49,30 @@ def computing_in(precision: str, device: torch.device) -> Iterator[None]:
         precision = "bfloat16" if device.type == "cpu" and cpu_has_bfloat16() else "float32"
     token = use_bfloat16.set(precision == "bfloat16")
     try:
-        yield
+        with repeatable(device):
+            yield
     finally:
         use_bfloat16.reset(token)
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """Within it, a CUDA GPU adds in a fixed order and in full float32, as a CPU does anyway.
+
+    Otherwise `index_add`, `gather` and convolutions round differently in each run, and the last
+    may use TF32. The caller's settings are put back afterwards.
+    """
+    with ExitStack() as undo:
+        if device.type == "cuda":
+            mode, matmul = torch.get_deterministic_debug_mode(), torch.backends.cuda.matmul
+            undo.callback(torch.set_deterministic_debug_mode, mode)
+            undo.callback(setattr, matmul, "allow_tf32", matmul.allow_tf32)
+            # Not "error": torch has no fixed order for a few steps, such as DSIMVC's cumsum.
+            torch.set_deterministic_debug_mode(mode or "warn")
+            matmul.allow_tf32 = False
+            cudnn = torch.backends.cudnn
+            undo.enter_context(cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False))
+        yield
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mvbench._toolkit.deep.devices import repeatable
 from mvbench._toolkit.deep.divergence import Terms, divergence
 from mvbench._toolkit.deep.loop import Record, seeded
 from mvbench._toolkit.deep.samples import fixed_batches, shuffled_batches
@@ -25,7 +26,8 @@ def chunks(views: Sequence[Tensor]) -> Iterator[list[Tensor]]:
 def read_out(network: nn.Module, views: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     """Every sample's hidden features and assignments. Leaves the network in evaluation mode."""
     network.eval()
-    hidden, assignments = zip(*map(network, chunks(views)), strict=True)
+    with repeatable(views[0].device):
+        hidden, assignments = zip(*map(network, chunks(views)), strict=True)
     return torch.cat(hidden), torch.cat(assignments)
 
 
