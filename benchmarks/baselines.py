@@ -26,13 +26,10 @@ REVISION_1: dict[str, dict[str, Any]] = {
     "pvc": {"scaling": "none", "lam": 0.01, "n_init": 1},
     "ueaf": {"scaling": "none", "centre": False, "weights": "learned", "start": "noise"},
     "comic": {"scaling": "none", "centre": False, "max_joined": 1},
-    "completer": {"scaling": "none"},
-    "cdimc-net": {"graph_scaling": "none"},
 }
-SPARSE = ("bdgp", "mnist-usps", "bbcsport", "bbc", "ngs", "reuters")
-DENSE = (
-    *("digit", "multi-fashion", "scene-15", "landuse-21"),
-    *("100leaves", "msrc-v1", "cub", "ccv-20d"),
+DATASETS = (
+    *("bdgp", "mnist-usps", "bbcsport", "bbc", "ngs", "reuters", "digit", "multi-fashion"),
+    *("scene-15", "landuse-21", "100leaves", "msrc-v1", "cub", "ccv-20d"),
 )
 
 
@@ -40,7 +37,6 @@ class Effort(NamedTuple):
     samples: int | None = 1000  # the first of a draw, which is shuffled
     repeats: int = 3
     params: Mapping[str, Any] = {}
-    datasets: tuple[str, ...] = SPARSE + DENSE
 
 
 EFFORTS = {
@@ -50,11 +46,6 @@ EFFORTS = {
     "pvc": Effort(1000, 1),
     "ueaf": Effort(1000, 1),
     "comic": Effort(1000, 1, {"max_iter": 20}),
-    "completer": Effort(
-        500, 1, {"hidden_size": 64, "epochs": 60, "warmup_epochs": 15, "learning_rate": 1e-3}
-    ),
-    # Its graphs of a sparse view are the same in both revisions, and its layers there are huge.
-    "cdimc-net": Effort(500, 1, {"hidden_size": 256, "pretrain_epochs": 30, "rounds": 3}, DENSE),
 }
 dataset_named = cache(load_dataset)
 
@@ -80,11 +71,11 @@ def scores(name: str, dataset: str, rate: float, effort: Effort, seed: int) -> n
 def print_means(name: str, seed: int) -> None:
     """Over the datasets on which both fits ended, with the one that lost most."""
     effort = EFFORTS.get(name, Effort())
-    table = np.array([scores(name, dataset, 0.5, effort, seed) for dataset in effort.datasets])
+    table = np.array([scores(name, dataset, 0.5, effort, seed) for dataset in DATASETS])
     gains = table[:, 1] - table[:, 0]
     old, new = table[~np.isnan(gains)].mean(axis=0)
     worst = np.nanargmin(gains)
-    loss = f"{effort.datasets[worst]}, {-gains[worst]:.1f}" if gains[worst] < 0 else "none"
+    loss = f"{DATASETS[worst]}, {-gains[worst]:.1f}" if gains[worst] < 0 else "none"
     print(f"| `{name}` | {old:.1f} | {new:.1f} | {loss} |", flush=True)
 
 

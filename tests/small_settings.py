@@ -41,7 +41,13 @@ AUTOENCODERS = {
     "epochs": 4,
 }
 SMALL = {
-    "cdimc-net": {"hidden_size": 32, "pretrain_epochs": 10, "rounds": 3, "epochs_per_round": 1},
+    "cdimc-net": {
+        "hidden_size": 32,
+        "min_width": 1,
+        "pretrain_epochs": 10,
+        "rounds": 3,
+        "epochs_per_round": 1,
+    },
     "comic": {"max_iter": 10},
     "completer": {
         "hidden_size": 32,

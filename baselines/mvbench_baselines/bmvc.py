@@ -36,7 +36,7 @@ class BMVC(Method):
     r: above 1; the larger, the more even the view weights alpha.
     beta, gamma, lam: the weights in h_v and f; gamma is below 1.
     max_iter: the iterations. There is no test of convergence.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 3

@@ -22,7 +22,7 @@ class BSV(Method):
     that explains the largest share of its view's variance.
 
     n_init: k-means restarts per view.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -28,7 +28,7 @@ class MultisetCCA(Method):
     n_directions: canonical directions; 0 means twice `n_clusters`.
     ridge: added to each component's variance, as a multiple of the mean one in its view.
     n_init: k-means restarts.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -21,7 +21,7 @@ from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.params import check_between, check_integers, check_positive, check_scaling
 from mvbench._toolkit.scaling import scaled, unit_rows
 from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import REDUCED_SCALINGS
 from mvbench._toolkit.views import Views, check_views, fill_absent, flatten, observed_means
 
 _MOMENTUM = 0.95
@@ -37,25 +37,29 @@ class CDIMCNet(EmbeddingMethod["Network"]):
     alpha: the weight of the penalty that keeps neighbours' codes together.
     n_neighbours: of each sample, in each view's graph.
     hidden_size: the layer next to the code. The two others have 0.8 of the view's features.
+    min_width: of those two, which for a narrow or reduced view would lose most of it.
     pretrain_epochs, pretrain_rate: of the autoencoders' SGD.
     rounds, epochs_per_round, learning_rate: of the encoders' Adam. The labels, and the samples
         trusted to be right, are refreshed after each round.
     batch_size: only neighbours that share a batch are drawn together.
+    tol: a stage ends early once less than this share of the labels changes in ten epochs, or
+        in a round, twice in a row. 0 gives the release's schedule.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     graph_scaling: the same choice, for the rows whose directions give the graphs and the batches.
         The authors take them as they come, which is "none".
     """
 
-    revision = 2
-    needs = Needs(max_samples=100_000, max_features=7000)
+    revision = 3
+    needs = Needs(max_samples=100_000)
     search_space = {
         "alpha": (1e-5, 1e-4, 1e-3),
         "learning_rate": (1e-5, 1e-4, 1e-3),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": REDUCED_SCALINGS,
     }
+    _first_look = 150  # SGD starts so slowly that the labels of an untrained network can rest
 
     def __init__(
         self,
@@ -65,15 +69,17 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         alpha: float = 1e-3,
         n_neighbours: int = 10,
         hidden_size: int = 1500,
+        min_width: int = 400,
         pretrain_epochs: int = 500,
         pretrain_rate: float = 0.01,
         rounds: int = 100,
         epochs_per_round: int = 7,
         learning_rate: float = 1e-4,
         batch_size: int = 128,
-        precision: str = "float32",
+        tol: float = 0.05,
+        precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "standard",
+        scaling: str = "reduced-standard",
         graph_scaling: str = "auto",
     ) -> None:
         self.n_clusters = n_clusters
@@ -81,19 +87,21 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         self.alpha = alpha
         self.n_neighbours = n_neighbours
         self.hidden_size = hidden_size
+        self.min_width = min_width
         self.pretrain_epochs = pretrain_epochs
         self.pretrain_rate = pretrain_rate
         self.rounds = rounds
         self.epochs_per_round = epochs_per_round
         self.learning_rate = learning_rate
         self.batch_size = batch_size
+        self.tol = tol
         self.precision = precision
         self.device = device
         self.scaling = scaling
         self.graph_scaling = graph_scaling
 
     def check_params(self) -> None:
-        check_integers(self, n_neighbours=1, hidden_size=1, batch_size=1)
+        check_integers(self, n_neighbours=1, hidden_size=1, min_width=1, batch_size=1)
         check_integers(self, pretrain_epochs=1, rounds=1, epochs_per_round=1)
         check_positive(self, "pretrain_rate", "learning_rate")
         check_between(self, "alpha", 0)
@@ -106,7 +114,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         order_seed, network_seed, kmeans_seed = draw_seeds(self.random_state, 3)
         with self._training(network_seed) as device:
             samples = Samples.of(views, device)
-            for_graphs = scaled(flatten(check_views(Xs)), self.graph_scaling)
+            for_graphs = scaled(flatten(check_views(Xs)), self.graph_scaling, self.n_clusters)
             batches = self._batches(samples, for_graphs, order_seed)
             self.network_ = self._build([X.shape[1] for X in views]).to(device)
             later = "learning_rate", "rounds", "epochs_per_round"
@@ -119,7 +127,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         return self
 
     def _build(self, dims: list[int]) -> "Network":
-        return Network(dims, self.hidden_size, self.n_clusters)
+        return Network(dims, self.hidden_size, self.min_width, self.n_clusters)
 
     def _working_bytes(self, views: Views) -> int:
         n = len(views[0])
@@ -147,13 +155,12 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         starts = range(self.batch_size, len(order), self.batch_size)
         return [Batch.of(samples, graphs, rows) for rows in np.split(order, starts)]
 
-    def _pretrain(self, batches: list["Batch"]) -> list[Record]:
+    def _pretrain(self, batches: list["Batch"]) -> Iterator[Record]:
         network = self.network_
         optimiser = torch.optim.SGD(network.parameters(), self.pretrain_rate, _MOMENTUM, fused=True)
-        return [
-            {"loss": self._epoch(optimiser, batches, network.reconstruction_loss, "pre-training")}
-            for _ in range(self.pretrain_epochs)
-        ]
+        for _ in range(self.pretrain_epochs):
+            loss = self._epoch(optimiser, batches, network.reconstruction_loss, "pre-training")
+            yield {"loss": loss}
 
     def _refine(self, samples: Samples, batches: list["Batch"], seed: int) -> None:
         """Pull the trusted samples towards centres that stay fixed, trusting more each round."""
@@ -170,6 +177,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         self.alternatives_ = {}
         losses = self.curves_["clustering_loss"] = []
         shares = self.curves_["trusted_share"] = []
+        moved: list[float] = []
         for t in range(self.rounds):
             for _ in range(self.epochs_per_round):
                 losses.append(self._epoch(optimiser, batches, pull, f"round {t + 1}"))
@@ -178,7 +186,9 @@ class CDIMCNet(EmbeddingMethod["Network"]):
             trusted = easy_samples(distances, t / self.rounds)
             shares.append(float(trusted.mean()))
             self.labels_ = self.alternatives_[f"round {t + 1}"] = labels
-            if t >= _EARLIEST_STOP * self.rounds and np.array_equal(labels, previous):
+            moved.append(np.mean(labels != previous))
+            settled = t > 0 and max(moved[-2:]) < self.tol
+            if settled or (t >= _EARLIEST_STOP * self.rounds and not moved[-1]):
                 break
 
     def _epoch(
@@ -221,11 +231,11 @@ class Batch(NamedTuple):
 class Network(nn.Module):
     """An encoder and a decoder for each view. Every decoder reads the fused code."""
 
-    def __init__(self, dims: Sequence[int], hidden: int, code: int) -> None:
+    def __init__(self, dims: Sequence[int], hidden: int, min_width: int, code: int) -> None:
         super().__init__()
         self.encoders, self.decoders = nn.ModuleList(), nn.ModuleList()
         for d in dims:
-            s = round(0.8 * d)
+            s = max(round(0.8 * d), min_width)
             self.encoders.append(mlp(d, s, s, hidden, code))
             self.decoders.append(mlp(code, code, hidden, s, s, d))
         for layer in self.modules():

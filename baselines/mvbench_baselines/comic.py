@@ -47,7 +47,7 @@ class COMIC(Method):
         has no vote, unless that is so of every view. With 1 all vote, as in the authors' code.
     centre: subtract a dense view's mean before its rows are brought to unit length. The authors
         do not, and then rows of positive features all point much the same way.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

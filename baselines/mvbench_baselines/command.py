@@ -39,7 +39,7 @@ class Command(Method):
     timeout: seconds, after which the command and the processes that it started are killed.
     files: further files or folders whose contents shape the labels, such as imported code.
     requires: the method's needs, as a table of the fields of `mvbench.Needs`.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 1

@@ -22,7 +22,7 @@ from mvbench._toolkit.deep.losses import information_loss, view_pairs
 from mvbench._toolkit.deep.samples import Samples
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import REDUCED_SCALINGS
 from mvbench._toolkit.views import Views
 
 _PREDICTOR_WIDTHS = (128, 256, 128, 256, 128)
@@ -38,22 +38,26 @@ class Completer(EmbeddingMethod["Network"]):
     pairs: with three views or more, "core" pairs the first view with each other one, and "all"
         pairs every two. Either way the first two views weigh most, so their order matters.
     code_size, hidden_size: the widths of a view's code and of its autoencoder's other layers.
+        None is twice the number of clusters, from 10 to 128. The release has 40, 64 or 128.
     alpha: the weight of the codes' entropy in the contrastive loss.
     reconstruction_weight, prediction_weight: of those two losses, beside 1 for the contrastive.
     epochs, batch_size, learning_rate: of Adam, on the complete samples.
     warmup_epochs: the first of those epochs, which leave out the prediction loss.
+        This schedule is the release's for three views of Caltech101-20.
+    tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
+        in a row. 0 gives the release's schedule.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 2
-    needs = Needs(min_views=2, min_complete=2, max_samples=200_000, max_features=50_000)
+    revision = 3
+    needs = Needs(min_views=2, min_complete=2, max_samples=200_000)
     search_space = {
         "reconstruction_weight": (0.01, 0.1, 1.0),
         "prediction_weight": (0.01, 0.1, 1.0),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": REDUCED_SCALINGS,
     }
 
     def __init__(
@@ -62,18 +66,19 @@ class Completer(EmbeddingMethod["Network"]):
         random_state: Seed = None,
         *,
         pairs: str = "core",
-        code_size: int = 128,
+        code_size: int | None = None,
         hidden_size: int = 1024,
         alpha: float = 9.0,
         reconstruction_weight: float = 0.1,
         prediction_weight: float = 0.1,
-        epochs: int = 500,
-        warmup_epochs: int = 100,
+        epochs: int = 150,
+        warmup_epochs: int = 50,
         batch_size: int = 256,
-        learning_rate: float = 1e-4,
-        precision: str = "float32",
+        learning_rate: float = 3e-4,
+        tol: float = 0.05,
+        precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "auto",
+        scaling: str = "reduced",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -87,13 +92,16 @@ class Completer(EmbeddingMethod["Network"]):
         self.warmup_epochs = warmup_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.tol = tol
         self.precision = precision
         self.device = device
         self.scaling = scaling
 
     def check_params(self) -> None:
         check_choice(self, "pairs", ("core", "all"))
-        check_integers(self, code_size=2, hidden_size=1, epochs=1, warmup_epochs=0, batch_size=2)
+        if self.code_size is not None:
+            check_integers(self, code_size=2)
+        check_integers(self, hidden_size=1, epochs=1, warmup_epochs=0, batch_size=2)
         check_positive(self, "learning_rate")
         for name in ("alpha", "reconstruction_weight", "prediction_weight"):
             check_between(self, name, 0)
@@ -106,11 +114,19 @@ class Completer(EmbeddingMethod["Network"]):
         pairs = zip(views, self.ranges_, strict=True)
         return [(X - low) / (high - low or 1) for X, (low, high) in pairs]
 
+    def _code_size(self) -> int:
+        """The loss spreads the samples evenly over a code's units, one unit for each sample.
+
+        With about as many units as complete samples, no two of them share one. Their codes are
+        then all equally far apart, and those of all other samples are flat, and so alike.
+        """
+        return self.code_size or min(max(2 * self.n_clusters, 10), 128)
+
     def _build(self, dims: list[int]) -> "Network":
-        return Network(dims, self.hidden_size, self.code_size, self.pairs == "core")
+        return Network(dims, self.hidden_size, self._code_size(), self.pairs == "core")
 
     def _working_bytes(self, views: Views) -> int:
-        return 16 * len(views) * len(views[0]) * self.code_size
+        return 16 * len(views) * len(views[0]) * self._code_size()
 
     def _train(self, network: "Network", samples: Samples) -> Iterator[Record]:
         complete = samples.complete()
@@ -131,8 +147,12 @@ class Completer(EmbeddingMethod["Network"]):
                 yield {"loss": weights @ terms, **dict(zip(names, terms, strict=True))}
 
         optimiser = adam(network, self.learning_rate)
-        for epoch in range(self.epochs):
-            yield train_epoch(optimiser, losses(predicting=epoch >= self.warmup_epochs))
+        # In full, as absent views have no codes to watch until the predictors train.
+        for _ in range(min(self.warmup_epochs, self.epochs)):
+            yield train_epoch(optimiser, losses(predicting=False))
+        rest = range(self.warmup_epochs, self.epochs)
+        stage = (train_epoch(optimiser, losses(predicting=True)) for _ in rest)
+        yield from self._until_settled(stage, samples)
 
     def _embed(self, network: "Network", samples: Samples) -> Tensor:
         """Every view's code side by side, predicted where the view is absent."""

@@ -10,7 +10,7 @@ from torch.nn import functional
 from mvbench._toolkit.deep.divergence import divergence
 from mvbench._toolkit.params import check_between, check_positive
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
 from mvbench_baselines.simvc import SimpleNetwork, SiMVC
 
 NEGATIVE_SHARE = 0.25  # of a batch's encodings, drawn for each term
@@ -25,13 +25,13 @@ class CoMVC(SiMVC):
         precision, device, scaling: as for SiMVC.
     """
 
-    revision = 1
+    revision = 2
     needs = replace(SiMVC.needs, min_views=2)
     search_space = {
         "contrastive_weight": (0.1, 1.0, 20.0),
         "temperature": (0.1, 0.5),
         "learning_rate": (3e-4, 1e-3),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": WIDEST_OR_REDUCED,
     }
 
     def __init__(
@@ -51,7 +51,7 @@ class CoMVC(SiMVC):
         widths: Sequence[int] = (512, 512, 256),
         precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "minmax",
+        scaling: str = "reduced-widest",
     ) -> None:
         super().__init__(
             n_clusters,

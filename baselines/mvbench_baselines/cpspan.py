@@ -20,7 +20,7 @@ from mvbench._toolkit.deep.pretraining import shared_pretraining
 from mvbench._toolkit.deep.samples import Samples, shuffled_batches
 from mvbench._toolkit.params import check_between, check_integers, check_positive, check_widths
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import REDUCED_SCALINGS
 from mvbench._toolkit.views import Views
 
 _COSINES_AT_ONCE = 2**24
@@ -37,18 +37,20 @@ class CPSPAN(EmbeddingMethod["Network"]):
     pretrain_epochs, pretrain_rate: of Adam, on each view's autoencoder alone.
     epochs, learning_rate: of Adam, with the alignment.
     batch_size: in both stages.
+    tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
+        in a row. 0 gives the release's schedule.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(min_views=2, max_samples=200_000)  # the search for donors is quadratic
     search_space = {
         "alignment_weight": (1e-4, 1e-3, 1e-2, 0.1, 1.0),
         "learning_rate": (1e-4, 5e-4),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": REDUCED_SCALINGS,
     }
 
     def __init__(
@@ -64,9 +66,10 @@ class CPSPAN(EmbeddingMethod["Network"]):
         epochs: int = 50,
         learning_rate: float = 1e-4,
         batch_size: int = 256,
-        precision: str = "float32",
+        tol: float = 0.05,
+        precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "minmax",
+        scaling: str = "reduced-standard",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -78,6 +81,7 @@ class CPSPAN(EmbeddingMethod["Network"]):
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.batch_size = batch_size
+        self.tol = tol
         self.precision = precision
         self.device = device
         self.scaling = scaling
@@ -98,6 +102,9 @@ class CPSPAN(EmbeddingMethod["Network"]):
     def _train(self, network: "Network", samples: Samples) -> Iterator[Record]:
         later = "alignment_weight", "epochs", "learning_rate"
         yield from shared_pretraining(self, later, self._pretrain, network, samples)
+        yield from self._until_settled(self._align(network, samples), samples)
+
+    def _align(self, network: "Network", samples: Samples) -> Iterator[Record]:
         optimiser = adam(network, self.learning_rate)
         for _ in range(self.epochs):
             batches = map(samples.take, shuffled_batches(len(samples), self.batch_size))
@@ -135,10 +142,10 @@ class CPSPAN(EmbeddingMethod["Network"]):
             }
         )
 
-    def _fit_read_out(self, samples: Samples, seed: int) -> np.ndarray:
+    def _fit_embedding(self, samples: Samples) -> np.ndarray:
         codes = [part.spread(self.network_.encode(part)) for part in samples.chunks()]
         self.donors_ = Donors(torch.cat(codes, dim=1), samples.weights()[:, :, 0])
-        return super()._fit_read_out(samples, seed)
+        return self._embedding(samples)
 
     def _embed(self, network: "Network", samples: Samples) -> Tensor:
         """Every view's code side by side; an absent one is that of a training sample."""

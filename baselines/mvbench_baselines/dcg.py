@@ -11,9 +11,15 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss, normalize
 
 from mvbench import Needs, Unsuitable
-from mvbench._toolkit.deep.devices import computing_in
 from mvbench._toolkit.deep.estimator import EmbeddingMethod
-from mvbench._toolkit.deep.layers import Layers, blocks, fitting_batch_norm, mlp, normed_mlp
+from mvbench._toolkit.deep.layers import (
+    Layers,
+    blocks,
+    evaluating,
+    fitting_batch_norm,
+    mlp,
+    normed_mlp,
+)
 from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch, with_total
 from mvbench._toolkit.deep.losses import (
     FLOOR,
@@ -28,7 +34,7 @@ from mvbench._toolkit.deep.losses import (
 from mvbench._toolkit.deep.samples import Samples
 from mvbench._toolkit.params import check_choice, check_integers, check_positive, check_widths
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import REDUCED_SCALINGS
 from mvbench._toolkit.views import Views
 
 _FIRST_BETA, _LAST_BETA = 1e-4, 0.02
@@ -47,20 +53,22 @@ class DCG(EmbeddingMethod["Network"]):
     code_size, hidden_size: the widths of a view's code and of its autoencoder's other layers.
     widths: a denoiser's hidden layers.
     diffusion_steps: the levels of noise that the denoisers learn from.
-    epochs, batch_size, learning_rate: of Adam.
+    epochs, batch_size, learning_rate: of Adam. The release has 201 epochs.
     every_epoch: keep each epoch's labels in `alternatives_`. The release reports the best.
+    tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
+        in a row. 0 gives the release's schedule.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(min_views=2, min_complete=2)
     search_space = {
         "diffusion_steps": (50, 100, 200),
         "learning_rate": (1e-4, 3e-4, 1e-3),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": REDUCED_SCALINGS,
     }
 
     def __init__(
@@ -72,13 +80,14 @@ class DCG(EmbeddingMethod["Network"]):
         hidden_size: int = 1024,
         widths: Sequence[int] = (2000, 500, 500, 2000),
         diffusion_steps: int = 100,
-        epochs: int = 201,
+        epochs: int = 100,
         batch_size: int = 256,
         learning_rate: float = 1e-4,
         every_epoch: bool = False,
-        precision: str = "float32",
+        tol: float = 0.05,
+        precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "minmax",
+        scaling: str = "reduced",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -90,6 +99,7 @@ class DCG(EmbeddingMethod["Network"]):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.every_epoch = every_epoch
+        self.tol = tol
         self.precision = precision
         self.device = device
         self.scaling = scaling
@@ -110,18 +120,22 @@ class DCG(EmbeddingMethod["Network"]):
         return 16 * n * (n_views + 2) * self.code_size + 4 * logits
 
     def _train(self, network: "Network", samples: Samples) -> Iterator[Record]:
-        optimiser, trained = adam(network, self.learning_rate), False
-        self.alternatives_ = {}
-        for epoch in range(1, self.epochs + 1):
-            network.train()
-            batches = (b for b in samples.batches(self.batch_size) if b.mask.all(dim=1).sum() > 1)
-            record = train_epoch(optimiser, (self._losses(network, batch) for batch in batches))
+        trained = False
+        for record in self._until_settled(self._epochs(network, samples), samples, self._label):
             trained |= bool(record)
             yield record
-            if self.every_epoch:
-                self.alternatives_[f"epoch {epoch}"] = self._label(self._fit_read_out(samples, 0))
         if not trained:
             raise Unsuitable("No batch had two complete samples. Raise batch_size.")
+
+    def _epochs(self, network: "Network", samples: Samples) -> Iterator[Record]:
+        optimiser = adam(network, self.learning_rate)
+        self.alternatives_ = {}
+        for epoch in range(1, self.epochs + 1):
+            batches = (b for b in samples.batches(self.batch_size) if b.mask.all(dim=1).sum() > 1)
+            record = train_epoch(optimiser, (self._losses(network, batch) for batch in batches))
+            if self.every_epoch:
+                self.alternatives_[f"epoch {epoch}"] = self._label(self._look(samples))
+            yield record
 
     def _losses(self, network: "Network", batch: Samples) -> Losses:
         # Batch norm sees other rows in the two passes, so they cannot be shared.
@@ -147,25 +161,26 @@ class DCG(EmbeddingMethod["Network"]):
             }
         )
 
-    @torch.no_grad()
-    def _fit_read_out(self, samples: Samples, seed: int) -> np.ndarray:
+    def _fit_embedding(self, samples: Samples) -> np.ndarray:
         """The release leaves the gate and the head in training mode, with all samples a batch."""
-        network = self.network_.eval()
-        with computing_in("float32", samples.views[0].device):
-            codes = torch.cat([network.completed_codes(part) for part in samples.chunks()], dim=1)
-            with fitting_batch_norm(network):
-                H = network.fuse(list(codes))
-                network.assign(H)
+        network = self.network_
+        codes = torch.cat([network.completed_codes(part) for part in samples.chunks()], dim=1)
+        with fitting_batch_norm(network):
+            H = network.fuse(list(codes))
+            network.assign(H)
         return H.cpu().numpy()
+
+    def _fit_read_out(self, embedding: np.ndarray, seed: int) -> None:
+        """The head labels, and was fitted in training."""
 
     def _embed(self, network: "Network", samples: Samples) -> Tensor:
         """The gated mean of the views' codes."""
         return network.fuse(list(network.completed_codes(samples)))
 
-    @torch.no_grad()
     def _label(self, embedding: np.ndarray) -> np.ndarray:
         H = next(self.network_.parameters()).new_tensor(embedding)
-        return self.network_.assign(H).argmax(dim=1).cpu().numpy()
+        with evaluating(self.network_):
+            return self.network_.assign(H).argmax(dim=1).cpu().numpy()
 
 
 class Network(nn.Module):

@@ -4,7 +4,7 @@ Clustering with High-Order Random Walks", AAAI 2024. Follows the authors' code.
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from itertools import permutations
+from itertools import count, islice, permutations, repeat
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ from mvbench._toolkit.deep.losses import mean
 from mvbench._toolkit.deep.samples import Samples, shuffled_batches
 from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import REDUCED_SCALINGS
 from mvbench._toolkit.views import Views
 
 _DROPOUT = 0.2
@@ -42,18 +42,20 @@ class DIVIDE(EmbeddingMethod["Network"]):
     identity_epochs: in so many first epochs, a sample is its own only positive.
     reshuffle: False keeps one set of batches, as the release does, so that the samples of the
         dropped last batch never train.
+    tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
+        in a row. 0 gives the release's schedule.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(min_views=2, min_complete=2)
     search_space = {
         "temperature": (0.2, 0.5, 1.0),
         "walk_steps": (1, 3, 5),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": REDUCED_SCALINGS,
     }
 
     def __init__(
@@ -72,9 +74,10 @@ class DIVIDE(EmbeddingMethod["Network"]):
         batch_size: int = 1024,
         learning_rate: float = 2e-3,
         reshuffle: bool = True,
-        precision: str = "float32",
+        tol: float = 0.05,
+        precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "standard",
+        scaling: str = "reduced-standard",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -89,6 +92,7 @@ class DIVIDE(EmbeddingMethod["Network"]):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.reshuffle = reshuffle
+        self.tol = tol
         self.precision = precision
         self.device = device
         self.scaling = scaling
@@ -112,18 +116,21 @@ class DIVIDE(EmbeddingMethod["Network"]):
         complete = samples.complete()
         learners = [*network.students.parameters(), *network.heads.parameters()]
         optimiser = torch.optim.Adam(learners, betas=_BETAS, fused=True)
+        steps = count(1)
+        orders = (shuffled_batches(len(complete), self.batch_size) for _ in count())
+        epochs = orders if self.reshuffle else repeat(next(orders))
 
-        def losses(epoch: int, batches: Tensor) -> Iterator[Losses]:
-            for step, rows in enumerate(batches, start=epoch * len(batches) + 1):
-                share = step / max(step, self.ramp_epochs * len(batches))
+        def losses(batches: Tensor, walking: bool) -> Iterator[Losses]:
+            for rows in batches:
+                share = min(next(steps) / max(self.ramp_epochs * len(batches), 1), 1)
                 optimiser.param_groups[0]["lr"] = self.learning_rate * share
                 network.follow_students(self.momentum)
-                yield self._losses(network, complete.take(rows), epoch >= self.identity_epochs)
+                yield self._losses(network, complete.take(rows), walking)
 
-        for epoch in range(self.epochs):
-            if self.reshuffle or epoch == 0:
-                batches = shuffled_batches(len(complete), self.batch_size)
-            yield train_epoch(optimiser, losses(epoch, batches))
+        n_first = min(self.identity_epochs, self.epochs)
+        for n_epochs, walking in ((n_first, False), (self.epochs - n_first, True)):
+            stage = (train_epoch(optimiser, losses(b, walking)) for b in islice(epochs, n_epochs))
+            yield from self._until_settled(stage, samples)
 
     def _losses(self, network: "Network", batch: Samples, walking: bool) -> Losses:
         Z = [student(X) for student, X in zip(network.students, batch.views, strict=True)]

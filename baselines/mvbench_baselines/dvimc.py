@@ -22,7 +22,7 @@ from mvbench._toolkit.deep.samples import Samples
 from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.params import check_between, check_integers, check_positive, check_widths
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import REDUCED_SCALINGS
 from mvbench._toolkit.views import Views
 
 _DECAY, _DECAY_EPOCHS = 0.9, 10
@@ -39,21 +39,25 @@ class DVIMC(EmbeddingMethod["Network"]):
     alpha: the weight of the term that draws each view's posterior towards the joint one.
     density_floor: added to each component's density in the responsibilities. The release has
         1e-10, which makes them uniform wherever the components are wide, and so merges clusters.
+    min_features: a narrower view is magnified, so that its squared error counts as that of so
+        many features. Otherwise the prior outweighs it, and the codes ignore the data.
     pretrain_epochs, pretrain_rate: of Adam, on each view's plain autoencoder.
     epochs, learning_rate, prior_rate: of Adam, on the networks and on the mixture. The rates fall
         by a tenth every 10 epochs.
     batch_size: in both stages.
+    tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
+        in a row. 0 gives the release's schedule.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     search_space = {
         "alpha": (5.0, 10.0, 20.0),
         "density_floor": (0.0, 1e-10),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": REDUCED_SCALINGS,
     }
 
     def __init__(
@@ -65,15 +69,17 @@ class DVIMC(EmbeddingMethod["Network"]):
         code_size: int = 10,
         alpha: float = 10.0,
         density_floor: float = 0.0,
+        min_features: int = 200,
         pretrain_epochs: int = 200,
         pretrain_rate: float = 1e-3,
         epochs: int = 300,
         learning_rate: float = 5e-4,
         prior_rate: float = 0.05,
         batch_size: int = 256,
-        precision: str = "float32",
+        tol: float = 0.05,
+        precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "standard",
+        scaling: str = "reduced-standard",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -81,23 +87,29 @@ class DVIMC(EmbeddingMethod["Network"]):
         self.code_size = code_size
         self.alpha = alpha
         self.density_floor = density_floor
+        self.min_features = min_features
         self.pretrain_epochs = pretrain_epochs
         self.pretrain_rate = pretrain_rate
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.prior_rate = prior_rate
         self.batch_size = batch_size
+        self.tol = tol
         self.precision = precision
         self.device = device
         self.scaling = scaling
 
     def check_params(self) -> None:
         check_widths(self.widths)
-        check_integers(self, code_size=1, pretrain_epochs=0, epochs=1, batch_size=2)
+        check_integers(self, code_size=1, min_features=1, pretrain_epochs=0, epochs=1, batch_size=2)
         check_positive(self, "pretrain_rate", "learning_rate", "prior_rate")
         check_between(self, "alpha", 0)
         check_between(self, "density_floor", 0, 1)
         super().check_params()
+
+    def prepare(self, Xs: Sequence[Any], *, reset: bool = True) -> Views:
+        views = super().prepare(Xs, reset=reset)
+        return [X * math.sqrt(max(self.min_features / X.shape[1], 1)) for X in views]
 
     def _build(self, dims: list[int]) -> "Network":
         return Network(dims, self.widths, self.code_size, self.n_clusters)
@@ -109,6 +121,9 @@ class DVIMC(EmbeddingMethod["Network"]):
         later = "alpha", "density_floor", "epochs", "learning_rate", "prior_rate"
         yield from shared_pretraining(self, later, self._pretrain, network, samples)
         self._start_prior(network, samples)
+        yield from self._until_settled(self._fit_mixture(network, samples), samples, self._label)
+
+    def _fit_mixture(self, network: "Network", samples: Samples) -> Iterator[Record]:
         groups: list[dict[str, Any]] = [
             {"params": network.views.parameters()},
             {"params": network.prior.parameters(), "lr": self.prior_rate},
@@ -149,8 +164,8 @@ class DVIMC(EmbeddingMethod["Network"]):
         """The mean of the posterior."""
         return product_of_experts(samples, network.experts(samples)).mean
 
-    def _fit_read_out(self, samples: Samples, seed: int) -> np.ndarray:
-        return self._embedding(samples)
+    def _fit_read_out(self, embedding: np.ndarray, seed: int) -> None:
+        """The prior labels, and was fitted in training."""
 
     @torch.no_grad()
     def _label(self, embedding: np.ndarray) -> np.ndarray:

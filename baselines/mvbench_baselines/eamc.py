@@ -27,7 +27,7 @@ from mvbench._toolkit.deep.loop import Record, descend
 from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench._toolkit.params import check_choice, check_positive
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
 
 ADVERSARIAL_WEIGHT = 10
 ATTENTION_TEMPERATURE = 10
@@ -144,15 +144,15 @@ class EAMC(FusionMethod[AttentionNetwork]):
     precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = replace(FusionMethod.needs, min_views=2)
     search_space = {
         "learning_rate": (1e-5, 6e-5, 3e-4),
         "discriminator_rate": (2e-5, 1e-4, 1e-3),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": WIDEST_OR_REDUCED,
     }
     risk_across_views = False  # each view adds adversarial terms
 
@@ -173,7 +173,7 @@ class EAMC(FusionMethod[AttentionNetwork]):
         widths: Sequence[int] = (200, 200, 500),
         precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "minmax",
+        scaling: str = "reduced-widest",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state

@@ -33,7 +33,7 @@ class EERIMVC(Method):
         their unregularised EE-IMVC.
     grid: also fill `alternatives_` with a labeling for each lambda in 2^-15, 2^-12, ..., 2^15.
     n_init: k-means restarts.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

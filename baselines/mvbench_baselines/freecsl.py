@@ -23,7 +23,7 @@ from mvbench._toolkit.deep.samples import Samples
 from mvbench._toolkit.kmeans import fit_kmeans
 from mvbench._toolkit.params import check_between, check_integers, check_positive, check_widths
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import REDUCED_SCALINGS
 from mvbench._toolkit.views import Views
 
 _N_NEIGHBOURS = 3
@@ -41,20 +41,22 @@ class FreeCSL(EmbeddingMethod["Network"]):
     pretrain_epochs, pretrain_rate: of Adam, on the reconstruction alone.
     epochs, learning_rate: of Adam, on the whole loss.
     batch_size: in both stages. A sample's neighbours are sought within its batch.
+    tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
+        in a row. 0 gives the release's schedule.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(min_views=2)
     search_space = {
         "temperature": (0.1, 0.2),
         "epsilon": (0.03, 0.05),
         "lam": (0.01, 0.1, 0.2, 0.3),
         "learning_rate": (5e-4, 5e-3),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": REDUCED_SCALINGS,
     }
 
     def __init__(
@@ -72,9 +74,10 @@ class FreeCSL(EmbeddingMethod["Network"]):
         epochs: int = 100,
         learning_rate: float = 5e-4,
         batch_size: int = 512,
-        precision: str = "float32",
+        tol: float = 0.05,
+        precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "minmax",
+        scaling: str = "reduced",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -88,6 +91,7 @@ class FreeCSL(EmbeddingMethod["Network"]):
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.batch_size = batch_size
+        self.tol = tol
         self.precision = precision
         self.device = device
         self.scaling = scaling
@@ -109,6 +113,9 @@ class FreeCSL(EmbeddingMethod["Network"]):
     def _train(self, network: "Network", samples: Samples) -> Iterator[Record]:
         later = "temperature", "epsilon", "lam", "epochs", "learning_rate"
         yield from shared_pretraining(self, later, self._pretrain, network, samples)
+        yield from self._until_settled(self._learn_consensus(network, samples), samples)
+
+    def _learn_consensus(self, network: "Network", samples: Samples) -> Iterator[Record]:
         optimiser = adam(network, self.learning_rate)
         for _ in range(self.epochs):
             consensus = network.fit_consensus(samples).cpu().numpy()
@@ -155,10 +162,8 @@ class FreeCSL(EmbeddingMethod["Network"]):
             }
         )
 
-    def _fit_read_out(self, samples: Samples, seed: int) -> np.ndarray:
-        consensus = self.network_.fit_consensus(samples).cpu().numpy()
-        self.kmeans_ = fit_kmeans(consensus, self.n_clusters, seed)
-        return consensus
+    def _fit_embedding(self, samples: Samples) -> np.ndarray:
+        return self.network_.fit_consensus(samples).cpu().numpy()
 
     def _embed(self, network: "Network", samples: Samples) -> Tensor:
         """The consensus: the mean of the unit codes of the views that a sample has."""

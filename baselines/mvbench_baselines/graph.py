@@ -35,7 +35,7 @@ class FusedGraph(Method):
     n_neighbours: links per sample and view, weighted by rank. Small data gets fewer: at most
         the other members of a cluster of mean size.
     n_components: principal components per view, in which neighbours are found by cosine.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     n_init: k-means restarts.
     """
 

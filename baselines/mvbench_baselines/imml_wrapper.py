@@ -39,7 +39,7 @@ class IMMLClusterer(Method):
     estimator: the name of a class in `imml.cluster`.
     options: its parameters. The number of clusters, the seed and the engine are set for it.
         `kernel = "gaussian"` stands for the kernel of mvbench's own kernel methods.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 1

@@ -33,7 +33,7 @@ class IMVCCBG(Method):
         share. The authors' 0.001 stops standardised data long before Z has settled.
     n_init: k-means restarts in the read-out.
     grid: also fit the authors' 16 settings of the first two, for `alternatives_`.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`. Rows then go to unit
+    scaling: of each view; see `mvbench.Method`. Rows then go to unit
         length, which is all that the authors do.
     """
 

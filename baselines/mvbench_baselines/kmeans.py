@@ -16,7 +16,7 @@ class ConcatKMeans(Method):
     """Fill each absent view with its mean, put the views side by side, and run k-means.
 
     n_init: k-means restarts.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -32,7 +32,7 @@ class LocalizedSimpleMKKM(Method):
         demo fixes 0.4.
     grid: also fill `alternatives_` with a labeling for each tau in 0.05, 0.1, ..., 0.95.
     n_init: k-means restarts.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

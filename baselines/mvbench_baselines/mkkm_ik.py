@@ -26,7 +26,7 @@ class MKKMIK(Method):
 
     initial_fill: "zero" or "mean", the first guess at those rows.
     n_init: k-means restarts.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -34,7 +34,7 @@ class MVCLFA(Method):
         does. The objective can then fall.
     grid: also fill `alternatives_` with a labeling for each lambda in 2^-15, 2^-14, ..., 2^15.
     n_init: k-means restarts.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -28,7 +28,7 @@ _TOLERANCE = 1e-4
 class OPLFMVC(Method):
     """Maximise tr(C' Y' sum_p beta_p H_p W_p) over one-hot Y. A cluster can be empty.
 
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -35,7 +35,7 @@ class OSLFIMVC(Method):
         "released" is the authors' start, which does not. Imputed rows then confirm the first
         labels of incomplete samples, right or wrong, and even easy clusters are often missed.
     grid: also fill `alternatives_` with a labeling for each lambda in 2^-15, 2^-14, ..., 2^15.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

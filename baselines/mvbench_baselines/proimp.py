@@ -27,7 +27,7 @@ from mvbench._toolkit.params import (
     check_widths,
 )
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import REDUCED_SCALINGS
 from mvbench._toolkit.views import Views
 
 _DROPOUT = 0.2
@@ -43,24 +43,27 @@ class ProImp(EmbeddingMethod["Network"]):
 
     widths, code_size: an encoder's hidden layers, and its output.
     first_activation: "sigmoid" or "relu", in the first view's encoder; the others have ReLU.
-        The defaults are the release's for CUB. For Scene-15 it has ReLU and three widths of 1024.
+        The release has these widths and a sigmoid for CUB, and 1024 thrice and ReLU for Scene-15.
     entropy_weight: of the penalty on a sample's attention being spread over many prototypes.
     prototype_similarity: the cosine that two views' matching prototypes are drawn towards.
     epochs, batch_size, learning_rate: of Adam, on the complete samples.
     warmup_epochs: the first of those epochs, after which the views' prototypes are matched.
+        The release has 150 and 50, by which the codes of a few hundred samples have overfitted.
+    tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
+        in a row. 0 gives the release's schedule.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(min_views=2, min_complete=2)
     search_space = {
         "first_activation": ("sigmoid", "relu"),
         "entropy_weight": (0.005, 0.02, 0.1),
         "prototype_similarity": (0.5, 0.75, 1.0),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": (*REDUCED_SCALINGS, "none"),
     }
 
     def __init__(
@@ -70,16 +73,17 @@ class ProImp(EmbeddingMethod["Network"]):
         *,
         widths: Sequence[int] = (512, 1024, 1024),
         code_size: int = 256,
-        first_activation: str = "sigmoid",
+        first_activation: str = "relu",
         entropy_weight: float = 0.02,
         prototype_similarity: float = 0.75,
-        epochs: int = 150,
-        warmup_epochs: int = 50,
+        epochs: int = 30,
+        warmup_epochs: int = 10,
         batch_size: int = 1024,
         learning_rate: float = 1e-3,
-        precision: str = "float32",
+        tol: float = 0.05,
+        precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "minmax",
+        scaling: str = "reduced-standard",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -92,6 +96,7 @@ class ProImp(EmbeddingMethod["Network"]):
         self.warmup_epochs = warmup_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.tol = tol
         self.precision = precision
         self.device = device
         self.scaling = scaling
@@ -130,13 +135,18 @@ class ProImp(EmbeddingMethod["Network"]):
 
     def _train(self, network: "Network", samples: Samples) -> Iterator[Record]:
         complete, optimiser = samples.complete(), adam(network, self.learning_rate)
-        for epoch in range(self.epochs):
+
+        def stage(n_epochs: int, matched: bool) -> Iterator[Record]:
             network.train()
-            batches = complete.batches(self.batch_size)
-            matched = epoch >= self.warmup_epochs
-            yield train_epoch(optimiser, (self._losses(network, b, matched) for b in batches))
-            if epoch + 1 == min(self.warmup_epochs, self.epochs):
-                network.match_prototypes(complete)
+            for _ in range(n_epochs):
+                batches = complete.batches(self.batch_size)
+                yield train_epoch(optimiser, (self._losses(network, b, matched) for b in batches))
+
+        # In full, as there are no labels to watch until the prototypes are matched.
+        yield from stage(min(self.warmup_epochs, self.epochs), matched=False)
+        network.match_prototypes(complete)
+        rest = stage(self.epochs - self.warmup_epochs, matched=True)
+        yield from self._until_settled(rest, samples)
 
     def _losses(self, network: "Network", batch: Samples, matched: bool) -> Losses:
         S, A = zip(*(network.attend(v, X) for v, X in enumerate(batch.views)), strict=True)

@@ -30,7 +30,7 @@ class PVC(Method):
     max_iter: rounds on the complete samples, and again on all. Shrinking Z while growing B always
         lowers J, so this limit is part of the method.
     n_init: random starts on the complete samples; that of lowest J goes on. The authors make one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -33,7 +33,7 @@ class RMVC(Method):
 
     taus: one candidate for each of these neighbourhood sizes.
     n_init: k-means restarts for each single view and candidate.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

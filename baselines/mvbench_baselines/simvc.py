@@ -14,7 +14,7 @@ from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
 from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench._toolkit.params import check_between, check_integers
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
 
 CHECKPOINT_EPOCHS = 4
 STOPPING_EPOCHS = 20
@@ -44,11 +44,11 @@ class SiMVC(FusionMethod[SimpleNetwork]):
     precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
-    search_space = {"learning_rate": (1e-4, 3e-4, 1e-3, 3e-3), "scaling": SEARCHED_SCALINGS}
+    revision = 2
+    search_space = {"learning_rate": (1e-4, 3e-4, 1e-3, 3e-3), "scaling": WIDEST_OR_REDUCED}
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class SiMVC(FusionMethod[SimpleNetwork]):
         widths: Sequence[int] = (512, 512, 256),
         precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "minmax",
+        scaling: str = "reduced-widest",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state

@@ -39,7 +39,7 @@ class SIMVCSA(Method):
     max_iter: the most iterations.
     n_init: k-means restarts.
     grid: also fit the authors' 90 settings of the first three, for `alternatives_`.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`. Rows then go to unit
+    scaling: of each view; see `mvbench.Method`. Rows then go to unit
         length, which is all that the authors do.
     """
 

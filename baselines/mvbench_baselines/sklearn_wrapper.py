@@ -36,7 +36,7 @@ class SklearnClusterer(Method):
 
     estimator: the name of a clusterer in `sklearn.cluster`, or of a class in `sklearn.mixture`.
     options: its parameters. The number of clusters and the seed are set for it, if it takes them.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -27,7 +27,7 @@ class ConcatSpectral(Method):
     n_neighbours: links per sample. Small data gets fewer: at most the other members of a cluster
         of mean size.
     n_init: k-means restarts.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

@@ -59,7 +59,7 @@ class UEAF(Method):
         longer than an observed row.
     centre: subtract a dense view's mean before its rows are brought to unit length. The authors
         do not, and then rows of positive features all point much the same way.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
     revision = 2

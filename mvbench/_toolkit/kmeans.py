@@ -12,7 +12,17 @@ from mvbench._toolkit.seeds import Seed, private_rng
 
 def fit_kmeans(X: np.ndarray, n_clusters: int, random_state: Seed, n_init: int = 10) -> KMeans:
     """The best of `n_init` k-means++ starts, by inertia."""
-    model = KMeans(n_clusters, n_init=n_init, random_state=private_rng(random_state))
+    return _fitted(KMeans(n_clusters, n_init=n_init, random_state=private_rng(random_state)), X)
+
+
+def continue_kmeans(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Lloyd's steps from these clusters, numbered from 0, which keep their numbers."""
+    used = np.unique(labels)
+    centres = np.stack([X[labels == cluster].mean(axis=0) for cluster in used])
+    return used[_fitted(KMeans(len(used), init=centres, n_init=1, random_state=0), X).labels_]
+
+
+def _fitted(model: KMeans, X: np.ndarray) -> KMeans:
     with warnings.catch_warnings():
         # Filled rows coincide, which can leave fewer distinct points than clusters.
         warnings.simplefilter("ignore", ConvergenceWarning)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from mvbench._toolkit.views import Views, presence
-from mvbench.methods.scaling import Scaler, is_sparse
+from mvbench.methods.scaling import fit_scaling, is_sparse
 
 
-def scaled(views: Views, scaling: str) -> Views:
+def scaled(views: Views, scaling: str, n_clusters: int) -> Views:
     """Each view under a scaling that is fitted on its observed rows."""
     pairs = zip(views, presence(views).T, strict=True)
-    return [Scaler.fit(X[rows], scaling)(X) for X, rows in pairs]
+    return [fit_scaling(X[rows], scaling, n_clusters)(X) for X, rows in pairs]
 
 
 def centre_dense(views: Views) -> Views:

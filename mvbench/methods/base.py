@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from mvbench.data.views import Views, check_views, flatten, presence
 from mvbench.errors import InputError
 from mvbench.methods.needs import Needs
-from mvbench.methods.scaling import Scaler
+from mvbench.methods.scaling import Reduction, Scaler, fit_scaling
 
 
 class Method(ClusterMixin, BaseEstimator):
@@ -23,7 +23,10 @@ class Method(ClusterMixin, BaseEstimator):
 
     scaling: on the class or as a parameter; `prepare` fits it on each view's observed rows.
         "minmax" and "standard" scale each feature. "auto" is "minmax" for a dense view, and
-        brings the rows of a sparse one, such as word counts, to unit length.
+        brings the rows of a sparse one, such as word counts, to unit length. "reduced" turns a
+        view of over 100 features into a few principal components, those of tf-idf rows if it is
+        sparse, and is "minmax" for a narrower one; "reduced-standard" is "standard" there.
+        "reduced-widest" reduces only sparse views of over 500 features, and others of over 5,000.
     revision: a whole number on the class, raised whenever its labels are meant to change.
     search_space: on the class, for `--tune`: each parameter's list of values, or its range, as
         {"low": 0.01, "high": 10, "log": True}.
@@ -44,7 +47,7 @@ class Method(ClusterMixin, BaseEstimator):
     n_clusters: int
     labels_: np.ndarray
     view_shapes_: list[tuple[int, ...]]
-    _scalers: list[Scaler]
+    _scalers: list[Scaler | Reduction]
 
     def check_params(self) -> None:
         """Raise InputError for a parameter out of range. Called before any work starts."""
@@ -66,7 +69,8 @@ class Method(ClusterMixin, BaseEstimator):
             self.needs.check(mask, max(X[0].size for X in views), self.n_clusters)
             scaling = _scaling_of(self)
             self._scalers = [
-                Scaler.fit(X[rows], scaling) for X, rows in zip(views, mask.T, strict=True)
+                fit_scaling(X[rows], scaling, self.n_clusters)
+                for X, rows in zip(views, mask.T, strict=True)
             ]
             self.view_shapes_ = shapes
         check_is_fitted(self, "view_shapes_")

@@ -1,14 +1,55 @@
-"""Feature scaling, fitted on observed rows only."""
+"""Scaling a view, and reducing a wide one. Both are fitted on observed rows only."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from mvbench.errors import unknown
 
-SCALINGS = ("auto", "none", "minmax", "standard")
 _SPARSE_BELOW = 0.25  # the share of a typical row's entries that are not zero
+_COUNTS_BELOW = 0.1  # the same share, but low enough to leave out the pixels of handwriting
 _MEASURED_ABOVE = 0.9  # the share of a column's entries that are not zero
+_LEAST_SPREAD = 1e-3  # as a share of the first component's; less is float32 rounding
+
+
+class _Rule(NamedTuple):
+    """The widths above which a view is reduced, and how a narrower one is scaled."""
+
+    counts: int
+    measurements: int
+    otherwise: str
+
+
+_REDUCING = {
+    "reduced": _Rule(100, 100, "minmax"),
+    "reduced-standard": _Rule(100, 100, "standard"),
+    # Leaves every dataset of the DSIMVC and DSMVC papers as their authors feed it.
+    "reduced-widest": _Rule(500, 5000, "minmax"),
+}
+SCALINGS = ("auto", "none", "minmax", "standard", *_REDUCING)
+
+
+def fit_scaling(observed: np.ndarray, scaling: str, n_clusters: int) -> "Scaler | Reduction":
+    if scaling not in SCALINGS:
+        raise unknown("scaling", scaling, SCALINGS)
+    if (rule := _REDUCING.get(scaling)) is None:
+        return Scaler.fit(observed, scaling)
+    if observed.ndim == 2 and len(observed):
+        counts = is_sparse(observed, _COUNTS_BELOW)
+        if observed.shape[1] > (rule.counts if counts else rule.measurements):
+            weigh = TfIdf.fit(observed) if counts else Scaler.fit(observed, "minmax")
+            return Reduction.fit(observed, weigh, n_components(len(observed), n_clusters))
+    return Scaler.fit(observed, rule.otherwise)
+
+
+def n_components(n_rows: int, n_clusters: int) -> int:
+    """Enough to hold the clusters, but few beside the rows.
+
+    Given more, a network pairs the views of each sample by their noise, and learns no clusters.
+    """
+    return max(2 * n_clusters, min(max(n_rows // 40, 10), 50))
 
 
 @dataclass(frozen=True)
@@ -24,8 +65,6 @@ class Scaler:
 
     @classmethod
     def fit(cls, observed: np.ndarray, scaling: str) -> "Scaler":
-        if scaling not in SCALINGS:
-            raise unknown("scaling", scaling, SCALINGS)
         if scaling == "none" or not len(observed):
             return cls(np.zeros(1, np.float32), np.ones(1, np.float32))
         # The pixels of an image share one scale, or a convolution would see them distorted.
@@ -45,17 +84,71 @@ class Scaler:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         X = (X - self.offset) / self.spread
-        if self.unit_rows:
-            lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
-            X /= np.where(lengths > 0, lengths, 1)[:, None]
-        return X
+        return _to_unit_rows(X) if self.unit_rows else X
 
 
-def is_sparse(observed: np.ndarray) -> bool:
+@dataclass(frozen=True)
+class TfIdf:
+    """Square roots of counts, times weights that favour rare words, in rows of unit length."""
+
+    measurements: Scaler  # brings a column that is no count to [0, 1]
+    weights: np.ndarray
+
+    @classmethod
+    def fit(cls, observed: np.ndarray) -> "TfIdf":
+        counts = np.count_nonzero(observed, axis=0)
+        weights = np.where(counts > 0, np.log1p(len(observed) / counts.clip(min=1)), 0)
+        measurements = replace(Scaler.fit(observed, "auto"), unit_rows=False)
+        return cls(measurements, weights.astype(np.float32))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        X = self.measurements(X)
+        np.copysign(np.sqrt(np.abs(X)), X, out=X)
+        X *= self.weights
+        return _to_unit_rows(X)
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The direction of each weighted row in the leading principal components.
+
+    Its entries have a mean square of one, which is what a network's first layer is drawn for.
+    Absent rows stay NaN, and a constant view becomes one column of zeros.
+    """
+
+    weigh: Scaler | TfIdf
+    mean: np.ndarray
+    axes: np.ndarray  # (features, components)
+
+    @classmethod
+    def fit(cls, observed: np.ndarray, weigh: Scaler | TfIdf, most: int) -> "Reduction":
+        X = weigh(observed)
+        mean = X.mean(axis=0, dtype=np.float64).astype(np.float32)
+        X -= mean
+        if not X.any():
+            return cls(weigh, mean, np.zeros((len(mean), 1), np.float32))
+        # One seed for all, so that every method and repeat is given the same view of the same rows.
+        _, spreads, axes = randomized_svd(X, min(most, *X.shape), random_state=0)
+        return cls(weigh, mean, axes[spreads > _LEAST_SPREAD * spreads[0]].T)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        X = self.weigh(X)
+        X -= self.mean
+        return _to_unit_rows(X @ self.axes) * np.float32(np.sqrt(self.axes.shape[1]))
+
+
+def _to_unit_rows(X: np.ndarray) -> np.ndarray:
+    """In place. A row of zeros stays as it is."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
+    X /= np.where(lengths > 0, lengths, 1)[:, None]
+    return X
+
+
+def is_sparse(observed: np.ndarray, below: float = _SPARSE_BELOW) -> bool:
     """Whether the median row, empty ones apart, is mostly zeros.
 
     A share of all entries would be misled by filled rows: means are dense, and zeros are empty.
     """
     counts = np.count_nonzero(observed, axis=1)
     counts = counts[counts > 0]
-    return bool(counts.size and np.median(counts) < _SPARSE_BELOW * observed.shape[1])
+    return bool(counts.size and np.median(counts) < below * observed.shape[1])

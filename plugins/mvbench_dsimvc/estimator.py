@@ -12,7 +12,7 @@ from torch import Tensor
 
 from mvbench import InputError, Needs, Unsuitable
 from mvbench._toolkit.caching import as_cache, check_cache
-from mvbench._toolkit.deep.devices import choose_device
+from mvbench._toolkit.deep.devices import choose_device, repeatable
 from mvbench._toolkit.deep.estimator import DeepMethod
 from mvbench._toolkit.deep.loop import check_finite
 from mvbench._toolkit.deep.samples import fixed_batches, to_tensors
@@ -25,7 +25,7 @@ from mvbench._toolkit.params import (
     check_widths,
 )
 from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
 from mvbench._toolkit.views import Views, check_views, presence
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.pretraining import Pretraining, pretrain
@@ -63,7 +63,7 @@ class DSIMVC(DeepMethod):
         on a CPU that has instructions for it.
     device : a torch device, or "auto" for a CUDA GPU if there is one.
     memory : a folder, or an object with joblib.Memory's `cache`, that keeps the pre-training.
-    scaling : "minmax", "auto", "standard" or "none", fitted on the complete samples.
+    scaling : of each view, as in `mvbench.Method`, but fitted on the complete samples.
 
     Attributes
     ----------
@@ -74,14 +74,14 @@ class DSIMVC(DeepMethod):
         "features", "weights" and "neighbours", the last being (sample, donor) row numbers.
     """
 
-    revision = 1
+    revision = 2
     needs = Needs(min_complete=2)
     search_space = {
         "n_neighbours": (3, 5, 7),
         "gamma": (0.3, 0.5, 0.7),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": WIDEST_OR_REDUCED,
     }
-    scaling = "minmax"
+    scaling = "reduced-widest"
     # A sample whose two features go from equal to orthogonal adds 2 |z|^2 = 6 to its loss. This
     # is the rise when that befalls 1% of the samples, the margin that scores have.
     risk_margin = 0.06
@@ -114,7 +114,7 @@ class DSIMVC(DeepMethod):
         precision: str = "float32",
         device: str = "cpu",
         memory: Any = None,
-        scaling: str = "minmax",
+        scaling: str = "reduced-widest",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
@@ -260,7 +260,8 @@ class DSIMVC(DeepMethod):
         return to_tensors(scaled, device), torch.from_numpy(presence(scaled))
 
     def _embed(self, views: Sequence[Tensor], mask: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        z, q = self.learner_.embed(views, mask)
+        with repeatable(views[0].device):
+            z, q = self.learner_.embed(views, mask)
         check_finite(q, "training")
         return z.cpu().numpy(), q.argmax(dim=1).cpu().numpy()
 

@@ -24,7 +24,7 @@ class DSMVCCorners(DSMVC):
         max_grad_norm, widths, precision, device, scaling: as for DSMVC, for each network.
     """
 
-    revision = 1
+    revision = 2
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class DSMVCCorners(DSMVC):
         precision: str = "auto",
         device: str = "cpu",
         memory: Any = None,
-        scaling: str = "minmax",
+        scaling: str = "reduced-widest",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state

@@ -14,7 +14,7 @@ from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
 from mvbench._toolkit.deep.samples import shuffled_batches
 from mvbench._toolkit.params import check_between, check_choice, check_integers
 from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
 from mvbench_dsmvc.network import SafeNetwork
 
 HALVING_EPOCHS = 50
@@ -39,14 +39,14 @@ class DSMVC(FusionMethod[SafeNetwork]):
     precision: of the encoders' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
-    scaling: "auto", "minmax", "standard" or "none"; see `mvbench.Method`.
+    scaling: of each view; see `mvbench.Method`.
     """
 
-    revision = 1
+    revision = 2
     search_space = {
         "learning_rate": (3e-4, 1e-3, 3e-3),
         "batch_size": (64, 128, 256),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": WIDEST_OR_REDUCED,
     }
 
     def __init__(
@@ -66,7 +66,7 @@ class DSMVC(FusionMethod[SafeNetwork]):
         widths: Sequence[int] = (512, 512, 256),
         precision: str = "auto",
         device: str = "cpu",
-        scaling: str = "minmax",
+        scaling: str = "reduced-widest",
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state

@@ -24,7 +24,7 @@ SMALL = {"hidden_size": 32, "pretrain_epochs": 30, "rounds": 5, "epochs_per_roun
 @pytest.fixture(scope="module")
 def fitted():
     Xs, _ = blobs(90, (20, 15), missing=0.4)
-    return CDIMCNet(3, 0, device="cpu", batch_size=32, **SMALL).fit(Xs), Xs
+    return CDIMCNet(3, 0, device="cpu", batch_size=32, tol=0, **SMALL).fit(Xs), Xs
 
 
 def dense_graph(X, observed, k):
@@ -42,7 +42,7 @@ def test_losses_and_gradients_equal_the_masked_dense_formulas():
     mask = presence(Xs)
     batches = CDIMCNet(3, n_neighbours=4, batch_size=16)._batches(Samples.of(Xs, CPU), Xs, 0)
     with seeded(0):
-        network = Network([8, 6, 5], 12, 3)
+        network = Network([8, 6, 5], 12, 1, 3)
     assert [len(batch.rows) for batch in batches] == [16, 16, 16, 2]
     for batch in batches:
         own, fused = network.encode(batch.samples, batch.Xs)
@@ -79,9 +79,11 @@ def test_batches_group_similar_samples_and_forget_the_order_of_the_file():
 
 
 def test_layers_follow_the_paper():
-    network = Network([10], 1500, 4)
+    network = Network([10], 1500, 1, 4)
     assert [layer.out_features for layer in list(network.encoders[0])[::2]] == [8, 8, 1500, 4]
     assert [layer.out_features for layer in list(network.decoders[0])[::2]] == [4, 1500, 8, 8, 10]
+    widened = Network([10, 50], 1500, 20, 4).encoders
+    assert [encoder[0].out_features for encoder in widened] == [20, 40]
 
 
 def test_clustering_loss_counts_only_trusted_samples():
@@ -121,6 +123,7 @@ def test_refinement_moves_only_the_encoders(fitted):
     )
     assert not np.allclose(long.transform(Xs), short.transform(Xs))
     assert len(long.alternatives_) == 17  # settled labels end it at the first round allowed
+    assert len(long.set_params(tol=0.05).fit(Xs).alternatives_) == 2
 
 
 def test_divergence_is_an_error():
@@ -131,4 +134,4 @@ def test_divergence_is_an_error():
 def test_too_many_weights_are_refused_before_any_work(monkeypatch):
     monkeypatch.delattr(cdimc_net, "fit_kmeans")
     with pytest.raises(Unsuitable, match="GB of memory"):
-        CDIMCNet(2).fit([np.ones((4, 6000))] * 3)
+        CDIMCNet(2, scaling="standard").fit([np.ones((4, 6000))] * 3)

@@ -115,4 +115,4 @@ def test_a_last_batch_of_one_is_skipped():
 
 def test_too_many_weights_are_refused():
     with pytest.raises(Unsuitable, match="GB of memory"):
-        Completer(2).fit([np.ones((4, 50_000))] * 2)
+        Completer(2, scaling="minmax").fit([np.ones((4, 50_000))] * 2)

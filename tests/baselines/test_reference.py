@@ -157,7 +157,13 @@ def test_completer_starts_with_the_originals_losses():
 def test_cdimc_net_starts_with_the_originals_losses():
     case = Case("cdimc-net")
     model = case.fit(
-        graph_scaling="none", pretrain_epochs=4, rounds=1, epochs_per_round=1, device="cpu"
+        scaling="standard",
+        min_width=1,
+        graph_scaling="none",
+        pretrain_epochs=4,
+        rounds=1,
+        epochs_per_round=1,
+        device="cpu",
     )
     np.testing.assert_allclose(
         model.curves_["pretraining_loss"], case["pretraining_loss"][:4], 0.02

@@ -31,6 +31,7 @@ ENOUGH = {
         "epochs": 60,
         "warmup_epochs": 10,
         "learning_rate": 0.01,
+        "precision": "float32",  # at so high a rate, rounding can decide the optimum
     },
     COMIC: {"max_iter": 10},
 }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from mvbench import InputError, Unsuitable
+from mvbench import InputError, Unsuitable, load_dataset
 from mvbench._toolkit.views import presence
 from mvbench_dsimvc import DSIMVC, mvbench_methods
 from mvbench_dsimvc.schedule import default_steps
@@ -246,3 +246,14 @@ def test_it_trains_on_cuda(name):
     assert accuracy(truth, model.labels_) > 0.95
     assert np.array_equal(model.predict(Xs), model.labels_)
     assert np.isfinite(model.risk(complete_rows(Xs)))
+
+
+def test_the_fast_variant_finds_a_hundred_clear_clusters_at_full_length():
+    data = load_dataset("synthetic", n_samples=1000, n_clusters=100, dims=[50, 50], noise=0.3)
+    Xs = [X.copy() for X in data.Xs]
+    for X, lacking in zip(
+        Xs, np.random.default_rng(0).permutation(1000)[:500].reshape(2, -1), strict=True
+    ):
+        X[lacking] = np.nan
+    model = DSIMVC(100, 0, **SETTINGS["dsimvc-fast"]).fit(Xs)
+    assert accuracy(data.classes, model.labels_) > 0.85

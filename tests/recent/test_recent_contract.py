@@ -113,7 +113,7 @@ def test_precision_device_and_threads_mean_the_same_everywhere(name):
 def test_too_large_a_network_is_refused_before_it_is_built(name):
     method = catalog().get(MethodEntry, name).resolve()
     with pytest.raises(Unsuitable, match="GB of memory"):
-        method(2).fit([np.ones((4, 300_000), np.float32)] * 2)
+        method(2, scaling="minmax").fit([np.ones((4, 300_000), np.float32)] * 2)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,8 @@ def test_hidden_values_change_no_label():
 @pytest.mark.parametrize("name", [*DEEP, "completer", "cdimc-net"])
 def test_a_cuda_gpu_starts_as_the_cpu_does(name):
     Xs, _ = blobs(40, (6, 5, 4), missing=0.4)
-    on_cpu, on_gpu = (quick(name, device=device).fit(Xs) for device in ("cpu", "cuda"))
+    on_cpu, on_gpu = (quick(name, device=d, precision="float32").fit(Xs) for d in ("cpu", "cuda"))
     first = next(iter(on_cpu.curves_))
     assert on_gpu.curves_[first][0] == pytest.approx(on_cpu.curves_[first][0], rel=0.01)
     np.testing.assert_array_equal(on_gpu.predict(Xs), on_gpu.labels_)
+    assert quick(name, device="cuda").fit(Xs).curves_ == on_gpu.curves_

@@ -36,7 +36,7 @@ def test_the_python_example_and_the_experiment_files(workdir):
     exec(next(text for kind, text in found if kind == "python"), names)
     assert names["mvbench"].results("notebook").status.eq("finished").all()
     files = [Experiment.checked(tomllib.loads(text)) for kind, text in found if kind == "toml"]
-    assert [len(experiment.methods) for experiment in files] == [3, 1, 2]
+    assert [len(experiment.methods) for experiment in files] == [3, 1, 1, 2]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

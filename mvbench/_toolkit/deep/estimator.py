@@ -1,6 +1,6 @@
 """The base of every method that trains a torch network."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic, Self, TypeVar
 
@@ -15,15 +15,19 @@ from mvbench._toolkit.deep.devices import (
     computing_in,
     flushed_denormals,
 )
+from mvbench._toolkit.deep.layers import evaluating
 from mvbench._toolkit.deep.loop import Record, check_finite, curves_of, seeded
 from mvbench._toolkit.deep.samples import Samples
-from mvbench._toolkit.kmeans import fit_kmeans
+from mvbench._toolkit.kmeans import continue_kmeans, fit_kmeans
 from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_choice, check_scaling
+from mvbench._toolkit.params import check_between, check_choice, check_scaling
 from mvbench._toolkit.seeds import Seed, draw_seeds
 from mvbench._toolkit.views import Views, presence
 
 Network = TypeVar("Network", bound=nn.Module)
+
+_EPOCHS_BETWEEN_LOOKS = 10
+_QUIET_LOOKS = 2  # in a row, since labels can rest for a while before a network starts to learn
 
 
 class DeepMethod(Method):
@@ -66,9 +70,18 @@ class EmbeddingMethod(DeepMethod, Generic[Network]):
 
     A subclass writes `_build`, `_train`, `_embed` and `_working_bytes`. One that labels without
     k-means also replaces `_fit_read_out` and `_label`.
+
+    tol: a stage of training ends once less than this share of the labels changes in ten epochs,
+        twice in a row. With 0, every stage runs for all its epochs.
     """
 
+    tol: float
     network_: Network
+    _first_look = _EPOCHS_BETWEEN_LOOKS
+
+    def check_params(self) -> None:
+        check_between(self, "tol", 0, 1)
+        super().check_params()
 
     def _build(self, dims: list[int]) -> Network:
         raise NotImplementedError
@@ -81,11 +94,13 @@ class EmbeddingMethod(DeepMethod, Generic[Network]):
         """A row for each sample, whichever others come with it."""
         raise NotImplementedError
 
-    def _fit_read_out(self, samples: Samples, seed: int) -> np.ndarray:
-        """Fit what labelling needs beside the trained network, and return the embedding."""
-        embedding = self._embedding(samples)
+    def _fit_embedding(self, samples: Samples) -> np.ndarray:
+        """Fit what `_embed` needs beside the network, and return the embedding."""
+        return self._embedding(samples)
+
+    def _fit_read_out(self, embedding: np.ndarray, seed: int) -> None:
+        """Fit what `_label` needs."""
         self.kmeans_ = fit_kmeans(embedding, self.n_clusters, seed)
-        return embedding
 
     def _label(self, embedding: np.ndarray) -> np.ndarray:
         return self.kmeans_.predict(embedding)
@@ -99,8 +114,9 @@ class EmbeddingMethod(DeepMethod, Generic[Network]):
             self.network_ = self._build([X.shape[1] for X in views]).to(device)
             self.curves_ = curves_of(self._train(self.network_, samples))
         self.network_.eval().zero_grad()
-        with torch.no_grad(), flushed_denormals():
-            self.labels_ = self._label(self._fit_read_out(samples, read_out_seed))
+        embedding = self._look(samples)
+        self._fit_read_out(embedding, read_out_seed)
+        self.labels_ = self._label(embedding)
         return self
 
     def transform(self, Xs: Sequence[Any]) -> np.ndarray:
@@ -111,9 +127,41 @@ class EmbeddingMethod(DeepMethod, Generic[Network]):
     def predict(self, Xs: Sequence[Any]) -> np.ndarray:
         return self._label(self.transform(Xs))
 
-    @torch.no_grad()
+    def _until_settled(
+        self,
+        epochs: Iterable[Record],
+        samples: Samples,
+        label: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> Iterator[Record]:
+        """Pass on one stage's records until the labels have settled; see `tol`.
+
+        Without `label`, k-means goes on from its last clusters. Started afresh, it would change
+        labels on an embedding that has not moved.
+        """
+        labels, n_quiet = None, 0
+        for number, record in enumerate(epochs, start=1):
+            yield record
+            if not self.tol or number < self._first_look or number % _EPOCHS_BETWEEN_LOOKS:
+                continue
+            embedding, before = self._look(samples), labels
+            if label:
+                labels = label(embedding)
+            elif before is None:
+                labels = fit_kmeans(embedding, self.n_clusters, 0, n_init=3).labels_
+            else:
+                labels = continue_kmeans(embedding, before)
+            quiet = before is not None and np.mean(labels != before) < self.tol
+            n_quiet = n_quiet + 1 if quiet else 0
+            if n_quiet == _QUIET_LOOKS:
+                return
+
+    def _look(self, samples: Samples) -> np.ndarray:
+        """The embedding as the network now stands. Training can go on as if nobody had looked."""
+        with evaluating(self.network_):
+            return self._fit_embedding(samples)
+
     def _embedding(self, samples: Samples) -> np.ndarray:
-        with flushed_denormals(), computing_in("float32", samples.views[0].device):
+        with evaluating(self.network_):
             rows = torch.cat([self._embed(self.network_, part).cpu() for part in samples.chunks()])
         check_finite(rows, "evaluation")
         return rows.numpy()

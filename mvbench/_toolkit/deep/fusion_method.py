@@ -24,7 +24,7 @@ class FusionMethod(DeepMethod, Generic[Network]):
     """Trains `n_init` networks and keeps the one with the lowest `_criterion`."""
 
     needs = Needs(complete=True, max_features=50_000)  # a view that wide takes about 1 GB
-    scaling = "minmax"
+    scaling = "reduced-widest"
     takes_images = True
     risk_across_views = True  # the divergence loss sees only the head, whatever feeds it
     risk_margin = 0.005  # about a tenth of what merging two of ten clusters adds to that loss
@@ -63,7 +63,7 @@ class FusionMethod(DeepMethod, Generic[Network]):
         alternatives = {}
         for number, seed in enumerate(draw_seeds(self.random_state, self.n_init), start=1):
             with self._training(seed) as device:
-                network = self._build(self.view_shapes_).to(device)
+                network = self._build([tuple(X.shape[1:]) for X in views]).to(device)
                 curves = curves_of(self._train(network, views))
             network.eval().zero_grad()
             losses.append(self._criterion(network, views))

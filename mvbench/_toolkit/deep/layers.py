@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mvbench._toolkit.deep.dense import Dense
-from mvbench._toolkit.deep.devices import use_bfloat16
+from mvbench._toolkit.deep.devices import computing_in, flushed_denormals, use_bfloat16
 
 Member = TypeVar("Member", bound=nn.Module)
 
@@ -68,6 +68,16 @@ def normed_mlp(*widths: int, dropout: float = 0, sigmoid: bool = False) -> Layer
     """`blocks`, except that the last step is a dense layer alone."""
     hidden = blocks(*widths[:-1], dropout=dropout, sigmoid=sigmoid)
     return Layers(*hidden, Dense(widths[-2], widths[-1]))
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    """Within it, the network is in evaluation mode and float32, and records no gradient."""
+    was_training, device = network.training, next(network.parameters()).device
+    network.eval()
+    with torch.no_grad(), flushed_denormals(), computing_in("float32", device):
+        yield
+    network.train(was_training)
 
 
 @contextmanager

@@ -18,14 +18,21 @@ def shared_pretraining(
     network: Network,
     samples: Samples,
 ) -> Iterable[Record]:
-    """Train the network in place. `later` names the method's parameters that play no part yet."""
+    """Train the network in place, until its labels have settled.
+
+    `later` names the method's parameters that play no part yet.
+    """
+
+    def epochs() -> Iterable[Record]:
+        return method._until_settled(pretrain(network, samples), samples)
+
     if not is_searching():
-        return pretrain(network, samples)
+        return epochs()
     params = {name: value for name, value in method.get_params().items() if name not in later}
     data = [X.cpu().numpy() for X in (*samples.views, samples.mask, torch.get_rng_state())]
     records, weights, generator = once(
         (type(method).__qualname__, params, data),
-        lambda: (list(pretrain(network, samples)), network.state_dict(), torch.get_rng_state()),
+        lambda: (list(epochs()), network.state_dict(), torch.get_rng_state()),
     )
     network.load_state_dict(weights)
     torch.set_rng_state(generator)
