@@ -1,6 +1,7 @@
 """Which generated block goes where. A block stands between `<!-- NAME -->` and `<!-- end -->`."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from benchmarks.results import (
@@ -34,7 +35,9 @@ BLOCKS = {
     "incomplete verdicts": verdicts.incomplete,
     "weighting": weighting.accuracy,
     "weighting verdicts": verdicts.weighting,
-    "since 2022": recent.accuracy,
+    "unseen": recent.unseen,
+    "releases": partial(recent.accuracy, "releases"),
+    "since 2022": partial(recent.accuracy, "since-2022"),
     "digit": dsmvc.digit,
     "release": dsmvc.release,
     "multi-mnist": dsmvc.multi_mnist,

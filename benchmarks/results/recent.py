@@ -1,4 +1,4 @@
-"""Our runs of the methods since 2022, beside the figures that papers give for them."""
+"""Our runs of the methods since 2022, on unseen data and beside their published figures."""
 
 from statistics import fmean
 
@@ -8,13 +8,18 @@ from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.published import PublishedFigures
 from mvbench.reporting.units import PERCENT
 
-SINCE_2022 = "since-2022"
+
+def unseen() -> str:
+    found = {(s.method.title, s.setting.dataset): s for s in rows_of("leaderboard-unseen")}
+    methods, datasets = (list(dict.fromkeys(names)) for names in zip(*found, strict=True))
+    rows = ([m, *(score(found.get((m, dataset))) for dataset in datasets)] for m in methods)
+    return grid(["Method", *datasets], rows)
 
 
-def accuracy() -> str:
+def accuracy(experiment: str) -> str:
     papers, sources, rows = PublishedFigures(), list[str](), []
     for series in sorted(
-        rows_of(SINCE_2022), key=lambda s: (_data(s), -fmean(s.full.values("acc")))
+        rows_of(experiment), key=lambda s: (_data(s), -fmean(s.full.values("acc")))
     ):
         figures = []
         for row in papers.matching(series.setting):
