@@ -1,4 +1,4 @@
-"""The eight deep rivals at their defaults, beside the input and schedule of their releases.
+"""The eight deep rivals at their defaults, beside their earlier revision: whole views, all epochs.
 
     python -m benchmarks.rivals cub bbcsport gtzan.npz@400
 
@@ -20,7 +20,7 @@ from mvbench.plugins.catalog import catalog
 from mvbench_registry.metrics.agreement import accuracy
 
 _SCHEDULE = {"tol": 0, "precision": "float32"}
-RELEASE: dict[str, dict[str, Any]] = {
+EARLIER: dict[str, dict[str, Any]] = {
     "proimp": _SCHEDULE
     | {"scaling": "minmax", "first_activation": "sigmoid"}
     | {"epochs": 150, "warmup_epochs": 50},
@@ -41,9 +41,9 @@ def fits(dataset: str, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
     (cell, *_), drawn = first_repeat(source, "kmeans", seed=options.seed)
     kept = slice(int(rows) if rows else None)  # a draw is shuffled
     Xs, classes = [X[kept] for X in drawn.dataset.Xs], drawn.dataset.classes[kept]
-    for name in options.method or RELEASE:
-        for setting in options.setting or ("release", "default"):
-            params = RELEASE[name] if setting == "release" else {}
+    for name in options.method or EARLIER:
+        for setting in options.setting or ("earlier", "default"):
+            params = EARLIER[name] if setting == "earlier" else {}
             params = params | ({"precision": options.precision} if options.precision else {})
             method = catalog().get(MethodEntry, name).resolve()
             model = method(cell.n_clusters, cell.random_state, **params)
@@ -61,8 +61,8 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("datasets", nargs="+")
-    parser.add_argument("--method", action="append", choices=RELEASE)
-    parser.add_argument("--setting", action="append", choices=("release", "default"))
+    parser.add_argument("--method", action="append", choices=EARLIER)
+    parser.add_argument("--setting", action="append", choices=("earlier", "default"))
     parser.add_argument("--precision", help="for both settings, in place of their own")
     parser.add_argument("--seed", type=int, default=1000, help="the experiment seed")
     options = parser.parse_args()

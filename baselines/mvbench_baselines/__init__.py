@@ -222,8 +222,8 @@ _METHODS = [
 _GRID = {"grid": True}
 _ORACLES = {
     "ueaf": ("setting of its demo", _GRID),
-    "cdimc-net": ("round", {}),
-    "dcg": ("epoch", {"every_epoch": True}),
+    "cdimc-net": ("round", {"tol": 0}),
+    "dcg": ("epoch", {"every_epoch": True, "epochs": 201, "tol": 0}),
     "imvc-cbg": ("setting of its grid", _GRID),
     "simvc-sa": ("setting of its grid", _GRID),
     "ee-r-imvc": ("lambda of its grid", _GRID),

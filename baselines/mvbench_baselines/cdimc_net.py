@@ -2,6 +2,7 @@
 Incomplete Multi-view Clustering Network", IJCAI 2020. Follows the authors' script.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -43,7 +44,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         trusted to be right, are refreshed after each round.
     batch_size: only neighbours that share a batch are drawn together.
     tol: a stage ends early once less than this share of the labels changes in ten epochs, or
-        in a round, twice in a row. 0 gives the release's schedule.
+        in a round, twice in a row. 0 runs every epoch.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.
@@ -132,7 +133,8 @@ class CDIMCNet(EmbeddingMethod["Network"]):
     def _working_bytes(self, views: Views) -> int:
         n = len(views[0])
         graphs = 4 * len(views) * n * min(self.batch_size, n)
-        return 12 * sum(X.size for X in views) + graphs + 4 * self.rounds * n
+        unreduced = n * sum(map(math.prod, self.view_shapes_))  # of which the graphs are made
+        return 20 * unreduced + graphs + 4 * self.rounds * n
 
     def _embed(self, network: "Network", samples: Samples) -> Tensor:
         """The mean code of the views that each sample has."""

@@ -38,14 +38,14 @@ class Completer(EmbeddingMethod["Network"]):
     pairs: with three views or more, "core" pairs the first view with each other one, and "all"
         pairs every two. Either way the first two views weigh most, so their order matters.
     code_size, hidden_size: the widths of a view's code and of its autoencoder's other layers.
-        None is twice the number of clusters, from 10 to 128. The release has 40, 64 or 128.
+        By default, twice the number of clusters, from 10 to 128. The release has 40, 64 or 128.
     alpha: the weight of the codes' entropy in the contrastive loss.
     reconstruction_weight, prediction_weight: of those two losses, beside 1 for the contrastive.
     epochs, batch_size, learning_rate: of Adam, on the complete samples.
     warmup_epochs: the first of those epochs, which leave out the prediction loss.
         This schedule is the release's for three views of Caltech101-20.
     tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
-        in a row. 0 gives the release's schedule.
+        in a row. 0 runs every epoch.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.

@@ -38,7 +38,7 @@ class CPSPAN(EmbeddingMethod["Network"]):
     epochs, learning_rate: of Adam, with the alignment.
     batch_size: in both stages.
     tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
-        in a row. 0 gives the release's schedule.
+        in a row. 0 runs every epoch.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.

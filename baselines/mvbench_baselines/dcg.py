@@ -56,7 +56,7 @@ class DCG(EmbeddingMethod["Network"]):
     epochs, batch_size, learning_rate: of Adam. The release has 201 epochs.
     every_epoch: keep each epoch's labels in `alternatives_`. The release reports the best.
     tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
-        in a row. 0 gives the release's schedule.
+        in a row. 0 runs every epoch.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.

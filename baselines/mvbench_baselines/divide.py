@@ -43,7 +43,7 @@ class DIVIDE(EmbeddingMethod["Network"]):
     reshuffle: False keeps one set of batches, as the release does, so that the samples of the
         dropped last batch never train.
     tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
-        in a row. 0 gives the release's schedule.
+        in a row. 0 runs every epoch.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.

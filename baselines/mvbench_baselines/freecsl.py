@@ -42,7 +42,7 @@ class FreeCSL(EmbeddingMethod["Network"]):
     epochs, learning_rate: of Adam, on the whole loss.
     batch_size: in both stages. A sample's neighbours are sought within its batch.
     tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
-        in a row. 0 gives the release's schedule.
+        in a row. 0 runs every epoch.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.

@@ -50,7 +50,7 @@ class ProImp(EmbeddingMethod["Network"]):
     warmup_epochs: the first of those epochs, after which the views' prototypes are matched.
         The release has 150 and 50, by which the codes of a few hundred samples have overfitted.
     tol: a stage ends early once less than this share of the labels changes in ten epochs, twice
-        in a row. 0 gives the release's schedule.
+        in a row. 0 runs every epoch.
     precision: of the layers' products in training: "float32", "bfloat16", or "auto" for
         bfloat16 on a CPU that has instructions for it.
     device: a torch device, or "auto" for a CUDA GPU if there is one.

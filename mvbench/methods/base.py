@@ -24,9 +24,9 @@ class Method(ClusterMixin, BaseEstimator):
     scaling: on the class or as a parameter; `prepare` fits it on each view's observed rows.
         "minmax" and "standard" scale each feature. "auto" is "minmax" for a dense view, and
         brings the rows of a sparse one, such as word counts, to unit length. "reduced" turns a
-        view of over 100 features into a few principal components, those of tf-idf rows if it is
-        sparse, and is "minmax" for a narrower one; "reduced-standard" is "standard" there.
-        "reduced-widest" reduces only sparse views of over 500 features, and others of over 5,000.
+        view of over 100 features into a few principal components, after tf-idf weights if it holds
+        counts, and is "minmax" for a narrower view; "reduced-standard" is "standard" there.
+        "reduced-widest" reduces only counts of over 500 features, and other views of over 5,000.
     revision: a whole number on the class, raised whenever its labels are meant to change.
     search_space: on the class, for `--tune`: each parameter's list of values, or its range, as
         {"low": 0.01, "high": 10, "log": True}.

@@ -11,6 +11,7 @@ from mvbench.errors import unknown
 _SPARSE_BELOW = 0.25  # the share of a typical row's entries that are not zero
 _COUNTS_BELOW = 0.1  # the same share, but low enough to leave out the pixels of handwriting
 _MEASURED_ABOVE = 0.9  # the share of a column's entries that are not zero
+_WILD_ABOVE = 30  # times a typical row's distance from the middle of the view
 _LEAST_SPREAD = 1e-3  # as a share of the first component's; less is float32 rounding
 
 
@@ -39,6 +40,7 @@ def fit_scaling(observed: np.ndarray, scaling: str, n_clusters: int) -> "Scaler 
     if observed.ndim == 2 and len(observed):
         counts = is_sparse(observed, _COUNTS_BELOW)
         if observed.shape[1] > (rule.counts if counts else rule.measurements):
+            observed = observed if counts else _without_wild_rows(observed)
             weigh = TfIdf.fit(observed) if counts else Scaler.fit(observed, "minmax")
             return Reduction.fit(observed, weigh, n_components(len(observed), n_clusters))
     return Scaler.fit(observed, rule.otherwise)
@@ -50,6 +52,16 @@ def n_components(n_rows: int, n_clusters: int) -> int:
     Given more, a network pairs the views of each sample by their noise, and learns no clusters.
     """
     return max(2 * n_clusters, min(max(n_rows // 40, 10), 50))
+
+
+def _without_wild_rows(observed: np.ndarray) -> np.ndarray:
+    """One row of 9999s would take the whole of each feature's range, and the first component."""
+    X = Scaler.fit(observed, "minmax")(observed)
+    X -= np.median(X, axis=0)
+    distances = np.abs(X, out=X).mean(axis=1)
+    # The upper quartile, since over half of the rows may be one fill.
+    typical = np.quantile(distances, 0.75)
+    return observed[distances <= _WILD_ABOVE * typical] if typical else observed
 
 
 @dataclass(frozen=True)
@@ -119,6 +131,7 @@ class Reduction:
     weigh: Scaler | TfIdf
     mean: np.ndarray
     axes: np.ndarray  # (features, components)
+    least_length: float = 0  # a row at the mean, such as a filled one, has no direction
 
     @classmethod
     def fit(cls, observed: np.ndarray, weigh: Scaler | TfIdf, most: int) -> "Reduction":
@@ -129,18 +142,20 @@ class Reduction:
             return cls(weigh, mean, np.zeros((len(mean), 1), np.float32))
         # One seed for all, so that every method and repeat is given the same view of the same rows.
         _, spreads, axes = randomized_svd(X, min(most, *X.shape), random_state=0)
-        return cls(weigh, mean, axes[spreads > _LEAST_SPREAD * spreads[0]].T)
+        least = _LEAST_SPREAD * float(spreads[0])
+        return cls(weigh, mean, axes[spreads > least].T, least / len(X) ** 0.5)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         X = self.weigh(X)
         X -= self.mean
-        return _to_unit_rows(X @ self.axes) * np.float32(np.sqrt(self.axes.shape[1]))
+        directions = _to_unit_rows(X @ self.axes, self.least_length)
+        return directions * np.float32(np.sqrt(self.axes.shape[1]))
 
 
-def _to_unit_rows(X: np.ndarray) -> np.ndarray:
-    """In place. A row of zeros stays as it is."""
+def _to_unit_rows(X: np.ndarray, least_length: float = 0) -> np.ndarray:
+    """In place. A row that is no longer than `least_length` stays as it is."""
     lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
-    X /= np.where(lengths > 0, lengths, 1)[:, None]
+    X /= np.where(lengths > least_length, lengths, 1)[:, None]
     return X
 
 

@@ -101,6 +101,26 @@ def test_absent_rows_stay_absent_and_a_new_row_is_reduced_alone_as_in_company(X)
     )
 
 
+@pytest.mark.parametrize("n_filled", [20, 140])
+def test_rows_filled_with_the_mean_stay_at_zero(n_filled):
+    X = measurements(60, 150)
+    (Z,) = Plugin().prepare([np.vstack([X, np.tile(X.mean(axis=0), (n_filled, 1))])])
+    np.testing.assert_allclose(Z[60:], 0, atol=1e-3)
+    np.testing.assert_allclose(Z[:60] @ Z[:60].T, gram(X), atol=1e-2)
+
+
+@pytest.mark.parametrize("wild", [[9999], [-1e6, 1e9]])
+def test_wild_rows_change_no_other_row(wild):
+    X = measurements(60, 150)
+    (Z,) = Plugin().prepare([np.vstack([X, *(np.full(150, value) for value in wild)])])
+    np.testing.assert_allclose(Z[:60] @ Z[:60].T, gram(X), atol=1e-2)
+
+
+def gram(X):
+    (Z,) = Plugin().prepare([X])
+    return Z @ Z.T
+
+
 def test_the_callers_arrays_are_left_alone():
     Xs = [texts(30)[0], measurements(30, 150)]
     before = [X.copy() for X in Xs]

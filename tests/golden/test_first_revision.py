@@ -1,7 +1,7 @@
 """Where a revision was raised, the documented parameters still give the released labels.
 
 first_revision.json holds what commit d941ce3 gives on `mixed_views` under the small settings, and
-release_settings.json what commit 6b6f59c gives on `views`.
+earlier_rivals.json what commit 6b6f59c gives on `views`.
 """
 
 from pathlib import Path
@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 from benchmarks.baselines import REVISION_1
-from benchmarks.rivals import RELEASE
+from benchmarks.rivals import EARLIER
 from golden.outputs import ADJUSTED, TOLERANCE, fitted_labels, read, share_moved, views
 from small_settings import SMALL
 
 RELEASED = read(Path(__file__).with_name("first_revision.json"))
-RIVALS = read(Path(__file__).with_name("release_settings.json"))
+RIVALS = read(Path(__file__).with_name("earlier_rivals.json"))
 FIRST = REVISION_1 | {"completer": {"scaling": "none"}, "cdimc-net": {"graph_scaling": "none"}}
 
 
@@ -31,8 +31,8 @@ def test_the_old_parameters_give_the_released_labels(name, tmp_path):
     assert share_moved(RELEASED[name], labels) <= TOLERANCE
 
 
-@pytest.mark.parametrize("name", RELEASE)
-def test_the_releases_input_and_schedule_give_a_rivals_earlier_labels(name, tmp_path):
+@pytest.mark.parametrize("name", EARLIER)
+def test_the_upgrade_step_gives_a_rivals_earlier_labels(name, tmp_path):
     small = SMALL[name] | ADJUSTED.get(name, {})
-    labels = fitted_labels(name, tmp_path, **RELEASE[name] | small)["labels_"]
+    labels = fitted_labels(name, tmp_path, **EARLIER[name] | small)["labels_"]
     assert share_moved(RIVALS[name], labels) <= TOLERANCE

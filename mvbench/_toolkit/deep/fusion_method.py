@@ -23,7 +23,7 @@ Network = TypeVar("Network", bound=nn.Module)  # maps views to (hidden features,
 class FusionMethod(DeepMethod, Generic[Network]):
     """Trains `n_init` networks and keeps the one with the lowest `_criterion`."""
 
-    needs = Needs(complete=True, max_features=50_000)  # a view that wide takes about 1 GB
+    needs = Needs(complete=True, max_features=50_000)  # unreduced, such a view takes about 1 GB
     scaling = "reduced-widest"
     takes_images = True
     risk_across_views = True  # the divergence loss sees only the head, whatever feeds it
