@@ -14,6 +14,14 @@ mvbench run leaderboard-deep --dataset cub
 mvbench run leaderboard-deep --dataset cub --method mkkm-ik --repeats 10
 mvbench run leaderboard-deep --dataset msrc-v1 --dataset bbcsport --no-safeness --repeats 3
 
+for method in dsimvc completer cdimc-net proimp cpspan divide dvimc dcg freecsl; do
+    mvbench run leaderboard-unseen --method "$method" --no-safeness --repeats 1 \
+        --dataset scgem --dataset dermatology --dataset orl
+done
+
+mvbench run releases --method proimp --method completer --protocol samples --rate 0.5
+mvbench run releases --method divide --protocol none
+
 table1() { mvbench run dsimvc-table1 "$@"; }
 table1 --dataset bdgp --dataset mnist-usps --method dsimvc-fast --safeness
 table1 --dataset bdgp --dataset mnist-usps --dataset digit --dataset scene-15 \
@@ -54,6 +62,7 @@ recent --dataset digit --dataset ngs --method imvc-cbg \
 recent --repeats 1 --method dvimc --set dvimc.density_floor=1e-10
 recent --repeats 1 --method dcg-oracle --set dcg-oracle.scaling=none
 
-for name in leaderboard dsimvc-table1 dsimvc-weighting dsmvc-digit dsmvc-multi-mnist since-2022; do
+for name in leaderboard leaderboard-unseen releases since-2022 dsimvc-table1 dsimvc-weighting \
+    dsmvc-digit dsmvc-multi-mnist; do
     mvbench export "$name" -o "$shipped/$name.jsonl"
 done

@@ -23,7 +23,7 @@ def accuracy(experiment: str) -> str:
     ):
         figures = []
         for row in papers.matching(series.setting):
-            if row.method == series.method.name.removesuffix("-oracle"):
+            if row.method == series.method.origin.removesuffix("-oracle"):
                 if row.source not in sources:
                     sources.append(row.source)
                 figure = PERCENT.figure(row.figures["acc_mean"])

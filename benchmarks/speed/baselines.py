@@ -14,7 +14,7 @@ from mvbench._toolkit.deep import dense
 from mvbench.plugins.catalog import catalog
 
 # A few epochs, divided between the stages as the default schedule is.
-SHORTENED: dict[str, dict[str, int]] = {
+SHORTENED: dict[str, dict[str, Any]] = {
     "proimp": {"epochs": 9, "warmup_epochs": 3},
     "divide": {"epochs": 10, "identity_epochs": 5, "ramp_epochs": 1},
     "dvimc": {"pretrain_epochs": 4, "epochs": 6},
@@ -30,7 +30,7 @@ def deep(options: Options) -> Rows:
     (cell,), drawn = first_repeat("bdgp", "kmeans")
     fits, rate = {}, 0.0
     for name, params in SHORTENED.items():
-        model = _method(name, cell.n_clusters, params)
+        model = _method(name, cell.n_clusters, params | {"precision": "float32"})
         work = counted_flops(model, drawn.dataset.Xs)  # which also loads what the fit imports
         fits[name] = work, seconds(partial(model.fit, drawn.dataset.Xs))
         rates.measure.cache_clear()  # it drifts with the host's load, and the highest counts
@@ -59,5 +59,5 @@ def counted_flops(model: Any, Xs: list[Any]) -> int:
     return counter.get_total_flops()
 
 
-def _method(name: str, n_clusters: int, params: dict[str, int]) -> Any:
+def _method(name: str, n_clusters: int, params: dict[str, Any]) -> Any:
     return catalog().get(MethodEntry, name).resolve()(n_clusters, SEED, **params)

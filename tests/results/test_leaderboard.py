@@ -44,8 +44,7 @@ def test_each_tier_against_a_direct_computation(cli, workdir, at_rate, rate, fla
         members = [row for row in rows if row["tier"] == tier]
         datasets, n = members[0]["datasets"], members[0]["n_repeats"]
         assert len(members) == sum(set(datasets) <= set(ran) for ran in accuracies.values())
-        # On bbcsport, cdimc-net puts nearly all samples in one cluster.
-        ranked = [row for row in members if not row["oracle"] and row["method"] != "cdimc-net"]
+        ranked = [row for row in members if not row["oracle"]]
         values = np.array([[accuracies[r["method"]][d][:n] for d in datasets] for r in ranked])
         ranks = stats.rankdata(-values.mean(axis=2).round(12), axis=0).mean(axis=1)
         assert [row["mean_rank"] for row in ranked] == pytest.approx(ranks)
