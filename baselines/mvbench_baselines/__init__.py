@@ -220,7 +220,7 @@ _METHODS = [
 
 # What each of these papers, or its code, chooses by the true labels, and how to ask for it.
 _GRID = {"grid": True}
-_ORACLES = {
+_ORACLES: dict[str, tuple[str, dict[str, Any]]] = {
     "ueaf": ("setting of its demo", _GRID),
     "cdimc-net": ("round", {"tol": 0}),
     "dcg": ("epoch", {"every_epoch": True, "epochs": 201, "tol": 0}),
