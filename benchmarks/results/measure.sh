@@ -16,7 +16,8 @@ mvbench run leaderboard-deep --dataset msrc-v1 --dataset bbcsport --no-safeness 
 
 for method in dsimvc completer cdimc-net proimp cpspan divide dvimc dcg freecsl; do
     mvbench run leaderboard-unseen --method "$method" --no-safeness --repeats 1 \
-        --dataset scgem --dataset dermatology --dataset orl
+        --dataset scgem --dataset dermatology --dataset orl --dataset prokaryotic \
+        --dataset movies --dataset tcga-kipan --dataset pie --dataset snare-seq
 done
 
 mvbench run releases --method proimp --method completer --protocol samples --rate 0.5
