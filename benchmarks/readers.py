@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 
 PARQUET_SHAPES = ((2_000, 2_000), (20_000, 200), (100_000, 50))
 N_FEATURES = 20_000

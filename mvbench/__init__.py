@@ -10,8 +10,8 @@ from mvbench.plugins.entries import (
     MethodEntry,
     MetricEntry,
     ProtocolEntry,
+    hookimpl,
 )
-from mvbench.plugins.hooks import hookimpl
 
 if TYPE_CHECKING:
     from mvbench.api import (
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
     from mvbench.experiment.single_draw import draw
-    from mvbench.io.loading import load_dataset
     from mvbench.methods.base import Method
     from mvbench.methods.needs import Needs
+    from mvbench.readers.loading import load_dataset
 
 # Imported on first use, so that registering a plugin or asking for --help costs nothing.
 _LAZY = {
@@ -46,7 +46,7 @@ _LAZY = {
     "export_results": "mvbench.api",
     "fetch": "mvbench.data.download",
     "import_results": "mvbench.api",
-    "load_dataset": "mvbench.io.loading",
+    "load_dataset": "mvbench.readers.loading",
     "preview": "mvbench.api",
     "report": "mvbench.api",
     "results": "mvbench.api",

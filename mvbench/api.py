@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from mvbench.data.paths import user_path
-from mvbench.plugins.listing import listing
+from mvbench.data.files import user_path
+from mvbench.plugins.catalog import listing
 from mvbench.reporting import files
 from mvbench.reporting.document import Document
 from mvbench.steps import (

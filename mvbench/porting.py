@@ -14,10 +14,10 @@ from unittest.mock import patch
 
 import numpy as np
 
+from mvbench.cache.dependencies import is_installed
 from mvbench.data.views import presence
 from mvbench.errors import InputError
 from mvbench.methods.generators import seeded_generators
-from mvbench.methods.libraries import is_installed
 
 __all__ = ["cuda_on_cpu", "last_call", "load_release", "placeholder_labels", "zeros_and_mask"]
 

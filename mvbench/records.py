@@ -201,7 +201,7 @@ class MethodRecord(BaseModel, frozen=True):
 
 
 class Dependencies(BaseModel, frozen=True):
-    """What a fit loaded, each with a digest or a version. See `methods/dependencies.py`."""
+    """What a fit loaded, each with a digest or a version. See `cache/dependencies.py`."""
 
     root: str  # the folder of the method's code, and
     cwd: str  # the working folder, from which the files of a moved project are found again

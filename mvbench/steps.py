@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from mvbench.data.paths import user_path
+from mvbench.data.files import user_path
 from mvbench.errors import InputError, RunStopped
-from mvbench.plugins.listing import plugin_problems
+from mvbench.plugins.catalog import plugin_problems
 from mvbench.reporting import files, folders
 from mvbench.reporting.document import Document
 from mvbench.workers.resources import Resources

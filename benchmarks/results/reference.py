@@ -9,7 +9,7 @@ import mvbench
 from mvbench.authoring.details import details
 from mvbench.cli.listing import needs_in_words
 from mvbench.cli.main import app
-from mvbench.plugins.listing import listing
+from mvbench.plugins.catalog import listing
 from mvbench.reporting.formats.markdown import grid
 
 

@@ -1,5 +1,5 @@
 """The limit on a dataset's size, as the built-in datasets may use it."""
 
-from mvbench.io.reading import check_given_limit
+from mvbench.readers.reading import check_given_limit
 
 __all__ = ["check_given_limit"]

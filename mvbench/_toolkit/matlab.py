@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from mvbench import InputError
-from mvbench.io.formats import detect_format
-from mvbench.io.hdf5 import open_hdf5
-from mvbench.io.mat5 import load_mat5
-from mvbench.io.mat73 import load_mat73
-from mvbench.io.reading import Limit, Reading
+from mvbench.readers.formats import detect_format
+from mvbench.readers.hdf5 import open_hdf5
+from mvbench.readers.mat5 import load_mat5
+from mvbench.readers.mat73 import load_mat73
+from mvbench.readers.reading import Limit, Reading
 
 
 def read_variables(path: Path) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The harness's helpers for the `Xs` convention, as the built-in methods may use them."""
 
-from mvbench.data.fills import fill_absent, observed_means
-from mvbench.data.views import Views, check_views, flatten, presence
+from mvbench.data.views import Views, check_views, fill_absent, flatten, observed_means, presence
 
 __all__ = ["Views", "check_views", "fill_absent", "flatten", "observed_means", "presence"]
 

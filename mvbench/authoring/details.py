@@ -7,8 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from mvbench.errors import InputError, unknown
-from mvbench.plugins.catalog import KINDS, catalog
-from mvbench.plugins.compatibility import explain
+from mvbench.plugins.catalog import KINDS, LISTS, catalog, explain, listing
 from mvbench.plugins.entries import (
     DatasetEntry,
     Entry,
@@ -16,7 +15,6 @@ from mvbench.plugins.entries import (
     MetricEntry,
     ProtocolEntry,
 )
-from mvbench.plugins.listing import LISTS, listing
 from mvbench.plugins.parameters import plain, settable
 
 # What the harness passes itself: so many leading arguments, and those of these names.
@@ -70,8 +68,8 @@ def _signature(
 
 
 def _abilities(entry: MethodEntry, target: Callable[..., Any]) -> dict[str, Any]:
+    from mvbench.cache.freshness import FIRST_REVISION, declared_revision
     from mvbench.methods.needs import needs_of
-    from mvbench.methods.revisions import FIRST_REVISION, declared_revision
 
     method: Any = target
     with suppress(TypeError):  # a required parameter: the class alone must tell

@@ -9,8 +9,7 @@ from pathlib import Path
 from string import Template
 
 from mvbench.errors import InputError
-from mvbench.plugins.catalog import KINDS, catalog
-from mvbench.plugins.compatibility import INTERFACE
+from mvbench.plugins.catalog import INTERFACE, KINDS, catalog
 
 _TEMPLATES = Path(__file__).with_name("templates")
 # Narrower than what the catalogue takes: this name also makes a package's and a module's.

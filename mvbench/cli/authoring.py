@@ -51,7 +51,7 @@ def check(
 ) -> None:
     """Test that a method keeps the contract, with about ten fits on small data."""
     from mvbench.authoring.conformance import method_under_test, run_checks
-    from mvbench.plugins.listing import plugin_problems
+    from mvbench.plugins.catalog import plugin_problems
 
     for problem in plugin_problems():
         notice(problem)

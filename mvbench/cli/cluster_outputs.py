@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from mvbench.cli.output import notice, printable
-from mvbench.data.paths import user_path
+from mvbench.data.files import user_path
 from mvbench.errors import InputError
 
 
 def check_output(output: Path | None, source: str) -> None:
-    from mvbench.io.description import load_description
+    from mvbench.readers.description import load_description
 
     if output is None:
         return

@@ -13,7 +13,7 @@ from mvbench.cli.cluster_outputs import check_output, page_path
 from mvbench.cli.data import Data, Views, load, set_tables
 from mvbench.cli.options import Assignments, Fill, Format, FormatOption, MaxMb, Tune, TuneBy
 from mvbench.cli.output import notice, print_data, print_table, printable
-from mvbench.data.writing import write_whole
+from mvbench.data.files import write_whole
 from mvbench.errors import InputError
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ def cluster(
     from mvbench.clustering import cluster as clustering
     from mvbench.clustering.analysis import Analysis
     from mvbench.fitting.fit import require_predict
-    from mvbench.io.loading import load_new_samples
     from mvbench.methods.failures import cause
+    from mvbench.readers.loading import load_new_samples
 
     counts = None if clusters is None else _counts(clusters)
     for source in filter(None, (data, assign)):
@@ -120,7 +120,7 @@ def _report(
     output: Path | None,
     format: Format,
 ) -> None:
-    from mvbench.data.csv_text import csv_text
+    from mvbench.data.files import csv_text
 
     prints_rows = comparison is None or (found is not None and found.assigned is not None)
     if comparison is not None:

@@ -29,7 +29,7 @@ def load(
     tables: dict[str, dict[str, Any]],
 ) -> "Dataset":
     from mvbench.experiment.spec import Experiment
-    from mvbench.io.loading import load_with
+    from mvbench.readers.loading import load_with
 
     options = Experiment.checked({"views": [views] if views else [], "fill": fill})
     dataset = load_with(data, tables.get(data, {}), fill, max_mb)

@@ -24,7 +24,7 @@ def inspect(
     format: FormatOption = Format.table,
 ) -> None:
     """How a dataset or file was understood."""
-    from mvbench.data.description import describe
+    from mvbench.data.dataset import describe
 
     description = describe(load(data, views, fill, max_mb, set_tables(assignments, [data])))
     if format is Format.table:

@@ -32,7 +32,7 @@ def list_installed(
 ) -> None:
     """What is installed."""
     from mvbench.authoring.details import details
-    from mvbench.plugins.listing import listing, plugin_problems
+    from mvbench.plugins.catalog import listing, plugin_problems
 
     rows = listing(kind) if name is None else [details(kind, name)]
     if format is not Format.table:

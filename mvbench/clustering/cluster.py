@@ -12,15 +12,15 @@ from mvbench.clustering.analysis import Analysis
 from mvbench.clustering.counts import are_whole, normalised, usual_totals
 from mvbench.clustering.new_samples import aligned
 from mvbench.data.dataset import Dataset
-from mvbench.data.fills import Fill
 from mvbench.data.validation import Integer, UserTable
+from mvbench.data.views import Fill
 from mvbench.errors import InputError
-from mvbench.io.loading import load_dataset, load_new_samples
 from mvbench.methods.resolving import ResolvedMethod, resolve_method
 from mvbench.methods.spec import MethodSpec
 from mvbench.methods.tuning import find_criterion, tuned
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry
+from mvbench.readers.loading import load_dataset, load_new_samples
 from mvbench.records import MAX_TRIALS
 
 Data = Dataset | str | os.PathLike[str]

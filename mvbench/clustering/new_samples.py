@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mvbench.data.dataset import Dataset
-from mvbench.data.fills import observed_means
+from mvbench.data.views import observed_means
 from mvbench.errors import InputError, abbreviate
-from mvbench.io.precision import SHIFTED
+from mvbench.readers.precision import SHIFTED
 
 _OTHER_OFFSET = (
     "A large number was subtracted from a feature to keep its precision, and new samples follow "

@@ -14,8 +14,7 @@ from filelock import FileLock
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
-from mvbench.data.cache import cache_folder
-from mvbench.data.paths import user_path
+from mvbench.data.files import cache_folder, user_path
 from mvbench.errors import InputError, Unavailable
 
 CONNECT_SECONDS = 5

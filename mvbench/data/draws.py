@@ -10,8 +10,7 @@ from numpy.random import RandomState
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest, seed_from
-from mvbench.data.fills import moved, refilled
-from mvbench.data.views import flatten, presence
+from mvbench.data.views import flatten, moved, presence, refilled
 from mvbench.errors import InputError
 from mvbench.plugins.entries import ProtocolEntry
 from mvbench.plugins.parameters import takes

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
-from mvbench.data.paths import user_path
+from mvbench.data.files import user_path
 from mvbench.errors import InputError, unknown
 from mvbench.experiment.spec import FORMAT_VERSION, Experiment
 from mvbench.methods.spec import MethodSpec

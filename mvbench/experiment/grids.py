@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+from mvbench.cache.isolation import MethodModule, PrivateImports
 from mvbench.errors import InputError
 from mvbench.experiment.spec import Experiment
-from mvbench.methods.loading import MethodModule, PrivateImports
 from mvbench.methods.resolving import ResolvedMethod, resolve_method
 from mvbench.methods.spec import MethodSpec
 from mvbench.methods.tuning import as_oracle, find_criterion, tuned

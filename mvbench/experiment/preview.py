@@ -6,7 +6,7 @@ from typing import Any
 
 from mvbench.experiment.plan import Plan
 from mvbench.experiment.schedule import make_schedule
-from mvbench.methods.search_space import n_points
+from mvbench.methods.spec import n_points
 from mvbench.records import Results, Series
 from mvbench.reporting.arms import identifying_fields
 

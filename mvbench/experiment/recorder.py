@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from rich.console import Console
 
-from mvbench.data.cache import cache_folder
 from mvbench.data.digests import digest
+from mvbench.data.files import cache_folder
 from mvbench.errors import InputError, RunStopped
 from mvbench.records import CellPosition, Run
 from mvbench.storage.store import Store

@@ -9,9 +9,9 @@ from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError
 from mvbench.experiment.plan import Plan, make_plan
 from mvbench.experiment.spec import Experiment
-from mvbench.io.loading import load_with
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
+from mvbench.readers.loading import load_with
 from mvbench.records import Series, Setting
 
 _OVERHEAD_SECONDS = 0.05  # of drawing and scoring a cell

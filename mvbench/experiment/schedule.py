@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from mvbench.cache.dependencies import DependencyCheck
 from mvbench.data.digests import digest
 from mvbench.experiment.adoption import adopted
 from mvbench.experiment.plan import Plan
-from mvbench.methods.dependencies import DependencyCheck
 from mvbench.records import Results, Run, Series
 from mvbench.storage.history import reassessed, succeeding
 

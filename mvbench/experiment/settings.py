@@ -11,10 +11,10 @@ from mvbench.data.label_copies import without_label_copies
 from mvbench.errors import InputError, Unavailable
 from mvbench.experiment.protocols import Chain
 from mvbench.experiment.spec import Experiment
-from mvbench.io.loading import load_with, names_file
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.plugins.parameters import plain
+from mvbench.readers.loading import load_with, names_file
 from mvbench.records import LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED, DataRecord, Setting
 
 _FIELDS = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from mvbench.data import draws
 from mvbench.data.dataset import Dataset
-from mvbench.data.fills import filled
+from mvbench.data.views import filled
 from mvbench.errors import InputError, unknown
 from mvbench.experiment.protocols import protocol_names, resolve_chains
 from mvbench.experiment.settings import load_datasets, view_selections

@@ -15,9 +15,9 @@ from pydantic import (
 )
 
 from mvbench.data.dataset import Dataset
-from mvbench.data.fills import Fill
-from mvbench.data.paths import user_path
+from mvbench.data.files import user_path
 from mvbench.data.validation import Integer, Number, UserTable
+from mvbench.data.views import Fill
 from mvbench.methods.spec import MethodSpec
 from mvbench.records import MAX_TRIALS, Claim
 

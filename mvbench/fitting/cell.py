@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from mvbench.cache.isolation import MethodModule
 from mvbench.data.draws import DrawSpec
-from mvbench.methods.loading import MethodModule
 from mvbench.plugins.entries import MetricEntry
 
 

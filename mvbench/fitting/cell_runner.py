@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mvbench.cache.isolation import LoadedMethods, PrivateImports
 from mvbench.data.dataset import Dataset
 from mvbench.data.draws import Draw, DrawSpec, draw
 from mvbench.errors import Unsuitable
@@ -22,7 +23,6 @@ from mvbench.fitting.scoring import best_of, missing_rates, partition_id, score
 from mvbench.fitting.shared_work import SharedWork
 from mvbench.fitting.trials import TrialFiles
 from mvbench.methods.failures import cause
-from mvbench.methods.loading import LoadedMethods, PrivateImports
 from mvbench.methods.resolving import ResolvedMethod
 from mvbench.records import Run
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from mvbench.data.draws import Draw
-from mvbench.data.fills import filled
-from mvbench.data.views import Views, flatten, presence
+from mvbench.data.views import Views, filled, flatten, presence
 from mvbench.errors import InputError, Unsuitable
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.meter import Meter

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import psutil
 
-from mvbench.methods.libraries import is_installed
+from mvbench.cache.dependencies import is_installed
 
 _SAMPLING_SECONDS = 0.05
 

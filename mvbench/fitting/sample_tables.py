@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from mvbench.data.csv_text import csv_text, inert
 from mvbench.data.draws import Draw
+from mvbench.data.files import csv_text, inert
 
 LABELS, EMBEDDING = "labels.csv", "embedding.csv"
 _MOST_VALUES = 5_000_000  # of an embedding, which is some 60 MB of text

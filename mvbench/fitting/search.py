@@ -21,7 +21,7 @@ from mvbench.data.digests import digest, seed_from
 from mvbench.data.views import Views
 from mvbench.errors import Unsuitable
 from mvbench.fitting.trials import Trial
-from mvbench.methods.search_space import is_numeric, n_points
+from mvbench.methods.spec import is_numeric, n_points
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import Axis, Tuning
 

@@ -10,10 +10,10 @@ from uuid import uuid4
 
 import joblib
 
+from mvbench.cache.isolation import PrivateImports
+from mvbench.cache.key import value_digest
 from mvbench.data.digests import digest
 from mvbench.fitting.meter import cpu_seconds
-from mvbench.methods.identity import value_digest
-from mvbench.methods.loading import PrivateImports
 
 _BYTES_LIMIT = 2_000_000_000
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mvbench.data.csv_text import csv_text
+from mvbench.cache.recording import Recorder
 from mvbench.data.digests import digest
 from mvbench.data.draws import Draw
+from mvbench.data.files import csv_text
 from mvbench.errors import Unsuitable
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.fit import NO_LABELS, Fit, fit_on_draw
@@ -17,7 +18,6 @@ from mvbench.fitting.scoring import best_of
 from mvbench.fitting.search import Criterion, best_trial, search, shortfall
 from mvbench.fitting.shared_work import SharedWork
 from mvbench.fitting.trials import Trial, TrialFiles, failed_trial
-from mvbench.methods.recording import Recorder
 from mvbench.methods.resolving import ResolvedMethod, Search
 from mvbench.methods.trial_cache import sharing_work
 from mvbench.plugins.parameters import as_text

@@ -3,7 +3,7 @@
 import traceback
 from pathlib import Path
 
-from mvbench.methods.libraries import is_installed
+from mvbench.cache.dependencies import is_installed
 
 _MVBENCH = Path(__file__).parents[1]
 

@@ -15,15 +15,15 @@ from typing import Any, Self
 
 import cloudpickle
 
+from mvbench.cache.freshness import FIRST_REVISION, declared_revision
+from mvbench.cache.isolation import MethodModule, PrivateImports
+from mvbench.cache.key import file_digest, harness_digest, parameter_identity, value_digest
 from mvbench.data.digests import digest
-from mvbench.data.fills import FILLS
-from mvbench.data.paths import user_path
+from mvbench.data.files import user_path
+from mvbench.data.views import FILLS
 from mvbench.errors import InputError, unknown
 from mvbench.methods.failures import cause
-from mvbench.methods.identity import file_digest, harness_digest, parameter_identity, value_digest
-from mvbench.methods.loading import MethodModule, PrivateImports
 from mvbench.methods.needs import needs_of
-from mvbench.methods.revisions import FIRST_REVISION, declared_revision
 from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry

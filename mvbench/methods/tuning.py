@@ -3,12 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from mvbench.cache.key import search_digest, value_digest
 from mvbench.data.digests import digest
 from mvbench.errors import InputError, unknown
-from mvbench.methods.identity import search_digest, value_digest
 from mvbench.methods.resolving import ResolvedMethod, Search, checked_estimator
-from mvbench.methods.search_space import checked_space, listed_values
-from mvbench.methods.spec import MethodSpec
+from mvbench.methods.spec import MethodSpec, checked_space, listed_values
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.plugins.parameters import takes_any

@@ -1,11 +1,16 @@
-"""Finding the installed plugins, and looking up what they register."""
+"""Telling a plugin that was written for a newer mvbench from one that is simply broken.
+
+Finding the installed plugins, and looking up what they register.
+
+What is installed, as rows. Nothing that a plugin registers is imported for it.
+"""
 
 import inspect
 import re
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, TypeVar
@@ -13,8 +18,7 @@ from typing import Any, TypeVar
 import pluggy
 
 from mvbench.errors import InputError, unknown
-from mvbench.plugins import hooks
-from mvbench.plugins.compatibility import UPGRADE, check_interface, explain
+from mvbench.plugins import entries
 from mvbench.plugins.entries import (
     DatasetEntry,
     Entry,
@@ -23,6 +27,45 @@ from mvbench.plugins.entries import (
     MetricEntry,
     ProtocolEntry,
 )
+from mvbench.plugins.parameters import plain
+
+# Raised by one whenever plugins gain something: a hook, an entry field, an attribute of a method.
+INTERFACE = 2
+UPGRADE = "If the plugin was written for a newer mvbench, upgrade mvbench."
+
+_UNKNOWN_FIELD = re.compile(r"(\w+Entry)\.__init__\(\) got an unexpected keyword argument '(\w+)'")
+
+
+def check_interface(module: object) -> None:
+    declared = getattr(module, "MVBENCH_INTERFACE", INTERFACE)
+    if type(declared) is not int or declared < 1:
+        raise InputError(f"MVBENCH_INTERFACE must be a whole number from 1, not {declared!r}.")
+    if declared > INTERFACE:
+        raise InputError(
+            f"It was written for plugin interface {declared}, and this mvbench offers up to "
+            f"{INTERFACE}. Upgrade mvbench, or install an older release of the plugin."
+        )
+
+
+def explain(error: BaseException) -> str:
+    """Why a plugin did not load. A newer one can fail before its declared interface is read."""
+    if isinstance(error, InputError):
+        return str(error)
+    if (found := _UNKNOWN_FIELD.match(str(error))) and hasattr(entries, found[1]):
+        known = (field.name for field in fields(getattr(entries, found[1])))
+        return f"{unknown(f'{found[1]} field', found[2], known)} {UPGRADE}"
+    text = f"{type(error).__name__}: {error}"
+    return f"{text.removesuffix('.')}. {UPGRADE}" if _asks_for_more(error) else text
+
+
+def _asks_for_more(error: BaseException) -> bool:
+    """Whether the plugin wanted a name or a hook argument that mvbench does not have."""
+    if isinstance(error, ImportError):
+        return (error.name or "").partition(".")[0] == "mvbench"
+    if isinstance(error, AttributeError):
+        return str(error).startswith("module 'mvbench'")
+    return isinstance(error, pluggy.PluginValidationError)
+
 
 AnyEntry = Entry | ExperimentEntry
 E = TypeVar("E", bound=AnyEntry)
@@ -121,10 +164,10 @@ def _registrations(module: object) -> list[AnyEntry]:
     check_interface(module)
     # A manager for each plugin, so that a hook that raises costs only its own entries.
     manager = pluggy.PluginManager("mvbench")
-    manager.add_hookspecs(hooks)
+    manager.add_hookspecs(entries)
     manager.register(module)
     _check_hooks(module, manager)
-    entries = []
+    found = []
     for name, kind in _HOOKS.items():
         for result in getattr(manager.hook, name)():
             if not isinstance(result, Iterable):
@@ -136,8 +179,8 @@ def _registrations(module: object) -> list[AnyEntry]:
                     raise InputError(
                         f"The name '{entry.name}' may hold only letters, digits, '_', '-' and '.'."
                     )
-                entries.append(entry)
-    return entries
+                found.append(entry)
+    return found
 
 
 def _check_hooks(module: object, manager: pluggy.PluginManager) -> None:
@@ -158,3 +201,25 @@ def _check_hooks(module: object, manager: pluggy.PluginManager) -> None:
             "It has no hook. Point its entry point at the module that defines one of "
             f"{', '.join(_HOOKS)}."
         )
+
+
+LISTS = {f"{noun}s": kind for kind, noun in KINDS.items()}
+
+
+def listing(what: str) -> list[dict[str, Any]]:
+    if what == "plugins":
+        return [
+            {"name": p.name, "package": p.package, "version": p.version, "error": p.error or None}
+            for p in catalog().plugins
+        ]
+    if what not in LISTS:
+        raise unknown("list", what, [*LISTS, "plugins"])
+    return [
+        {f.name: plain(getattr(entry, f.name)) for f in fields(entry) if f.name != "target"}
+        | {"package": catalog().owner(LISTS[what], entry.name).package}
+        for entry in catalog().entries(LISTS[what])
+    ]
+
+
+def plugin_problems() -> list[str]:
+    return [f"Problem in {plugin}: {plugin.error}" for plugin in catalog().plugins if plugin.error]

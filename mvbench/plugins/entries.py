@@ -1,10 +1,15 @@
-"""Registrations: a name, a summary and a lazy reference to the thing itself."""
+"""Registrations: a name, a summary and a lazy reference to the thing itself.
 
-from collections.abc import Callable, Mapping
+The hooks. They only register, and should import nothing heavy.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+
+import pluggy
 
 
 @dataclass(frozen=True)
@@ -96,3 +101,32 @@ class ExperimentEntry:
     path: Path
     published: Path | None = None
     results: Path | None = None
+
+
+hookspec = pluggy.HookspecMarker("mvbench")
+hookimpl = pluggy.HookimplMarker("mvbench")
+
+
+@hookspec
+def mvbench_datasets() -> Iterable[DatasetEntry] | None:
+    """The datasets that this plugin adds."""
+
+
+@hookspec
+def mvbench_protocols() -> Iterable[ProtocolEntry] | None:
+    """The protocols that this plugin adds."""
+
+
+@hookspec
+def mvbench_methods() -> Iterable[MethodEntry] | None:
+    """The methods that this plugin adds."""
+
+
+@hookspec
+def mvbench_metrics() -> Iterable[MetricEntry] | None:
+    """The metrics that this plugin adds."""
+
+
+@hookspec
+def mvbench_experiments() -> Iterable[ExperimentEntry] | None:
+    """The experiment files that this plugin adds."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mvbench.methods.revisions import InstalledMethod, difference, installed_method
+from mvbench.cache.freshness import InstalledMethod, difference, installed_method
 from mvbench.records import EARLIER_DATA, Results, Scale, Series
 from mvbench.reporting.picks import with_picks
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from statistics import fmean
 
-from mvbench.methods.search_space import n_points
+from mvbench.methods.spec import n_points
 from mvbench.records import FULL, Arm, Series
 from mvbench.reporting.partitions import degeneracy, in_words
 from mvbench.stats.paired import sample_std

@@ -1,4 +1,10 @@
-"""Paired tests on differences d, of shape (pairs,), signed so that positive is better.
+"""A one-sided t-test that stays valid however the data decide when to stop.
+
+Its e-value is the Bayes factor of the t statistic, for a half-normal prior of scale 1 on the mean
+over the standard deviation, against a mean of zero. With normal differences and a mean
+of zero or less, the chance that it ever reaches 1 / alpha is at most alpha, by Ville's inequality.
+
+Paired tests on differences d, of shape (pairs,), signed so that positive is better.
 
 A large report makes tens of thousands of these, so they call the distribution functions in
 `scipy.special`, which cost a hundredth of those in `scipy.stats`.
@@ -8,12 +14,33 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import scipy  # its `stats` takes a second to load, which happens on first use
-from scipy import special
+from scipy import optimize, special
 
-from mvbench.stats.sequential import anytime_critical_t, anytime_p
+_LARGEST_T = 1e6  # the e-value has reached its limit long before
+
+
+def anytime_p(t: float, n: int) -> float:
+    """The reciprocal of the e-value after n observations, for a mean above zero."""
+    if t <= 0:
+        return 1.0
+    t, df, shrinkage = min(t, _LARGEST_T), n - 1, n + 1
+    ratio = (df + t**2) / (df + t**2 / shrinkage)
+    log_two_sided = (n * math.log(ratio) - math.log(shrinkage)) / 2
+    positive = special.stdtr(n, t * n / math.sqrt(shrinkage * df + t**2))  # under the posterior
+    return min(1.0, math.exp(-log_two_sided) / (2 * float(positive)))
+
+
+@cache
+def anytime_critical_t(alpha: float, n: int) -> float:
+    """The t at which `anytime_p` falls to alpha; infinite if n observations cannot get there."""
+    if anytime_p(_LARGEST_T, n) >= alpha:
+        return math.inf
+    return float(optimize.brentq(lambda t: anytime_p(t, n) - alpha, 0, _LARGEST_T))
+
 
 ALPHA = 0.05
 MIN_PAIRS = 5

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from mvbench.data.writing import write_whole
+from mvbench.data.files import write_whole
 from mvbench.errors import InputError
 from mvbench.records import Results, Series, Setting
 from mvbench.storage import version1

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, make_url
 
-from mvbench.data.paths import user_path
+from mvbench.data.files import user_path
 from mvbench.errors import InputError
 
 _SQLITE = "sqlite:///"

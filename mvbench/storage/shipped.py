@@ -4,11 +4,11 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from mvbench.data.paths import user_path
+from mvbench.data.files import user_path
 from mvbench.errors import unknown
-from mvbench.io.loading import names_file
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import ExperimentEntry
+from mvbench.readers.loading import names_file
 from mvbench.records import Series
 from mvbench.storage.exports import read_export
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mvbench.cache.freshness import FIRST_REVISION
 from mvbench.data.digests import digest
-from mvbench.methods.revisions import FIRST_REVISION
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import EARLIER_METHOD, FULL, Scale, Series

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 import psutil
 from filelock import FileLock
 
-from mvbench.data.cache import cache_folder
 from mvbench.data.digests import digest
+from mvbench.data.files import cache_folder
 from mvbench.storage.client import MlflowRun
 
 _WRITER = "mvbench.writer"

@@ -10,11 +10,11 @@ from uuid import uuid4
 import cloudpickle
 from distributed import Client, Future, as_completed
 
+from mvbench.cache.dependencies import DependencyCheck
+from mvbench.cache.key import harness_digest
 from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, RunStopped
 from mvbench.fitting.cell import Cell
-from mvbench.methods.dependencies import DependencyCheck
-from mvbench.methods.identity import harness_digest
 from mvbench.records import Run
 from mvbench.workers import cluster_node
 from mvbench.workers.resources import Resources

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from distributed import get_worker
 
+from mvbench.cache.key import harness_digest
 from mvbench.fitting.cell import Cell
-from mvbench.methods.identity import harness_digest
 from mvbench.records import Run
 from mvbench.workers.resources import Resources
 from mvbench.workers.worker import WATCH_SECONDS, Worker

@@ -16,7 +16,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.trials import WAITING, Trial, TrialFiles
-from mvbench.methods import memory
+from mvbench.methods import needs as memory
 from mvbench.records import Run
 from mvbench.workers import process
 from mvbench.workers.gpus import GpuClaim

@@ -5,7 +5,7 @@ import pytest
 
 from mvbench import Method, load_dataset
 from mvbench._toolkit.scaling import centre_dense
-from mvbench.data.fills import filled
+from mvbench.data.views import filled
 from mvbench.methods.scaling import Scaler, is_sparse
 from mvbench_baselines.kmeans import ConcatKMeans
 from mvbench_dsimvc import DSIMVC

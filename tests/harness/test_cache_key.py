@@ -15,7 +15,7 @@ import pytest
 
 import mvbench
 from cache_key_ways import WAYS, helper
-from mvbench.methods import identity
+from mvbench.cache import key as identity
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -276,11 +276,11 @@ def test_the_harness_counts_where_it_shapes_labels_and_a_built_in_by_what_it_loa
         with (tmp_path / "mvbench" / name).open("a") as file:
             file.write("# edited\n")
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(identity, "__file__", str(tmp_path / "mvbench/methods/identity.py"))
+            patch.setattr(identity, "__file__", str(tmp_path / "mvbench/cache/key.py"))
             return identity.harness_digest.__wrapped__()
 
     assert after_editing("errors.py") == identity.harness_digest()
-    assert after_editing("data/fills.py") != identity.harness_digest()
+    assert after_editing("data/views.py") != identity.harness_digest()
 
     from mvbench.storage.store import Store
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import mvbench
+from mvbench.cache.key import parameter_identity
 from mvbench.experiment.files import define
-from mvbench.methods.identity import parameter_identity
 from mvbench.plugins.parameters import plain
 from mvbench.tox.environments import environments
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import mvbench
 from mvbench.data.draws import draw
-from mvbench.data.fills import FILLS, filled
+from mvbench.data.views import FILLS, filled
 from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
 from toy_data import blobs

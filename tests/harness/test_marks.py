@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mvbench
-from mvbench.methods import revisions
+from mvbench.cache import freshness as revisions
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry
 from mvbench.storage.store import Store

@@ -9,8 +9,7 @@ from scipy import integrate, stats
 
 import mvbench
 from benchmarks import false_safe_rate
-from mvbench.stats.paired import paired_test
-from mvbench.stats.sequential import anytime_critical_t, anytime_p
+from mvbench.stats.paired import anytime_critical_t, anytime_p, paired_test
 
 FILE = Path(__file__).parents[1] / "bad_methods.py"
 RUN = ["run", "--dataset", "synthetic", "--method", "kmeans"]

@@ -5,7 +5,7 @@ import pytest
 
 from mvbench import InputError, MethodEntry
 from mvbench.authoring import details
-from mvbench.plugins import listing
+from mvbench.plugins import catalog as listing
 from mvbench.plugins.catalog import Catalog
 
 HEAD = "from mvbench import *\n"

@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 
 from mvbench import InputError
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 
 
 def refusal(path, **options):

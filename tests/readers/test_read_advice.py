@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-import mvbench.io
+import mvbench.readers
 from mvbench import InputError
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 from readers.files import advised_lines, cell, describe
 from readers.test_read_mudata import add_frame
 
@@ -130,7 +130,7 @@ def test_no_such_refusal_is_untried(tmp_path_factory, monkeypatch):
         refused(tmp_path_factory.mktemp("doubt"), files)
     written = {
         (path.name, node.lineno)
-        for path in Path(mvbench.io.__file__).parent.glob("*.py")
+        for path in Path(mvbench.readers.__file__).parent.glob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "ambiguous"
     }

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mvbench import InputError
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 from readers.files import advised_lines, describe, write_rows
 
 IDS = [

@@ -18,7 +18,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 from mvbench import InputError
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 from readers.files import assert_views, cell, refusal, save_mat73
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.io import savemat
 
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 from readers.files import assert_views, cell, describe, refusal, save_mat73
 
 N = 48

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 from readers.files import assert_views, describe, refusal
 
 RNA = np.array([[0, 1.5, 0], [2, 0, 0], [0, 0, 3]])

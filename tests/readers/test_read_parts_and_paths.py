@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from mvbench import load_dataset
-from mvbench.data.writing import write_whole
-from mvbench.io import read_dataset
+from mvbench.data.files import write_whole
+from mvbench.readers import read_dataset
 from readers.files import assert_views, describe, refusal, write_files
 
 A, B = (np.random.default_rng(0).random((40, width)) for width in (5, 7))

@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 from scipy.io import mmread, savemat
 
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 from readers.files import assert_views, describe, refusal, write_files
 
 CASES = Path(__file__).parent / "cases"

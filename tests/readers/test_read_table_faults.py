@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from manual import blocks
 from mvbench import InputError
-from mvbench.io import read_dataset
+from mvbench.readers import read_dataset
 from readers.files import assert_views, describe, refusal, write_files
 
 A = "id,a,b\ns1,1.5,2\ns2,3,4\ns3,5,6\n"

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mvbench.io import read_dataset
-from mvbench.io.ordering import natural_order, naturally_sorted
+from mvbench.readers import read_dataset
+from mvbench.readers.ordering import natural_order, naturally_sorted
 from readers.files import assert_views, write_rows
 
 RNG = np.random.default_rng(0)

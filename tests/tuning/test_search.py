@@ -15,8 +15,7 @@ from mvbench._toolkit import late_fusion
 from mvbench.fitting.search import search
 from mvbench.fitting.trials import Trial
 from mvbench.methods.resolving import resolve_method
-from mvbench.methods.search_space import checked_space
-from mvbench.methods.spec import MethodSpec
+from mvbench.methods.spec import MethodSpec, checked_space
 from mvbench.methods.trial_cache import sharing_work
 from mvbench.methods.tuning import find_criterion, tuned
 from mvbench.plugins.catalog import catalog

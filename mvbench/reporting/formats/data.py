@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from mvbench.data.csv_text import csv_text
+from mvbench.data.files import csv_text
 
 
 def json_text(data: Any) -> str:

@@ -1,0 +1,192 @@
+"""Telling an installed library, for which a version stands, from code that may be edited.
+
+Whether what a fit loaded is still the same.
+
+| Kind      | Name               | State                                              |
+| file      | a path             | a digest of its content; empty if it was not there |
+| listing   | a pattern of paths | a digest of the names that match                   |
+| module    | an import name     | a digest of the file that the import would load    |
+| library   | a distribution     | its version                                        |
+"""
+# ruff: noqa: PTH100, PTH110, PTH113, PTH117, PTH118, PTH119, PTH123, PTH207  (any text may be a path)
+
+import glob
+import hashlib
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib import metadata
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from mvbench.data.digests import digest
+from mvbench.records import Dependencies
+
+_SITE_FOLDERS = ("site-packages", "dist-packages")
+# Libraries even where they were built in place: they cannot be imported twice.
+_NUMERICAL = ("numpy", "scipy", "sklearn", "pandas", "torch", "faiss")
+_SYSTEM_FOLDERS = tuple(
+    f"{folder}{os.sep}"
+    for folder in (
+        *("/proc", "/sys", "/dev", "/lib", "/usr/lib", "/usr/share"),
+        *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib")),
+        *(Path(base, part) for base in (sys.prefix, sys.base_prefix) for part in ("lib", "DLLs")),
+    )
+)
+
+
+def is_installed(path: str, own_package: str) -> bool:
+    """Whether a file is a library's or the system's. No method's own package counts as one."""
+    if path.startswith(_SYSTEM_FOLDERS) and not any(name in path for name in _SITE_FOLDERS):
+        return True
+    package = _installed_package(path)
+    if package is None or package.startswith("mvbench"):
+        return False
+    return package != own_package or package in _NUMERICAL
+
+
+def library_version(name: str) -> str:
+    """Of a distribution. One from a folder or a repository can change under the same version."""
+    try:
+        found = metadata.distribution(name)
+    except (metadata.PackageNotFoundError, ValueError):
+        return ""
+    if found.read_text("direct_url.json") is None:
+        return found.version
+    return f"{found.version} {digest(_file_hashes(found))}"
+
+
+def distributions_behind(packages: Iterable[str]) -> set[str]:
+    """The distributions that provide these import names, and all that they require."""
+    names = [
+        p for p in packages if p not in sys.stdlib_module_names and not p.startswith("mvbench")
+    ]
+    providers = _providers() if names else {}
+    waiting = {each for name in names for each in providers.get(name, ())}
+    found: set[str] = set()
+    while waiting := waiting - found - {"mvbench"}:
+        found |= waiting
+        waiting = {required for name in waiting for required in _requirements(name)}
+    return found
+
+
+def _file_hashes(distribution: metadata.Distribution) -> list[str]:
+    """Without its scripts and metadata, which name the folder that it was installed from."""
+    lines = (distribution.read_text("RECORD") or "").splitlines()
+    return sorted(
+        line
+        for line in lines
+        if "sha256=" in line and not line.startswith(("..", "_")) and ".dist-info/" not in line
+    )
+
+
+@cache
+def _requirements(name: str) -> list[str]:
+    required = []
+    with suppress(metadata.PackageNotFoundError):
+        for text in metadata.requires(name) or ():
+            with suppress(InvalidRequirement):
+                if "extra" not in text.partition(";")[2]:
+                    required.append(Requirement(text).name)
+    return required
+
+
+def _installed_package(path: str) -> str | None:
+    parts = Path(path).parts
+    for depth, name in reversed(list(enumerate(parts[:-1]))):
+        package = parts[depth + 1].partition(".")[0]
+        if name in _SITE_FOLDERS:
+            return package
+        folder = str(Path(*parts[: depth + 1]))
+        if folder in sys.path and (package in _NUMERICAL or _installed_into(folder, package)):
+            return package
+    return None
+
+
+def _installed_into(folder: str, package: str) -> bool:
+    """As by `pip install --target`."""
+    return any(Path(folder).glob("*.dist-info/RECORD")) and package in _providers()
+
+
+def _providers() -> dict[str, list[str]]:
+    """Finding them takes a third of a second, so it is done again only after an installation."""
+    folders = [Path(folder) for folder in sys.path]
+    return _providers_among(frozenset(info for each in folders for info in each.glob("*-info")))
+
+
+@lru_cache(maxsize=1)
+def _providers_among(installed: frozenset[Path]) -> dict[str, list[str]]:
+    _requirements.cache_clear()
+    return dict(metadata.packages_distributions())
+
+
+def state_of(kind: str, name: str, root: str) -> str:
+    if kind == "library":
+        return library_version(name)
+    if kind == "listing":
+        names = (os.path.basename(path) for path in glob.glob(name, recursive=True))
+        return digest(sorted(set(names) - {"__pycache__"}))
+    if kind == "module":
+        spec = PathFinder.find_spec(name, [root, *sys.path])
+        return _file_state(spec.origin) if spec and spec.origin else ""
+    return _file_state(name)
+
+
+def _file_state(path: str) -> str:
+    if not os.path.isfile(path):
+        return "no regular file" if os.path.lexists(path) else ""
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return "unreadable"
+
+
+class DependencyCheck:
+    """It reads each file once, so make a new one to see later edits."""
+
+    def __init__(self) -> None:
+        PathFinder.invalidate_caches()
+        self._state_of = cache(state_of)
+        self._changes: dict[tuple[str, str], list[str]] = {}
+
+    def changes(self, then: Dependencies | None, root: str) -> list[str]:
+        """What differs now that the method's code is in `root`, each as "kind:name"."""
+        if then is None:
+            return []
+        known = then.model_dump_json(), root
+        if known not in self._changes:
+            self._changes[known] = [key for key in then.states if self._differs(key, then, root)]
+        return self._changes[known]
+
+    def _differs(self, key: str, then: Dependencies, root: str) -> bool:
+        kind, _, name = key.partition(":")
+        places = _places(name, then, root) if kind in ("file", "listing") else [name]
+        searched = root if kind == "module" else ""
+        return any(self._state_of(kind, place, searched) != then.states[key] for place in places)
+
+
+def _places(path: str, then: Dependencies, root: str) -> list[str]:
+    """Where a fit would look now. In a copied project that can be either of two files."""
+    if not os.path.isabs(path) or (root, str(Path.cwd())) == (then.root, then.cwd):
+        return [path]
+    beside_code, beside_cwd = _moved(path, then.root, root), _moved(path, then.cwd, Path.cwd())
+    if not then.names_its_folder:
+        if Path(path).is_relative_to(then.root):
+            return [beside_code]
+        if Path(path).is_relative_to(then.cwd) and os.path.exists(beside_cwd):
+            return [beside_cwd]
+    places = list(dict.fromkeys([path, beside_code]))
+    return [place for place in places if os.path.exists(place)] or places
+
+
+def _moved(path: str, then: str, now: str | Path) -> str:
+    try:
+        return os.path.abspath(os.path.join(now, os.path.relpath(path, then)))
+    except ValueError:  # on another drive
+        return path

@@ -1,0 +1,196 @@
+"""Matching the samples of several tables: by id, or by position when none has ids."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from mvbench.data.dataset import Dataset
+from mvbench.errors import InputError, abbreviate
+from mvbench.readers.assemble import assemble
+from mvbench.readers.ordering import natural_order, naturally_sorted
+from mvbench.readers.reading import Reading, ambiguous, setting
+from mvbench.readers.spellings import matched_ids, visible
+from mvbench.readers.values import tidy_labels
+
+
+@dataclass(frozen=True, eq=False)
+class SampleRows:
+    """A view or the labels, with one sample a row."""
+
+    source: str
+    ids: list[str] | None
+    values: np.ndarray
+    is_spacer: np.ndarray | None = None  # rows of bare delimiters, in a table without ids
+    name: str = ""
+    headings: Sequence[str] = ()  # of the features, or the one of the labels
+
+
+def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
+    if len({*ids, ""}) > len(ids):
+        return
+    seen: dict[str, int] = {}
+    for number, name in enumerate(ids):
+        if not name:
+            raise InputError(f"{place(number)}: the sample id is empty. Give every sample an id.")
+        if seen.setdefault(name, number) != number:
+            raise InputError(
+                f"{place(number)}: duplicate id '{name}', first seen at {place(seen[name])}. "
+                "Give each sample one entry. For a table with one value a row, name the columns of "
+                "the sample, the feature and the value under `long` in a dataset file."
+            )
+
+
+def join(
+    views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
+) -> Dataset:
+    tables = [*views.values(), *labels]
+    without = [table for table in tables if table.ids is None]
+    if len(without) == len(tables):
+        return _join_by_position(views, labels, reading)
+    if without:
+        named = [table.name for table in views.values() if table.ids is not None]
+        with_ids = [table.source for table in tables if table.ids is not None]
+        raise ambiguous(
+            f"There are sample ids in {abbreviate(with_ids)} but none in {without[0].source}, and "
+            "tables with ids are never matched by position. Add the ids.",
+            f"{setting('ids', True, table=without[0].name)}, if its first column does hold them"
+            + (f", or {setting('views', named)}," if named else ","),
+        )
+    spelling = matched_ids([(table.source, table.ids or []) for table in tables], reading)
+    views = {name: _respelt(table, spelling) for name, table in views.items()}
+    labels = [_respelt(table, spelling) for table in labels]
+    ids = naturally_sorted(dict.fromkeys(chain(*(table.ids or () for table in views.values()))))
+    row_of = dict(zip(ids, range(len(ids)), strict=True))
+    rows = {
+        name: np.fromiter(map(row_of.get, table.ids or ()), int) for name, table in views.items()
+    }
+    reading.limit.claim(4 * len(ids) * max(map(len, ids)), "The sample ids")
+    _report_overlap(views, rows, ids, reading)
+    arrays = {}
+    for name, table in views.items():
+        reading.limit.claim(4 * len(ids) * table.values.shape[1], table.source)
+        arrays[name] = _spread(table.values, rows[name], len(ids))
+    known = _labels_by_id(labels, ids, reading)
+    return assemble(arrays, known, np.array(ids), reading, *_headings(views, labels))
+
+
+def _respelt(table: SampleRows, spelling: Mapping[str, str]) -> SampleRows:
+    return replace(table, ids=[spelling.get(i, i) for i in table.ids or ()]) if spelling else table
+
+
+def _spread(values: np.ndarray, rows: np.ndarray, n_samples: int) -> np.ndarray:
+    if len(rows) == n_samples and (np.diff(rows) == 1).all():
+        return values
+    view = np.empty((n_samples, values.shape[1]), np.float32)
+    view[np.delete(np.arange(n_samples), rows)] = np.nan
+    view[rows] = values
+    return view
+
+
+def _headings(
+    views: Mapping[str, SampleRows], labels: Sequence[SampleRows]
+) -> tuple[dict[str, Sequence[str]], str]:
+    of_labels = next((heading for table in labels for heading in table.headings), "")
+    return {name: table.headings for name, table in views.items()}, of_labels
+
+
+def _report_overlap(
+    views: Mapping[str, SampleRows],
+    rows: Mapping[str, np.ndarray],
+    ids: list[str],
+    reading: Reading,
+) -> None:
+    if len(views) < 2:
+        return
+    counts = np.bincount(np.concatenate(list(rows.values())))
+    for name, table in views.items():
+        if (counts[rows[name]] == 1).all() and not reading.of_new_samples:
+            others = [other for other in views.values() if other is not table]
+            raise _no_overlap(table, others[0], list(views))
+    n_complete = (counts == len(views)).sum()
+    reading.note(f"Joined by id: {len(ids)} samples, {n_complete} of them in every table.")
+    for name, own in rows.items():
+        if lacking := [ids[row] for row in np.delete(np.arange(len(ids)), own).tolist()]:
+            n_alone = (counts[own] == 1).sum()
+            alone = f"; in no other table: {n_alone}" if n_alone else ""
+            reading.note(f"{name} has {len(own)} ids and lacks {abbreviate(lacking, 3)}{alone}.")
+
+
+def _no_overlap(table: SampleRows, other: SampleRows, names: list[str]) -> InputError:
+    problem = (
+        f"{table.source} shares no sample id with {other.source}: it has "
+        f"{abbreviate(table.ids or (), 3)}, against {abbreviate(other.ids or (), 3)}. "
+        "Spell the ids alike."
+    )
+    if table.name not in names:
+        return ambiguous(problem, f"{setting('labels', False)}, to do without these labels,")
+    choices = []
+    if set(table.headings) & set(other.headings):
+        choices.append(
+            f"{setting('samples', 'rows', 'columns')}, if the names they share are the samples"
+        )
+    rest = [name for name in names if name != table.name]
+    choices.append(f"{setting('views', rest)}, to leave it out,")
+    return ambiguous(problem, ", or ".join(choices))
+
+
+def _labels_by_id(
+    tables: Sequence[SampleRows], ids: list[str], reading: Reading
+) -> np.ndarray | None:
+    if not tables:
+        return None
+    present = set(ids)
+    for table in tables:
+        if present.isdisjoint(table.ids or ()):
+            raise _no_overlap(table, SampleRows("the views", ids, table.values), [])
+        if extra := sorted(set(table.ids or ()) - present, key=natural_order):
+            reading.note(
+                f"{table.source}: ignored {len(extra)} ids in no view: {abbreviate(extra, 3)}."
+            )
+    return _agreed_labels(tables, ids)
+
+
+def _agreed_labels(tables: Sequence[SampleRows], ids: list[str]) -> np.ndarray:
+    """Each sample's label from any table that knows it. Tables without ids follow `ids`."""
+    known: dict[str, object] = {}
+    for table in tables:
+        for name, label in zip(table.ids or ids, table.values.tolist(), strict=True):
+            if label is None or label != label:
+                continue
+            first = known.setdefault(name, label)
+            if first != label and visible(str(first)).casefold() != visible(str(label)).casefold():
+                sources = abbreviate(t.source for t in tables)
+                problem = f"The labels of sample {name} differ between {sources}."
+                raise ambiguous(problem, setting("labels", False))
+    if any(isinstance(label, str) for label in known.values()):
+        return tidy_labels(np.array([known.get(name) for name in ids], dtype=object), "labels")
+    return tidy_labels(np.array([known.get(name, np.nan) for name in ids]), "labels")
+
+
+def _join_by_position(
+    views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
+) -> Dataset:
+    tables = [*views.values(), *labels]
+    if len({len(table.values) for table in tables}) > 1:
+        tables = [
+            t if t.is_spacer is None else replace(t, values=t.values[~t.is_spacer]) for t in tables
+        ]
+    if len({len(table.values) for table in tables}) > 1:
+        sizes = abbreviate((f"{table.source} has {len(table.values)}" for table in tables), 12)
+        problem = (
+            f"The tables have no sample ids and differ in their number of samples: {sizes}. "
+            "Add a column of ids, or write an absent sample as a row of NA."
+        )
+        least = min(len(table.values) for table in tables)
+        if longer := [t for t in tables if len(t.values) == least + 1 and not t.headings]:
+            lines = " and ".join(setting("header", True, table=table.name) for table in longer)
+            raise ambiguous(problem, f"{lines}, if a header was read as a sample,")
+        raise InputError(problem)
+    if len(tables) > 1:
+        reading.note("No table has ids, so the samples are matched by position.")
+    arrays = {name: table.values for name, table in zip(views, tables, strict=False)}
+    positions = [str(row + 1) for row in range(len(tables[0].values))]
+    known = _agreed_labels(tables[len(views) :], positions) if labels else None
+    return assemble(arrays, known, None, reading, *_headings(views, labels))

@@ -1,0 +1,228 @@
+"""Deciding which of a file's variables are the views, and along which axis the samples lie."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mvbench.data.dataset import Dataset
+from mvbench.errors import InputError, abbreviate
+from mvbench.readers.arrays import as_view, refuse_kernels, refuse_triplets, unstack
+from mvbench.readers.assemble import assemble, check_cells
+from mvbench.readers.description import TEXT_KEYS
+from mvbench.readers.labels import choose_labels, label_candidates, unnamed_labels
+from mvbench.readers.masks import apply_mask, mask_candidates, spread
+from mvbench.readers.reading import Reading, ambiguous, setting
+from mvbench.readers.splits import stack_splits
+from mvbench.readers.variables import (
+    Variable,
+    contents,
+    families,
+    flatten_variables,
+    lookup,
+    short_names,
+)
+
+VIEW_VARIABLE = re.compile(r"(x|v|data|fea|feat|feature|view|dataset|xview|xdata)s?")
+VIEW_NAMES_VARIABLE = re.compile(r".*(view|fea|modal).*")
+MODEL_PART = re.compile(  # a group or struct that holds what was fitted to the data
+    r"(^|\.)(expectations|weights|loadings|factors|embeddings?|latents?|param(eter)?s)[.{]",
+    re.IGNORECASE,
+)
+IDS_VARIABLE = re.compile(r"(sample|patient|subject|obs)?(id|name)s?|samples|patients")
+
+
+def from_variables(
+    tree: Mapping[str, Any], source: str, reading: Reading, *, from_matlab: bool
+) -> Dataset:
+    description = reading.description
+    reading.refuse((*TEXT_KEYS, "label_column"), "files of arrays")
+    variables = stack_splits(flatten_variables(tree, reading), reading)
+    named = [v for _, name in description.named_views() for v in lookup(variables, name)]
+    others = [v for v in variables if v not in named]
+    like_labels = label_candidates(others, reading)
+    labels = lookup(variables, description.labels) if description.labels else like_labels
+    others = [v for v in others if v not in labels and v not in like_labels]
+    masks = mask_candidates(others, reading)
+    others = [v for v in others if v not in masks]
+    views = named or _guess_views(others, labels, masks, source, reading)
+    others = [v for v in others if v not in views]
+    views = spread(views, masks, reading)
+    n = _count_samples(views, labels, masks, source, reading, from_matlab)
+    if not named:
+        if not labels:  # they may be stored as one more member of the cell of views
+            labels = unnamed_labels(views, n)
+            views = [v for v in views if v not in labels]
+        refuse_kernels(views, n, source, reading)
+        views = unstack(views, n, reading)
+    oriented = _oriented(views, n, source, reading)
+    arrays = [array for array, _ in oriented]
+    apply_mask(arrays, masks, reading)
+    for view, array in zip(views, arrays, strict=True):
+        check_cells(array, _placer(view, source), reading)
+
+    ids = _ids(others, n, source, reading)
+    if not description.labels:
+        labels = [v for v in labels if n in v.shape] or unnamed_labels(others, n)
+    if unused := [v for v in others if v not in labels and v.is_matrix]:
+        reading.note(f"Not used: {abbreviate(unused)}.")
+    names = _view_names(views, others, reading)
+    classes = choose_labels(labels, n, reading)
+    features = {name: called for name, (_, called) in zip(names, oriented, strict=True)}
+    return assemble(dict(zip(names, arrays, strict=True)), classes, ids, reading, features)
+
+
+def _guess_views(
+    variables: Sequence[Variable],
+    labels: Sequence[Variable],
+    masks: Sequence[Variable],
+    source: str,
+    reading: Reading,
+) -> list[Variable]:
+    data = [v for v in variables if not MODEL_PART.search(v.name)]
+    variables = data if any(v.is_matrix for v in data) else variables
+    groups = [
+        [v for v in members if v.is_matrix or (v.is_numeric and v.is_vector)]
+        for members in families(variables).values()
+        if any(v.is_matrix for v in members)
+    ]
+    if not groups:
+        raise _no_views([*variables, *labels, *masks], masks, source)
+    everything = [v for group in groups for v in group]
+    refuse_triplets(everything, source)
+    if sizes := {max(v.shape) for v in labels}:
+        groups = [g for g in groups if any(sizes & set(v.shape) for v in g)] or groups
+    several = [group for group in groups if len(group) > 1]
+    cells = [group for group in several if group[0].in_cell]
+    usual = [group for group in several if VIEW_VARIABLE.fullmatch(group[0].word)]
+    choices = usual or cells
+    if len(choices) > 1:
+        raise ambiguous(
+            f"{source} has several sets of views: {contents(everything)}.",
+            setting("views", *(short_names(group) for group in choices[:6])),
+        )
+    views = choices[0] if choices else [v for group in groups for v in group]
+    reading.note(f"Views: {abbreviate(short_names(views), 12)}.")
+    return views
+
+
+def _no_views(variables: Sequence[Variable], masks: Sequence[Variable], source: str) -> InputError:
+    if any(v.is_matrix for v in masks):
+        return InputError(
+            f"{source} holds only masks ({abbreviate(short_names(masks))}), and no features. "
+            "Read the data file, and give this one to the folds protocol."
+        )
+    return InputError(
+        f"{source} holds no matrix of features; it has {contents(variables)}. "
+        "Give the file or folder that holds the views."
+    )
+
+
+def _count_samples(
+    views: Sequence[Variable],
+    labels: Sequence[Variable],
+    masks: Sequence[Variable],
+    source: str,
+    reading: Reading,
+    from_matlab: bool,
+) -> int:
+    stated = {"rows": 0, "columns": -1}.get(reading.description.samples or "")
+    sizes = set.intersection(
+        *(set(v.shape if stated is None or not v.shape else [v.shape[stated]]) for v in views)
+    )
+    if not sizes:
+        raise ambiguous(
+            f"In {source}, these arrays have no number of samples in common: {contents(views)}.",
+            f"the arrays that belong together, as in {setting('views', [views[0].name])},",
+        )
+    if labels and reading.description.labels is not False:
+        labelled = sizes & {size for v in labels for size in v.shape if size > 1}
+        if not labelled and any(max(v.shape) > min(sizes) / 2 for v in labels):
+            raise ambiguous(
+                f"In {source}, the labels {contents(labels)} do not fit {contents(views)}.",
+                f"{setting('labels', False)}, or the name of the right variable,",
+            )
+        sizes = labelled or sizes
+    sizes = sizes & {max(v.shape, default=1) for v in [*labels, *masks]} or sizes - {1} or sizes
+    if len(sizes) == 1:
+        return sizes.pop()
+    if any(len(v.shape) > 2 for v in views):
+        return max(sizes)
+    if not from_matlab and views[0].shape[0] in sizes:
+        return views[0].shape[0]
+    raise ambiguous(
+        f"In {source}, nothing says whether the samples are the rows or the columns of "
+        f"{contents(views)}.",
+        setting("samples", "rows", "columns"),
+    )
+
+
+def _oriented(
+    views: Sequence[Variable], n: int, source: str, reading: Reading
+) -> list[tuple[np.ndarray, list[str]]]:
+    """Each view with samples in rows, and any feature names. A square view follows the others."""
+    clear = {v.shape[0] == n for v in views if v.shape.count(n) == 1}
+    stated = reading.description.samples
+    rows_first = stated == "rows" if stated else clear != {False}
+    axes = [
+        v.shape.index(n) if rows_first else len(v.shape) - 1 - v.shape[::-1].index(n) for v in views
+    ]
+    if not stated:
+        turned = [v.name for v, axis in zip(views, axes, strict=True) if axis]
+        where = "columns" if len(turned) == len(views) else "rows"
+        rest = f", but in the columns of {abbreviate(turned)}" if turned and where == "rows" else ""
+        reading.note(f"The {n} samples are in {where}{rest}.")
+        if square := [v.name for v in views if v.shape.count(n) > 1]:
+            reading.note(
+                f"Square, and read with samples in {'rows' if rows_first else 'columns'}: "
+                f"{abbreviate(square)}."
+            )
+    return [as_view(v, axis, source, reading) for v, axis in zip(views, axes, strict=True)]
+
+
+def _placer(view: Variable, source: str) -> Callable[[int, int], str]:
+    return lambda row, column: f"{source}, {view.name}, sample {row + 1}, feature {column + 1}"
+
+
+def _ids(variables: Sequence[Variable], n: int, source: str, reading: Reading) -> np.ndarray | None:
+    named = reading.description.ids
+    if named is False:
+        return None
+    if isinstance(named, str):
+        found = lookup(variables, named)
+    else:
+        found = [v for v in variables if IDS_VARIABLE.fullmatch(v.word)]
+    for variable in found:
+        if variable.is_vector and n in variable.shape:
+            column = variable.dense(reading).ravel().tolist()
+            ids = np.array(
+                [f"{i:.15g}" if isinstance(i, float) else str(i).strip() for i in column]
+            )
+            if len(set(ids)) == n:
+                reading.note(f"Sample ids: {variable.name}.")
+                return ids
+            reading.note(f"{variable.name} is not used as sample ids: it has duplicates.")
+    if named:
+        raise InputError(f"In {source}, `ids` must name a variable of {n} different ids.")
+    return None
+
+
+def _view_names(
+    views: Sequence[Variable], others: Sequence[Variable], reading: Reading
+) -> list[str]:
+    given = reading.description.views
+    if isinstance(given, dict):
+        if len(given) != len(views):
+            raise InputError(f"Each name in `views` must stand for one array of {contents(views)}.")
+        return list(given)
+    if len(set(views)) < len(views):
+        raise InputError("A variable is listed twice in `views`. List each once.")
+    for variable in others if not given else ():
+        if not variable.is_numeric and VIEW_NAMES_VARIABLE.fullmatch(variable.word):
+            names = [name.strip() for name in variable.value.ravel().tolist()]
+            if len(set(names) - {""}) == len(names) == len(views):
+                reading.note(f"View names: {variable.name}.")
+                return names
+    names = [re.sub(r"\}\{", "_", v.name).replace("{", "").replace("}", "") for v in views]
+    return names if len(set(names)) == len(names) else [v.name for v in views]
