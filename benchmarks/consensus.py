@@ -15,7 +15,7 @@ from scipy import io, sparse
 
 import mvbench
 from benchmarks.speed.measuring import finished
-from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.text import grid
 
 Rows = Iterator[dict[str, Any]]
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import stats
 
+from mvbench.analysis.safeness import Evidence
 from mvbench.experiment.sequential import next_count
-from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.text import grid
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, paired_test
-from mvbench.stats.verdict import Evidence
 
 MARGIN, SPREAD, COLLAPSE = 0.01, 0.01, 0.3
 REPEATS, MAX_REPEATS = (5, 10, 30), (20, 50, 200)

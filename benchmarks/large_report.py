@@ -19,9 +19,9 @@ from typing import Any
 from uuid import uuid4
 
 import mvbench
+from mvbench.analysis.rows import as_shown
 from mvbench.records import Series
 from mvbench.reporting import files, folders
-from mvbench.reporting.marks import as_shown
 from mvbench.reporting.report import report_document
 from mvbench.storage import encoding
 from mvbench.storage.client import MlflowClient

@@ -11,7 +11,7 @@ import pandas as pd
 import mvbench
 from benchmarks.speed.measuring import finished
 from mvbench.experiment.files import define
-from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.text import grid
 
 DATASETS = list(define("leaderboard", {}).datasets)
 METHODS = ["graph", "cca", "ee-r-imvc"]

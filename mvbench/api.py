@@ -26,8 +26,8 @@ from mvbench.workers.resources import Resources
 if TYPE_CHECKING:
     import pandas as pd
 
+    from mvbench.analysis.rows import Names
     from mvbench.records import Results
-    from mvbench.reporting.selection import Names
 
 
 def run(
@@ -97,7 +97,7 @@ def report(
     also attached to the experiment. `published` adds papers' figures whose setting is the same.
     `rows`, `datasets` and `metrics` choose and order those; a dict renames them too.
     """
-    from mvbench.reporting.selection import Selection
+    from mvbench.analysis.rows import Selection
 
     rates = [rates] if isinstance(rates, int | float) else rates
     selection = Selection(rows, datasets, rates, as_list(tables), across, math)
@@ -130,7 +130,7 @@ def safeness(
     name: str, *, margin: float | None = None, tracking_uri: Location = None
 ) -> "pd.DataFrame":
     """The verdicts: one row for each claim, setting, method, comparison, metric and sample set."""
-    from mvbench.reporting.safeness_rows import safeness_rows
+    from mvbench.reporting.verdicts import safeness_rows
 
     return _table(safeness_rows(read_safeness(name, tracking_uri, margin)))
 
@@ -139,7 +139,7 @@ def export_results(
     name: str, output: str | os.PathLike[str], *, tracking_uri: Location = None
 ) -> None:
     """Write the experiment's scores, repeat by repeat, to a file that others can import."""
-    from mvbench.reporting.sentences import progress
+    from mvbench.reporting.wording import progress
     from mvbench.storage.exports import check_destination, write_export
 
     path = user_path(output)

@@ -24,10 +24,10 @@ from mvbench.workers.resources import Resources
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from mvbench.analysis.rows import Names, Selection
+    from mvbench.analysis.safeness import SafenessTest
     from mvbench.experiment.plan import Plan
     from mvbench.records import Results, Series
-    from mvbench.reporting.safeness import SafenessTest
-    from mvbench.reporting.selection import Names, Selection
     from mvbench.storage.store import Store
 
 Location = str | os.PathLike[str] | None
@@ -86,13 +86,13 @@ def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
 
 
 def read_results(name: str, uri: Location) -> "Results":
-    from mvbench.reporting.marks import as_shown
+    from mvbench.analysis.rows import as_shown
 
     return as_shown(_open(name, uri).read())
 
 
 def read_safeness(name: str, uri: Location, margin: float | None) -> "list[SafenessTest]":
-    from mvbench.reporting.safeness import safeness_tests
+    from mvbench.analysis.safeness import safeness_tests
 
     if margin is not None and not 0 <= margin < 1:
         raise InputError(f"margin is a fraction from 0 to 1, such as 0.01, not {margin:g}.")
@@ -100,8 +100,8 @@ def read_safeness(name: str, uri: Location, margin: float | None) -> "list[Safen
 
 
 def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location) -> "Results":
+    from mvbench.analysis.rows import with_revision_marks
     from mvbench.experiment.spec import Experiment
-    from mvbench.reporting.marks import with_revision_marks
     from mvbench.storage.exports import read_export
     from mvbench.storage.importing import kept_beside, positions, require_same_draws
     from mvbench.storage.shipped import locate
@@ -119,7 +119,7 @@ def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location
 
 def others_results(source: str, uri: Location) -> "list[Series]":
     """Those of a file; or those imported under a name, and the rest of what is shipped under it."""
-    from mvbench.reporting.marks import with_revision_marks
+    from mvbench.analysis.rows import with_revision_marks
     from mvbench.storage import location
     from mvbench.storage.exports import read_export
     from mvbench.storage.importing import kept_beside
@@ -150,7 +150,7 @@ def make_report(
     if diagnostics and folder is None and format != "html":
         raise InputError("The diagnostics are figures: add -o FOLDER, or --format html.")
 
-    from mvbench.reporting.marks import as_shown
+    from mvbench.analysis.rows import as_shown
     from mvbench.reporting.report import report_document
     from mvbench.ui.summaries import log_summaries
 
@@ -224,8 +224,8 @@ def _open(name: str, uri: Location, create: bool = False) -> "Store":
 
 
 def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
+    from mvbench.analysis.rows import as_shown
     from mvbench.experiment.schedule import with_outdated_marks
-    from mvbench.reporting.marks import as_shown
     from mvbench.ui.summaries import log_summaries
 
     try:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from benchmarks.results.shipped import machine_mark, rows_of, shipped
 from mvbench.experiment.files import define
 from mvbench.experiment.spec import Experiment
-from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.text import grid
 from mvbench.storage.shipped import shipped_files
 
 PAPERS = ("dsimvc-table1", "dsmvc-digit", "dsmvc-caltech", "dsmvc-two-views", "dsmvc-multi-mnist")

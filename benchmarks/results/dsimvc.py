@@ -6,10 +6,10 @@ from functools import cache
 from statistics import fmean
 
 from benchmarks.results.shipped import rows_of, score, seconds
+from mvbench.analysis.scores import PERCENT
 from mvbench.records import Series
-from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.published import PublishedFigures
-from mvbench.reporting.units import PERCENT
+from mvbench.reporting.text import grid
 
 TABLE_1 = "dsimvc-table1"
 RATES, MIDDLE = (0.1, 0.3, 0.5, 0.7), 0.5

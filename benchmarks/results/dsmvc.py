@@ -6,10 +6,10 @@ from statistics import fmean, stdev
 from scipy.stats import ttest_ind
 
 from benchmarks.results.shipped import rows_of, score, seconds
+from mvbench.analysis.scores import PERCENT
 from mvbench.records import Series
-from mvbench.reporting.formats.markdown import grid
-from mvbench.reporting.sentences import p_value
-from mvbench.reporting.units import PERCENT
+from mvbench.reporting.text import grid
+from mvbench.reporting.wording import p_value
 
 DIGIT = "dsmvc-digit"
 # Accuracy of one start for each seed, by views. GitHub Gasteinh/DSMVC at e2de569.

@@ -6,7 +6,7 @@ from functools import cache
 from mvbench.experiment.leaderboard import leaderboard
 from mvbench.reporting.document import Document
 from mvbench.reporting.files import render
-from mvbench.reporting.formats.markdown import grid, table_text
+from mvbench.reporting.text import grid, table_text
 
 N_ON_TOP = 5
 

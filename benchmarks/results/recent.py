@@ -3,10 +3,10 @@
 from statistics import fmean
 
 from benchmarks.results.shipped import rows_of, score, seconds
+from mvbench.analysis.scores import PERCENT
 from mvbench.records import Series
-from mvbench.reporting.formats.markdown import grid
 from mvbench.reporting.published import PublishedFigures
-from mvbench.reporting.units import PERCENT
+from mvbench.reporting.text import grid
 
 
 def unseen() -> str:

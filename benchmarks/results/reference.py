@@ -10,7 +10,7 @@ from mvbench.authoring.details import details
 from mvbench.cli.listing import needs_in_words
 from mvbench.cli.main import app
 from mvbench.plugins.catalog import listing
-from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.text import grid
 
 
 def commands() -> str:

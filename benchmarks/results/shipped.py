@@ -4,10 +4,9 @@ from dataclasses import replace
 from functools import cache
 from statistics import fmean
 
+from mvbench.analysis.rows import as_shown
+from mvbench.analysis.scores import PERCENT, shortfalls
 from mvbench.records import FULL, Results, Run, Series
-from mvbench.reporting.marks import as_shown
-from mvbench.reporting.means import shortfalls
-from mvbench.reporting.units import PERCENT
 from mvbench.stats.paired import PairedTest, sample_std
 from mvbench.storage.exports import read_export
 from mvbench.storage.shipped import shipped_files

@@ -6,9 +6,9 @@ from benchmarks.results.dsimvc import TABLE_1
 from benchmarks.results.dsmvc import DIGIT
 from benchmarks.results.shipped import difference, shipped
 from benchmarks.results.weighting import WEIGHTING
+from mvbench.analysis.safeness import SafenessTest, by_claim, safeness_tests
 from mvbench.records import Series
-from mvbench.reporting.formats.markdown import grid
-from mvbench.reporting.safeness import SafenessTest, by_claim, safeness_tests
+from mvbench.reporting.text import grid
 from mvbench.stats.paired import MIN_PAIRS
 
 _INCOMPLETE = ["Verdict", "Also unsafe on", "Run : complete-only", "d", "Lost", "d on all"]

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from benchmarks.results.shipped import difference, score, shipped
 from mvbench.records import COMPLETE_ONLY, FULL, Arm, Series
-from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.text import grid
 from mvbench.stats.paired import paired_test
 
 WEIGHTING = "dsimvc-weighting"

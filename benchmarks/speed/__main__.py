@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.speed.measuring import Options
 from mvbench import InputError
-from mvbench.reporting.formats.markdown import grid
+from mvbench.reporting.text import grid
 
 PARTS = {
     "rates": "rates:rates",

@@ -22,7 +22,7 @@ def gate(
 ) -> None:
     """Exit with 1 unless every headline verdict is safe."""
     from mvbench.cli.output import printable
-    from mvbench.reporting.gate import judge
+    from mvbench.reporting.verdicts import judge
     from mvbench.steps import read_results
 
     lines, causes = judge(read_results(name, tracking_uri).own, only_unsafe, strict)

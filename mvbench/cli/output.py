@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from mvbench.cli.options import Format
-from mvbench.reporting.formats.data import json_text, rows_csv
-from mvbench.reporting.formats.text import aligned, printable, wrapped
+from mvbench.reporting.text import aligned, json_text, printable, rows_csv, wrapped
 
 __all__ = ["notice", "print_data", "print_json", "print_paragraph", "print_table", "printable"]
 

@@ -46,9 +46,9 @@ def results(
     name: Name, format: FormatOption = Format.table, tracking_uri: TrackingUri = None
 ) -> None:
     """One row for each run."""
+    from mvbench.analysis.scores import unit_of
     from mvbench.cli.tables import print_results
     from mvbench.reporting.results import result_rows
-    from mvbench.reporting.units import unit_of
     from mvbench.steps import read_results
 
     found = read_results(name, tracking_uri)
@@ -94,7 +94,7 @@ def report(
 ) -> None:
     """Mean ± standard deviation for each method and setting, with figures and verdicts."""
     from mvbench import steps
-    from mvbench.reporting.selection import Selection
+    from mvbench.analysis.rows import Selection
 
     selection = Selection(row or (), dataset or (), rate or (), table or (), across, math)
     document = steps.make_report(
@@ -168,7 +168,7 @@ def safeness(
 ) -> None:
     """Whether incomplete samples, or a new view, do a method no harm."""
     from mvbench.cli.tables import print_verdicts
-    from mvbench.reporting.safeness_rows import safeness_rows
+    from mvbench.reporting.verdicts import safeness_rows
     from mvbench.steps import read_safeness
 
     found = read_safeness(name, tracking_uri, margin)

@@ -138,11 +138,11 @@ def run(
 
 
 def _print_results(results: "Results", format: Format, tracking_uri: str | None) -> None:
+    from mvbench.analysis.safeness import safeness_tests
     from mvbench.cli.tables import print_verdicts
-    from mvbench.reporting.formats.text import terminal
     from mvbench.reporting.results import result_rows
     from mvbench.reporting.run_summary import run_summary
-    from mvbench.reporting.safeness import safeness_tests
+    from mvbench.reporting.text import terminal
     from mvbench.storage.location import redacted
 
     if format is not Format.table:

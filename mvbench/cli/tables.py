@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from mvbench.analysis.safeness import SafenessTest, by_claim
+from mvbench.analysis.scores import Unit
 from mvbench.cli.output import print_paragraph, print_table, printable
 from mvbench.records import assignments
 from mvbench.reporting.document import Table
-from mvbench.reporting.safeness import SafenessTest, by_claim
-from mvbench.reporting.sentences import rounded
-from mvbench.reporting.units import Unit
-from mvbench.reporting.verdict_text import EXTENSION, beside, reasons, sentence, subject
+from mvbench.reporting.verdicts import EXTENSION, beside, reasons, sentence, subject
+from mvbench.reporting.wording import rounded
 
 
 def print_results(rows: list[dict[str, Any]], metrics: dict[str, Unit]) -> None:

@@ -3,14 +3,14 @@
 import tomllib
 from collections.abc import Sequence
 
+from mvbench.analysis.rows import as_shown
+from mvbench.analysis.scores import chosen_metrics, same_draws
 from mvbench.errors import InputError
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import ExperimentEntry
 from mvbench.records import Results, Series
 from mvbench.reporting.document import Document
 from mvbench.reporting.leaderboard.document import leaderboard_document
-from mvbench.reporting.marks import as_shown
-from mvbench.reporting.scores import chosen_metrics, same_draws
 from mvbench.storage.exports import read_export
 from mvbench.storage.shipped import locate
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from statistics import fmean
 from typing import Any
 
+from mvbench.analysis.rows import identifying_fields
 from mvbench.experiment.plan import Plan
 from mvbench.experiment.schedule import make_schedule
 from mvbench.methods.spec import n_points
 from mvbench.records import Results, Series
-from mvbench.reporting.arms import identifying_fields
 
 
 def preview_rows(plan: Plan, stored: Results) -> list[dict[str, Any]]:

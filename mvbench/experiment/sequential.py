@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterator
 
+from mvbench.analysis.rows import as_shown
+from mvbench.analysis.safeness import safeness_tests
 from mvbench.experiment.plan import Plan, with_repeats
 from mvbench.records import Results, Series
-from mvbench.reporting.marks import as_shown
-from mvbench.reporting.safeness import safeness_tests
 from mvbench.stats.paired import MIN_PAIRS
 from mvbench.storage.store import Store
 

@@ -1,7 +1,7 @@
 """The shipped results that join a plan."""
 
+from mvbench.analysis.rows import with_revision_marks
 from mvbench.experiment.plan import Plan
-from mvbench.reporting.marks import with_revision_marks
 from mvbench.storage.importing import require_same_draws
 from mvbench.storage.shipped import shipped_for
 

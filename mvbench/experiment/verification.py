@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from rich.console import Console
 
+from mvbench.analysis.rows import identifying_fields
 from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, unknown
 from mvbench.experiment.plan import Plan
@@ -17,7 +18,6 @@ from mvbench.experiment.reruns import Replanner, names_of, repeats_within
 from mvbench.fitting.cell import Cell
 from mvbench.fitting.environment import NUMERICAL_LIBRARIES
 from mvbench.records import LARGEST_CLUSTER, MEAN_CLUSTER, CellPosition, Run, Series
-from mvbench.reporting.arms import identifying_fields
 from mvbench.workers.executors import executor_for
 from mvbench.workers.resources import Resources
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from mvbench.analysis.partitions import incomplete_in_words, labelled_in_words
+from mvbench.analysis.scores import SAMPLE_SETS, split_score
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import Entry, MetricEntry, ProtocolEntry
 from mvbench.records import Series, Setting, assignments
-from mvbench.reporting.samples import incomplete_in_words, labelled_in_words
-from mvbench.reporting.sentences import counted, listed
 from mvbench.reporting.sweeps import conditions
-from mvbench.reporting.units import SAMPLE_SETS, split_score
+from mvbench.reporting.wording import counted, listed
 
 
 def caption(what: str, all_series: Sequence[Series]) -> str:

@@ -3,6 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from mvbench.analysis.comparison import (
+    REFUSED,
+    PairedComparison,
+    against_rivals,
+    note,
+    outcome,
+    pair_rows,
+    scores_by_setting,
+    titles_of,
+)
+from mvbench.analysis.partitions import incomplete_in_words, labelled_in_words
+from mvbench.analysis.ranking import Ranking, rank_rows, rank_table, ranking
+from mvbench.analysis.scores import chosen_metrics
 from mvbench.errors import InputError
 from mvbench.records import Results
 from mvbench.reporting.citations import citations
@@ -16,13 +29,7 @@ from mvbench.reporting.document import (
     in_legend,
     slug,
 )
-from mvbench.reporting.pairs import PairedComparison
-from mvbench.reporting.ranking import Ranking, rank_rows, rank_table, ranking
-from mvbench.reporting.rivals import REFUSED, against_rivals, note, outcome, pair_rows, titles_of
-from mvbench.reporting.samples import incomplete_in_words, labelled_in_words
-from mvbench.reporting.scores import chosen_metrics
-from mvbench.reporting.sentences import counted, listed, p_value, progress
-from mvbench.reporting.standings import scores_by_setting
+from mvbench.reporting.wording import counted, listed, p_value, progress
 
 _HEADER = ["against", "verdict", "means", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
 _OUTCOMES = {

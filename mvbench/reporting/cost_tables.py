@@ -6,7 +6,7 @@ from statistics import fmean, mode
 
 from mvbench.records import Run, Series
 from mvbench.reporting.document import PAGE_ROWS, Item, Table, in_legend
-from mvbench.reporting.sentences import listed
+from mvbench.reporting.wording import listed
 
 _MOST_DATASETS = 4  # what a page holds
 

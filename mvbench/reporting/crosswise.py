@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from mvbench.analysis.scores import Score, SettingScores
 from mvbench.reporting.captions import caption, measured
 from mvbench.reporting.document import PAGE_ROWS, Item, Table
 from mvbench.reporting.published import PublishedFigures
 from mvbench.reporting.score_items import legend, published_item, score_item
-from mvbench.reporting.scores import Score, SettingScores
 from mvbench.reporting.sweeps import Block, Sweep, blocks_by_conditions
 
 _MOST_COLUMNS = 8  # what a page holds

@@ -6,11 +6,9 @@ from collections.abc import Callable
 from mvbench.errors import unknown
 from mvbench.reporting.document import Document
 from mvbench.reporting.formats.bibtex import bibtex
-from mvbench.reporting.formats.data import json_text, rows_csv
 from mvbench.reporting.formats.latex import latex_document, latex_protocol, latex_tables
-from mvbench.reporting.formats.markdown import markdown
 from mvbench.reporting.formats.page import page
-from mvbench.reporting.formats.text import printable, terminal
+from mvbench.reporting.text import json_text, markdown, printable, rows_csv, terminal
 
 # The suffix of each format's file, and its writer.
 FORMATS: dict[str, tuple[str, Callable[[Document], str]]] = {

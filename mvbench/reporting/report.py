@@ -3,25 +3,30 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from mvbench.analysis.comparison import scores_by_setting
+from mvbench.analysis.partitions import incomplete_share, mean_labelled
+from mvbench.analysis.ranking import Ranking, rank_table, ranking
+from mvbench.analysis.rows import (
+    Names,
+    Selection,
+    distinct_arms,
+    identifying_fields,
+    named_metrics,
+    select,
+)
+from mvbench.analysis.safeness import SafenessTest, by_claim, safeness_tests
+from mvbench.analysis.scores import SettingScores, caveats, chosen_metrics, counts, moments
 from mvbench.records import FULL, Results
-from mvbench.reporting.arms import distinct_arms, identifying_fields
 from mvbench.reporting.captions import protocol_paragraph
 from mvbench.reporting.citations import citations
 from mvbench.reporting.cost_tables import cost_tables
 from mvbench.reporting.crosswise import crosswise_tables
 from mvbench.reporting.document import Document, Drawing, Statement
 from mvbench.reporting.grids import grids_of
-from mvbench.reporting.means import caveats, counts, moments
 from mvbench.reporting.published import PublishedFigures
-from mvbench.reporting.ranking import Ranking, rank_table, ranking
-from mvbench.reporting.safeness import SafenessTest, by_claim, safeness_tests
-from mvbench.reporting.samples import incomplete_share, mean_labelled
 from mvbench.reporting.score_tables import score_tables, wide_rows
-from mvbench.reporting.scores import SettingScores, chosen_metrics
-from mvbench.reporting.selection import Names, Selection, named_metrics, select
-from mvbench.reporting.sentences import counted, progress
-from mvbench.reporting.standings import scores_by_setting
-from mvbench.reporting.verdict_text import beside, plain_verdict, sentence
+from mvbench.reporting.verdicts import beside, plain_verdict, sentence
+from mvbench.reporting.wording import counted, progress
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

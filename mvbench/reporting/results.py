@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from mvbench.analysis.rows import distinct_arms, identifying_fields
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import MethodRecord, Results, Run
-from mvbench.reporting.arms import distinct_arms, identifying_fields
 
 
 def result_rows(results: Results) -> list[dict[str, Any]]:

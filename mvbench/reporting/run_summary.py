@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 
+from mvbench.analysis.partitions import incomplete_share, labelled_in_words
+from mvbench.analysis.rows import distinct_arms
+from mvbench.analysis.scores import caveats, moments, same_draws, unit_of, units_in_words
 from mvbench.records import FULL, Results, Series, assignments
-from mvbench.reporting.arms import distinct_arms
 from mvbench.reporting.document import Document, Item, Statement, Table
-from mvbench.reporting.means import caveats, moments
-from mvbench.reporting.samples import incomplete_share, labelled_in_words
-from mvbench.reporting.scores import same_draws
-from mvbench.reporting.sentences import rounded
-from mvbench.reporting.units import unit_of, units_in_words
+from mvbench.reporting.wording import rounded
 
 
 def run_summary(results: Results) -> Document:

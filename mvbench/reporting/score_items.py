@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
+from mvbench.analysis.partitions import incomplete_in_words, labelled_in_words
+from mvbench.analysis.scores import PERCENT, SHORTFALLS, Score, units_in_words
 from mvbench.reporting.captions import repeats_in_words
 from mvbench.reporting.document import Emphasis, Item, Table, in_legend
-from mvbench.reporting.means import SHORTFALLS
 from mvbench.reporting.published import PublishedRow
-from mvbench.reporting.samples import incomplete_in_words, labelled_in_words
-from mvbench.reporting.scores import Score
-from mvbench.reporting.units import PERCENT, units_in_words
 from mvbench.stats.paired import MIN_PAIRS
 
 PUBLISHED = "Published rows have their paper's repeats, and are not ranked."

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from mvbench.analysis.partitions import incomplete_share
+from mvbench.analysis.scores import Score, SettingScores
 from mvbench.reporting.captions import caption, measured
 from mvbench.reporting.document import PAGE_ROWS, Item, Table
 from mvbench.reporting.published import PublishedFigures, PublishedRow
-from mvbench.reporting.samples import incomplete_share
 from mvbench.reporting.score_items import PUBLISHED, legend, published_item, score_item
-from mvbench.reporting.scores import Score, SettingScores
 from mvbench.reporting.sweeps import Block, Sweep, blocks_by_conditions
 
 Column = tuple[str, float | None]  # a metric, and a rate or count of views

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from mvbench.analysis.scores import Score, SettingScores
 from mvbench.records import Setting
-from mvbench.reporting.scores import Score, SettingScores
-from mvbench.reporting.sentences import counted
+from mvbench.reporting.wording import counted
 
 Axis = Literal["rate", "views"]
 

@@ -4,13 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
+from mvbench.analysis.partitions import incomplete_share, labelled_in_words
+from mvbench.analysis.safeness import Claims, SafenessTest, by_claim, safeness_tests
+from mvbench.analysis.scores import caveats, counts, moments, unit_of
 from mvbench.records import COMPLETE_ONLY, Results, Series, assignments
 from mvbench.reporting.figures.colours import colour
-from mvbench.reporting.means import caveats, counts, moments
-from mvbench.reporting.safeness import Claims, SafenessTest, by_claim, safeness_tests
-from mvbench.reporting.samples import incomplete_share, labelled_in_words
-from mvbench.reporting.units import unit_of
-from mvbench.reporting.verdict_text import also_unsafe, beside, sentence
+from mvbench.reporting.verdicts import also_unsafe, beside, sentence
 from mvbench.stats.paired import sample_std
 from mvbench.storage.encoding import NOTE, ROUNDED, series_params
 from mvbench.storage.store import Store

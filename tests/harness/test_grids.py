@@ -6,10 +6,10 @@ from statistics import fmean
 import pytest
 
 import mvbench
+from mvbench.analysis.rows import with_picks
 from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
 from mvbench.records import FULL, Run
-from mvbench.reporting.picks import with_picks
 from mvbench.storage.store import Store
 
 BASE = {"datasets": ["synthetic"], "rates": [0.5], "repeats": 2, "seed": 1000}

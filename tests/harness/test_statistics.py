@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mvbench.analysis.safeness import Evidence, holm_verdicts
 from mvbench.stats.paired import holm, paired_test, repeats_to_decide, share_bound
-from mvbench.stats.verdict import Evidence, holm_verdicts
 
 GOOD = paired_test([0.02, 0.01, 0.03, 0.02, 0.01], 0.01)
 BAD = paired_test([-0.2, -0.1, -0.3, -0.2, -0.1], 0.01)

@@ -9,12 +9,11 @@ import pytest
 from matplotlib.colors import to_hex
 
 from mvbench import DatasetEntry, InputError, MethodEntry
+from mvbench.analysis.rows import Selection, as_shown
 from mvbench.plugins.catalog import catalog
 from mvbench.reporting import files
 from mvbench.reporting.figures.colours import colour, paler
-from mvbench.reporting.marks import as_shown
 from mvbench.reporting.report import report_document
-from mvbench.reporting.selection import Selection
 
 BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55])
 WIDE = {"params": {"k": 5}, "changed": ["k"]}

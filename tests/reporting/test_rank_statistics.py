@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mvbench.analysis.safeness import Evidence
 from mvbench.stats.paired import mean_interval, p_different, paired_test, sample_std
 from mvbench.stats.ranks import RankTest, indistinct_spans, rank_test
-from mvbench.stats.verdict import Evidence
 
 
 @pytest.mark.parametrize("n", [2, 5, 40])

@@ -5,10 +5,10 @@ from statistics import fmean
 import numpy as np
 from matplotlib.figure import Figure
 
+from mvbench.analysis.scores import unit_of
 from mvbench.plugins.parameters import as_text
 from mvbench.reporting.figures import style
 from mvbench.reporting.grids import ParameterGrid
-from mvbench.reporting.units import unit_of
 
 _LEAST_RANGE = 5  # points; on a narrower scale, a flat map would look sensitive
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from mvbench.analysis.comparison import PairedComparison
+from mvbench.analysis.safeness import Claims, SafenessTest
 from mvbench.records import NEW_VIEW, PREVIOUS_VIEWS
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures import style
 from mvbench.reporting.figures.colours import BLACK, BLUE, GREY, VERMILION
-from mvbench.reporting.pairs import PairedComparison
-from mvbench.reporting.safeness import Claims, SafenessTest
 from mvbench.reporting.sweeps import conditions
-from mvbench.reporting.verdict_text import also_unsafe
+from mvbench.reporting.verdicts import also_unsafe
 from mvbench.stats.paired import ALPHA, mean_interval
 
 Row = tuple[SafenessTest, PairedComparison]

@@ -6,11 +6,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
+from mvbench.analysis.scores import unit_of
 from mvbench.plugins.parameters import as_text
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures.style import literal, look, new_figure, styled
 from mvbench.reporting.grids import ParameterGrid
-from mvbench.reporting.units import unit_of
 from mvbench.stats.paired import mean_interval
 
 _LEAST_RANGE = 0.05  # on a narrower axis, a flat response would look sensitive

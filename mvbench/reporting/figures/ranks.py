@@ -4,10 +4,10 @@ import math
 
 from matplotlib.ticker import MaxNLocator
 
+from mvbench.analysis.ranking import Ranking
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures import style
 from mvbench.reporting.figures.colours import BLUE, GREY
-from mvbench.reporting.ranking import Ranking
 from mvbench.stats.ranks import indistinct_spans
 
 _LINE_INCHES = 0.135

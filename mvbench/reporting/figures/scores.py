@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from mvbench.analysis.partitions import incomplete_in_words
+from mvbench.analysis.scores import Score, SettingScores, same_draws
 from mvbench.records import MethodRecord
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures.colours import GREY
 from mvbench.reporting.figures.style import literal, logarithmic_x, look, new_figure, styled
-from mvbench.reporting.samples import incomplete_in_words
-from mvbench.reporting.scores import Score, SettingScores, same_draws
 from mvbench.reporting.sweeps import Sweep, natural_axis, sweeps
 from mvbench.stats.paired import mean_interval
 

@@ -14,7 +14,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from mvbench.reporting.figures.colours import PALETTE, colour
-from mvbench.reporting.formats.text import printable
+from mvbench.reporting.text import printable
 
 COLUMN_WIDTH = 3.25  # inches, in a two-column paper
 PAGE_WIDTH = 6.75

@@ -2,9 +2,9 @@
 
 import re
 
+from mvbench.analysis.rows import split_formulas
 from mvbench.reporting.document import Document, Item, Table, slug
 from mvbench.reporting.formats.tex_text import tex
-from mvbench.reporting.selection import split_formulas
 
 _STYLES = {
     "": "%s",

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from mvbench.reporting.formats.text import printable
+from mvbench.reporting.text import printable
 
 _COMMANDS = {
     **{character: f"\\{character}" for character in "_&%#"},

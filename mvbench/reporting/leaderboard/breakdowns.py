@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from mvbench.analysis.ranking import Board
 from mvbench.records import Series
 from mvbench.reporting.document import Emphasis, Item, Table
-from mvbench.reporting.leaderboard.tiers import Board
-from mvbench.reporting.sentences import counted, listed
+from mvbench.reporting.wording import counted, listed
 
 _DATASETS_ACROSS = 7
 

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
+from mvbench.analysis.ranking import Board, Standing, Tier
+from mvbench.analysis.scores import shortfalls
 from mvbench.records import Results, Series
 from mvbench.reporting.captions import protocol_paragraph
 from mvbench.reporting.citations import citations
 from mvbench.reporting.cost_tables import other_machines, seconds_text, usual_machine
 from mvbench.reporting.document import Document, Drawing, Item, Table, in_legend
 from mvbench.reporting.leaderboard.breakdowns import by_dataset, by_rate
-from mvbench.reporting.leaderboard.tiers import Board, Standing, Tier
-from mvbench.reporting.means import shortfalls
-from mvbench.reporting.sentences import counted, listed
+from mvbench.reporting.wording import counted, listed
 
 VERDICTS = ("safe", "inconclusive", "unsafe", "undefined")
 

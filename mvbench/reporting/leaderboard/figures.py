@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from mvbench.analysis.ranking import Ranking, Tier
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.figures.colours import BLUE, GREY
 from mvbench.reporting.figures.ranks import critical_difference
 from mvbench.reporting.figures.style import literal, logarithmic_x, new_figure, styled
-from mvbench.reporting.leaderboard.tiers import Tier
-from mvbench.reporting.ranking import Ranking
 from mvbench.stats.ranks import rank_test
 
 _LINES = 24  # of names, that the height of the axes holds

@@ -1,11 +1,22 @@
-"""Verdicts in plain words."""
+"""Verdicts in plain words.
 
-from mvbench.records import COMPLETE_ONLY, NEW_VIEW, PREVIOUS_VIEWS
-from mvbench.reporting.pairs import PairedComparison
-from mvbench.reporting.partitions import MIN_LABELLED, in_words
-from mvbench.reporting.safeness import SafenessTest
-from mvbench.reporting.samples import FEW
-from mvbench.reporting.units import RISK
+The verdicts as data.
+
+What `mvbench gate` says, and why it fails.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from mvbench.analysis.comparison import PairedComparison
+from mvbench.analysis.partitions import FEW, MIN_LABELLED, in_words, incomplete_share
+from mvbench.analysis.rows import identifying_fields
+from mvbench.analysis.safeness import Claims, SafenessTest, by_claim, safeness_tests
+from mvbench.analysis.scores import RISK
+from mvbench.records import COMPLETE_ONLY, NEW_VIEW, PREVIOUS_VIEWS, Results
+from mvbench.reporting.wording import counted
 from mvbench.stats.paired import MIN_PAIRS
 
 _PLAIN = {
@@ -191,3 +202,83 @@ def _advice(tested: SafenessTest) -> str:
     if (needed := tested.repeats_to_decide(sequential=True)) is None:
         return f"{few}The mean lies so near the margin that 1,000 repeats might not decide it."
     return f"{few}Running again with --max-repeats {needed} would probably decide it."
+
+
+def safeness_rows(found: list[SafenessTest]) -> list[dict[str, Any]]:
+    """A row for each comparison. Both rows of a `views` claim carry the claim's one verdict."""
+    return [
+        {
+            "claim": tested.claim,
+            **identifying_fields(tested.series),
+            "against": comparison.against,
+            "metric": tested.metric,
+            "samples": tested.samples,
+            "headline": tested.headline,
+            "margin": tested.margin,
+            **asdict(comparison.test),
+            "lost_runs": comparison.lost_runs,
+            "verdict": tested.verdict,
+            "verdict_holm": tested.verdict_holm,
+            "reason": comparison.undefined or _overruled_by(tested),
+            "repeats_needed": tested.repeats_to_decide(tested.series.sequential),
+            "repeats_raised": tested.repeats_raised,
+            **dict(zip(("mean", "mean_against"), comparison.means, strict=True)),
+            "extended": comparison.extended,
+            "n_labelled": tested.n_labelled,
+            "missing_samples": incomplete_share(tested.series),
+            "sequential": tested.series.sequential,
+            "earlier_verdict": tested.earlier_verdict,
+            "note": " ".join(objections(tested)),
+        }
+        for tested in found
+        for comparison in tested.comparisons
+    ]
+
+
+def _overruled_by(tested: SafenessTest) -> str | None:
+    why = "; ".join(reasons(tested))
+    return why if why and tested.verdict != tested.verdict_of_differences else None
+
+
+def judge(results: Results, only_unsafe: bool, strict: bool) -> tuple[list[str], list[str]]:
+    """A line for each headline verdict, with what stands beside it; and the causes of failure."""
+    claims, lines = by_claim(safeness_tests(results)), []
+    for headline, others in claims:
+        scores = f" ({text})" if (text := both_scores(headline)) else ""
+        lines.append(f"{headline.verdict}: {subject(headline)}{scores}")
+        lines += [f"  {text}" for text in (*objections(headline), beside(headline, others)) if text]
+    causes = [*_verdict_causes(results, claims, only_unsafe), *_unfinished(results)]
+    return lines, [*causes, *(_strict_causes(claims) if strict else ())]
+
+
+def _verdict_causes(results: Results, claims: Claims, only_unsafe: bool) -> Iterator[str]:
+    counts: Counter[str] = Counter(headline.verdict for headline, _ in claims)
+    refused = ["unsafe"] if only_unsafe else ["unsafe", "inconclusive", "undefined"]
+    yield from (f"{counts[verdict]} {verdict}" for verdict in refused if counts[verdict])
+    # What was never tested must not pass for safe.
+    untested = sum(not series.claims for series in results.series)
+    if untested and not only_unsafe:
+        yield f"{untested} settings were run without --safeness"
+    elif not claims:
+        yield "there are no verdicts; run with --safeness"
+
+
+def _unfinished(results: Results) -> Iterator[str]:
+    if results.n_failed:
+        yield f"{results.n_failed} cells failed or timed out"
+    if results.n_waiting:
+        yield f"{results.n_waiting} cells have not run"
+    if results.unavailable:
+        yield f"{', '.join(results.unavailable)} could not be had"
+
+
+def _strict_causes(claims: Claims) -> Iterator[str]:
+    if harmed := sum(any(each.verdict == "unsafe" for each in others) for _, others in claims):
+        yield f"{harmed} unsafe beside the headline"
+    if flawed := sum(
+        any(headline.flaws.of_run.values()) or any(t.flaws.mostly_fails_the_rest for t in others)
+        for headline, others in claims
+    ):
+        yield f"{flawed} degenerate or at chance on some set of samples"
+    if unseen := sum(headline.lacks_all_samples for headline, _ in claims):
+        yield f"the incomplete samples of {counted(unseen, 'setting')} were not compared"

@@ -1,10 +1,19 @@
-"""Terminal text. It is never read as markup, and never cut off."""
+"""Terminal text. It is never read as markup, and never cut off.
 
+Rows as JSON and CSV.
+
+Markdown, with the tables of GitHub's dialect.
+"""
+
+import json
+import math
 import re
 import shutil
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
+from mvbench.data.files import csv_text
 from mvbench.reporting.document import Document, Item, Table
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -86,3 +95,71 @@ def _signs(item: Item) -> str:
     if item.mark:
         signs += f"({item.mark})"
     return f" {signs}" if signs else ""
+
+
+def json_text(data: Any) -> str:
+    return json.dumps(_without_nan(data), indent=1) + "\n"
+
+
+def rows_csv(rows: list[dict[str, Any]]) -> str:
+    header = list(dict.fromkeys(name for row in rows for name in row))
+    cells = ([_flat(row.get(name)) for name in header] for row in rows)
+    return csv_text(header, cells).replace("\r\n", "\n") if rows else ""
+
+
+def _flat(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, dict | list) else _without_nan(value)
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_nan(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+_MARKUP = re.compile(r"[\\`*_\[\]|#~$]")
+_STYLES = {"": "{}", "best": "**{}**", "second": "<ins>{}</ins>", "aside": "*{}*"}
+
+
+def markdown(document: Document) -> str:
+    statements = "\n".join(
+        (f"- **{each.verdict}**: " if each.verdict else "- ")
+        + _escape(f"{each.sentence} {each.evidence}".strip())
+        for each in document.statements
+    )
+    parts = [
+        f"# {_escape(document.title)}",
+        *(f"> {_escape(warning)}" for warning in document.warnings),
+        *map(table_text, document.tables),
+        *(["## Verdicts", statements] if statements else []),
+        *(["## Protocol", _escape(document.protocol)] if document.protocol else []),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def table_text(table: Table) -> str:
+    header = [_escape(text) for text in table.flat_header]
+    cells = grid(header, (map(_item, row) for row in table.rows), table.n_labels)
+    legend = _escape(table.typeset_legend)
+    notes = [_escape(f"({mark}) {text}") for text, mark in table.footnotes.items()]
+    return "\n\n".join([f"## {_escape(table.title)}", cells, legend, *notes])
+
+
+def grid(header: Sequence[str], rows: Iterable[Iterable[str]], n_labels: int = 1) -> str:
+    """A table of cells that are Markdown already. The columns after the labels align right."""
+    rules = [":--"] * n_labels + ["--:"] * (len(header) - n_labels)
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, rules, *rows))
+
+
+def _item(item: Item) -> str:
+    style = _STYLES[item.emphasis if item.text != "-" else ""]
+    text = style.format(_escape(item.text)) + (" †" if item.tied else "")
+    return f"{text} ({item.mark})" if item.mark else text
+
+
+def _escape(text: str) -> str:
+    # Entities, as not every dialect lets a backslash disarm a tag.
+    text = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _MARKUP.sub(r"\\\g<0>", text)

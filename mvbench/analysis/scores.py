@@ -1,4 +1,9 @@
-"""A method's scores in a setting."""
+"""How a metric's values are written: a share in percent, anything else as it is.
+
+Means over the repeats, with an account of those that are not in them.
+
+A method's scores in a setting.
+"""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -6,12 +11,137 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal, cast
 
+from mvbench.analysis.partitions import always_degenerate, degeneracy, in_words
 from mvbench.errors import unknown
-from mvbench.records import FULL, Arm, MethodRecord, Results, Run, Series, Setting
-from mvbench.reporting.means import PARTIAL, doubts, shortfalls
-from mvbench.reporting.partitions import always_degenerate
-from mvbench.reporting.units import SAMPLE_SETS, Unit, unit_of
+from mvbench.methods.spec import n_points
+from mvbench.records import EXTENDED, FULL, Arm, MethodRecord, Results, Run, Scale, Series, Setting
 from mvbench.stats.paired import sample_std
+
+RISK = "risk"
+SAMPLE_SETS = {"_complete": "complete", "_incomplete": "incomplete", "_held_out": "held-out"}
+
+
+@dataclass(frozen=True)
+class Unit:
+    share: bool
+
+    @property
+    def factor(self) -> int:
+        return 100 if self.share else 1
+
+    def figure(self, value: float | None, *, signed: bool = False) -> str:
+        if value is None:
+            return "-"
+        sign = "+" if signed else ""
+        if self.share:
+            return f"{round(100 * value, 2) + 0.0:{sign}.2f}"
+        value = round(value, 12) + 0.0
+        return f"{value:{sign}.2g}" if 0 < abs(value) < 0.01 else f"{value:{sign}.3f}"
+
+    def change(self, value: float | None) -> str:
+        return self.figure(value, signed=True)
+
+    def mean_and_std(self, mean: float | None, std: float | None) -> str:
+        if std is None:
+            return self.figure(mean)
+        like_the_mean = not self.share and abs(mean or 0) >= 0.01
+        return f"{self.figure(mean)} ± {f'{std:.3f}' if like_the_mean else self.figure(std)}"
+
+    def amount(self, value: float) -> str:
+        """Such as a margin: `1 point`, or `0.01`."""
+        if not self.share:
+            return f"{value:g}"
+        return "1 point" if 100 * value == 1 else f"{100 * value:g} points"
+
+    def axis(self, name: str, word: str = "%") -> str:
+        return f"{name} ({word})" if self.share else name
+
+
+PERCENT, AS_IT_IS = Unit(True), Unit(False)
+
+
+def split_score(series: Series, name: str) -> tuple[str, str]:
+    """The metric, and the suffix of the set of samples."""
+    suffixes = (s for s in (*SAMPLE_SETS, EXTENDED) if name.endswith(s))
+    suffix = "" if name in series.metrics else next(suffixes, "")
+    return name.removesuffix(suffix), suffix
+
+
+def unit_of(series: Series, name: str) -> Unit:
+    metric = split_score(series, name)[0]
+    is_plain = metric == RISK or series.scales.get(metric, Scale()).share is False
+    return AS_IT_IS if is_plain else PERCENT
+
+
+def units_in_words(units: dict[str, Unit]) -> str:
+    """`in percent`, with the exceptions."""
+    plain = [name for name, unit in units.items() if not unit.share]
+    if len(plain) == len(units):
+        return "in their own units"
+    return f"in percent, but {', '.join(plain)} unscaled" if plain else "in percent"
+
+
+PARTIAL = "scored on the complete samples alone"
+SHORTFALLS = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
+
+
+def counts(arm: Arm) -> dict[str, int]:
+    statuses = ("finished", *SHORTFALLS)
+    return {"n_planned": len(arm.runs)} | {f"n_{name}": arm.count(name) for name in statuses}
+
+
+def moments(arm: Arm, metrics: Iterable[str]) -> dict[str, float | None]:
+    """The standard deviation is the sample's, with n - 1."""
+    figures: dict[str, float | None] = {}
+    for name in (*metrics, "cpu_seconds"):
+        values = arm.values(name)
+        figures[f"{name}_mean"] = fmean(values) if values else None
+        figures[f"{name}_std"] = sample_std(values)
+    return figures
+
+
+def caveats(series: Series, variant: str = FULL) -> list[str]:
+    """All that a reader of the mean should know."""
+    arm = series.arms[variant]
+    notes = shortfalls(arm) + doubts(series, arm)
+    if not series.method.tuning:
+        notes += [run.reason for run in arm.finished if run.reason][:1]
+    return [*notes, PARTIAL] if arm.partial else notes
+
+
+def doubts(series: Series, arm: Arm) -> list[str]:
+    """About the runs that finished."""
+    return degeneracies(series, arm) + series.warnings + tuning_notes(series, arm)
+
+
+def tuning_notes(series: Series, arm: Arm) -> list[str]:
+    if series.method.untuned:
+        return [f"not tuned: {series.method.untuned}"]
+    if not (tuning := series.method.tuning):
+        return []
+    size = n_points(tuning.space)
+    notes = [f"its search space has only {size:g} settings"] if size + 1 < tuning.trials else []
+    if reasons := [run.reason for run in arm.finished if run.reason]:
+        notes.append(f"in {len(reasons)} of {len(arm.runs)} repeats: {reasons[0]}")
+    return notes
+
+
+def degeneracies(series: Series, arm: Arm) -> list[str]:
+    return in_words("the", dict(enumerate(degeneracy(series, run) for run in arm.finished)))
+
+
+def shortfalls(arm: Arm) -> list[str]:
+    notes = []
+    if 0 < len(arm.finished) < len(arm.runs):
+        notes.append(f"mean of {len(arm.finished)} of {len(arm.runs)} repeats")
+    for status, words in SHORTFALLS.items():
+        if reasons := [run.reason for run in arm.runs if run and run.status == status]:
+            first_line = reasons[0].partition("\n")[0][:300]
+            notes.append(f"{len(reasons)} {words}: {first_line}")
+    if None in arm.runs:
+        notes.append(f"{arm.runs.count(None)} not run yet")
+    return notes
+
 
 Standing = Literal["best", "tied", "worse", "untested", "unranked"]
 

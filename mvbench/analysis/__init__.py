@@ -1,0 +1,1 @@
+"""What the results show: scores, verdicts, comparisons and ranks. Data in, data out."""

@@ -1,0 +1,376 @@
+"""The arms of an experiment as tables show them: each one once.
+
+The row that takes the best setting of a grid. It is chosen afresh whenever results are shown.
+
+Stored results as every table shows them: with their picks made, and their doubts marked.
+
+The part of an experiment that a report shows: its rows and settings, their order and names.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any, Literal, get_args
+
+from mvbench.analysis.scores import chosen_metrics
+from mvbench.cache.freshness import InstalledMethod, difference, installed_method
+from mvbench.errors import InputError, unknown
+from mvbench.records import EARLIER_DATA, FULL, Arm, Results, Scale, Series
+
+
+def distinct_arms(results: Results) -> list[tuple[Series, str]]:
+    """A comparison that is another setting's own run, as 2 views are for 3, is not repeated."""
+    seen = {(series.method.name, cell) for series in results.series for cell in series.full.cells}
+    arms = []
+    for series in results.series:
+        for variant, arm in series.arms.items():
+            cells = {(series.method.name, cell) for cell in arm.cells}
+            if variant == FULL or not cells <= seen:
+                arms.append((series, variant))
+            seen |= cells
+    return arms
+
+
+def identifying_fields(series: Series, arm: str = FULL) -> dict[str, Any]:
+    """The fields that say, in every kind of row, what was run."""
+    setting, method, views = series.setting, series.method, series.arms[arm].view_names
+    return {
+        "dataset": setting.dataset,
+        "dataset_params": setting.dataset_params,
+        "views": len(views),
+        "view_names": list(views),
+        "protocol": setting.protocol,
+        "protocol_params": setting.protocol_params,
+        "rate": setting.rate,
+        "holdout": setting.holdout,
+        "n_clusters": method.params.get("n_clusters", setting.n_clusters),
+        "method": method.name,
+        "label": method.title,
+        "params": method.shown_params,
+        "revision": method.revision,
+        "fill": method.fill,
+        "oracle": method.oracle,
+        "imported": method.imported,
+        "outdated": "; ".join(series.warnings) or None,
+        "seed": setting.seed,
+    }
+
+
+def with_picks(planned: Sequence[Series]) -> list[Series]:
+    """The series, each pick among them with the runs and parameters of its best candidate."""
+    by_key = {series.key: series for series in planned}
+    return [
+        _picked(series, candidates)
+        if (candidates := [by_key[key] for key in series.candidates if key in by_key])
+        else series
+        for series in planned
+    ]
+
+
+def _picked(pick: Series, candidates: list[Series]) -> Series:
+    """One setting serves all repeats. A repeat counts once every candidate has run it."""
+    metric = pick.method.pick or ""
+    sign = 1 if pick.metrics[metric] else -1
+    awaited = [
+        next((s.full.cells[repeat] for s in candidates if s.full.runs[repeat] is None), None)
+        for repeat in range(min(series.repeats for series in candidates))
+    ]
+
+    def counted(arm: Arm) -> Arm:
+        repeats = list(zip(arm.cells, arm.runs, awaited, strict=False))
+        return Arm(
+            view_names=arm.view_names,
+            cells=[waits_for or cell for cell, _, waits_for in repeats],
+            runs=[None if waits_for else run for _, run, waits_for in repeats],
+        )
+
+    def merit(series: Series) -> tuple[int, float]:
+        """A setting does not win by failing on the hard repeats. A tie goes to the first."""
+        values = counted(series.full).values(metric)
+        return len(values), sign * fmean(values) if values else -math.inf
+
+    best = max(candidates, key=merit)
+    if merit(best)[0]:
+        chosen = best.method.model_dump(include={"params", "grid", "revision", "identity"})
+        pick = pick.with_method(**chosen)
+    update = {
+        "method": pick.method,
+        "arms": {name: counted(arm) for name, arm in best.arms.items()},
+        "candidates": pick.candidates,
+        "diagnostics": None,
+        "outdated": sorted({reason for series in candidates for reason in series.outdated}),
+    }
+    return best.model_copy(update=update)
+
+
+OTHER_DATA = "from other data than other rows with this dataset's name"
+LEAKED_FILL = "from a mean fill that was computed before masking; run it again"
+
+
+def as_shown(stored: Results) -> Results:
+    series = with_revision_marks(with_picks(_without_stale_tuning_notes(stored.series)))
+    series = _with_units(_with_data_marks(_with_distinct_titles(series)))
+    return replace(stored, series=[_with_fill_mark(each) for each in _numbered(series)])
+
+
+def with_revision_marks(all_series: Sequence[Series]) -> list[Series]:
+    """A row is set against the registered method, or else against the own runs of its method.
+
+    A file that a row names is never loaded for this: it may not be the reader's.
+    """
+    own = {
+        series.method.origin: InstalledMethod(series.method.revision, None)
+        for series in all_series
+        if not series.method.imported and not series.outdated
+    }
+    origins = {series.method.origin for series in all_series} - {""}
+    installed = {origin: installed_method(origin) or own.get(origin) for origin in origins}
+    marked = []
+    for series in all_series:
+        method = installed.get(series.method.origin)
+        word, note = difference(series.method, method) if method else ("", "")
+        if word:
+            series = series.with_method(differs_in=word).model_copy(update={"remarks": [note]})
+        marked.append(series)
+    return marked
+
+
+def _without_stale_tuning_notes(all_series: list[Series]) -> list[Series]:
+    """For a method that a later command gave a search space."""
+    tuned = {series.method.name for series in all_series if series.method.tuning}
+    return [s.with_method(untuned="") if s.method.name in tuned else s for s in all_series]
+
+
+def _numbered(all_series: list[Series]) -> list[Series]:
+    numbers: dict[str, int] = {}
+    return [
+        series.with_method(number=numbers.setdefault(series.method.title, len(numbers)))
+        for series in all_series
+    ]
+
+
+def _with_distinct_titles(all_series: list[Series]) -> list[Series]:
+    keys: dict[str, set[str]] = defaultdict(set)
+    for series in all_series:
+        keys[series.method.title].add(series.method.key)
+    return [
+        series.with_method(shows_choices=True) if len(keys[series.method.title]) > 1 else series
+        for series in all_series
+    ]
+
+
+def _with_data_marks(all_series: list[Series]) -> list[Series]:
+    """For imported rows. Own rows are marked when a command meets the other data."""
+    current = [s for s in all_series if EARLIER_DATA not in s.outdated]
+    ids = {
+        series.setting.dataset_title: series.data.id
+        for series in sorted(current, key=lambda series: not series.method.imported)
+        if series.data
+    }
+    return [
+        _remarked(series, OTHER_DATA)
+        if series.method.imported
+        and series.data
+        and series.data.id != ids.get(series.setting.dataset_title, series.data.id)
+        else series
+        for series in all_series
+    ]
+
+
+def _with_fill_mark(series: Series) -> Series:
+    setting = series.setting
+    leaked = setting.dataset_params == {"fill": "mean"} and (setting.rate or setting.holdout)
+    return _remarked(series, LEAKED_FILL) if series.from_version_1 and leaked else series
+
+
+def _remarked(series: Series, remark: str) -> Series:
+    return series.model_copy(update={"remarks": [*series.remarks, remark]})
+
+
+def _with_units(all_series: list[Series]) -> list[Series]:
+    """A metric has one unit in an experiment."""
+    shares: dict[str, bool] = {}
+    for series in all_series:
+        for metric in series.metrics:
+            values = (run.scores.get(metric, 0) for run in series.runs)
+            share = series.scales.get(metric, Scale()).is_share(values)
+            shares[metric] = shares.get(metric, True) and share
+
+    def scales(series: Series) -> dict[str, Scale]:
+        chances = {name: scale.chance for name, scale in series.scales.items()}
+        return {m: Scale(share=shares[m], chance=chances.get(m)) for m in series.metrics}
+
+    return [series.model_copy(update={"scales": scales(series)}) for series in all_series]
+
+
+Names = str | Sequence[str] | Mapping[str, str]  # each as NAME, or as NAME=TEXT to show
+Across = Literal["rates", "datasets"]
+TableKind = Literal["scores", "ranks", "costs"]
+
+_FORMULA = re.compile(r"\$([^$]+)\$")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Empty means all, in the experiment's order."""
+
+    rows: Names = ()
+    datasets: Names = ()
+    rates: Sequence[float] = ()
+    tables: Sequence[str] = ()
+    across: str = "rates"
+    math: bool = False
+
+    def __post_init__(self) -> None:
+        for what, given, known in (
+            ("table", self.tables, get_args(TableKind)),
+            ("value of --across:", [self.across], get_args(Across)),
+        ):
+            if strange := [name for name in given if name not in known]:
+                raise unknown(what, str(strange[0]), known)
+
+    def wants(self, table: TableKind) -> bool:
+        return not self.tables or table in self.tables
+
+
+@dataclass(frozen=True)
+class Selected:
+    results: Results
+    in_every_setting: Results  # the same rows; a verdict's correction covers all their settings
+    n_hidden: int  # the rows of these settings that were left out
+    formulas: set[str] = field(default_factory=set)  # the rows' titles that hold mathematics
+
+
+def select(results: Results, selection: Selection) -> Selected:
+    titles = _titles_by_name(results.series)
+    rows = _named(selection.rows, "row", titles)
+    datasets = _named(selection.datasets, "dataset", _datasets_by_name(results.series))
+    rates = sorted({series.setting.rate for series in results.series} - {None}, key=str)
+    if absent := [rate for rate in selection.rates if rate not in rates]:
+        raise unknown("rate in this experiment:", str(absent[0]), list(map(str, rates)))
+
+    def is_wanted(series: Series) -> bool:
+        setting = series.setting
+        at_rate = not selection.rates or setting.rate in selection.rates
+        return at_rate and (not datasets or setting.dataset_title in datasets)
+
+    chosen = _in_order(results.series, rows, lambda series: series.method.title)
+    chosen = _in_order(chosen, datasets, lambda series: series.setting.dataset_title, keep=True)
+    renamed = [_renamed(series, rows, datasets) for series in chosen]
+    _check_distinct(chosen, renamed)
+    shown = [new for old, new in zip(chosen, renamed, strict=True) if is_wanted(old)]
+    if results.series and not shown:
+        raise InputError("None of those rows was run on those datasets and rates.")
+    there = {series.method.title for series in results.series if is_wanted(series)}
+    return Selected(
+        replace(results, series=shown),
+        replace(results, series=renamed),
+        len(there - rows.keys()) if rows else 0,
+        _formulas(shown) if selection.math else set(),
+    )
+
+
+def named_metrics(results: Results, given: Names) -> dict[str, str]:
+    """Those that were asked for, with the text to show for each."""
+    if not isinstance(given, Mapping):
+        parts = (text.partition("=") for text in ([given] if isinstance(given, str) else given))
+        given = {name.strip(): text.strip() for name, _, text in parts}
+    return (
+        {name: given[name] or name for name in chosen_metrics(results, list(given))}
+        if given
+        else {}
+    )
+
+
+def split_formulas(text: str) -> list[str]:
+    """Text and mathematics in turn."""
+    return _FORMULA.split(text)
+
+
+def _titles_by_name(all_series: Sequence[Series]) -> dict[str, list[str]]:
+    """A title stands for its row, and a bare name that is no title for all rows of that method."""
+    by_name: dict[str, list[str]] = {}
+    for method in (series.method for series in all_series):
+        by_name.setdefault(method.name, []).append(method.title)
+    return by_name | {series.method.title: [series.method.title] for series in all_series}
+
+
+def _datasets_by_name(all_series: Sequence[Series]) -> dict[str, list[str]]:
+    by_name: dict[str, list[str]] = {}
+    for setting in (series.setting for series in all_series):
+        by_name.setdefault(setting.dataset, []).append(setting.dataset_title)
+    return by_name | {s.setting.dataset_title: [s.setting.dataset_title] for s in all_series}
+
+
+def _named(given: Names, what: str, known: Mapping[str, list[str]]) -> dict[str, str]:
+    """By title, the text to show in its place, if any."""
+    if isinstance(given, Mapping):
+        pairs = [(str(name), str(text)) for name, text in given.items()]
+    else:
+        pairs = [_split(text, known) for text in ([given] if isinstance(given, str) else given)]
+    found: dict[str, str] = {}
+    for name, text in pairs:
+        if name not in known:
+            raise unknown(f"{what} in this experiment:", name, known)
+        found |= dict.fromkeys(known[name], text)
+    return found
+
+
+def _split(text: str, known: Mapping[str, list[str]]) -> tuple[str, str]:
+    """A title may hold = itself, so the longest known one counts."""
+    places = [len(text), *(match.start() for match in reversed(list(re.finditer("=", text))))]
+    outside_brackets = (at for at in places[::-1] if text[:at].count("[") <= text[:at].count("]"))
+    end = next((at for at in places if text[:at].strip() in known), None)
+    end = next(outside_brackets, len(text)) if end is None else end
+    return text[:end].strip(), text[end + 1 :].strip()
+
+
+def _in_order(
+    all_series: Sequence[Series],
+    titles: Mapping[str, str],
+    of: Callable[[Series], str],
+    keep: bool = False,
+) -> list[Series]:
+    """With `keep`, the others follow."""
+    order = {title: number for number, title in enumerate(titles)}
+    kept = [series for series in all_series if keep or not order or of(series) in order]
+    return sorted(kept, key=lambda series: order.get(of(series), len(order)))
+
+
+def _renamed(series: Series, rows: Mapping[str, str], datasets: Mapping[str, str]) -> Series:
+    setting = series.setting.model_copy(
+        update={"shown_as": datasets.get(series.setting.dataset_title, "")}
+    )
+    title = series.method.title
+    place = list(rows).index(title) if rows else series.method.number
+    shown = series.with_method(shown_as=rows.get(title, ""), place=place)
+    return shown.model_copy(update={"setting": setting})
+
+
+def _check_distinct(before: Sequence[Series], after: Sequence[Series]) -> None:
+    """A method's rows of several revisions may share a name, as a footnote tells them apart."""
+    originals: dict[tuple[str, str], str] = {}
+    for old, new in zip(before, after, strict=True):
+        for kind, name, shown in (
+            ("row", old.with_method(differs_in="").method.title, new.method.title),
+            ("dataset", old.setting.dataset_title, new.setting.dataset_title),
+        ):
+            if (first := originals.setdefault((kind, shown), name)) != name:
+                raise InputError(
+                    f"'{first}' and '{name}' would both be shown as '{shown}'. "
+                    "Give each its own name."
+                )
+
+
+def _formulas(all_series: Sequence[Series]) -> set[str]:
+    """Only in the names that the user gave; a file's may be anyone's."""
+    methods = [series.method for series in all_series]
+    own = {m.title for m in methods if m.shown_as or (m.labelled and not m.imported)}
+    for title in own:
+        parts = split_formulas(title)
+        if any("$" in text for text in parts[::2]):
+            raise InputError(f"With --math, each $ needs a second one, and '{title}' lacks it.")
+    return {title for title in own if "$" in title}
