@@ -7,7 +7,14 @@ from importlib import import_module
 
 from typer.main import get_command
 
-MODULES = ["mvbench", "mvbench.testing", "mvbench.tox", "mvbench_dsimvc", "mvbench_dsmvc"]
+MODULES = [
+    "mvbench",
+    "mvbench.porting",
+    "mvbench.testing",
+    "mvbench.tox",
+    "mvbench_dsimvc",
+    "mvbench_dsmvc",
+]
 KINDS = ["datasets", "protocols", "methods", "metrics", "experiments"]
 
 

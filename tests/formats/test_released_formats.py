@@ -1,49 +1,46 @@
-"""What an earlier release wrote must open, whole. Add a folder for each version; edit none."""
+"""What an earlier release wrote must open, whole."""
 
 import json
 import lzma
 import sqlite3
+import tarfile
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import mvbench
+from formats.releases import V1, V2, assert_as_then, tables_of
 
-V1 = Path(__file__).with_name("v1")
+NOT_EXPORTED = ["label", "run_id", "imported"]
+EXPERIMENTS = ["study", "views", "tuned", "edited"]
 
 
 @pytest.fixture
-def store(tmp_path):
+def first_store(tmp_path):
     with closing(sqlite3.connect(tmp_path / "v1.db")) as database:
         database.executescript(lzma.decompress((V1 / "mlflow.sql.xz").read_bytes()).decode())
     return tmp_path / "v1.db"
 
 
-def assert_tables_as_then(store, but=()):
+def assert_first_tables(store, but=()):
     tables = json.loads(lzma.decompress((V1 / "tables.json.xz").read_bytes()))
     for table in ("results", "safeness"):
-        then = pd.DataFrame(tables[table]["data"], columns=tables[table]["columns"])
-        then = then.drop(columns=list(but), errors="ignore")
-        now = getattr(mvbench, table)("sample", tracking_uri=store)[then.columns]
-        rows = json.loads(now.to_json(orient="values", double_precision=15))
-        pd.testing.assert_frame_equal(pd.DataFrame(rows, columns=then.columns), then)
+        assert_as_then(getattr(mvbench, table)("sample", tracking_uri=store), tables[table], but)
 
 
-def test_a_store_gives_the_tables_that_it_gave_then(store):
-    assert_tables_as_then(store)
+def test_a_store_of_version_1_gives_the_tables_that_it_gave_then(first_store):
+    assert_first_tables(first_store)
 
 
-def test_an_export_gives_the_tables_of_the_store_that_it_came_from(workdir):
+def test_an_export_of_version_1_gives_the_tables_of_its_store(workdir):
     mvbench.import_results(V1 / "results.jsonl")
-    assert_tables_as_then("mlflow.db", but=["label", "run_id"])
+    assert_first_tables("mlflow.db", but=NOT_EXPORTED)
 
 
-def test_an_experiment_file_draws_the_masks_that_it_drew_then(store):
-    planned = mvbench.preview(V1 / "experiment.toml", tracking_uri=store)
-    stored = mvbench.results("sample", tracking_uri=store).drop_duplicates("run_id")
+def test_an_experiment_file_draws_the_masks_that_it_drew_then(first_store):
+    planned = mvbench.preview(V1 / "experiment.toml", tracking_uri=first_store)
+    stored = mvbench.results("sample", tracking_uri=first_store).drop_duplicates("run_id")
     names = ["label", "variant", "repeat", "mask_id"]
     assert sorted(planned[names].values.tolist()) == sorted(stored[names].values.tolist())
 
@@ -53,3 +50,34 @@ def test_a_dataset_file():
     assert (dataset.labels.tolist(), dataset.credit) == (["A", "B", "A"], "Made up")
     expected = [[1.5, 2.5], [0.5, 2.5], [np.nan, np.nan]]
     np.testing.assert_array_equal(dataset.views["second"], expected)
+
+
+@pytest.fixture
+def second_project(tmp_path, monkeypatch):
+    with tarfile.open(V2 / "project.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return tables_of(V2)
+
+
+def test_a_store_of_version_2_gives_the_tables_that_it_gave_then(second_project):
+    for title, then in second_project.items():
+        table, _, name = title.partition(" ")
+        if table in ("results", "report", "safeness"):
+            assert_as_then(getattr(mvbench, table)(name), then)
+    assert_as_then(mvbench.compare("study", "cca"), second_project["compare study"])
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_an_export_of_version_2_gives_the_runs_of_its_store(second_project, name):
+    imported = mvbench.import_results(f"{name}.jsonl", name="again")
+    assert_as_then(imported, second_project[f"results {name}"], but=NOT_EXPORTED)
+
+
+def test_a_store_of_version_2_takes_further_repeats_on_the_same_masks(second_project):
+    stored = mvbench.results("study").query("method == 'cca'")
+    more = mvbench.run("study.toml", methods=["cca"], repeats=6, debug=True, progress=False)
+    more = more.query("method == 'cca'")
+    assert more.repeat.max() == 5
+    fields = ["variant", "repeat", "mask_id", "data_id"]
+    assert len(more.merge(stored, on=fields)) == len(stored)
