@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from scipy.special import logsumexp
 
-from mvbench._toolkit.deep.loop import seeded
-from mvbench._toolkit.deep.samples import Samples
+from mvbench._toolkit.deep.training import seeded
+from mvbench_baselines.shared.embedding import Samples
 from toy_data import blobs
 
 DIMS = [6, 5, 4]

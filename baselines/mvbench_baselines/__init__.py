@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from mvbench import MethodEntry, hookimpl
-from mvbench._toolkit.references import with_references
+from mvbench._toolkit import with_references
 
 _NORMALISED_CUT = "Shi, Malik, Normalized cuts and image segmentation, IEEE TPAMI 2000"
 _TROSTEN = (

@@ -12,11 +12,16 @@ from scipy.special import softmax
 from sklearn.metrics.pairwise import euclidean_distances
 
 from mvbench import InputError, Method, Needs
-from mvbench._toolkit.eigen import top_eigenpairs
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_integers, check_positive, check_scaling
-from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.common import SEARCHED_SCALINGS, check_memory
+from mvbench.toolkit import (
+    Seed,
+    check_between,
+    check_integers,
+    check_positive,
+    check_scaling,
+    private_rng,
+    top_eigenpairs,
+)
 
 _BALANCE_WEIGHT, _BALANCE_STEP = 0.001, 0.01  # the demo's rho and mu
 _SMALLEST_COST = 1e-10

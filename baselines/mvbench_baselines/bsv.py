@@ -7,10 +7,14 @@ import numpy as np
 from sklearn.metrics import normalized_mutual_info_score
 
 from mvbench import Method
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.params import check_integers, check_scaling
-from mvbench._toolkit.seeds import private_rng
-from mvbench._toolkit.views import fill_absent, observed_means
+from mvbench.toolkit import (
+    check_integers,
+    check_scaling,
+    fill_absent,
+    fit_kmeans,
+    observed_means,
+    private_rng,
+)
 
 
 class BSV(Method):

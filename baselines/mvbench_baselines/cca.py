@@ -7,14 +7,21 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Unsuitable
-from mvbench._toolkit.components import Components, directions, pairwise_covariance
-from mvbench._toolkit.eigen import top_eigenpairs
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.overlap import linked
-from mvbench._toolkit.params import check_between, check_integers, check_scaling
-from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
-from mvbench._toolkit.views import ALL_CONSTANT, Views, presence
+from mvbench.toolkit import (
+    Components,
+    Seed,
+    Views,
+    check_between,
+    check_integers,
+    check_scaling,
+    directions,
+    fit_kmeans,
+    linked,
+    pairwise_covariance,
+    presence,
+    private_rng,
+    top_eigenpairs,
+)
 
 
 class MultisetCCA(Method):
@@ -35,7 +42,7 @@ class MultisetCCA(Method):
     search_space = {
         "n_components": (20, 50, 100),
         "ridge": (0.03, 0.3, 3.0, 30.0),
-        "scaling": SEARCHED_SCALINGS,
+        "scaling": ("auto", "standard"),
     }
 
     def __init__(
@@ -76,7 +83,7 @@ class MultisetCCA(Method):
         ]
         widths = [len(components.variances) for components in self.components_]
         if not any(widths):
-            raise Unsuitable(ALL_CONSTANT)
+            raise Unsuitable("Every view is constant, so there is nothing to cluster by.")
         covariance = pairwise_covariance(self._whitened(views), mask, widths)
         count = min(self.n_directions or 2 * self.n_clusters, len(covariance))
         self.eigenvalues_, vectors = top_eigenpairs(covariance, count, dense=True)

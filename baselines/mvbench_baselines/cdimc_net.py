@@ -12,18 +12,33 @@ from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 
 from mvbench import Needs
-from mvbench._toolkit.deep.estimator import EmbeddingMethod
+from mvbench._toolkit.common import REDUCED_SCALINGS, check_views, flatten
 from mvbench._toolkit.deep.layers import mlp
-from mvbench._toolkit.deep.loop import Losses, Record, adam, check_finite, train_epoch
-from mvbench._toolkit.deep.pretraining import shared_pretraining
-from mvbench._toolkit.deep.samples import Samples, to_tensors
+from mvbench._toolkit.deep.training import (
+    Losses,
+    Record,
+    adam,
+    check_finite,
+    to_tensors,
+    train_epoch,
+)
 from mvbench._toolkit.graphs import either_end, neighbour_graph, on_all_samples
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.params import check_between, check_integers, check_positive, check_scaling
-from mvbench._toolkit.scaling import scaled, unit_rows
-from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
-from mvbench._toolkit.spaces import REDUCED_SCALINGS
-from mvbench._toolkit.views import Views, check_views, fill_absent, flatten, observed_means
+from mvbench.toolkit import (
+    Seed,
+    Views,
+    check_between,
+    check_integers,
+    check_positive,
+    check_scaling,
+    draw_seeds,
+    fill_absent,
+    fit_kmeans,
+    observed_means,
+    private_rng,
+    unit_rows,
+)
+from mvbench_baselines.shared.embedding import EmbeddingMethod, Samples, shared_pretraining
+from mvbench_baselines.shared.scaling import scaled
 
 _MOMENTUM = 0.95
 _KMEANS_RESTARTS = 20

@@ -13,19 +13,19 @@ from scipy.sparse.linalg import splu
 from sklearn.metrics.pairwise import euclidean_distances
 
 from mvbench import Method, Needs
-from mvbench._toolkit.eigen import top_eigenpairs
+from mvbench._toolkit.common import SEARCHED_SCALINGS, check_memory
 from mvbench._toolkit.graphs import both_ends, either_end, neighbour_graph
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import (
+from mvbench.toolkit import (
+    Seed,
     check_between,
     check_choice,
     check_integers,
     check_positive,
     check_scaling,
+    top_eigenpairs,
+    unit_rows,
 )
-from mvbench._toolkit.scaling import centre_dense, unit_rows
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench_baselines.shared.scaling import centre_dense
 
 _TOLERANCE = 1e-8
 _BLOCK = 512  # rows or edges handled at once

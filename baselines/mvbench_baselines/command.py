@@ -16,11 +16,16 @@ import numpy as np
 from scipy.io import savemat
 
 from mvbench import InputError, Method, Needs
-from mvbench._toolkit.params import check_choice, check_positive, check_scaling
-from mvbench._toolkit.processes import last_output, run_program
-from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.views import Views, presence
-from mvbench._toolkit.wrapping import integer_labels
+from mvbench.toolkit import (
+    Seed,
+    Views,
+    check_choice,
+    check_positive,
+    check_scaling,
+    draw_seeds,
+    presence,
+)
+from mvbench_baselines.shared.wrapping import integer_labels, last_output, run_program
 
 _PLACEHOLDER = re.compile(r"\{(input|output|n_clusters|seed)\}")
 _BYTES_PER_LABEL = 100

@@ -15,15 +15,12 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss
 
 from mvbench import Needs
-from mvbench._toolkit.deep.estimator import EmbeddingMethod
-from mvbench._toolkit.deep.layers import Layers, blocks, normed_mlp
-from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
-from mvbench._toolkit.deep.losses import information_loss, view_pairs
-from mvbench._toolkit.deep.samples import Samples
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import REDUCED_SCALINGS
-from mvbench._toolkit.views import Views
+from mvbench._toolkit.common import REDUCED_SCALINGS
+from mvbench._toolkit.deep.layers import Layers
+from mvbench._toolkit.deep.training import Losses, Record, adam, train_epoch
+from mvbench.toolkit import Seed, Views, check_between, check_choice, check_integers, check_positive
+from mvbench_baselines.shared.embedding import EmbeddingMethod, Samples
+from mvbench_baselines.shared.networks import blocks, information_loss, normed_mlp, view_pairs
 
 _PREDICTOR_WIDTHS = (128, 256, 128, 256, 128)
 

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from mvbench._toolkit.deep.divergence import divergence
-from mvbench._toolkit.params import check_between, check_positive
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
+from mvbench._toolkit.common import WIDEST_OR_REDUCED
+from mvbench._toolkit.deep.fusion import divergence
+from mvbench.toolkit import Seed, check_between, check_positive
 from mvbench_baselines.simvc import SimpleNetwork, SiMVC
 
 NEGATIVE_SHARE = 0.25  # of a batch's encodings, drawn for each term

@@ -12,16 +12,19 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss, normalize
 
 from mvbench import Needs
-from mvbench._toolkit.deep.estimator import EmbeddingMethod
+from mvbench._toolkit.common import REDUCED_SCALINGS, check_widths
 from mvbench._toolkit.deep.layers import mlp
-from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch, with_total
-from mvbench._toolkit.deep.losses import reconstruction_loss, view_pairs
-from mvbench._toolkit.deep.pretraining import shared_pretraining
-from mvbench._toolkit.deep.samples import Samples, shuffled_batches
-from mvbench._toolkit.params import check_between, check_integers, check_positive, check_widths
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import REDUCED_SCALINGS
-from mvbench._toolkit.views import Views
+from mvbench._toolkit.deep.training import (
+    Losses,
+    Record,
+    adam,
+    shuffled_batches,
+    train_epoch,
+    with_total,
+)
+from mvbench.toolkit import Seed, Views, check_between, check_integers, check_positive
+from mvbench_baselines.shared.embedding import EmbeddingMethod, Samples, shared_pretraining
+from mvbench_baselines.shared.networks import reconstruction_loss, view_pairs
 
 _COSINES_AT_ONCE = 2**24
 

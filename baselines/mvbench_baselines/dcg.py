@@ -11,31 +11,24 @@ from torch import Tensor, nn
 from torch.nn.functional import mse_loss, normalize
 
 from mvbench import Needs, Unsuitable
-from mvbench._toolkit.deep.estimator import EmbeddingMethod
-from mvbench._toolkit.deep.layers import (
-    Layers,
-    blocks,
-    evaluating,
-    fitting_batch_norm,
-    mlp,
-    normed_mlp,
-)
-from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch, with_total
-from mvbench._toolkit.deep.losses import (
+from mvbench._toolkit.common import REDUCED_SCALINGS, check_widths
+from mvbench._toolkit.deep.layers import Layers, mlp
+from mvbench._toolkit.deep.training import Losses, Record, adam, train_epoch, with_total
+from mvbench.toolkit import Seed, Views, check_choice, check_integers, check_positive
+from mvbench_baselines.shared.embedding import EmbeddingMethod, Samples, evaluating
+from mvbench_baselines.shared.networks import (
     FLOOR,
+    blocks,
+    fitting_batch_norm,
     imbalance,
     info_nce,
     information_loss,
     mean,
+    normed_mlp,
     reconstruction_loss,
     total,
     view_pairs,
 )
-from mvbench._toolkit.deep.samples import Samples
-from mvbench._toolkit.params import check_choice, check_integers, check_positive, check_widths
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import REDUCED_SCALINGS
-from mvbench._toolkit.views import Views
 
 _FIRST_BETA, _LAST_BETA = 1e-4, 0.02
 _N_FREQUENCIES = 64

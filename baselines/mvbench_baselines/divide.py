@@ -11,16 +11,12 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from mvbench import Needs
-from mvbench._toolkit.deep.dense import Dense
-from mvbench._toolkit.deep.estimator import EmbeddingMethod
-from mvbench._toolkit.deep.layers import Layers, blocks, mlp
-from mvbench._toolkit.deep.loop import Losses, Record, train_epoch, with_total
-from mvbench._toolkit.deep.losses import mean
-from mvbench._toolkit.deep.samples import Samples, shuffled_batches
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_positive
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import REDUCED_SCALINGS
-from mvbench._toolkit.views import Views
+from mvbench._toolkit.common import REDUCED_SCALINGS
+from mvbench._toolkit.deep.layers import Dense, Layers, mlp
+from mvbench._toolkit.deep.training import Losses, Record, shuffled_batches, train_epoch, with_total
+from mvbench.toolkit import Seed, Views, check_between, check_choice, check_integers, check_positive
+from mvbench_baselines.shared.embedding import EmbeddingMethod, Samples
+from mvbench_baselines.shared.networks import blocks, mean
 
 _DROPOUT = 0.2
 _WALK_TEMPERATURE = 0.1

@@ -12,18 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, softplus
 
-from mvbench._toolkit.deep.dense import Dense
-from mvbench._toolkit.deep.estimator import EmbeddingMethod
-from mvbench._toolkit.deep.layers import Layers, ModuleList, mlp
-from mvbench._toolkit.deep.loop import Losses, Record, adam, next_seed, train_epoch, with_total
-from mvbench._toolkit.deep.losses import total
-from mvbench._toolkit.deep.pretraining import shared_pretraining
-from mvbench._toolkit.deep.samples import Samples
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.params import check_between, check_integers, check_positive, check_widths
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import REDUCED_SCALINGS
-from mvbench._toolkit.views import Views
+from mvbench._toolkit.common import REDUCED_SCALINGS, check_widths
+from mvbench._toolkit.deep.layers import Dense, Layers, mlp
+from mvbench._toolkit.deep.training import Losses, Record, adam, next_seed, train_epoch, with_total
+from mvbench.toolkit import Seed, Views, check_between, check_integers, check_positive, fit_kmeans
+from mvbench_baselines.shared.embedding import EmbeddingMethod, Samples, shared_pretraining
+from mvbench_baselines.shared.networks import ModuleList, total
 
 _DECAY, _DECAY_EPOCHS = 0.9, 10
 _MAX_GRAD_NORM = 10

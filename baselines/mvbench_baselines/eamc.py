@@ -10,24 +10,29 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mvbench._toolkit.deep.divergence import cauchy_schwarz_terms, kernel
-from mvbench._toolkit.deep.encoders import (
+from mvbench._toolkit.common import WIDEST_OR_REDUCED
+from mvbench._toolkit.deep.fusion import (
+    SCORING_PASSES,
+    Encoders,
+    FusionMethod,
+    Head,
     ImageLayout,
     Shape,
+    cauchy_schwarz_terms,
+    chunks,
     convolution,
     dense,
     is_image,
+    keep_best,
+    kernel,
+    named_weights,
+    scoring_batches,
     vector_encoder,
+    weighted_sum,
 )
-from mvbench._toolkit.deep.fusion import Encoders, Head, weighted_sum
-from mvbench._toolkit.deep.fusion_method import FusionMethod, named_weights
-from mvbench._toolkit.deep.fusion_scoring import SCORING_PASSES, chunks, keep_best, scoring_batches
 from mvbench._toolkit.deep.layers import Layers
-from mvbench._toolkit.deep.loop import Record, descend
-from mvbench._toolkit.deep.samples import shuffled_batches
-from mvbench._toolkit.params import check_choice, check_positive
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
+from mvbench._toolkit.deep.training import Record, descend, shuffled_batches
+from mvbench.toolkit import Seed, check_choice, check_positive
 
 ADVERSARIAL_WEIGHT = 10
 ATTENTION_TEMPERATURE = 10

@@ -6,21 +6,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mvbench import Method, Needs
-from mvbench._toolkit.convergence import settled
-from mvbench._toolkit.eigen import polar
-from mvbench._toolkit.kernels import MAX_SAMPLES
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.late_fusion import (
+from mvbench._toolkit.algebra import polar
+from mvbench._toolkit.common import SEARCHED_SCALINGS
+from mvbench._toolkit.graphs import cluster_embedding
+from mvbench.toolkit import Seed, check_between, check_choice, check_integers, check_scaling
+from mvbench_baselines.shared.kernels import MAX_SAMPLES, settled
+from mvbench_baselines.shared.late_fusion import (
     MAX_ITERATIONS,
+    PRIOR_WEIGHTS,
     Partitions,
     base_partitions,
     best_weights,
     fuse,
     unaligned,
 )
-from mvbench._toolkit.params import check_between, check_choice, check_integers, check_scaling
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import PRIOR_WEIGHTS, SEARCHED_SCALINGS
 
 _GRID = range(-15, 16, 3)  # powers of two
 _TOLERANCE = 1e-4

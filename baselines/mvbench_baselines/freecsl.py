@@ -14,17 +14,12 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, selu
 
 from mvbench import Needs
-from mvbench._toolkit.deep.estimator import EmbeddingMethod
-from mvbench._toolkit.deep.layers import fitting_batch_norm, mlp
-from mvbench._toolkit.deep.loop import Losses, Record, adam, next_seed, train_epoch, with_total
-from mvbench._toolkit.deep.losses import reconstruction_loss, view_pairs
-from mvbench._toolkit.deep.pretraining import shared_pretraining
-from mvbench._toolkit.deep.samples import Samples
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.params import check_between, check_integers, check_positive, check_widths
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import REDUCED_SCALINGS
-from mvbench._toolkit.views import Views
+from mvbench._toolkit.common import REDUCED_SCALINGS, check_widths
+from mvbench._toolkit.deep.layers import mlp
+from mvbench._toolkit.deep.training import Losses, Record, adam, next_seed, train_epoch, with_total
+from mvbench.toolkit import Seed, Views, check_between, check_integers, check_positive, fit_kmeans
+from mvbench_baselines.shared.embedding import EmbeddingMethod, Samples, shared_pretraining
+from mvbench_baselines.shared.networks import fitting_batch_norm, reconstruction_loss, view_pairs
 
 _N_NEIGHBOURS = 3
 _SINKHORN_STEPS = 3

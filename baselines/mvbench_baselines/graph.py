@@ -9,20 +9,27 @@ import numpy as np
 from scipy import sparse
 
 from mvbench import Method, Unsuitable
-from mvbench._toolkit.components import Components, directions
+from mvbench._toolkit.common import ALL_CONSTANT, SEARCHED_SCALINGS
 from mvbench._toolkit.graphs import (
     capped_neighbours,
+    cluster_embedding,
+    has_faiss,
+    nearest,
     on_all_samples,
+    ranked_links,
     spectral_embedding,
     with_background,
 )
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.neighbours import has_faiss, nearest
-from mvbench._toolkit.overlap import linked
-from mvbench._toolkit.params import check_integers, check_scaling
-from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
-from mvbench._toolkit.views import ALL_CONSTANT, presence
+from mvbench.toolkit import (
+    Components,
+    Seed,
+    check_integers,
+    check_scaling,
+    directions,
+    linked,
+    presence,
+    private_rng,
+)
 
 _EXACT_UP_TO = 10_000  # rows; exact search is quadratic
 _CELL_SIZE = 250
@@ -97,17 +104,9 @@ class FusedGraph(Method):
 
 
 def ranked_graph(found: np.ndarray) -> sparse.csr_array:
-    """The symmetric graph in which each row gives its k neighbours the weights 1, ..., 1/k.
-
-    `found` is (n, k + 1), nearest first and padded with -1. A row need not come first in its own
-    list, or be in it at all, if it has duplicates.
-    """
-    n, k = len(found), found.shape[1] - 1
-    others = (found != np.arange(n)[:, None]) & (found >= 0)
-    ranks = others.cumsum(axis=1) - 1
-    kept = others & (ranks < k)
-    graph = sparse.csr_array((1 - ranks[kept] / k, (kept.nonzero()[0], found[kept])), shape=(n, n))
-    return graph + graph.T
+    """Each row gives its k neighbours the weights 1, ..., 1/k. `found` is (n, k + 1)."""
+    k = found.shape[1] - 1
+    return ranked_links(found, 1 - np.arange(k) / k)
 
 
 def search(points: np.ndarray, k: int) -> np.ndarray:

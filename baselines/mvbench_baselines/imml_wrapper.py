@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 
 from mvbench import InputError, Method, Needs
-from mvbench._toolkit.kernels import check_room, view_kernel
-from mvbench._toolkit.params import check_choice, check_scaling
-from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.views import presence
-from mvbench._toolkit.wrapping import build, integer_labels
+from mvbench.toolkit import Seed, check_choice, check_scaling, draw_seeds, presence
+from mvbench_baselines.shared.kernels import check_room, view_kernel
+from mvbench_baselines.shared.wrapping import build, integer_labels
 
 # The rest need Octave, or are trained through Lightning.
 _ESTIMATORS = (

@@ -11,13 +11,25 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mvbench import Method
-from mvbench._toolkit.anchors import UnitView, check_anchors, informative, onto_simplex, unit_views
-from mvbench._toolkit.convergence import settled
-from mvbench._toolkit.eigen import fix_signs, polar
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.params import check_choice, check_integers, check_positive, check_scaling
-from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.algebra import fix_signs, polar
+from mvbench._toolkit.common import SEARCHED_SCALINGS
+from mvbench.toolkit import (
+    Seed,
+    check_choice,
+    check_integers,
+    check_positive,
+    check_scaling,
+    draw_seeds,
+    fit_kmeans,
+)
+from mvbench_baselines.shared.anchors import (
+    UnitView,
+    check_anchors,
+    informative,
+    onto_simplex,
+    unit_views,
+)
+from mvbench_baselines.shared.kernels import settled
 
 _GRID_ANCHORS, _GRID_LAMS = (1, 2, 3, 5), (0.001, 0.1, 1.0, 10.0)
 _LEAST_SHARE = 1e-7  # of Z's first singular value; less is rounding

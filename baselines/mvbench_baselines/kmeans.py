@@ -6,10 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.params import check_integers, check_scaling
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
-from mvbench._toolkit.views import Views, fill_absent, observed_means
+from mvbench.toolkit import (
+    Views,
+    check_integers,
+    check_scaling,
+    fill_absent,
+    fit_kmeans,
+    observed_means,
+)
 
 
 class ConcatKMeans(Method):
@@ -20,7 +24,7 @@ class ConcatKMeans(Method):
     """
 
     revision = 2
-    search_space = {"scaling": SEARCHED_SCALINGS}
+    search_space = {"scaling": ("auto", "standard")}
 
     def __init__(
         self,

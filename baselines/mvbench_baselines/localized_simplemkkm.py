@@ -6,19 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Needs
-from mvbench._toolkit.caching import shared_by_trials
-from mvbench._toolkit.kernels import varying
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.params import (
+from mvbench._toolkit.common import SEARCHED_SCALINGS, shared_by_trials
+from mvbench._toolkit.graphs import cluster_embedding
+from mvbench.toolkit import (
+    Seed,
     check_between,
     check_choice,
     check_integers,
     check_positive,
     check_scaling,
 )
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.simple_mkkm import MAX_SAMPLES, LocalKernels, Solution
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench_baselines.shared.kernels import varying
+from mvbench_baselines.shared.simple_mkkm import MAX_SAMPLES, LocalKernels, Solution
 
 _GRID = [step / 20 for step in range(1, 20)]
 

@@ -6,15 +6,18 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Needs
-from mvbench._toolkit.caching import shared_by_trials
-from mvbench._toolkit.convergence import settled
-from mvbench._toolkit.eigen import operator, top_eigenpairs
-from mvbench._toolkit.kernels import MAX_SAMPLES, check_room, varying, view_kernel
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.params import check_choice, check_integers, check_scaling
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
-from mvbench._toolkit.views import presence
+from mvbench._toolkit.algebra import operator
+from mvbench._toolkit.common import SEARCHED_SCALINGS, shared_by_trials
+from mvbench._toolkit.graphs import cluster_embedding
+from mvbench.toolkit import (
+    Seed,
+    check_choice,
+    check_integers,
+    check_scaling,
+    presence,
+    top_eigenpairs,
+)
+from mvbench_baselines.shared.kernels import MAX_SAMPLES, check_room, settled, varying, view_kernel
 
 _MAX_ITERATIONS = 31
 _TOLERANCE = 1e-4

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mvbench import Method, Needs
-from mvbench._toolkit.convergence import settled
-from mvbench._toolkit.eigen import polar
-from mvbench._toolkit.kernels import MAX_SAMPLES
-from mvbench._toolkit.late_fusion import (
+from mvbench._toolkit.algebra import polar
+from mvbench._toolkit.common import SEARCHED_SCALINGS
+from mvbench.toolkit import Seed, check_between, check_choice, check_scaling
+from mvbench_baselines.shared.kernels import MAX_SAMPLES, settled
+from mvbench_baselines.shared.late_fusion import (
     MAX_ITERATIONS,
+    PRIOR_WEIGHTS,
     Partitions,
     base_partitions,
     best_weights,
@@ -19,9 +21,6 @@ from mvbench._toolkit.late_fusion import (
     fuse,
     unaligned,
 )
-from mvbench._toolkit.params import check_between, check_choice, check_scaling
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import PRIOR_WEIGHTS, SEARCHED_SCALINGS
 
 _GRID = range(-15, 16)  # powers of two
 _TOLERANCE = 1e-4

@@ -13,22 +13,19 @@ from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
 from mvbench import Needs
-from mvbench._toolkit.deep.dense import Dense
-from mvbench._toolkit.deep.estimator import EmbeddingMethod
-from mvbench._toolkit.deep.layers import ModuleList, normed_mlp
-from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch, with_total
-from mvbench._toolkit.deep.losses import imbalance, info_nce, mean, view_pairs
-from mvbench._toolkit.deep.samples import Samples
-from mvbench._toolkit.params import (
-    check_between,
-    check_choice,
-    check_integers,
-    check_positive,
-    check_widths,
+from mvbench._toolkit.common import REDUCED_SCALINGS, check_widths
+from mvbench._toolkit.deep.layers import Dense
+from mvbench._toolkit.deep.training import Losses, Record, adam, train_epoch, with_total
+from mvbench.toolkit import Seed, Views, check_between, check_choice, check_integers, check_positive
+from mvbench_baselines.shared.embedding import EmbeddingMethod, Samples
+from mvbench_baselines.shared.networks import (
+    ModuleList,
+    imbalance,
+    info_nce,
+    mean,
+    normed_mlp,
+    view_pairs,
 )
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import REDUCED_SCALINGS
-from mvbench._toolkit.views import Views
 
 _DROPOUT = 0.2
 _SAMPLE_TEMPERATURE = 0.5

@@ -8,12 +8,17 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 
 from mvbench import Method, Needs
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_integers, check_scaling
-from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
-from mvbench._toolkit.views import Views, presence
+from mvbench._toolkit.common import SEARCHED_SCALINGS, check_memory
+from mvbench._toolkit.graphs import cluster_embedding
+from mvbench.toolkit import (
+    Seed,
+    Views,
+    check_between,
+    check_integers,
+    check_scaling,
+    presence,
+    private_rng,
+)
 
 _TOLERANCE = 1e-6
 _ENTRIES_AT_ONCE = 2**20  # of the small systems that are solved together

@@ -10,15 +10,12 @@ from scipy.optimize import minimize
 from sklearn.metrics.cluster import contingency_matrix
 
 from mvbench import InputError, Method, Needs
-from mvbench._toolkit.eigen import polar
-from mvbench._toolkit.graphs import spectral_embedding
-from mvbench._toolkit.kernels import gaussian, varying
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.params import check_integers, check_scaling
-from mvbench._toolkit.scaling import unit_rows
-from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.simple_mkkm import MAX_SAMPLES, LocalKernels
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench._toolkit.algebra import polar
+from mvbench._toolkit.common import SEARCHED_SCALINGS
+from mvbench._toolkit.graphs import cluster_embedding, spectral_embedding
+from mvbench.toolkit import Seed, check_integers, check_scaling, private_rng, unit_rows
+from mvbench_baselines.shared.kernels import gaussian, varying
+from mvbench_baselines.shared.simple_mkkm import MAX_SAMPLES, LocalKernels
 
 _ROTATIONS = 30
 _REFINEMENTS = 200

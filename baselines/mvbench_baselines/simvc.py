@@ -4,17 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from torch import Tensor, nn
 
-from mvbench._toolkit.deep.divergence import divergence
-from mvbench._toolkit.deep.encoders import Shape, shared_width
-from mvbench._toolkit.deep.fusion import Branch, Head
-from mvbench._toolkit.deep.fusion_method import FusionMethod, named_weights
-from mvbench._toolkit.deep.fusion_schedule import until_settled, warmup
-from mvbench._toolkit.deep.fusion_scoring import keep_best, mean_terms
-from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
-from mvbench._toolkit.deep.samples import shuffled_batches
-from mvbench._toolkit.params import check_between, check_integers
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
+from mvbench._toolkit.common import WIDEST_OR_REDUCED
+from mvbench._toolkit.deep.fusion import (
+    Branch,
+    FusionMethod,
+    Head,
+    Shape,
+    divergence,
+    keep_best,
+    mean_terms,
+    named_weights,
+    shared_width,
+    until_settled,
+    warmup,
+)
+from mvbench._toolkit.deep.training import Losses, Record, adam, shuffled_batches, train_epoch
+from mvbench.toolkit import Seed, check_between, check_integers
 
 CHECKPOINT_EPOCHS = 4
 STOPPING_EPOCHS = 20

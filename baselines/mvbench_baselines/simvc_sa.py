@@ -10,19 +10,27 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mvbench import Method
-from mvbench._toolkit.anchors import UnitView, check_anchors, informative, onto_simplex, unit_views
-from mvbench._toolkit.convergence import settled
-from mvbench._toolkit.eigen import polar
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.params import (
+from mvbench._toolkit.algebra import polar
+from mvbench._toolkit.common import SEARCHED_SCALINGS
+from mvbench._toolkit.graphs import cluster_embedding
+from mvbench.toolkit import (
+    Seed,
     check_between,
     check_choice,
     check_integers,
     check_positive,
     check_scaling,
+    draw_seeds,
+    private_rng,
 )
-from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench_baselines.shared.anchors import (
+    UnitView,
+    check_anchors,
+    informative,
+    onto_simplex,
+    unit_views,
+)
+from mvbench_baselines.shared.kernels import settled
 
 _GRID_ANCHORS, _GRID_LAMS = (1, 2, 5), (1e-4, 1e-2, 1.0, 1e2, 1e4)
 _TOLERANCE, _FEWEST_ITERATIONS = 1e-6, 10

@@ -9,10 +9,16 @@ from sklearn import cluster, mixture
 from sklearn.base import ClusterMixin
 
 from mvbench import InputError, Method, Needs
-from mvbench._toolkit.params import check_choice, check_scaling
-from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.views import fill_absent, observed_means, presence
-from mvbench._toolkit.wrapping import build, integer_labels
+from mvbench.toolkit import (
+    Seed,
+    check_choice,
+    check_scaling,
+    fill_absent,
+    observed_means,
+    presence,
+    private_rng,
+)
+from mvbench_baselines.shared.wrapping import build, integer_labels
 
 _CLUSTERERS = {
     name: member

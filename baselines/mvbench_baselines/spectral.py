@@ -6,17 +6,16 @@ from typing import Any, Self
 import numpy as np
 
 from mvbench import Method, Needs
+from mvbench._toolkit.common import SEARCHED_SCALINGS
 from mvbench._toolkit.graphs import (
     capped_neighbours,
+    cluster_embedding,
     neighbour_graph,
     spectral_embedding,
     with_background,
 )
-from mvbench._toolkit.kernels import check_room, gaussian, varying
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.params import check_choice, check_integers, check_scaling
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
+from mvbench.toolkit import Seed, check_choice, check_integers, check_scaling
+from mvbench_baselines.shared.kernels import check_room, gaussian, varying
 
 
 class ConcatSpectral(Method):

@@ -12,21 +12,24 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from mvbench import InputError, Method, Needs
-from mvbench._toolkit.eigen import operator, polar, top_eigenpairs
-from mvbench._toolkit.graphs import either_end, neighbour_graph
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import (
+from mvbench._toolkit.algebra import operator, polar
+from mvbench._toolkit.common import SEARCHED_SCALINGS, check_memory
+from mvbench._toolkit.graphs import cluster_embedding, either_end, neighbour_graph
+from mvbench.toolkit import (
+    Seed,
+    Views,
     check_between,
     check_choice,
     check_integers,
     check_positive,
     check_scaling,
+    draw_seeds,
+    presence,
+    private_rng,
+    top_eigenpairs,
+    unit_rows,
 )
-from mvbench._toolkit.scaling import centre_dense, unit_rows
-from mvbench._toolkit.seeds import Seed, draw_seeds, private_rng
-from mvbench._toolkit.spaces import SEARCHED_SCALINGS
-from mvbench._toolkit.views import Views, presence
+from mvbench_baselines.shared.scaling import centre_dense
 
 _TOLERANCE = 1e-5
 

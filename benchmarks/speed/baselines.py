@@ -10,7 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.speed import rates
 from benchmarks.speed.measuring import SEED, Options, Rows, first_repeat, seconds
 from mvbench import MethodEntry
-from mvbench._toolkit.deep import dense
+from mvbench._toolkit.deep import layers
 from mvbench.plugins.catalog import catalog
 
 # A few epochs, divided between the stages as the default schedule is.
@@ -54,7 +54,7 @@ def anchors(options: Options) -> Rows:
 
 def counted_flops(model: Any, Xs: list[Any]) -> int:
     """Of a fit's matrix products in torch. The counter does not know oneDNN's."""
-    with patch.object(dense, "USES_ONEDNN", False), FlopCounterMode(display=False) as counter:
+    with patch.object(layers, "USES_ONEDNN", False), FlopCounterMode(display=False) as counter:
         model.fit(Xs)
     return counter.get_total_flops()
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mvbench._toolkit.deep.fusion import HEAD_WIDTH
-from mvbench._toolkit.deep.fusion_schedule import FEWEST_STEPS
+from mvbench._toolkit.deep.fusion import FEWEST_STEPS, HEAD_WIDTH
 from mvbench_dsimvc import pretraining
 from mvbench_dsimvc.schedule import default_steps
 

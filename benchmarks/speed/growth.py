@@ -10,7 +10,7 @@ from sklearn.cluster import _kmeans
 from benchmarks.speed.measuring import Options, Rows, first_repeat
 from benchmarks.speed.scale import DATASET, LARGE, SMALL
 from mvbench import Method
-from mvbench._toolkit.components import Components
+from mvbench.toolkit import Components
 from mvbench_baselines import graph
 from mvbench_baselines.kmeans import ConcatKMeans
 

@@ -8,8 +8,8 @@ import torch
 from torch.nn.functional import linear
 
 from benchmarks.speed.measuring import Options, Rows, seconds
-from mvbench._toolkit.deep import dense
-from mvbench._toolkit.deep.devices import cpu_has_bfloat16
+from mvbench._toolkit.deep import layers
+from mvbench._toolkit.deep.layers import cpu_has_bfloat16
 
 ROWS, INNER, COLUMNS = 256, 500, 2000
 RELEASE_RATE = 80e9  # FLOP/s of torch's float32 product on the core that timed the releases
@@ -31,12 +31,12 @@ class Rates:
 @cache
 @torch.no_grad()
 def measure() -> Rates:
-    X, layer = torch.randn(ROWS, INNER), dense.Dense(INNER, COLUMNS)
+    X, layer = torch.randn(ROWS, INNER), layers.Dense(INNER, COLUMNS)
     half = X.bfloat16(), layer.weight.bfloat16()
     default = _rate(lambda: linear(X, layer.weight))
     return Rates(
         default,
-        _rate(lambda: layer(X)) if dense.USES_ONEDNN else default,
+        _rate(lambda: layer(X)) if layers.USES_ONEDNN else default,
         _rate(lambda: linear(*half)) if cpu_has_bfloat16() else default,
     )
 
@@ -45,7 +45,7 @@ def rates(options: Options) -> Rows:
     measured = measure()
     for name, rate in {
         "float32, torch's default": measured.default,
-        f"dsimvc's: float32{', oneDNN' * dense.USES_ONEDNN}": measured.dsimvc,
+        f"dsimvc's: float32{', oneDNN' * layers.USES_ONEDNN}": measured.dsimvc,
         f"dsmvc's: {'bfloat16' if cpu_has_bfloat16() else 'float32'}": measured.dsmvc,
     }.items():
         yield {"Product": name, "GFLOP/s": f"{rate / 1e9:.0f}"}

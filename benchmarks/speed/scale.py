@@ -7,8 +7,8 @@ import pandas as pd
 
 import mvbench
 from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished, first_repeat, verdict
-from mvbench._toolkit.components import Components, directions
-from mvbench._toolkit.neighbours import nearest
+from mvbench._toolkit.graphs import nearest
+from mvbench.toolkit import Components, directions
 from mvbench_baselines.graph import FusedGraph, search
 
 DATASET = "multi-mnist"

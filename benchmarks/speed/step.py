@@ -16,9 +16,9 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.speed.measuring import SEED, Options, Rows, first_repeat, seconds, verdict
-from mvbench._toolkit.deep import dense
-from mvbench._toolkit.deep.devices import flushed_denormals
-from mvbench._toolkit.deep.loop import seeded
+from mvbench._toolkit.deep import layers
+from mvbench._toolkit.deep.layers import flushed_denormals
+from mvbench._toolkit.deep.training import seeded
 from mvbench_dsimvc import DSIMVC
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.network import Learner
@@ -34,10 +34,10 @@ Kernels = Callable[[], AbstractContextManager[Any]]
 def step(options: Options) -> Rows:
     (cell,), drawn = first_repeat("bdgp", "dsimvc")
     new_trainer = trainers_for(DSIMVC(cell.n_clusters), drawn.dataset.Xs)
-    default: Kernels = partial(patch.object, dense, "USES_ONEDNN", False)
-    onednn: Kernels = partial(patch.object, dense, "_Affine", TwiceDifferentiable)
+    default: Kernels = partial(patch.object, layers, "USES_ONEDNN", False)
+    onednn: Kernels = partial(patch.object, layers, "_Affine", TwiceDifferentiable)
     pairs: dict[str, tuple[Kernels, Kernels]] = {"torch's default for both": (default, default)}
-    if dense.USES_ONEDNN:
+    if layers.USES_ONEDNN:
         pairs["oneDNN for both"] = (nullcontext, onednn)
         pairs["oneDNN, and torch's default for plain autograd"] = (nullcontext, default)
 
@@ -126,7 +126,7 @@ class TwiceDifferentiable(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return dense._product(x, weight, bias)
+        return layers._product(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

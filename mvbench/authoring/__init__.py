@@ -1,1 +1,1 @@
-"""For plugin authors: a package to start from, and the checks that a method should pass."""
+"""For plugin authors: a package to start from, a method under test, and an entry's details."""

@@ -21,7 +21,8 @@ from mvbench.cache.recording import Recorder
 from mvbench.data.digests import digest
 from mvbench.records import Dependencies
 
-_TOOLKIT, _OF_FILE = "mvbench._toolkit", "mvbench_file_"
+_TOOLKIT = "mvbench.toolkit", "mvbench._toolkit"  # these count as a method's own code
+_OF_FILE = "mvbench_file_"
 
 # These cannot be loaded twice, so they stay, and every later method counts as using them.
 _compiled_files: set[str] = set()
@@ -112,9 +113,11 @@ class PrivateImports:
             else:
                 removed[name] = sys.modules.pop(name)
         sys.modules.update(modules)
-        vars(mvbench).pop("_toolkit", None)
-        if _TOOLKIT in modules:
-            vars(mvbench)["_toolkit"] = modules[_TOOLKIT]
+        for name in _TOOLKIT:  # `from mvbench import toolkit` looks at the attribute first
+            attribute = name.removeprefix("mvbench.")
+            vars(mvbench).pop(attribute, None)
+            if name in modules:
+                vars(mvbench)[attribute] = modules[name]
         return removed
 
     def _editable_modules(self) -> list[str]:

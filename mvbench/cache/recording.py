@@ -19,7 +19,7 @@ from mvbench.cache.dependencies import distributions_behind, is_installed, state
 from mvbench.records import Dependencies
 
 _HARNESS = str(Path(__file__).parents[1]) + os.sep
-_TOOLKIT = f"{_HARNESS}_toolkit{os.sep}"
+_TOOLKIT = f"{_HARNESS}toolkit.py", f"{_HARNESS}_toolkit{os.sep}"
 _GENERATED = re.compile(r"(__pycache__|\.dist-info|\.egg-info)([/\\]|$)")
 # Compiled code opens these without telling Python, so it is enough that the source names one.
 _OPENED_UNSEEN = re.compile(

@@ -16,7 +16,7 @@ from mvbench.cli.options import Assignments, Format, parse_assignments
 from mvbench.cli.output import notice, print_data, print_paragraph
 
 if TYPE_CHECKING:
-    from mvbench.authoring.conformance import Result
+    from mvbench.testing import Result
 
 app = Typer()
 
@@ -50,8 +50,8 @@ def check(
     format: Annotated[Format, Option("--format")] = Format.table,
 ) -> None:
     """Test that a method keeps the contract, with about ten fits on small data."""
-    from mvbench.authoring.conformance import method_under_test, run_checks
     from mvbench.plugins.catalog import plugin_problems
+    from mvbench.testing import method_under_test, run_checks
 
     for problem in plugin_problems():
         notice(problem)

@@ -1,8 +1,7 @@
-"""Telling a plugin that was written for a newer mvbench from one that is simply broken.
+"""Finding the installed plugins, and looking up and listing what they register.
 
-Finding the installed plugins, and looking up what they register.
-
-What is installed, as rows. Nothing that a plugin registers is imported for it.
+Nothing that an entry points to is imported here. A plugin that does not load keeps its error,
+which says if it was written for a newer mvbench.
 """
 
 import inspect

@@ -1,7 +1,4 @@
-"""Registrations: a name, a summary and a lazy reference to the thing itself.
-
-The hooks. They only register, and should import nothing heavy.
-"""
+"""The hooks, and the entries that they return: a name, a summary and a lazy reference."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field

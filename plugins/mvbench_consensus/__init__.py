@@ -1,7 +1,7 @@
 """Consensus clustering of several views, and the label-free score by which it judges."""
 
 from mvbench import MethodEntry, MetricEntry, hookimpl
-from mvbench._toolkit.references import with_references
+from mvbench._toolkit import with_references
 
 
 @hookimpl

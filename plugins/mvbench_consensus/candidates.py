@@ -6,9 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from mvbench._toolkit.components import directions, pairwise_covariance
-from mvbench._toolkit.eigen import top_eigenpairs
-from mvbench._toolkit.scaling import unit_rows
+from mvbench.toolkit import directions, pairwise_covariance, top_eigenpairs, unit_rows
 from mvbench_consensus.evidence import LINEAR_RIDGE
 from mvbench_consensus.features import Basis
 from mvbench_consensus.graphs import diffusion, ranked_graph, view_graphs

@@ -10,10 +10,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from mvbench import InputError, Method, Unsuitable
-from mvbench._toolkit.overlap import linked
-from mvbench._toolkit.params import SCALINGS, check_choice, check_integers
-from mvbench._toolkit.seeds import Seed, private_rng
-from mvbench._toolkit.views import Views, presence
+from mvbench._toolkit.common import SCALINGS
+from mvbench.toolkit import Seed, Views, check_choice, check_integers, linked, presence, private_rng
 from mvbench_consensus.candidates import candidates
 from mvbench_consensus.choice import choose
 from mvbench_consensus.evidence import KERNEL_RIDGE, judge

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from mvbench._toolkit.components import Components, directions
+from mvbench.toolkit import Components, directions
 from mvbench_consensus.scaling import robust_scaling
 
 _N_COMPONENTS = 50

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from mvbench._toolkit.eigen import operator, top_eigenpairs
-from mvbench._toolkit.graphs import capped_neighbours, on_all_samples, with_background
-from mvbench._toolkit.scaling import unit_rows
+from mvbench._toolkit.algebra import operator
+from mvbench._toolkit.graphs import capped_neighbours, on_all_samples, ranked_links, with_background
+from mvbench.toolkit import top_eigenpairs, unit_rows
 
 _ROWS_AT_ONCE = 128  # their products with all rows stay in the processor's cache
 
@@ -25,12 +25,8 @@ def view_graphs(
 
 def ranked_graph(points: np.ndarray, k: int, n_clusters: int) -> sparse.csr_array:
     """Each row gives its k nearest the weights 1, ..., 1/k, and is given them back."""
-    n = len(points)
-    k = capped_neighbours(k, n, n_clusters)
-    weights = np.tile(np.arange(k, 0, -1) / k, n)
-    starts, ends = np.arange(n).repeat(k), neighbours(points, k).ravel()
-    graph = sparse.csr_array((weights, (starts, ends)), shape=(n, n))
-    return graph + graph.T
+    k = capped_neighbours(k, len(points), n_clusters)
+    return ranked_links(neighbours(points, k), np.arange(k, 0, -1) / k)
 
 
 def neighbours(points: np.ndarray, k: int) -> np.ndarray:

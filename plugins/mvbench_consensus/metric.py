@@ -3,8 +3,8 @@
 import numpy as np
 
 from mvbench import Unsuitable
-from mvbench._toolkit.caching import shared_by_trials
-from mvbench._toolkit.views import Views, flatten, presence
+from mvbench._toolkit.common import flatten, shared_by_trials
+from mvbench.toolkit import Views, presence
 from mvbench_consensus.evidence import KERNEL_RIDGE, gains, judge
 from mvbench_consensus.features import Basis, kernel_basis
 from mvbench_consensus.training import Training

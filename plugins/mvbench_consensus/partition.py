@@ -1,11 +1,9 @@
 """From an embedding to labels."""
 
-import warnings
-
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
+
+from mvbench.toolkit import fit_kmeans
 
 _WARD_ROWS = 1000  # Ward's method is quadratic
 _WARD_ROWS_PER_CLUSTER = 20
@@ -19,7 +17,5 @@ def partition(embedding: np.ndarray, n_clusters: int, rows: np.ndarray) -> np.nd
     first = embedding[rows[: max(_WARD_ROWS, _WARD_ROWS_PER_CLUSTER * n_clusters)]]
     start = fcluster(linkage(first, "ward"), n_clusters, "maxclust")
     centres = np.array([first[start == cluster].mean(axis=0) for cluster in np.unique(start)])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # about duplicate rows
-        kmeans = KMeans(len(centres), init=centres, n_init=1, random_state=0)
-        return kmeans.fit(embedding[rows]).predict(embedding)
+    kmeans = fit_kmeans(embedding[rows], len(centres), 0, n_init=1, init=centres)
+    return kmeans.predict(embedding)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mvbench._toolkit.scaling import unit_rows
+from mvbench.toolkit import unit_rows
 
 _SPARSE_BELOW = 0.1  # the share of the varying columns' entries that are not zero
 _MEASURED_ABOVE = 0.5  # the same share, in one column of a sparse view

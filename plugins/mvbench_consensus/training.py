@@ -7,7 +7,8 @@ from itertools import compress
 import numpy as np
 
 from mvbench import Unsuitable
-from mvbench._toolkit.views import ALL_CONSTANT, Views, presence
+from mvbench._toolkit.common import ALL_CONSTANT
+from mvbench.toolkit import Views, presence
 from mvbench_consensus.features import Basis, Sphere, kernel_basis, linear_basis
 
 # The label of a sample with one view is only that view's opinion. At full weight, the view

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mvbench import MethodEntry, hookimpl
-from mvbench._toolkit.references import with_references
+from mvbench._toolkit import with_references
 
 if TYPE_CHECKING:
     from mvbench_dsimvc.estimator import DSIMVC

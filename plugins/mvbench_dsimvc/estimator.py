@@ -11,22 +11,26 @@ import torch
 from torch import Tensor
 
 from mvbench import InputError, Needs, Unsuitable
-from mvbench._toolkit.caching import as_cache, check_cache
-from mvbench._toolkit.deep.devices import choose_device, repeatable
-from mvbench._toolkit.deep.estimator import DeepMethod
-from mvbench._toolkit.deep.loop import check_finite
-from mvbench._toolkit.deep.samples import fixed_batches, to_tensors
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import (
+from mvbench._toolkit.common import (
+    WIDEST_OR_REDUCED,
+    as_cache,
+    check_cache,
+    check_memory,
+    check_views,
+    check_widths,
+)
+from mvbench._toolkit.deep.layers import choose_device, repeatable
+from mvbench._toolkit.deep.training import DeepMethod, check_finite, fixed_batches, to_tensors
+from mvbench.toolkit import (
+    Seed,
+    Views,
     check_between,
     check_choice,
     check_integers,
     check_positive,
-    check_widths,
+    draw_seeds,
+    presence,
 )
-from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
-from mvbench._toolkit.views import Views, check_views, presence
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.pretraining import Pretraining, pretrain
 from mvbench_dsimvc.schedule import default_steps

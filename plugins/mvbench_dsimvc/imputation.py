@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
-from mvbench._toolkit.neighbours import nearest_tensor
+from mvbench._toolkit.graphs import block_size, nearest
 from mvbench_dsimvc.network import Learner
 
 
@@ -73,6 +73,18 @@ class Imputer:
                     features[rows[places]], features[candidates], self.n_neighbours
                 )
                 yield absent, places, candidates.to(found.device)[found]
+
+
+def nearest_tensor(queries: Tensor, candidates: Tensor, k: int) -> Tensor:
+    """`nearest` for tensors. Those on a GPU never leave it."""
+    if queries.device.type == "cpu":
+        return torch.from_numpy(nearest(queries.detach().numpy(), candidates.detach().numpy(), k))
+    return _by_topk(queries, candidates, min(k, len(candidates)))
+
+
+def _by_topk(queries: Tensor, candidates: Tensor, k: int) -> Tensor:
+    blocks = queries.split(block_size(len(candidates)))
+    return torch.cat([(block @ candidates.T).topk(k).indices for block in blocks])
 
 
 def _where(flags: Tensor) -> Tensor:

@@ -10,11 +10,14 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss, normalize
 
 from mvbench._toolkit.deep.layers import mlp
-from mvbench._toolkit.deep.loop import adam, check_finite, seeded, train_steps
-from mvbench._toolkit.deep.samples import to_tensors
-from mvbench._toolkit.graphs import neighbour_graph, spectral_embedding, with_background
-from mvbench._toolkit.kmeans import cluster_embedding
-from mvbench._toolkit.seeds import draw_seeds
+from mvbench._toolkit.deep.training import adam, check_finite, seeded, to_tensors, train_steps
+from mvbench._toolkit.graphs import (
+    cluster_embedding,
+    neighbour_graph,
+    spectral_embedding,
+    with_background,
+)
+from mvbench.toolkit import draw_seeds
 from mvbench_dsimvc.losses import balance_loss, cluster_loss, feature_losses
 from mvbench_dsimvc.network import Learner
 from mvbench_dsimvc.schedule import batches

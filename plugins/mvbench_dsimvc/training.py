@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 from torch.func import functional_call
 
-from mvbench._toolkit.deep.loop import adam, check_finite, seeded
-from mvbench._toolkit.seeds import draw_seeds
+from mvbench._toolkit.deep.training import adam, check_finite, seeded
+from mvbench.toolkit import draw_seeds
 from mvbench_dsimvc.imputation import Imputer
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.network import Learner, Weighting

@@ -5,10 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from mvbench._toolkit.caching import as_cache, check_cache
-from mvbench._toolkit.deep.encoders import Shape
-from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.views import Views, check_views
+from mvbench._toolkit.common import as_cache, check_cache, check_views
+from mvbench._toolkit.deep.fusion import Shape
+from mvbench.toolkit import Seed, Views, draw_seeds
 from mvbench_dsmvc.estimator import DSMVC
 from mvbench_dsmvc.network import SafeNetwork
 

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
-from mvbench._toolkit.deep.divergence import divergence
-from mvbench._toolkit.deep.encoders import Shape, is_image
-from mvbench._toolkit.deep.fusion_method import FusionMethod
-from mvbench._toolkit.deep.fusion_schedule import until_settled, warmup
-from mvbench._toolkit.deep.fusion_scoring import chunks
-from mvbench._toolkit.deep.loop import Losses, Record, adam, train_epoch
-from mvbench._toolkit.deep.samples import shuffled_batches
-from mvbench._toolkit.params import check_between, check_choice, check_integers
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.spaces import WIDEST_OR_REDUCED
+from mvbench._toolkit.common import WIDEST_OR_REDUCED
+from mvbench._toolkit.deep.fusion import (
+    FusionMethod,
+    Shape,
+    chunks,
+    divergence,
+    is_image,
+    until_settled,
+    warmup,
+)
+from mvbench._toolkit.deep.training import Losses, Record, adam, shuffled_batches, train_epoch
+from mvbench.toolkit import Seed, check_between, check_choice, check_integers
 from mvbench_dsmvc.network import SafeNetwork
 
 HALVING_EPOCHS = 50

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from mvbench._toolkit.deep.encoders import Shape, shared_width
-from mvbench._toolkit.deep.fusion import Branch, Fusion, Head
+from mvbench._toolkit.deep.fusion import Branch, Fusion, Head, Shape, shared_width
 
 # The views that each branch reads. The last view is the new one.
 BRANCH_VIEWS = {"old": slice(None, -1), "all": slice(None), "new": slice(-1, None)}

@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 
 from mvbench import DatasetEntry, ExperimentEntry, MetricEntry, ProtocolEntry, hookimpl
-from mvbench._toolkit.references import with_references
+from mvbench._toolkit import with_references
 from mvbench_registry.datasets import DATASETS
 from mvbench_registry.metrics import METRICS
 from mvbench_registry.protocols import PROTOCOLS

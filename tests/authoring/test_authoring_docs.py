@@ -15,8 +15,8 @@ import pytest
 
 import mvbench
 from manual import blocks
-from mvbench.authoring.checks import CHECKS
 from mvbench.plugins.catalog import KINDS
+from mvbench.testing import CHECKS
 
 ROOT = Path(__file__).parents[2]
 OFFLINE = "--no-index --no-deps --no-build-isolation --disable-pip-version-check"

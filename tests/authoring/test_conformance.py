@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 from mvbench import InputError
-from mvbench.authoring.checks import CHECKS
-from mvbench.authoring.conformance import method_under_test, run_checks
-from mvbench.testing import check_method
+from mvbench.testing import CHECKS, check_method, method_under_test, run_checks
 
 FILE = Path(__file__).with_name("broken_methods.py")
 

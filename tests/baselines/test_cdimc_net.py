@@ -4,9 +4,8 @@ import torch
 from scipy.spatial.distance import cdist
 
 from mvbench import Unsuitable
-from mvbench._toolkit.deep.loop import seeded
-from mvbench._toolkit.deep.samples import Samples
-from mvbench._toolkit.views import presence
+from mvbench._toolkit.deep.training import seeded
+from mvbench.toolkit import presence
 from mvbench_baselines import cdimc_net
 from mvbench_baselines.cdimc_net import (
     CDIMCNet,
@@ -15,6 +14,7 @@ from mvbench_baselines.cdimc_net import (
     easy_samples,
     graph_loss,
 )
+from mvbench_baselines.shared.embedding import Samples
 from toy_data import blobs
 
 CPU = torch.device("cpu")

@@ -6,10 +6,10 @@ import torch
 from torch.nn.functional import mse_loss
 
 from mvbench import Unsuitable
-from mvbench._toolkit.deep.loop import seeded
-from mvbench._toolkit.deep.losses import information_loss
-from mvbench._toolkit.views import presence
+from mvbench._toolkit.deep.training import seeded
+from mvbench.toolkit import presence
 from mvbench_baselines.completer import Completer, Network
+from mvbench_baselines.shared.networks import information_loss
 from toy_data import blobs
 
 TINY = {"hidden_size": 16, "code_size": 4, "epochs": 3, "warmup_epochs": 1, "device": "cpu"}

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from mvbench import InputError, load_dataset
-from mvbench._toolkit.deep.loop import seeded
+from mvbench._toolkit.deep.training import seeded
 from mvbench_baselines import eamc
 from toy_data import accuracy
 

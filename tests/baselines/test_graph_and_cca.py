@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from mvbench import Unsuitable
 from mvbench._toolkit.graphs import spectral_embedding, with_background
-from mvbench._toolkit.scaling import unit_rows
+from mvbench.toolkit import unit_rows
 from mvbench_baselines import graph
 from mvbench_baselines.cca import MultisetCCA
 from mvbench_baselines.graph import FusedGraph

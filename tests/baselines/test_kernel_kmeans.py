@@ -5,10 +5,11 @@ import pytest
 from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import pdist, squareform
 
-from mvbench._toolkit.eigen import operator, top_eigenpairs
-from mvbench._toolkit.kernels import view_kernel
-from mvbench._toolkit.simple_mkkm import LocalKernels
+from mvbench._toolkit.algebra import operator
+from mvbench.toolkit import top_eigenpairs
 from mvbench_baselines import mkkm_ik, rmvc
+from mvbench_baselines.shared.kernels import view_kernel
+from mvbench_baselines.shared.simple_mkkm import LocalKernels
 from toy_data import accuracy, blobs
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import linalg
 
-from mvbench._toolkit.kernels import view_kernel
-from mvbench._toolkit.late_fusion import base_partitions, first_directions
 from mvbench_baselines import ee_r_imvc, mvc_lfa, op_lfmvc, os_lf_imvc
+from mvbench_baselines.shared.kernels import view_kernel
+from mvbench_baselines.shared.late_fusion import base_partitions, first_directions
 from toy_data import accuracy, blobs
 
 N, K, V = 90, 3, 3

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mvbench._toolkit.views import presence
+from mvbench.toolkit import presence
 from mvbench_baselines import pvc
 from mvbench_baselines.pvc import PVC, Factorisation, minimise_nonnegative
 from toy_data import blobs

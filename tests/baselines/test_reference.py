@@ -13,10 +13,10 @@ import pytest
 from sklearn.cluster import KMeans
 
 from mvbench import MethodEntry, load_dataset
-from mvbench._toolkit import late_fusion
-from mvbench._toolkit.scaling import unit_rows
 from mvbench.plugins.catalog import catalog
+from mvbench.toolkit import unit_rows
 from mvbench_baselines import comic, pvc, rmvc
+from mvbench_baselines.shared import late_fusion
 from toy_data import accuracy
 
 digit = cache(lambda: load_dataset("digit"))

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from mvbench import Method, load_dataset
-from mvbench._toolkit.scaling import centre_dense
 from mvbench.data.views import filled
 from mvbench.methods.scaling import Scaler, is_sparse
 from mvbench_baselines.kmeans import ConcatKMeans
+from mvbench_baselines.shared.scaling import centre_dense
 from mvbench_dsimvc import DSIMVC
 from small_settings import DSIMVC as SMALL_DSIMVC
 from toy_data import accuracy, blobs

@@ -8,9 +8,9 @@ import sklearn
 from sklearn.cluster import AgglomerativeClustering
 
 from mvbench import InputError
-from mvbench._toolkit.wrapping import integer_labels
 from mvbench_baselines.ee_r_imvc import EERIMVC
 from mvbench_baselines.imml_wrapper import IMMLClusterer
+from mvbench_baselines.shared.wrapping import integer_labels
 from mvbench_baselines.sklearn_wrapper import SklearnClusterer
 from toy_data import accuracy, blobs
 

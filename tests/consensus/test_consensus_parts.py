@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge
 
-from mvbench._toolkit.scaling import unit_rows
+from mvbench.toolkit import unit_rows
 from mvbench_consensus.candidates import canonical_scores
 from mvbench_consensus.evidence import LINEAR_RIDGE, judge, leave_one_out
 from mvbench_consensus.features import kernel_basis, linear_basis, principal_components

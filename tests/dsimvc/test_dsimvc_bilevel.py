@@ -7,9 +7,9 @@ import torch
 from torch.func import functional_call
 from torch.testing import assert_close
 
-from mvbench._toolkit.deep import dense
-from mvbench._toolkit.deep.loop import seeded
-from mvbench._toolkit.views import presence
+from mvbench._toolkit.deep import layers
+from mvbench._toolkit.deep.training import seeded
+from mvbench.toolkit import presence
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsimvc.network import Learner, Weighting
 from mvbench_dsimvc.training import Trainer, Training, lookahead_objective
@@ -57,10 +57,10 @@ def test_hypergradient_equals_second_order_autograd(dims, rate):
     assert_close(fast_hypergradient(learner, *rest, rate), expected, rtol=1e-8, atol=1e-14)
 
 
-@pytest.mark.skipif(not dense.HAS_ONEDNN, reason="needs oneDNN and AVX-512")
+@pytest.mark.skipif(not layers.HAS_ONEDNN, reason="needs oneDNN and AVX-512")
 def test_onednn_layers_give_the_same_gradients(monkeypatch):
-    monkeypatch.setattr(dense, "USES_ONEDNN", True)
-    monkeypatch.setattr(dense, "_LEAST_WORK", 0)
+    monkeypatch.setattr(layers, "USES_ONEDNN", True)
+    monkeypatch.setattr(layers, "_LEAST_WORK", 0)
     fast, exact = (problem((5, 7), (9, 8), 16, dtype) for dtype in (torch.float32, torch.float64))
     assert "Affine" in fast[0].encoders[0](fast[2][0]).grad_fn.next_functions[0][0].name()
     close = {"rtol": 1e-3, "atol": 1e-5, "check_dtype": False}

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from mvbench import InputError, Unsuitable, load_dataset
-from mvbench._toolkit.views import presence
+from mvbench.toolkit import presence
 from mvbench_dsimvc import DSIMVC, mvbench_methods
 from mvbench_dsimvc.schedule import default_steps
 from toy_data import accuracy, blobs

@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from mvbench._toolkit import neighbours
-from mvbench._toolkit.deep.loop import seeded
-from mvbench._toolkit.views import presence
-from mvbench_dsimvc import DSIMVC
+from mvbench._toolkit import graphs
+from mvbench._toolkit.deep.training import seeded
+from mvbench.toolkit import presence
+from mvbench_dsimvc import DSIMVC, imputation
 from mvbench_dsimvc.imputation import Imputer
 from mvbench_dsimvc.network import Learner
 from toy_data import blobs
@@ -89,12 +89,12 @@ def test_every_neighbour_route_agrees_with_a_full_sort(n_queries, n_candidates, 
     queries, candidates = (rng.normal(size=(n, 6)).astype("f") for n in (n_queries, n_candidates))
     expected = np.argsort(-queries @ candidates.T)[:, :3]
     tensors = torch.tensor(queries), torch.tensor(candidates)
-    monkeypatch.setattr(neighbours, "_SCORES_AT_ONCE", 400)  # several blocks
+    monkeypatch.setattr(graphs, "_SCORES_AT_ONCE", 400)  # several blocks
 
-    assert np.array_equal(neighbours.nearest(queries, candidates, 3), expected)
-    assert np.array_equal(neighbours.nearest_tensor(*tensors, 3), expected)
-    assert np.array_equal(neighbours._by_topk(*tensors, expected.shape[1]), expected)
+    assert np.array_equal(graphs.nearest(queries, candidates, 3), expected)
+    assert np.array_equal(imputation.nearest_tensor(*tensors, 3), expected)
+    assert np.array_equal(imputation._by_topk(*tensors, expected.shape[1]), expected)
     with monkeypatch.context() as on_macos:
-        on_macos.setattr(neighbours.sys, "platform", "darwin")
-        on_macos.delattr(neighbours, "_by_faiss")
-        assert np.array_equal(neighbours.nearest(queries, candidates, 3), expected)
+        on_macos.setattr(graphs.sys, "platform", "darwin")
+        on_macos.delattr(graphs, "_by_faiss")
+        assert np.array_equal(graphs.nearest(queries, candidates, 3), expected)

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from mvbench._toolkit.deep.divergence import divergence
-from mvbench._toolkit.deep.loop import seeded
+from mvbench._toolkit.deep.fusion import divergence
+from mvbench._toolkit.deep.training import seeded
 from mvbench_baselines import eamc
 from mvbench_baselines.comvc import CoMVC, contrastive_loss, draw_negatives
 from mvbench_baselines.simvc import SiMVC

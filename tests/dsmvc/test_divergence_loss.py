@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from mvbench._toolkit.deep.divergence import divergence
-from mvbench._toolkit.deep.loop import descend
+from mvbench._toolkit.deep.fusion import divergence
+from mvbench._toolkit.deep.training import descend
 
 
 def equation_14(H, Y):

@@ -6,9 +6,8 @@ import torch
 
 import mvbench_dsmvc
 from mvbench import InputError
-from mvbench._toolkit.deep.divergence import divergence
-from mvbench._toolkit.deep.loop import seeded
-from mvbench._toolkit.deep.samples import shuffled_batches
+from mvbench._toolkit.deep.fusion import divergence
+from mvbench._toolkit.deep.training import seeded, shuffled_batches
 from mvbench_dsmvc import DSMVC, estimator
 from mvbench_dsmvc.network import SafeNetwork
 from toy_data import blobs

@@ -7,9 +7,7 @@ import pytest
 import torch
 
 from mvbench import InputError, Unsuitable
-from mvbench._toolkit.deep.encoders import shared_width
-from mvbench._toolkit.deep.fusion_schedule import until_settled, warmup
-from mvbench._toolkit.deep.fusion_scoring import keep_best
+from mvbench._toolkit.deep.fusion import keep_best, shared_width, until_settled, warmup
 from mvbench_baselines.comvc import CoMVC
 from mvbench_baselines.eamc import EAMC
 from mvbench_baselines.simvc import SiMVC

@@ -286,7 +286,7 @@ def test_the_harness_counts_where_it_shapes_labels_and_a_built_in_by_what_it_loa
 
     run("graph", "kmeans", repeats=1)
     loaded = json.dumps(Store("default").read().series[1].runs[0].dependencies.states)
-    assert "_toolkit/kmeans.py" in loaded
+    assert "mvbench/toolkit.py" in loaded
     assert "mvbench_baselines/kmeans.py" in loaded
     assert "graph" not in loaded
 

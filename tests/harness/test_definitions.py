@@ -7,7 +7,7 @@ import mvbench
 from mvbench.cache.key import parameter_identity
 from mvbench.experiment.files import define
 from mvbench.plugins.parameters import plain
-from mvbench.tox.environments import environments
+from mvbench.tox import environments
 
 FILE = 'datasets = ["synthetic"]\nclaims = ["views"]\n[methods]\nname = "cca"\nlabel = "x"\n'
 

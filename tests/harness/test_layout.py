@@ -35,13 +35,22 @@ def test_outer_packages_import_only_public_names_and_the_toolkit(package):
     public = {"mvbench", *(f"mvbench.{name}" for name in mvbench.__all__)}
     ours = {n for path in package.rglob("*.py") for n in imports(path) if n.startswith("mvbench")}
     assert ours
-    assert not {n for n in ours - public if not n.startswith(("mvbench._toolkit.", package.name))}
+    allowed = ("mvbench.toolkit.", "mvbench._toolkit.", package.name)
+    if package.name == "mvbench_registry":  # it reads files of masks, and keeps the limit on size
+        allowed += ("mvbench.readers.", "mvbench.data.files.")
+    assert not {n for n in ours - public if not n.startswith(allowed)}
 
 
 def test_the_harness_knows_no_plugin_and_one_module_imports_mlflow():
-    harness = [p for p in (ROOT / "mvbench").rglob("*.py") if "_toolkit" not in p.parts]
+    harness = [
+        p for p in (ROOT / "mvbench").rglob("*.py") if not {"_toolkit", "toolkit.py"} & set(p.parts)
+    ]
     names = {(path.name, name) for path in harness for name in imports(path)}
-    assert not {pair for pair in names if pair[1].startswith(("mvbench_", "mvbench._toolkit"))}
+    assert not {
+        pair
+        for pair in names
+        if pair[1].startswith(("mvbench_", "mvbench._toolkit", "mvbench.toolkit"))
+    }
     assert {file for file, name in names if name.startswith("mlflow")} == {"client.py"}
 
 

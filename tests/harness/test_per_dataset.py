@@ -8,7 +8,7 @@ import mvbench
 from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan, with_repeats
 from mvbench.records import EARLIER_PARAMS
-from mvbench.tox.environments import environments
+from mvbench.tox import environments
 
 MARK = "(settings per dataset)"
 DATASETS = ["first", "second", "third"]

@@ -12,12 +12,13 @@ from packaging.requirements import Requirement
 
 import mvbench
 from mvbench import InputError, Unsuitable
-from mvbench._toolkit import kernels, neighbours
-from mvbench._toolkit.deep import devices
+from mvbench._toolkit import graphs
+from mvbench._toolkit.deep import layers
 from mvbench.methods.resolving import resolve_method
 from mvbench.methods.spec import MethodSpec
 from mvbench.ui import server
 from mvbench_baselines import graph
+from mvbench_baselines.shared import kernels
 from toy_data import accuracy, blobs
 
 
@@ -45,9 +46,9 @@ def test_a_card_that_allocates_but_runs_no_kernel_is_refused_and_auto_passes_it_
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch, "ones", on_an_old_card)
-    assert devices.choose_device("auto").type == "cpu"
+    assert layers.choose_device("auto").type == "cpu"
     with pytest.raises(InputError, match=r"\(CUDA error: no kernel image is available\)"):
-        devices.choose_device("cuda")
+        layers.choose_device("cuda")
 
 
 def test_a_device_that_cannot_run_stops_the_command_before_any_cell(cli):
@@ -67,7 +68,7 @@ def test_graph_runs_with_faiss_broken_or_not_and_a_numpy_count(
         (tmp_path / "faiss.py").write_text("raise AttributeError('_ARRAY_API not found')")
         monkeypatch.syspath_prepend(tmp_path)
         monkeypatch.delitem(sys.modules, "faiss", raising=False)
-    monkeypatch.setattr(neighbours, "_faiss_loads", neighbours._faiss_loads.__wrapped__)
+    monkeypatch.setattr(graphs, "_faiss_loads", graphs._faiss_loads.__wrapped__)
     Xs, truth = blobs(300)
     model = graph.FusedGraph(np.int64(3), 0, n_neighbours=np.int64(10))
     assert accuracy(truth, model.fit_predict(Xs)) == 1

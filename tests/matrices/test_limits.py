@@ -45,7 +45,7 @@ def test_a_gpu_named_by_its_number_is_in_sight_and_dasks_malloc_setting_is_not(
 
 def test_a_methods_own_ceiling_follows_max_memory_and_its_skip_is_tried_again(workdir):
     (workdir / "large.py").write_text(
-        "from mvbench._toolkit.memory import check_memory\nfrom toy import Plain\n"
+        "from mvbench._toolkit.common import check_memory\nfrom toy import Plain\n"
         "class Large(Plain):\n    def spoil(self, Xs):\n        check_memory(5e9, 'Use less.')\n"
     )
     experiment = {"datasets": "synthetic", "methods": "large.py:Large", "repeats": 1, "jobs": 1}

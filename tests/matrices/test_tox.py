@@ -8,7 +8,7 @@ import pytest
 
 import mvbench
 from mvbench.storage.store import Store
-from mvbench.tox.environments import environments
+from mvbench.tox import environments
 
 ROOT = Path(__file__).parents[2]
 STUDY = """

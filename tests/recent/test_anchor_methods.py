@@ -8,10 +8,10 @@ from scipy.optimize import brentq
 from scipy.stats import ortho_group
 
 from mvbench import Unsuitable
-from mvbench._toolkit.anchors import onto_simplex, unit_views
-from mvbench._toolkit.views import presence
+from mvbench.toolkit import presence
 from mvbench_baselines import imvc_cbg, simvc_sa
 from mvbench_baselines.imvc_cbg import IMVCCBG
+from mvbench_baselines.shared.anchors import onto_simplex, unit_views
 from mvbench_baselines.simvc_sa import SIMVCSA
 from toy_data import blobs
 

@@ -7,9 +7,9 @@ from scipy.special import expit, softmax
 
 from direct import array, imbalance, nce, network_and_batch, unit, values
 from mvbench import Unsuitable
-from mvbench._toolkit.deep.loop import seeded
-from mvbench._toolkit.deep.samples import Samples
+from mvbench._toolkit.deep.training import seeded
 from mvbench_baselines.dcg import DCG
+from mvbench_baselines.shared.embedding import Samples
 from toy_data import blobs
 
 SIZES = {"hidden_size": 12, "code_size": 5, "widths": [8]}

@@ -6,7 +6,7 @@ import torch
 from scipy.special import log_softmax
 
 from direct import array, network_and_batch, unit, values
-from mvbench._toolkit.deep.loop import seeded
+from mvbench._toolkit.deep.training import seeded
 from mvbench_baselines import divide
 from mvbench_baselines.divide import DIVIDE, contrastive_loss, walked_keys
 from toy_data import blobs

@@ -5,9 +5,9 @@ from scipy.stats import norm
 from torch.distributions import Normal, kl_divergence
 
 from direct import array, network_and_batch, values
-from mvbench._toolkit.deep.loop import seeded
-from mvbench._toolkit.deep.samples import Samples
+from mvbench._toolkit.deep.training import seeded
 from mvbench_baselines.dvimc import DVIMC, Gaussian, Mixture, product_of_experts
+from mvbench_baselines.shared.embedding import Samples
 from toy_data import blobs
 
 SIZES = {"widths": [8], "code_size": 3}

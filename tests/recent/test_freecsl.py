@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from direct import array, network_and_batch, unit, values
-from mvbench._toolkit.deep.loop import seeded
+from mvbench._toolkit.deep.training import seeded
 from mvbench_baselines.freecsl import FreeCSL, Graph, modularity_loss, swap_loss
 
 METHOD = FreeCSL(4, widths=[8], code_size=5)

@@ -8,8 +8,8 @@ from scipy.special import softmax
 from torch.nn.functional import normalize
 
 from direct import array, imbalance, nce, network_and_batch, unit, values
-from mvbench._toolkit.deep.samples import Samples
 from mvbench_baselines.proimp import ProImp, attention_loss, prototype_loss
+from mvbench_baselines.shared.embedding import Samples
 from toy_data import blobs
 
 SIZES = {"widths": [12, 12], "code_size": 8}

@@ -8,9 +8,9 @@ import torch
 
 import mvbench
 from mvbench import InputError, MethodEntry, ProtocolEntry, Unsuitable
-from mvbench._toolkit.views import presence
 from mvbench.data.draws import DrawSpec, Step, draw
 from mvbench.plugins.catalog import catalog
+from mvbench.toolkit import presence
 from small_settings import SMALL
 from toy_data import blobs
 

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from mvbench import InputError, MethodEntry
-from mvbench._toolkit.deep.devices import computing_in
-from mvbench._toolkit.kmeans import continue_kmeans
+from mvbench._toolkit.deep.layers import computing_in
 from mvbench.plugins.catalog import catalog
 from mvbench_baselines.cpspan import CPSPAN
+from mvbench_baselines.shared.embedding import continue_kmeans
 from small_settings import SMALL
 from toy_data import blobs
 

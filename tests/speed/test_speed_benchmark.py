@@ -11,8 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 import mvbench
 from benchmarks.speed import flops, growth, rates, step, trainers
 from benchmarks.speed.measuring import Options
-from mvbench._toolkit.deep import dense
-from mvbench._toolkit.views import presence
+from mvbench._toolkit.deep import layers
+from mvbench.toolkit import presence
 from mvbench_dsimvc import DSIMVC
 from mvbench_dsimvc.losses import sample_losses
 from mvbench_dsmvc import DSMVC
@@ -27,7 +27,7 @@ def counted(model, Xs):
 
 @pytest.mark.parametrize("changes", [{}, {"refresh": "epoch", "head_init": "spectral"}])
 def test_dsimvc_flops_agree_with_torch(changes, monkeypatch):
-    monkeypatch.setattr(dense, "USES_ONEDNN", False)  # the counter does not know its product
+    monkeypatch.setattr(layers, "USES_ONEDNN", False)  # the counter does not know its product
     Xs, _ = blobs(80, missing=0.5)
     sizes = {"widths": (200, 300, 100), "feature_dim": 8, "batch_size": 16}
     model = DSIMVC(3, 0, pretrain_steps=3, warmup_steps=4, iterations=5, **sizes, **changes)
@@ -36,7 +36,7 @@ def test_dsimvc_flops_agree_with_torch(changes, monkeypatch):
 
 
 def test_dsmvc_flops_agree_with_torch(monkeypatch):
-    monkeypatch.setattr(dense, "USES_ONEDNN", False)
+    monkeypatch.setattr(layers, "USES_ONEDNN", False)
     Xs, _ = blobs(70)
     model = DSMVC(3, 0, epochs=5, block_epochs=2, batch_size=16, precision="float32")
     expected = flops.dsmvc_flops(model.get_params(), [X.shape[1] for X in Xs], 70, 3, epochs=5)
@@ -56,11 +56,11 @@ def test_the_two_steps_have_the_same_gradients(monkeypatch):
 
 
 def test_lending_onednn_to_plain_autograd_adds_no_products(monkeypatch):
-    monkeypatch.setattr(dense, "_LEAST_WORK", 0)
-    monkeypatch.setattr(dense, "_product", torch.nn.functional.linear)  # which the counter knows
-    lent = partial(patch.multiple, dense, USES_ONEDNN=True, _Affine=step.TwiceDifferentiable)
+    monkeypatch.setattr(layers, "_LEAST_WORK", 0)
+    monkeypatch.setattr(layers, "_product", torch.nn.functional.linear)  # which the counter knows
+    lent = partial(patch.multiple, layers, USES_ONEDNN=True, _Affine=step.TwiceDifferentiable)
     work = []
-    for kernels in (lent, partial(patch.object, dense, "USES_ONEDNN", False)):
+    for kernels in (lent, partial(patch.object, layers, "USES_ONEDNN", False)):
         steps = step.plain_steps(small_trainers()())
         with kernels():
             work.append(step._gflop(steps))

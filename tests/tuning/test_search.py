@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from golden.outputs import NAMES, views
 from mvbench import MethodEntry
-from mvbench._toolkit import late_fusion
 from mvbench.fitting.search import search
 from mvbench.fitting.trials import Trial
 from mvbench.methods.resolving import resolve_method
@@ -22,6 +21,7 @@ from mvbench.plugins.catalog import catalog
 from mvbench.records import Tuning
 from mvbench_baselines.ee_r_imvc import EERIMVC
 from mvbench_baselines.graph import FusedGraph
+from mvbench_baselines.shared import late_fusion
 from mvbench_consensus.metric import agreement
 from small_settings import small_settings
 

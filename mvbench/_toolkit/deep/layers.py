@@ -1,25 +1,155 @@
-"""The layers that the networks are made of."""
+"""The layers that the networks are made of, and where and in what precision they compute."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from mvbench._toolkit.deep.dense import Dense
-from mvbench._toolkit.deep.devices import computing_in, flushed_denormals, use_bfloat16
+from mvbench import InputError
 
-Member = TypeVar("Member", bound=nn.Module)
+PRECISIONS = ("auto", "float32", "bfloat16")
 
-if TYPE_CHECKING:
+use_bfloat16 = ContextVar("use_bfloat16", default=False)
 
-    class ModuleList(list[Member], nn.Module):
-        """torch's own does not tell a type checker what it holds."""
 
-else:
-    ModuleList = nn.ModuleList
+def choose_device(name: str) -> torch.device:
+    """The named torch device; "auto" is a CUDA GPU if there is one that works."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() and not _fault("cuda") else "cpu"
+    if fault := _fault(name):
+        raise InputError(f"device {name!r} is not available here ({fault}). Use 'cpu' or 'auto'.")
+    return torch.device(name)
+
+
+def _fault(name: str) -> str:
+    """Why the device cannot compute. A card that torch no longer supports can still allocate."""
+    if str(name).startswith("cuda"):  # cuBLAS reads this before its first product, which is below
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    try:
+        X = torch.ones(2, 2, device=torch.device(name))
+        (X @ X).sum().item()
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        return str(error).partition("\n")[0].partition(". ")[0][:100] or type(error).__name__
+    return ""
+
+
+def cpu_has_bfloat16() -> bool:
+    """Without these instructions bfloat16 is emulated, and slower than float32."""
+    if hasattr(torch.cpu, "get_capabilities"):
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cpu._is_avx512_bf16_supported()  # older torch has no public way to ask
+
+
+@contextmanager
+def computing_in(precision: str, device: torch.device) -> Iterator[None]:
+    """Within it, all `Layers` multiply in one of `PRECISIONS`."""
+    if precision == "auto":
+        precision = "bfloat16" if device.type == "cpu" and cpu_has_bfloat16() else "float32"
+    token = use_bfloat16.set(precision == "bfloat16")
+    try:
+        with repeatable(device):
+            yield
+    finally:
+        use_bfloat16.reset(token)
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """Within it, a CUDA GPU adds in a fixed order and in full float32, as a CPU does anyway.
+
+    Otherwise `index_add`, `gather` and convolutions round differently in each run, and the last
+    may use TF32. The caller's settings are put back afterwards.
+    """
+    with ExitStack() as undo:
+        if device.type == "cuda":
+            mode, matmul = torch.get_deterministic_debug_mode(), torch.backends.cuda.matmul
+            undo.callback(torch.set_deterministic_debug_mode, mode)
+            undo.callback(setattr, matmul, "allow_tf32", matmul.allow_tf32)
+            # Not "error": torch has no fixed order for a few steps, such as DSIMVC's cumsum.
+            torch.set_deterministic_debug_mode(mode or "warn")
+            matmul.allow_tf32 = False
+            cudnn = torch.backends.cudnn
+            undo.enter_context(cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False))
+        yield
+
+
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """Round denormals to zero on this thread, and put the setting back afterwards.
+
+    A CPU handles them many times slower. They arise from a saturated softmax, and as the momentum
+    of a dead ReLU's weights decays.
+    """
+    # torch can set the mode but not read it.
+    was_flushing = (torch.tensor(torch.finfo(torch.float32).tiny) / 2).item() == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)
+
+
+_CPU = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+HAS_ONEDNN = (
+    torch.backends.mkldnn.is_available()
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+)
+USES_ONEDNN = HAS_ONEDNN and "Intel" not in str(_CPU.get("cpu_name", "Intel"))
+_LEAST_WORK = 2**21  # multiplications; below this, the call costs more than it saves
+
+
+class Dense(nn.Linear):
+    """Its float32 products go through oneDNN on an AMD CPU with AVX-512.
+
+    torch's default library, MKL, reaches half of oneDNN's rate there, and the products are most of
+    a wide network's cost. On an Intel Xeon, MKL is the faster by about a quarter. Any other device,
+    CPU or precision takes torch's usual route.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        float32 = input.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        large = input.numel() * self.out_features >= _LEAST_WORK
+        if not (USES_ONEDNN and input.is_cpu and float32 and large):
+            return super().forward(input)
+        rows = _Affine.apply(input.flatten(0, -2), self.weight, self.bias)
+        return rows.unflatten(0, input.shape[:-1])
+
+
+def _product(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
+    """a b' + bias."""
+    return torch.ops.mkldnn._linear_pointwise(a, b, bias, "none", [], "")
+
+
+class _Affine(torch.autograd.Function):
+    """x W' + b, with first derivatives in reverse and in forward mode."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.set_materialize_grads(False)  # the data has no tangent, which saves a product
+        ctx.save_for_backward(x, weight)
+        ctx.save_for_forward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None]:
+        x, weight = ctx.saved_tensors
+        for_x = _product(gradient, weight.T) if ctx.needs_input_grad[0] else None
+        for_bias = gradient.sum(dim=0) if ctx.needs_input_grad[2] else None
+        return for_x, _product(gradient.T, x.T), for_bias
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Tensor:
+        x, weight = ctx.saved_tensors
+        of_x, of_weight, of_bias = tangents
+        tangent = _product(x, of_weight, of_bias)
+        return tangent if of_x is None else tangent.add_(_product(of_x, weight))
 
 
 class Layers(nn.Sequential):
@@ -32,67 +162,7 @@ class Layers(nn.Sequential):
             return super().forward(X).to(X.dtype)
 
 
-class Dropout(nn.Module):
-    """Draws on the CPU, as all else does, so that one seed serves every device."""
-
-    def __init__(self, share: float) -> None:
-        super().__init__()
-        self.share = share
-
-    def forward(self, X: Tensor) -> Tensor:
-        if not self.training:
-            return X
-        return X * torch.rand(X.shape).ge_(self.share).div_(1 - self.share).to(X)
-
-
 def mlp(*widths: int) -> Layers:
     """Dense layers with a ReLU between each two, and none after the last."""
     layers = [layer for pair in pairwise(widths) for layer in (Dense(*pair), nn.ReLU(inplace=True))]
     return Layers(*layers[:-1])
-
-
-def blocks(
-    *widths: int, bias: bool = True, dropout: float = 0, sigmoid: bool = False
-) -> list[nn.Module]:
-    """A dense layer, batch norm and a ReLU for each step in width, with dropout between steps."""
-    layers: list[nn.Module] = []
-    for fan_in, fan_out in pairwise(widths):
-        if layers and dropout:
-            layers.append(Dropout(dropout))
-        activation = nn.Sigmoid() if sigmoid else nn.ReLU(inplace=True)
-        layers += [Dense(fan_in, fan_out, bias), nn.BatchNorm1d(fan_out), activation]
-    return layers
-
-
-def normed_mlp(*widths: int, dropout: float = 0, sigmoid: bool = False) -> Layers:
-    """`blocks`, except that the last step is a dense layer alone."""
-    hidden = blocks(*widths[:-1], dropout=dropout, sigmoid=sigmoid)
-    return Layers(*hidden, Dense(widths[-2], widths[-1]))
-
-
-@contextmanager
-def evaluating(network: nn.Module) -> Iterator[None]:
-    """Within it, the network is in evaluation mode and float32, and records no gradient."""
-    was_training, device = network.training, next(network.parameters()).device
-    network.eval()
-    with torch.no_grad(), flushed_denormals(), computing_in("float32", device):
-        yield
-    network.train(was_training)
-
-
-@contextmanager
-def fitting_batch_norm(module: nn.Module) -> Iterator[None]:
-    """Within it, each batch norm keeps the mean and variance of its input for evaluation.
-
-    One pass over all samples then normalises as training mode would with them as a batch, and a
-    later sample's output does not depend on those that come with it.
-    """
-
-    def keep(layer: nn.BatchNorm1d, inputs: tuple[Tensor]) -> None:
-        layer.running_var, layer.running_mean = torch.var_mean(inputs[0], 0, correction=0)
-
-    with ExitStack() as hooks:
-        for layer in module.eval().modules():
-            if isinstance(layer, nn.BatchNorm1d):
-                hooks.enter_context(layer.register_forward_pre_hook(keep))
-        yield

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter, rotate
 
 from mvbench import Dataset, fetch
-from mvbench._toolkit.params import check_between, check_integers
+from mvbench.toolkit import check_between, check_integers
 from mvbench_registry.datasets import FASHION_CREDIT, MNIST_CREDIT, NOISY_MNIST_CREDIT
 from mvbench_registry.datasets.sources import File, github
 

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from mvbench import Dataset, InputError
-from mvbench._toolkit.data_size import check_given_limit
-from mvbench._toolkit.params import check_between, check_integers
+from mvbench.readers.reading import check_given_limit
+from mvbench.toolkit import check_between, check_integers
 
 
 def generate(

@@ -9,7 +9,8 @@ import math
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
-from mvbench._toolkit.views import Views, flatten, presence
+from mvbench._toolkit.common import flatten
+from mvbench.toolkit import Views, presence
 
 # The silhouette needs every pairwise distance, so larger data is subsampled.
 MAX_SAMPLES = 2000

@@ -11,8 +11,8 @@ from numpy.random import RandomState
 from scipy.stats import rankdata
 
 from mvbench import Dataset, InputError
-from mvbench._toolkit.params import check_between
-from mvbench._toolkit.views import flatten
+from mvbench._toolkit.common import flatten
+from mvbench.toolkit import check_between
 from mvbench_registry.protocols.masks import losers, thin
 
 MAX_ODDS = 1_000_000_000

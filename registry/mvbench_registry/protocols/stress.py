@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from mvbench import Dataset, InputError
-from mvbench._toolkit.views import presence
+from mvbench.toolkit import presence
 from mvbench_registry.protocols.checks import find_view
 from mvbench_registry.protocols.draws import pick, share_of
 

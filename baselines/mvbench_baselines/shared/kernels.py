@@ -6,8 +6,8 @@ Kernels are built in place, as each takes 8 n^2 bytes.
 import numpy as np
 
 from mvbench import Unsuitable
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.views import ALL_CONSTANT, Views, presence
+from mvbench._toolkit.common import ALL_CONSTANT, check_memory
+from mvbench.toolkit import Views, presence
 
 MAX_SAMPLES = 12_000  # one kernel is then 1.1 GiB
 _USUAL_LIMIT = 4 * 2**30
@@ -55,3 +55,10 @@ def varying(views: Views) -> Views:
 def check_room(sizes: list[int]) -> None:
     """Raise Unsuitable if square matrices with these numbers of rows are too large together."""
     check_memory(8 * sum(size**2 for size in sizes), "Use fewer samples or views.", _USUAL_LIMIT)
+
+
+def settled(objective: list[float], tolerance: float, earliest: int = 3) -> bool:
+    """Whether the last step, the `earliest` or a later one, changed it by a small share."""
+    if len(objective) < earliest:
+        return False
+    return abs(objective[-1] - objective[-2]) <= tolerance * abs(objective[-1])

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mvbench import Unsuitable
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.scaling import unit_rows
-from mvbench._toolkit.views import ALL_CONSTANT, Views, presence
+from mvbench._toolkit.common import ALL_CONSTANT, check_memory
+from mvbench.toolkit import Views, presence, unit_rows
 
 _LEAST_ERROR = 1e-12
 

@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvbench._toolkit.caching import shared_by_trials
-from mvbench._toolkit.eigen import fix_signs, polar, top_eigenpairs
-from mvbench._toolkit.kernels import varying, view_kernel
-from mvbench._toolkit.kmeans import fit_kmeans
-from mvbench._toolkit.scaling import unit_rows
-from mvbench._toolkit.seeds import Seed
-from mvbench._toolkit.views import Views, presence
+from mvbench._toolkit.algebra import fix_signs, polar
+from mvbench._toolkit.common import shared_by_trials
+from mvbench.toolkit import Seed, Views, fit_kmeans, presence, top_eigenpairs, unit_rows
+from mvbench_baselines.shared.kernels import varying, view_kernel
 
 MAX_ITERATIONS = 101
+# The authors of the late-fusion methods search 2^-15 to 2^15, and find their best near 1.
+PRIOR_WEIGHTS = tuple(2.0**power for power in (-15, -6, -3, -2, -1, 0, 1, 2, 3, 6, 15))
 _LEAST_SHARE = 1e-9  # of a kernel's first eigenvalue; less is rounding
 
 

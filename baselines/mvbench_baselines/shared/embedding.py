@@ -1,68 +1,84 @@
-"""The base of every method that trains a torch network."""
+"""The base of the deep baselines that embed incomplete samples and cluster the embedding."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mvbench import Method, Unsuitable
-from mvbench._toolkit.deep.devices import (
-    PRECISIONS,
-    choose_device,
-    computing_in,
-    flushed_denormals,
+from mvbench import Unsuitable
+from mvbench._toolkit.common import check_memory, is_searching, once
+from mvbench._toolkit.deep.layers import computing_in, flushed_denormals
+from mvbench._toolkit.deep.training import (
+    DeepMethod,
+    Record,
+    check_finite,
+    curves_of,
+    fixed_batches,
+    to_tensors,
 )
-from mvbench._toolkit.deep.layers import evaluating
-from mvbench._toolkit.deep.loop import Record, check_finite, curves_of, seeded
-from mvbench._toolkit.deep.samples import Samples
-from mvbench._toolkit.kmeans import continue_kmeans, fit_kmeans
-from mvbench._toolkit.memory import check_memory
-from mvbench._toolkit.params import check_between, check_choice, check_scaling
-from mvbench._toolkit.seeds import Seed, draw_seeds
-from mvbench._toolkit.views import Views, presence
+from mvbench.toolkit import Views, check_between, draw_seeds, fit_kmeans, presence
 
 Network = TypeVar("Network", bound=nn.Module)
 
 _EPOCHS_BETWEEN_LOOKS = 10
 _QUIET_LOOKS = 2  # in a row, since labels can rest for a while before a network starts to learn
 
+_CHUNK = 1024  # rows at once outside training
 
-class DeepMethod(Method):
-    """Gives `device` and `precision` their one meaning.
 
-    device: a torch device, or "auto" for a CUDA GPU if one works.
-    precision: of the layers' products in training: "float32", "bfloat16", or "auto" for bfloat16
-        on a CPU that has instructions for it. Weights, losses and the read-out are float32.
+@dataclass(frozen=True)
+class Samples:
+    """Absent rows stay NaN, so a loss that read one would show it.
 
-    No method sets the number of threads. That is left to the process, and a cell has one.
+    The (samples, views) mask stays on the CPU, so that choosing rows never waits for a GPU.
     """
 
-    random_state: Seed
-    precision: str
-    device: str
+    views: list[Tensor]
+    mask: Tensor
 
-    def check_params(self) -> None:
-        check_choice(self, "precision", PRECISIONS)
-        choose_device(self.device)
-        check_scaling(self)
+    @classmethod
+    def of(cls, Xs: Views, device: torch.device) -> "Samples":
+        return cls(to_tensors(Xs, device), torch.from_numpy(presence(Xs)))
 
-    def fingerprint(self) -> str:
-        """Keeps a run that "auto" put on a GPU apart from one on the CPU."""
-        return "cuda" if self.device == "auto" and choose_device("auto").type == "cuda" else ""
+    def __len__(self) -> int:
+        return len(self.mask)
 
-    @contextmanager
-    def _training(self, seed: int) -> Iterator[torch.device]:
-        device = choose_device(self.device)
-        with (
-            seeded(seed),
-            flushed_denormals(),
-            torch.enable_grad(),
-            computing_in(self.precision, device),
-        ):
-            yield device
+    def take(self, rows: Tensor | slice) -> "Samples":
+        return Samples([X[rows] for X in self.views], self.mask[rows])
+
+    def complete(self) -> "Samples":
+        return self.take(self.mask.all(dim=1))
+
+    def observed(self) -> list[Tensor]:
+        """Each view at the samples that have it."""
+        return [X[has] for X, has in zip(self.views, self.mask.T, strict=True)]
+
+    def spread(self, observed: Sequence[Tensor]) -> Tensor:
+        """From each view's output for its observed rows to (views, samples, ...), with zeros."""
+        outputs = observed[0].new_zeros(len(observed), len(self), *observed[0].shape[1:])
+        outputs[self.mask.T] = torch.cat(list(observed))
+        return outputs
+
+    def view_mean(self, observed: Sequence[Tensor]) -> Tensor:
+        """Each sample's mean over its own views of their outputs; zero if it has none."""
+        return self.spread(observed).sum(dim=0) / self.weights().sum(dim=0).clamp(min=1)
+
+    def weights(self) -> Tensor:
+        """(views, samples, 1), on the device: 1 where the view is observed, else 0."""
+        return self.mask.T[:, :, None].to(self.views[0])
+
+    def batches(self, size: int) -> Iterator["Samples"]:
+        """One shuffled epoch. The last short batch is kept, unless it is one sample."""
+        for rows in torch.randperm(len(self)).split(size):
+            if len(rows) > 1:  # batch norm needs two
+                yield self.take(rows)
+
+    def chunks(self) -> Iterator["Samples"]:
+        return map(self.take, fixed_batches(len(self), _CHUNK))
 
 
 class EmbeddingMethod(DeepMethod, Generic[Network]):
@@ -179,3 +195,48 @@ class EmbeddingMethod(DeepMethod, Generic[Network]):
     def _working_bytes(self, views: Views) -> int:
         """The memory beside weights and data, such as for every sample's codes."""
         raise NotImplementedError
+
+
+def shared_pretraining(
+    method: Any,
+    later: Collection[str],
+    pretrain: Callable[[Network, Samples], Iterable[Record]],
+    network: Network,
+    samples: Samples,
+) -> Iterable[Record]:
+    """Train the network in place, until its labels have settled.
+
+    `later` names the method's parameters that play no part yet.
+    """
+
+    def epochs() -> Iterable[Record]:
+        return method._until_settled(pretrain(network, samples), samples)
+
+    if not is_searching():
+        return epochs()
+    params = {name: value for name, value in method.get_params().items() if name not in later}
+    data = [X.cpu().numpy() for X in (*samples.views, samples.mask, torch.get_rng_state())]
+    records, weights, generator = once(
+        (type(method).__qualname__, params, data),
+        lambda: (list(epochs()), network.state_dict(), torch.get_rng_state()),
+    )
+    network.load_state_dict(weights)
+    torch.set_rng_state(generator)
+    return records
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    """Within it, the network is in evaluation mode and float32, and records no gradient."""
+    was_training, device = network.training, next(network.parameters()).device
+    network.eval()
+    with torch.no_grad(), flushed_denormals(), computing_in("float32", device):
+        yield
+    network.train(was_training)
+
+
+def continue_kmeans(X: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Lloyd's steps from these clusters, numbered from 0, which keep their numbers."""
+    used = np.unique(labels)
+    centres = np.stack([X[labels == cluster].mean(axis=0) for cluster in used])
+    return used[fit_kmeans(X, len(used), 0, n_init=1, init=centres).labels_]

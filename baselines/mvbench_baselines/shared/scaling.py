@@ -1,9 +1,7 @@
 """Scaling beyond `Method.prepare`, for the methods that compare rows by direction."""
 
-import numpy as np
-
-from mvbench._toolkit.views import Views, presence
-from mvbench.methods.scaling import fit_scaling, is_sparse
+from mvbench._toolkit.common import fit_scaling, is_sparse
+from mvbench.toolkit import Views, presence
 
 
 def scaled(views: Views, scaling: str, n_clusters: int) -> Views:
@@ -21,9 +19,3 @@ def centre_dense(views: Views) -> Views:
         X - X[rows].mean(axis=0, dtype=float) if rows.any() and not is_sparse(X[rows]) else X
         for X, rows in zip(views, presence(views).T, strict=True)
     ]
-
-
-def unit_rows(X: np.ndarray) -> np.ndarray:
-    """Each row scaled to length one; a row of zeros stays as it is."""
-    lengths = np.linalg.norm(X, axis=1, keepdims=True)
-    return X / np.where(lengths > 0, lengths, 1)

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mvbench._toolkit.eigen import top_eigenpairs
-from mvbench._toolkit.kernels import check_room, view_kernel
-from mvbench._toolkit.views import Views
+from mvbench.toolkit import Views, top_eigenpairs
+from mvbench_baselines.shared.kernels import check_room, view_kernel
 
 MAX_SAMPLES = 9_000  # what `check_room` allows for two views
 _WORKING_MATRICES = 4

@@ -1,18 +1,59 @@
-"""The training loop.
+"""The base of every method that trains a torch network, its batches and its loop.
 
-A method gives it a generator of each batch's losses. What the generator does before a `yield`
+A method gives the loop a generator of each batch's losses. What the generator does before a `yield`
 happens before that step, and what it does afterwards, after the step.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from mvbench import Method
+from mvbench._toolkit.deep.layers import PRECISIONS, choose_device, computing_in, flushed_denormals
+from mvbench.toolkit import Seed, check_choice, check_scaling
+
 Losses = dict[str, Tensor]  # of one batch; the first is minimised, and the others only recorded
 Record = dict[str, float]  # one epoch's point on each curve
+
+
+class DeepMethod(Method):
+    """Gives `device` and `precision` their one meaning.
+
+    device: a torch device, or "auto" for a CUDA GPU if one works.
+    precision: of the layers' products in training: "float32", "bfloat16", or "auto" for bfloat16
+        on a CPU that has instructions for it. Weights, losses and the read-out are float32.
+
+    No method sets the number of threads. That is left to the process, and a cell has one.
+    """
+
+    random_state: Seed
+    precision: str
+    device: str
+
+    def check_params(self) -> None:
+        check_choice(self, "precision", PRECISIONS)
+        choose_device(self.device)
+        check_scaling(self)
+
+    def fingerprint(self) -> str:
+        """Keeps a run that "auto" put on a GPU apart from one on the CPU."""
+        return "cuda" if self.device == "auto" and choose_device("auto").type == "cuda" else ""
+
+    @contextmanager
+    def _training(self, seed: int) -> Iterator[torch.device]:
+        device = choose_device(self.device)
+        with (
+            seeded(seed),
+            flushed_denormals(),
+            torch.enable_grad(),
+            computing_in(self.precision, device),
+        ):
+            yield device
 
 
 @contextmanager
@@ -21,6 +62,25 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+def to_tensors(Xs: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
+    return [torch.from_numpy(X).to(device) for X in Xs]
+
+
+def shuffled_batches(n_samples: int, batch_size: int) -> Tensor:
+    """One epoch of row numbers, (batches, size), on the CPU, without the last partial batch.
+
+    Fewer samples than a batch make one batch.
+    """
+    size = min(batch_size, n_samples)
+    return torch.randperm(n_samples)[: n_samples - n_samples % size].view(-1, size)
+
+
+def fixed_batches(n_samples: int, batch_size: int) -> list[slice]:
+    """Consecutive batches of nearly equal size, none below `batch_size`, that cover every row."""
+    bounds = np.linspace(0, n_samples, max(n_samples // batch_size, 1) + 1).astype(int)
+    return [slice(start, stop) for start, stop in pairwise(bounds.tolist())]
 
 
 def next_seed() -> int:

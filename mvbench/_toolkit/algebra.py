@@ -1,0 +1,117 @@
+"""Unit rows, eigenvectors and principal components, the same on every run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, eigsh
+from sklearn.decomposition import PCA
+
+from mvbench.methods.trial_cache import shared_by_trials
+
+
+def unit_rows(X: np.ndarray) -> np.ndarray:
+    """Each row scaled to length one; a row of zeros stays as it is."""
+    lengths = np.linalg.norm(X, axis=1, keepdims=True)
+    return X / np.where(lengths > 0, lengths, 1)
+
+
+_DENSE_UP_TO = 300  # rows; below this a full solver is about as quick as Lanczos
+# Where SciPy takes a generator for Lanczos restarts, it otherwise draws fresh entropy.
+_FIXED_RESTARTS = {"rng": 0} if "rng" in signature(eigsh).parameters else {}
+
+
+def operator(size: int, multiply: Callable[[np.ndarray], np.ndarray]) -> LinearOperator:
+    """A symmetric matrix known only by `multiply`, which maps (size, m) to (size, m)."""
+    return LinearOperator(
+        (size, size), lambda x: multiply(x.reshape(size, 1)), matmat=multiply, dtype=np.float64
+    )
+
+
+def top_eigenpairs(A: Any, k: int, *, dense: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The k algebraically largest eigenvalues, falling, and their (n, k) eigenvectors.
+
+    `A` is symmetric: an array, a sparse array or a LinearOperator. Each vector's entry of largest
+    magnitude is positive. Lanczos is slow on a flat spectrum and can miss the copies of a
+    repeated eigenvalue; `dense` takes the O(n^3) solver, which has neither fault.
+    """
+    n = A.shape[0]
+    if dense or n <= max(_DENSE_UP_TO, 5 * k):
+        matrix = A if isinstance(A, np.ndarray) else A @ np.eye(n)
+        values, vectors = linalg.eigh(matrix, subset_by_index=(n - k, n - 1))
+        if len(values) < k:  # LAPACK's partial solver can lose some of many equal eigenvalues
+            values, vectors = linalg.eigh(matrix, driver="evd")
+    else:
+        start = np.random.RandomState(0).standard_normal(n)
+        values, vectors = eigsh(A, k, which="LA", v0=start, tol=1e-8, **_FIXED_RESTARTS)
+    order = np.argsort(-values, kind="stable")[:k]
+    return values[order], fix_signs(vectors[:, order])
+
+
+def fix_signs(vectors: np.ndarray) -> np.ndarray:
+    """Each column turned so that its entry of largest magnitude is positive."""
+    peaks = vectors[np.abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])]
+    return vectors * np.where(peaks < 0, -1, 1)
+
+
+def polar(B: np.ndarray) -> np.ndarray:
+    """The Q with orthonormal columns (rows, if B is wide) that maximises tr(Q'B)."""
+    left, _, right = np.linalg.svd(B, full_matrices=False)
+    return left @ right
+
+
+_LEAST_SHARE = 1e-6  # of the first component's variance; less is float32 rounding
+
+
+@dataclass(frozen=True)
+class Components:
+    """The leading principal axes that carry variance. A constant or empty view has none.
+
+    `Components.fit(observed, most, rng)` finds up to `most` of them from a view's observed rows.
+    Call the result on any rows to get their scores. Absent rows stay NaN.
+    """
+
+    mean: np.ndarray
+    axes: np.ndarray  # (features, components)
+    variances: np.ndarray
+
+    @classmethod
+    @shared_by_trials
+    def fit(cls, observed: np.ndarray, most: int, rng: np.random.RandomState) -> "Components":
+        n_samples, n_features = observed.shape
+        if n_samples < 2 or not np.ptp(observed, axis=0).any():
+            return cls(np.zeros(n_features), np.zeros((n_features, 0)), np.zeros(0))
+        mean = observed.mean(axis=0, dtype=np.float64).astype(observed.dtype)
+        # Centred here, because PCA's solver for tall data would centre the float32 products.
+        pca = PCA(min(most, n_samples - 1, n_features), random_state=rng).fit(observed - mean)
+        variances = pca.explained_variance_.astype(np.float64)
+        kept = variances > _LEAST_SHARE * variances[0]
+        return cls(mean, pca.components_[kept].T, variances[kept])
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return ((X - self.mean) @ self.axes).astype(np.float64)
+
+
+def directions(Z: np.ndarray, spread: float) -> np.ndarray:
+    """The rows at unit length, after adding one coordinate that always equals `spread`.
+
+    With `spread` the size of a typical coordinate, this is the plain cosine in many dimensions.
+    In one or two it keeps apart the clusters that lie along one ray, or at the origin.
+    """
+    return unit_rows(np.column_stack([Z, np.full(len(Z), spread)]))
+
+
+def pairwise_covariance(features: np.ndarray, mask: np.ndarray, widths: list[int]) -> np.ndarray:
+    """Mean products of centred, zero-filled features, over the samples that have both views.
+
+    `features` holds the views side by side, with `widths` columns each, and `mask` is (samples,
+    views). A block with fewer such samples than columns is mostly noise, which would win the
+    leading eigenvectors. It is divided by its width instead, which shrinks it.
+    """
+    shared = mask.T.astype(np.float64) @ mask
+    divisors = np.maximum(shared, np.maximum.outer(widths, widths))
+    view_of = np.repeat(np.arange(len(widths)), widths)
+    return features.T @ features / divisors[np.ix_(view_of, view_of)]

@@ -1,0 +1,124 @@
+"""What a method's author needs: masks and fills, parameter checks, seeds, components and k-means.
+
+It imports neither torch nor faiss. As with a method's own code, an edit here refits its cells.
+"""
+
+import math
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from mvbench._toolkit.algebra import (
+    Components,
+    directions,
+    pairwise_covariance,
+    top_eigenpairs,
+    unit_rows,
+)
+from mvbench.data.views import Views, fill_absent, observed_means, presence
+from mvbench.errors import InputError
+from mvbench.methods.scaling import SCALINGS
+
+__all__ = [
+    "Components",
+    "Seed",
+    "Views",
+    "check_between",
+    "check_choice",
+    "check_integers",
+    "check_positive",
+    "check_scaling",
+    "directions",
+    "draw_seeds",
+    "fill_absent",
+    "fit_kmeans",
+    "linked",
+    "observed_means",
+    "pairwise_covariance",
+    "presence",
+    "private_rng",
+    "top_eigenpairs",
+    "unit_rows",
+]
+
+Seed = int | np.random.RandomState | None
+
+
+def linked(mask: np.ndarray) -> bool:
+    """Whether shared samples lead from any view to any other, for a (samples, views) mask.
+
+    If not, nothing says which cluster of one group of views is which cluster of another.
+    """
+    seen = mask[:, mask.any(axis=0)]
+    return bool(connected_components(seen.T @ seen, directed=False)[0] <= 1)
+
+
+def check_integers(method: object, **minimums: int) -> None:
+    """Raise InputError unless each named parameter is a whole number of at least its minimum."""
+    for name, least in minimums.items():
+        value = getattr(method, name)
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+            raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+
+
+def check_positive(method: object, *names: str) -> None:
+    """Raise InputError unless each named parameter is a finite number above 0."""
+    for name in names:
+        value = getattr(method, name)
+        if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+            raise InputError(f"{name} must be a number above 0, not {value!r}.")
+
+
+def check_between(method: object, name: str, low: float, high: float = math.inf) -> None:
+    """Raise InputError unless the parameter is a finite number from `low` to `high`, inclusive."""
+    value = getattr(method, name)
+    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
+        bounds = f"{low} or more" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be a number, {bounds}, not {value!r}.")
+
+
+def check_choice(method: object, name: str, choices: Collection[object]) -> None:
+    """Raise InputError unless the parameter is one of the choices."""
+    value = getattr(method, name)
+    if value not in tuple(choices):
+        listing = ", ".join(map(repr, choices))
+        raise InputError(f"{name} must be one of {listing}, not {value!r}.")
+
+
+def check_scaling(method: object, name: str = "scaling") -> None:
+    """Raise InputError unless the parameter names a scaling that `Method.prepare` knows."""
+    check_choice(method, name, SCALINGS)
+
+
+def private_rng(random_state: Seed) -> np.random.RandomState:
+    """The generator for a seed. For None it is a new one, never NumPy's global generator."""
+    return np.random.RandomState() if random_state is None else check_random_state(random_state)
+
+
+def draw_seeds(random_state: Seed, count: int) -> list[int]:
+    """Independent seeds that any library takes, R too. The first ones do not depend on `count`."""
+    return private_rng(random_state).randint(2**31 - 1, size=count).tolist()
+
+
+def fit_kmeans(
+    X: np.ndarray,
+    n_clusters: int,
+    random_state: Seed,
+    n_init: int = 10,
+    *,
+    init: str | np.ndarray = "k-means++",
+) -> KMeans:
+    """scikit-learn's KMeans, fitted to X: the best of `n_init` starts, by inertia.
+
+    To start from given centres, pass them as `init`, with `n_init=1`.
+    """
+    model = KMeans(n_clusters, init=init, n_init=n_init, random_state=private_rng(random_state))
+    # Filled rows coincide, which can leave fewer distinct points than clusters.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit(X)
