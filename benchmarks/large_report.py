@@ -24,7 +24,7 @@ from mvbench.records import Series
 from mvbench.reporting import files, folders
 from mvbench.reporting.report import report_document
 from mvbench.storage import encoding
-from mvbench.storage.client import MlflowClient
+from mvbench.storage.runs import MlflowClient
 from mvbench.storage.store import Store
 from mvbench.ui.summaries import log_summaries
 

@@ -102,9 +102,13 @@ def read_safeness(name: str, uri: Location, margin: float | None) -> "list[Safen
 def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location) -> "Results":
     from mvbench.analysis.rows import with_revision_marks
     from mvbench.experiment.spec import Experiment
-    from mvbench.storage.exports import read_export
-    from mvbench.storage.importing import kept_beside, positions, require_same_draws
-    from mvbench.storage.shipped import locate
+    from mvbench.storage.exports import (
+        kept_beside,
+        locate,
+        positions,
+        read_export,
+        require_same_draws,
+    )
 
     imported = read_export(locate(source))
     name = imported.name if name is None else Experiment.checked({"name": name}).name
@@ -121,9 +125,7 @@ def others_results(source: str, uri: Location) -> "list[Series]":
     """Those of a file; or those imported under a name, and the rest of what is shipped under it."""
     from mvbench.analysis.rows import with_revision_marks
     from mvbench.storage import location
-    from mvbench.storage.exports import read_export
-    from mvbench.storage.importing import kept_beside
-    from mvbench.storage.shipped import locate, shipped_files
+    from mvbench.storage.exports import kept_beside, locate, read_export, shipped_files
 
     imported: list[Series] = []
     if source in shipped_files() or not os.path.isfile(source):  # noqa: PTH113  (any text)

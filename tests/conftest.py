@@ -30,7 +30,7 @@ def own_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
     """Creating a store takes seconds, so tests copy this one."""
-    from mvbench.storage.client import connect
+    from mvbench.storage.runs import connect
 
     path = tmp_path_factory.mktemp("empty") / "mlflow.db"
     connect(f"sqlite:///{path}")

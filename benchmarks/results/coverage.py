@@ -6,7 +6,7 @@ from benchmarks.results.shipped import machine_mark, rows_of, shipped
 from mvbench.experiment.files import define
 from mvbench.experiment.spec import Experiment
 from mvbench.reporting.text import grid
-from mvbench.storage.shipped import shipped_files
+from mvbench.storage.exports import shipped_files
 
 PAPERS = ("dsimvc-table1", "dsmvc-digit", "dsmvc-caltech", "dsmvc-two-views", "dsmvc-multi-mnist")
 _LIBRARIES = ("python", "torch", "numpy", "scipy", "scikit-learn", "faiss-cpu")

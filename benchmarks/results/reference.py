@@ -7,7 +7,7 @@ import typer
 
 import mvbench
 from mvbench.authoring.details import details
-from mvbench.cli.listing import needs_in_words
+from mvbench.cli.authoring import needs_in_words
 from mvbench.cli.main import app
 from mvbench.plugins.catalog import listing
 from mvbench.reporting.text import grid

@@ -8,8 +8,7 @@ from mvbench.analysis.rows import as_shown
 from mvbench.analysis.scores import PERCENT, shortfalls
 from mvbench.records import FULL, Results, Run, Series
 from mvbench.stats.paired import PairedTest, sample_std
-from mvbench.storage.exports import read_export
-from mvbench.storage.shipped import shipped_files
+from mvbench.storage.exports import read_export, shipped_files
 
 FIRST_MACHINE = "AMD EPYC (AVX2)"
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from mvbench.cli.output import notice, printable
+from mvbench.cli import notice, printable
 from mvbench.data.files import user_path
 from mvbench.errors import InputError
 

@@ -9,10 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, Typer
 
+from mvbench.cli import (
+    Assignments,
+    Fill,
+    Format,
+    FormatOption,
+    MaxMb,
+    Tune,
+    TuneBy,
+    notice,
+    print_data,
+    print_table,
+    printable,
+)
 from mvbench.cli.cluster_outputs import check_output, page_path
 from mvbench.cli.data import Data, Views, load, set_tables
-from mvbench.cli.options import Assignments, Fill, Format, FormatOption, MaxMb, Tune, TuneBy
-from mvbench.cli.output import notice, print_data, print_table, printable
 from mvbench.data.files import write_whole
 from mvbench.errors import InputError
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from mvbench.cli.options import parse_assignments
+from mvbench.cli import parse_assignments
 from mvbench.errors import unknown
 
 if TYPE_CHECKING:

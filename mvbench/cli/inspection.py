@@ -4,9 +4,18 @@ from typing import Any
 
 from typer import Typer
 
+from mvbench.cli import (
+    Assignments,
+    Fill,
+    Format,
+    FormatOption,
+    MaxMb,
+    print_data,
+    print_json,
+    print_paragraph,
+    print_table,
+)
 from mvbench.cli.data import Data, Views, load, set_tables
-from mvbench.cli.options import Assignments, Fill, Format, FormatOption, MaxMb
-from mvbench.cli.output import print_data, print_json, print_paragraph, print_table
 
 _MOST_SHOWN = 20
 _BAR_WIDTH = 30

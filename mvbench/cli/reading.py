@@ -6,10 +6,17 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Exit, Option, Typer
 
-from mvbench.cli.options import Format, FormatOption, Name, TrackingUri
-from mvbench.cli.output import notice, print_data, printable
+from mvbench.cli import (
+    Format,
+    FormatOption,
+    Name,
+    TrackingUri,
+    notice,
+    print_data,
+    printable,
+)
 
 if TYPE_CHECKING:
     from mvbench.reporting.document import Document
@@ -178,3 +185,54 @@ def safeness(
         print_verdicts(found, details=True)
     else:
         print_data(safeness_rows(found), format)
+
+
+@app.command()
+def gate(
+    name: Name,
+    only_unsafe: Annotated[
+        bool, Option("--only-unsafe", help="Let inconclusive and undefined verdicts pass.")
+    ] = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Also fail on harm to any metric or set of samples.")
+    ] = False,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Exit with 1 unless every headline verdict is safe."""
+    from mvbench.cli import printable
+    from mvbench.reporting.verdicts import judge
+    from mvbench.steps import read_results
+
+    lines, causes = judge(read_results(name, tracking_uri).own, only_unsafe, strict)
+    lines.append(f"The gate fails: {'; '.join(causes)}." if causes else "The gate passes.")
+    print("\n".join(map(printable, lines)))
+    raise Exit(bool(causes))
+
+
+@app.command()
+def ui(
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="Default: the first free one from 5000.")
+    ] = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Serve MLflow's web interface on the store, to this machine only, until Ctrl-C."""
+    from mvbench.storage import location
+    from mvbench.ui import pages
+
+    uri = location.tracking_uri(tracking_uri)
+    if uri.startswith(("http://", "https://")):
+        print(f"The store is a server with its own UI: open {location.redacted(uri)}")
+        return
+    port = port or pages.free_port()
+    try:
+        with pages.started(uri, port) as process:
+            for name, page in pages.first_pages(port).items():
+                print(f"{name}: {page}")
+            print(f"All experiments: {pages.home_page(port)}", flush=True)
+            notice("Open one of these in a browser. Ctrl-C stops the server.")
+            process.wait()
+    except KeyboardInterrupt:
+        return
+    notice("MLflow's server has stopped.")
+    raise Exit(1)

@@ -1,27 +1,38 @@
-"""`mvbench run`."""
+"""The commands that fit cells or add results: `run`, `verify`, `export` and `import`."""
 
+import math
 import shlex
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
+from contextlib import redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
-from mvbench.cli.options import (
+from mvbench.cli import (
     Assignments,
     Fill,
     Format,
     FormatOption,
     Jobs,
     MaxMb,
+    Name,
     TrackingUri,
     Tune,
     TuneBy,
+    notice,
     parse_assignments,
+    print_data,
+    print_paragraph,
+    print_table,
+    printable,
 )
-from mvbench.cli.output import notice, print_data, print_table
+from mvbench.errors import InputError
 from mvbench.workers.resources import Resources
 
 if TYPE_CHECKING:
+    from mvbench.experiment.verification import Verification
     from mvbench.records import Results
 
 Many = list[str] | None
@@ -129,7 +140,7 @@ def run(
     except KeyboardInterrupt:
         notice("Stopped. Finished cells are kept; the same command runs the rest.")
         raise Exit(130) from None
-    _print_results(results, format, tracking_uri)
+    _print_summary(results, format, tracking_uri)
     if n_failed:
         notice(f"{n_failed} cells failed or timed out; the same command tries them again.")
         if not debug:
@@ -137,7 +148,7 @@ def run(
         raise Exit(1)
 
 
-def _print_results(results: "Results", format: Format, tracking_uri: str | None) -> None:
+def _print_summary(results: "Results", format: Format, tracking_uri: str | None) -> None:
     from mvbench.analysis.safeness import safeness_tests
     from mvbench.cli.tables import print_verdicts
     from mvbench.reporting.results import result_rows
@@ -184,3 +195,106 @@ def _print_preview(rows: list[dict[str, Any]], format: Format) -> None:
         print(
             f"By earlier runs, {len(known)} of them take about {duration(sum(known))} of CPU time."
         )
+
+
+@app.command()
+def verify(
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME", help="An experiment with shipped or imported results, or an export."
+        ),
+    ],
+    method: Annotated[list[str] | None, Option(help="Only this method. Repeatable.")] = None,
+    dataset: Annotated[list[str] | None, Option(help="Only this dataset. Repeatable.")] = None,
+    cpu_seconds: Annotated[
+        float, Option(metavar="SECONDS", help="The budget, by the recorded costs.")
+    ] = 120,
+    jobs: Jobs = None,
+    format: FormatOption = Format.table,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Run shipped or imported repeats again, and exit with 1 if their scores disagree."""
+    from mvbench import steps
+    from mvbench.experiment import verification
+
+    if not cpu_seconds >= 0:
+        raise InputError(f"cpu-seconds must be 0 or more, not {cpu_seconds:g}.")
+    resources, rows = Resources(jobs), steps.others_results(name, tracking_uri)
+    with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
+        found = verification.verify(
+            rows, method or [], dataset or [], cpu_seconds, resources, steps.notices()
+        )
+    if not any(each.reruns for each in found):
+        why = found[0].note.removesuffix(".") if found else ""
+        raise InputError(f"No row can be run again here: {why or 'none has a finished run'}.")
+    if format is Format.table:
+        _print_verifications(found, verification.TOLERANCE)
+    else:
+        print_data([each.row for each in found], format)
+    raise Exit(any(each.outcome == "disagrees" for each in found))
+
+
+def _print_verifications(found: list["Verification"], tolerance: float) -> None:
+    checked = [(each.series, each.row) for each in found if each.reruns]
+    print_table(
+        ["method", "setting", "outcome", "runs", "largest difference", "tolerance"],
+        (
+            [
+                *(series.method.title, series.setting.title, row["outcome"]),
+                f"{row['n_checked']} of {row['n_runs']}",
+                *(_points(row["largest_difference"]), _points(row["tolerance"])),
+            ]
+            for series, row in checked
+        ),
+        left=range(3),
+    )
+    print()
+    for series, row in checked:
+        if row["note"]:
+            print_paragraph(f"{series.title}: {row['note']}.", hanging="  ")
+    unchecked = defaultdict(list)
+    for each in (each for each in found if not each.reruns):
+        unchecked[each.note or "no run finished"].append(each.series.method.name)
+    for why, names in unchecked.items():
+        rows = ", ".join(f"{name} ({count})" for name, count in Counter(names).items())
+        print_paragraph(f"Rows not checked: {rows}; {why.removesuffix('.')}.", hanging="  ")
+    n_disagree = sum(row["outcome"] == "disagrees" for _, row in checked)
+    print_paragraph(
+        f"Rows that agree: {len(checked) - n_disagree}; that disagree: {n_disagree}. Differences "
+        f"are in points. Every score of a repeat may differ by {100 * tolerance:g}, or more "
+        "where a note says so, since rounding differs between processors."
+    )
+
+
+def _points(value: float) -> str:
+    return f"{100 * value:.2f}" if math.isfinite(value) else "-"
+
+
+@app.command()
+def export(
+    name: Name,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Such as mine.jsonl.")],
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Write an experiment's scores, repeat by repeat, to a file that others can import."""
+    from mvbench import api
+
+    api.export_results(name, output, tracking_uri=tracking_uri)
+
+
+@app.command("import")
+def import_results(
+    source: Annotated[
+        str, Argument(help="An exported file, or a registered experiment that ships results.")
+    ],
+    name: Annotated[
+        str | None, Option(help="The experiment to add them to. Default: the exported one's name.")
+    ] = None,
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Add exported results to an experiment, marked as imported."""
+    from mvbench import steps
+
+    results = steps.add_imported(source, name, tracking_uri)
+    notice(printable(f"See them: mvbench report {shlex.quote(results.name)}"))

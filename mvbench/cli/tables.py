@@ -4,7 +4,7 @@ from typing import Any
 
 from mvbench.analysis.safeness import SafenessTest, by_claim
 from mvbench.analysis.scores import Unit
-from mvbench.cli.output import print_paragraph, print_table, printable
+from mvbench.cli import print_paragraph, print_table, printable
 from mvbench.records import assignments
 from mvbench.reporting.document import Table
 from mvbench.reporting.verdicts import EXTENSION, beside, reasons, sentence, subject

@@ -11,8 +11,7 @@ from mvbench.plugins.entries import ExperimentEntry
 from mvbench.records import Results, Series
 from mvbench.reporting.document import Document
 from mvbench.reporting.leaderboard.document import leaderboard_document
-from mvbench.storage.exports import read_export
-from mvbench.storage.shipped import locate
+from mvbench.storage.exports import locate, read_export
 
 NAME = "leaderboard"
 

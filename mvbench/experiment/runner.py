@@ -16,7 +16,7 @@ from mvbench.fitting.cell import Cell
 from mvbench.fitting.sample_tables import LABELS, read_labels
 from mvbench.fitting.scoring import score
 from mvbench.records import MEAN_CLUSTER, Run
-from mvbench.storage.importing import kept_beside, require_same_draws
+from mvbench.storage.exports import kept_beside, require_same_draws
 from mvbench.storage.store import Store
 from mvbench.workers.executors import executor_for
 from mvbench.workers.resources import Resources

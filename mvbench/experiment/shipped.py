@@ -2,8 +2,7 @@
 
 from mvbench.analysis.rows import with_revision_marks
 from mvbench.experiment.plan import Plan
-from mvbench.storage.importing import require_same_draws
-from mvbench.storage.shipped import shipped_for
+from mvbench.storage.exports import require_same_draws, shipped_for
 
 
 def add_shipped(plan: Plan) -> None:

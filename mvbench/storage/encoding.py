@@ -25,8 +25,8 @@ from mvbench.records import (
     Series,
     Status,
 )
-from mvbench.storage.client import DatasetInput, MlflowDataset
-from mvbench.storage.export_lines import line_of
+from mvbench.storage.exports import line_of
+from mvbench.storage.runs import DatasetInput, MlflowDataset
 
 FORMAT_VERSION = 2
 

@@ -1,17 +1,157 @@
-"""A results file: JSON Lines, with a header and then one series a line."""
+"""A series with its runs as one line of JSON: the format of an export, and of an import's tags.
+
+A results file: JSON Lines, with a header and then one series a line.
+
+The results that installed packages ship with their experiments.
+
+Others' results stand only beside runs on the same draws.
+"""
 
 import json
-from collections.abc import Collection
+import math
+import os
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
 
-from mvbench.data.files import write_whole
-from mvbench.errors import InputError
-from mvbench.records import Results, Series, Setting
+from mvbench.data.digests import digest
+from mvbench.data.draws import method_seed
+from mvbench.data.files import user_path, write_whole
+from mvbench.errors import InputError, unknown
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import ExperimentEntry
+from mvbench.readers.loading import names_file
+from mvbench.records import (
+    COMPLETE_ONLY,
+    FULL,
+    Arm,
+    CellPosition,
+    Claim,
+    DataRecord,
+    MethodRecord,
+    Results,
+    Run,
+    Scale,
+    Series,
+    Setting,
+    Status,
+)
 from mvbench.storage import version1
-from mvbench.storage.export_lines import line_of, series_of
+
+_Name = Annotated[str, Field(pattern=r"^\w[\w\-]*(\.[\w\-]+)*$", max_length=200)]
+_Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+_ArmName = Literal["full", "complete-only", "previous-views", "new-view"]
+_ALWAYS_SCORED = {"cpu_seconds", "labelled_share"}
+
+
+class _RepeatFields(BaseModel):
+    """`scores` follows its line's `score_names`, and `environment` points into `environments`."""
+
+    mask_id: _Digest
+    data_id: _Digest
+    scores: list[FiniteFloat | None]
+    status: Status = "finished"
+    reason: str = ""
+    oracle_choice: str = ""
+    chosen: dict[str, Any] = {}
+    partition_id: str = ""
+    environment: int = Field(0, ge=0)
+
+
+class _ArmFields(BaseModel):
+    view_names: tuple[str, ...] = Field(min_length=1)
+    repeats: list[_RepeatFields | None] = Field(min_length=1)  # None for a cell that had not run
+
+
+class _Line(BaseModel):
+    setting: Setting
+    method: MethodRecord
+    data: DataRecord | None = None
+    metrics: dict[_Name, bool] = Field(min_length=1)
+    label_free: list[str] = []
+    scales: dict[_Name, Scale] = {}
+    same_draw_as: list[int] = []
+    max_repeats: int | None = None
+    after_fixed_test: bool = False
+    from_version_1: bool = False
+    claims: list[Claim]
+    margin: float = Field(ge=0, lt=1)
+    first_margin: FiniteFloat | None = None
+    first_repeats: int
+    outdated: list[str] = []
+    environments: list[dict[_Name, str]]
+    score_names: list[_Name]
+    arms: dict[_ArmName, _ArmFields]
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        if FULL not in self.arms:
+            raise ValueError(f"there is no arm '{FULL}'")
+        if not self.method.params.keys() >= set(self.method.changed):
+            raise ValueError("the method has a changed parameter without a value")
+        for repeat in (r for arm in self.arms.values() for r in arm.repeats if r):
+            if len(repeat.scores) != len(self.score_names):
+                raise ValueError("a repeat's scores do not fit score_names")
+            if repeat.environment >= len(self.environments):
+                raise ValueError("a repeat's environment is not among environments")
+            if repeat.status == "finished" and (lacks := _ALWAYS_SCORED - {*self.scores(repeat)}):
+                raise ValueError(f"a finished repeat has no {min(lacks)}")
+        return self
+
+    def scores(self, repeat: _RepeatFields) -> dict[str, float]:
+        named = zip(self.score_names, repeat.scores, strict=True)
+        return {name: score for name, score in named if score is not None}
+
+
+def line_of(series: Series) -> str:
+    names = sorted({name for run in series.runs for name in run.scores})
+    environments = list({digest(run.environment): run.environment for run in series.runs}.values())
+
+    def repeat(run: Run) -> dict[str, Any]:
+        scores = (run.scores.get(name, math.nan) for name in names)
+        return vars(run) | {
+            "scores": [score if math.isfinite(score) else None for score in scores],
+            "environment": environments.index(run.environment),
+        }
+
+    arms = {
+        name: {"view_names": arm.view_names, "repeats": [run and repeat(run) for run in arm.runs]}
+        for name, arm in series.arms.items()
+    }
+    own = {"environments": environments, "score_names": names, "arms": arms}
+    line = _Line.model_validate(vars(series.with_method(imported=False)) | own)
+    return json.dumps(line.model_dump(exclude_defaults=True), separators=(",", ":"))
+
+
+def series_of(fields: Any, run_id: str = "") -> Series:
+    """From a line's JSON, marked as imported. `run_id` is the MLflow run that holds it."""
+    line = _Line.model_validate(fields)
+    arms = {}
+    for name, arm in line.arms.items():
+        runs = [_run(line, name, each, run_id) if each else None for each in arm.repeats]
+        cells = [
+            run.cell if run else digest("not run", line.setting.key, line.method.key, name, number)
+            for number, run in enumerate(runs)
+        ]
+        arms[name] = Arm(view_names=arm.view_names, cells=cells, runs=runs)
+    series = Series.model_validate(vars(line) | {"arms": arms})
+    return series.with_method(imported=True, differs_in="", shows_choices=False)
+
+
+def _run(line: _Line, arm: str, repeat: _RepeatFields, run_id: str) -> Run:
+    """Its cell is named by content: a run that serves two series stays one, as in the store."""
+    scores, facts = line.scores(repeat), repeat.model_dump(exclude={"scores", "environment"})
+    return Run(
+        scores=scores,
+        metrics=tuple(line.metrics),
+        environment=line.environments[repeat.environment],
+        cell=digest("exported", line.method.identity, arm == COMPLETE_ONLY, facts, scores),
+        run_id=run_id,
+        **facts,
+    )
+
 
 FORMAT_VERSION = 2
 
@@ -104,3 +244,67 @@ def _series(
     except (ValueError, TypeError, RecursionError) as error:
         cause = str(error)
     raise InputError(f"{where} is damaged ({cause}). Copy or export it again.")
+
+
+def shipped_files() -> dict[str, Path]:
+    entries = catalog().entries(ExperimentEntry)
+    return {entry.name: Path(entry.results) for entry in entries if entry.results}
+
+
+def locate(source: str | os.PathLike[str]) -> Path:
+    """A registered experiment's results, or the file at a path."""
+    files = shipped_files()
+    if isinstance(source, str) and source in files:
+        return files[source]
+    if isinstance(source, str) and not names_file(source):
+        raise unknown("experiment with shipped results:", source, files)
+    return user_path(source)
+
+
+def shipped_for(setting_keys: Collection[str]) -> list[Series]:
+    """From every file. Where two hold the same method in a setting, the fuller one counts."""
+    found: dict[str, Series] = {}
+    for path in shipped_files().values():
+        for series in read_export(path, setting_keys).series:
+            known = found.get(series.key, series)
+            found[series.key] = max(known, series, key=lambda s: (s.method.revision, len(s.runs)))
+    return list(found.values())
+
+
+def positions(chosen: Iterable[Series]) -> Iterator[CellPosition]:
+    """Of the repeats of their full arms that have run."""
+    for series in chosen:
+        for repeat, run in enumerate(series.full.runs):
+            if run is not None:
+                seed = method_seed(series.setting.seed, repeat)
+                yield CellPosition(series, FULL, repeat, run.mask_id, run.data_id, seed)
+
+
+def require_same_draws(
+    imported: Iterable[Series], others: Iterable[CellPosition], remedy: str
+) -> None:
+    """Refuse imported rows whose digests differ from those of others in the same setting."""
+    theirs = list(positions(imported))
+    by_draw = {_draw_of(each): each for each in others if each.arm == FULL} if theirs else {}
+    for position in theirs:
+        other = by_draw.get(_draw_of(position), position)
+        for what, there, here in (
+            ("mask", position.mask_id, other.mask_id),
+            ("data", position.data_id, other.data_id),
+        ):
+            if there != here:
+                raise InputError(
+                    f"The imported results cannot be paired with this experiment's: for "
+                    f"{position.title}, the {what} has the digest {there}, but here {here}. "
+                    + remedy
+                )
+
+
+def kept_beside(imported: Iterable[Series], present: Iterable[Series]) -> list[Series]:
+    """The store's series that an import leaves in place."""
+    replaced = {series.key for series in imported}
+    return [series for series in present if series.key not in replaced]
+
+
+def _draw_of(position: CellPosition) -> tuple[str, int]:
+    return position.series.setting.key, position.repeat

@@ -10,12 +10,9 @@ from dataclasses import dataclass
 from mvbench.data.digests import digest
 from mvbench.records import CellPosition, Results, Run, Series
 from mvbench.storage import encoding, version1
-from mvbench.storage.client import MlflowRun
-from mvbench.storage.export_lines import series_of
-from mvbench.storage.location import tracking_uri
-from mvbench.storage.relocation import relocate_artifacts
-from mvbench.storage.runs import MlflowRuns
-from mvbench.storage.writers import experiment_lock, is_abandoned
+from mvbench.storage.exports import series_of
+from mvbench.storage.location import relocate_artifacts, tracking_uri
+from mvbench.storage.runs import MlflowRun, MlflowRuns, experiment_lock, is_abandoned
 
 _MLFLOW_STATUS = {
     "finished": "FINISHED",

@@ -1,23 +1,47 @@
-"""Means, verdicts, curves and the report, put where MLflow's UI shows them."""
+"""Means, verdicts, curves and the report, put where MLflow's UI shows them.
 
+Each method's mean scores over the rates, as the points of a metric.
+
+What exists only for the UI: curves over the missing rate, the report, and saved views.
+
+The copy of report.html that an experiment holds. It says how old it is.
+"""
+
+from base64 import b64encode
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import sha256
+from html import escape
 from pathlib import Path
 from statistics import fmean
 
 from mvbench.analysis.partitions import incomplete_share, labelled_in_words
 from mvbench.analysis.safeness import Claims, SafenessTest, by_claim, safeness_tests
 from mvbench.analysis.scores import caveats, counts, moments, unit_of
-from mvbench.records import COMPLETE_ONLY, Results, Series, assignments
-from mvbench.reporting.figures.colours import colour
+from mvbench.data.digests import digest
+from mvbench.records import COMPLETE_ONLY, EXTENDED, FULL, Results, Series, assignments
+from mvbench.reporting.figures.colours import colour, paler
 from mvbench.reporting.verdicts import also_unsafe, beside, sentence
 from mvbench.stats.paired import sample_std
+from mvbench.storage import encoding
 from mvbench.storage.encoding import NOTE, ROUNDED, series_params
+from mvbench.storage.runs import MlflowRun, Point
 from mvbench.storage.store import Store
-from mvbench.ui.attached_report import state_of
-from mvbench.ui.curves import curves_of, on_all_samples
-from mvbench.ui.descriptions import markdown_text
-from mvbench.ui.overview import Overview
-from mvbench.ui.views import COLOUR, URGENCY, Contents
+from mvbench.ui.views import (
+    BY_RATE,
+    CHART,
+    COLOUR,
+    MODE,
+    REPORT,
+    REPORT_FILE,
+    URGENCY,
+    Contents,
+    markdown_text,
+    view_tags,
+    where_to_look,
+)
 
 _LOGGED = ("n_pairs", "mean_diff", "ci_low", "ci_high", "p_safe", "p_unsafe", "loss_share_bound")
 _QUESTIONS = {"incomplete": "Learning from incomplete samples", "views": "Adding the last view"}
@@ -138,3 +162,169 @@ def _tags(series: Series, found: Claims) -> dict[str, str]:
     if notes := caveats(series):
         paragraphs.append(markdown_text(f"Note: {'; '.join(notes)}"))
     return tags | {NOTE: "\n\n".join(paragraphs)}
+
+
+@dataclass(frozen=True)
+class Curve:
+    series: Series  # any one of its points
+    arm: str
+    points: list[Point]
+
+    @property
+    def chart(self) -> str:
+        """Equal for the curves of one dataset and protocol."""
+        return _chart(self.series)
+
+    @property
+    def colour(self) -> str:
+        own = colour(self.series.method.number)
+        return own if self.arm == FULL else paler(own)
+
+
+def curves_of(all_series: list[Series]) -> list[Curve]:
+    """A step must be a whole number, so it is the rate in percent."""
+    lines: dict[tuple[str, str, str], dict[int, Series]] = defaultdict(dict)
+    for series in all_series:
+        for arm in (FULL, COMPLETE_ONLY):
+            if series.setting.rate is not None and arm in series.arms and series.arms[arm].finished:
+                line = lines[_chart(series), series.method.title, arm]
+                line.setdefault(round(100 * series.setting.rate), series)
+    return [_curve(line, arm) for (*_, arm), line in lines.items() if len(line) > 1]
+
+
+def on_all_samples(series: Series, arm: str, metric: str) -> list[float]:
+    """Where an arm labelled only the complete ones, its clusters are extended to the rest."""
+    return series.arms[arm].values(
+        metric + (EXTENDED if series.arms[arm].partial and arm != FULL else "")
+    )
+
+
+def _chart(series: Series) -> str:
+    return series.setting.model_copy(update={"rate": None}).key
+
+
+def _curve(line: dict[int, Series], arm: str) -> Curve:
+    points = [
+        (name + BY_RATE, fmean(values), step)
+        for step, series in sorted(line.items())
+        for name in series.metrics
+        if (values := on_all_samples(series, arm, name))
+    ]
+    return Curve(line[max(line)], arm, points)
+
+
+_DESCRIPTION = "mvbench.description"
+_CURVE_KINDS = ("curve", "comparison-curve")
+
+
+class Overview:
+    def __init__(self, store: Store) -> None:
+        self._runs = store.runs
+        self._curves = [
+            run for run in store.other_runs if run.data.tags[encoding.KIND] in _CURVE_KINDS
+        ]
+        self._charts: dict[str, str] = {}
+        self._report_is_outdated = False
+        self._reports = [
+            run for run in store.other_runs if run.data.tags[encoding.KIND] == "report"
+        ]
+
+    def describe(self, text: str) -> None:
+        """The user's own words, which open the experiment's description."""
+        self._runs.tag_experiment({_DESCRIPTION: text[:3000]})
+
+    def show_curves(self, curves: Sequence[Curve]) -> None:
+        """A point cannot be taken out of a metric, so a curve that has changed gets a new run."""
+        stored = {run.data.tags.get(encoding.STAMP): run for run in self._curves}
+        current = []
+        for curve in curves:
+            series = curve.series
+            setting, arm = series.setting, "" if curve.arm == FULL else f" {curve.arm}"
+            title = f"{series.method.title}{arm}: {setting.title_without_rate}"
+            params = encoding.curve_params(series, curve.arm)
+            stamp = digest(title, params, curve.points, curve.colour, curve.chart)
+            tags = encoding.kind_tags(_CURVE_KINDS[curve.arm != FULL])
+            tags |= {encoding.STAMP: stamp, COLOUR: curve.colour, CHART: curve.chart}
+            self._charts[curve.chart] = f"{setting.title_without_rate}, seed {setting.seed}"
+            inputs = encoding.dataset_inputs(series)
+            current.append(
+                stored.get(stamp) or self._runs.write(title, tags, params, inputs, curve.points)
+            )
+        self._runs.delete(_ids(self._curves) - _ids(current))
+        self._curves = current
+
+    def attach_report(self, folder: Path, state: str) -> None:
+        """To the same run where its files can be replaced, so that a link to it stays good."""
+        kept = [run for run in self._reports[:1] if self._runs.clear_files(run)]
+        report = kept[0] if kept else self._runs.write("report", encoding.kind_tags("report"), {})
+        date, page = f"{datetime.now(UTC):%Y-%m-%d at %H:%M} UTC", folder / REPORT_FILE
+        page.write_text(dated(page.read_text("utf-8"), date), "utf-8")
+        self._runs.upload(report, str(folder))
+        tags = {encoding.STAMP: state, encoding.NOTE: f"Written on {date}.", "outdated": ""}
+        self._runs.log(report.info.run_id, tags=tags)
+        self._runs.delete(_ids(self._reports) - _ids([report]))
+        self._reports = [report]
+
+    def check_report(self, state: str) -> None:
+        """Mark the attached report if the experiment is no longer in the state that it shows."""
+        for report in self._reports[:1]:
+            run_id, tags = report.info.run_id, report.data.tags
+            self._report_is_outdated = (
+                bool(tags.get("outdated")) or tags.get(encoding.STAMP) != state
+            )
+            if self._report_is_outdated and not tags.get("outdated"):
+                if html := self._runs.read_file(run_id, REPORT_FILE):
+                    self._runs.write_files(report, {REPORT_FILE: marked_outdated(html)})
+                note = f"**{OUTDATED}** {tags.get(encoding.NOTE, '')}"
+                self._runs.log(run_id, tags={"outdated": "true", encoding.NOTE: note})
+
+    def write_saved_views(self, contents: Contents) -> None:
+        """Save the views of the runs table, and list them in the experiment's description."""
+        views = view_tags(contents, self._charts)
+        own_words = self._runs.experiment_tags().get(_DESCRIPTION, "")
+        guide = where_to_look(self._runs.experiment_id, views, self._report_links(), own_words)
+        self._runs.tag_experiment(views | {encoding.NOTE: guide})
+
+    def _report_links(self) -> dict[str, tuple[str, str]]:
+        if not self._reports:
+            return {}
+        run, experiment = self._reports[0].info.run_id, self._runs.experiment_id
+        name = "Report (outdated)" if self._report_is_outdated else "Report"
+        what = "the tables and figures of the last `mvbench report`."
+        files = f"#/experiments/{experiment}/runs/{run}/artifacts/{REPORT_FILE}?{MODE}"
+        if self._runs.uri.startswith(("http://", "https://")):  # not served by `mvbench ui`
+            return {name: (files, what)}
+        return {name: (f"{REPORT}/{run}", what), "Files": (files, "the report in every format.")}
+
+
+def _ids(runs: Sequence[MlflowRun]) -> set[str]:
+    return {run.info.run_id for run in runs}
+
+
+OUTDATED = "This report is outdated: the experiment has changed since. Run `mvbench report` again."
+
+# MLflow's frame forbids a page to follow its own links, but lets it run a script.
+_SCRIPT = (
+    "for (const link of document.querySelectorAll('nav a')) link.onclick = event => "
+    "{ event.preventDefault(); document.querySelector(link.hash).scrollIntoView() }"
+)
+_POLICY = "default-src 'none';"
+
+
+def state_of(results: Results) -> str:
+    """Another one as soon as a report would show anything else."""
+    rows = [(s.key, s.warnings, s.margin, sorted(s.metrics)) for s in results.series]
+    runs = {cell: run and (run.status, run.scores) for cell, run in results.planned.items()}
+    return digest(rows, runs)
+
+
+def dated(html: str, date: str) -> str:
+    allowed = b64encode(sha256(_SCRIPT.encode()).digest()).decode()
+    html = html.replace(_POLICY, f"{_POLICY} script-src 'sha256-{allowed}';", 1)
+    html = html.replace("</body>", f"<script>{_SCRIPT}</script>\n</body>", 1)
+    return html.replace("</h1>", f'</h1>\n<p class="note">Written on {escape(date)}.</p>', 1)
+
+
+def marked_outdated(html: str) -> str:
+    warning = f'<p class="warning">{escape(OUTDATED.replace("`", ""))}</p>'
+    return html if warning in html else html.replace("</h1>", f"</h1>\n{warning}", 1)

@@ -1,23 +1,34 @@
-"""Saved views of the UI's table of runs, and the description that links to them.
+"""Text for the descriptions that MLflow renders as Markdown.
+
+Saved views of the UI's table of runs, and the description that links to them.
 
 MLflow shows no parameter or metric as a column until someone picks it. A saved view is a tag of
 the experiment that holds a filter, columns and charts in the UI's own terms.
 """
 
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from mvbench.records import COMPARISONS
 from mvbench.storage.encoding import ROUNDED
-from mvbench.ui.descriptions import markdown_text
+
+
+def markdown_text(text: str) -> str:
+    """Text that a description shows as it is, whatever names or messages it quotes."""
+    return re.sub(
+        r"[&<>*_`\[\]\\~|#!]", lambda found: f"&#{ord(found[0])};", " ".join(text.split())
+    )
+
 
 BY_RATE = "_by_rate"
 MODE = "workflowType=machine_learning"  # or the UI opens on its pages for language models
 COLOUR = "mlflow.runColor"
 CHART, URGENCY = "mvbench.chart", "mvbench.urgency"  # tags, by which views filter and sort
 INDEX, REPORT = "mvbench", "mvbench/report"  # the paths of the pages that `mvbench ui` adds
+REPORT_FILE = "report.html"  # among the artifacts of the run that holds the report
 
 _TAG = "mlflow.sharedViewState."
 _VIEWS = {

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mvbench.storage.client import connect
+from mvbench.storage.runs import connect
 
 RUN = ["run", "--dataset", "synthetic", "--method", "kmeans"]
 

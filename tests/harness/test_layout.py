@@ -51,7 +51,7 @@ def test_the_harness_knows_no_plugin_and_one_module_imports_mlflow():
         for pair in names
         if pair[1].startswith(("mvbench_", "mvbench._toolkit", "mvbench.toolkit"))
     }
-    assert {file for file, name in names if name.startswith("mlflow")} == {"client.py"}
+    assert {file for file, name in names if name.startswith("mlflow")} == {"runs.py"}
 
 
 def test_each_folder_imports_only_those_above_it_in_the_docs():

@@ -16,7 +16,7 @@ from mvbench._toolkit import graphs
 from mvbench._toolkit.deep import layers
 from mvbench.methods.resolving import resolve_method
 from mvbench.methods.spec import MethodSpec
-from mvbench.ui import server
+from mvbench.ui import pages
 from mvbench_baselines import graph
 from mvbench_baselines.shared import kernels
 from toy_data import accuracy, blobs
@@ -90,11 +90,11 @@ def test_no_platform_is_asked_for_a_wheel_that_it_lacks(system, machine, left_ou
 
 
 def test_the_ui_steps_over_a_port_that_is_taken(monkeypatch):
-    with socket.create_server((server.HOST, 0)) as taken:
-        with socket.create_server((server.HOST, 0)) as released:
+    with socket.create_server((pages.HOST, 0)) as taken:
+        with socket.create_server((pages.HOST, 0)) as released:
             ports = [each.getsockname()[1] for each in (taken, released)]
-        monkeypatch.setattr(server, "_USUAL_PORTS", ports)
-        assert server.free_port() == ports[1]
+        monkeypatch.setattr(pages, "_USUAL_PORTS", ports)
+        assert pages.free_port() == ports[1]
 
 
 def test_max_mb_holds_for_registered_datasets(monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 
 import mvbench
 from mvbench.storage.store import Store
-from mvbench.ui import server
+from mvbench.ui import pages
 from servers import dask_cluster, free_port, kill_family, wait_for
 
 EXPERIMENT = {
@@ -83,5 +83,5 @@ def postgresql():
 @pytest.mark.postgres
 def test_the_same_with_an_mlflow_server_on_postgresql(workdir):
     port = free_port()
-    with postgresql() as database, server.started(database, port):
+    with postgresql() as database, pages.started(database, port):
         assert_cluster_equals_local(workdir, f"http://127.0.0.1:{port}")

@@ -8,7 +8,7 @@ import pytest
 
 import mvbench
 from mvbench.storage.store import Store
-from mvbench.ui import server
+from mvbench.ui import pages
 from servers import free_port, running, wait_for
 
 RUN = ["-m", "mvbench", "run", "--dataset", "synthetic", "--seed", "1000", "--jobs", "1"]
@@ -22,7 +22,7 @@ def test_results_outlast_a_server_that_is_away_and_no_credential_shows(workdir, 
     uri = f"http://me:hunter2@127.0.0.1:{port}"
     run = [*RUN, "--method", "toy.py:Waits", "--repeats", "3", "--tracking-uri", uri]
     piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    first_server = server.started(database, port)
+    first_server = pages.started(database, port)
     first_server.__enter__()
     with running(*run, **piped) as command:
         try:
@@ -35,7 +35,7 @@ def test_results_outlast_a_server_that_is_away_and_no_credential_shows(workdir, 
     assert "The results of 3 cells wait in" in first
     assert "Traceback" not in first
 
-    with server.started(database, port):
+    with pages.started(database, port):
         second = subprocess.run([sys.executable, *run], check=True, **piped).stdout
         report = mvbench.report("default", tracking_uri=uri, output="report")
     assert "0 cells to run, 3 cached" in second

@@ -10,7 +10,7 @@ from scipy import stats
 
 from mvbench.experiment.leaderboard import leaderboard
 from mvbench.stats.ranks import rank_intervals
-from mvbench.storage.shipped import shipped_files
+from mvbench.storage.exports import shipped_files
 
 
 @pytest.fixture(scope="module")

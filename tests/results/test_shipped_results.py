@@ -10,7 +10,7 @@ import mvbench
 from benchmarks.results import leaderboard
 from benchmarks.results.pages import BLOCK, BLOCKS, LEADERBOARD_PAGE, PAGES, regenerated
 from benchmarks.results.shipped import rows_of
-from mvbench.storage.shipped import shipped_files
+from mvbench.storage.exports import shipped_files
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -14,8 +14,8 @@ from mvbench.records import Run
 from mvbench.storage import runs
 from mvbench.storage.encoding import NOTE, cell_points
 from mvbench.storage.store import Store
-from mvbench.ui.descriptions import markdown_text
 from mvbench.ui.summaries import log_summaries
+from mvbench.ui.views import markdown_text
 
 
 def search(store, query=""):
