@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from mvbench.readers import read_dataset
+from mvbench import load_dataset
 
 PARQUET_SHAPES = ((2_000, 2_000), (20_000, 200), (100_000, 50))
 N_FEATURES = 20_000
@@ -48,7 +48,7 @@ def seconds(read: Callable[[Path], object], path: Path) -> float:
 def parquet_ratio(folder: Path, n_rows: int, n_features: int) -> float:
     path = folder / "view.parquet"
     table(n_rows, n_features, 0).to_parquet(path)
-    return seconds(read_dataset, path) / seconds(pd.read_parquet, path)
+    return seconds(load_dataset, path) / seconds(pd.read_parquet, path)
 
 
 def csv_to_page(folder: Path, n_rows: int) -> tuple[float, float]:

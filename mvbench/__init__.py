@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from mvbench.experiment.single_draw import draw
     from mvbench.methods.base import Method
     from mvbench.methods.needs import Needs
-    from mvbench.readers.loading import load_dataset
+    from mvbench.readers import load_dataset
 
 # Imported on first use, so that registering a plugin or asking for --help costs nothing.
 _LAZY = {
@@ -46,7 +46,7 @@ _LAZY = {
     "export_results": "mvbench.api",
     "fetch": "mvbench.data.download",
     "import_results": "mvbench.api",
-    "load_dataset": "mvbench.readers.loading",
+    "load_dataset": "mvbench.readers",
     "preview": "mvbench.api",
     "report": "mvbench.api",
     "results": "mvbench.api",

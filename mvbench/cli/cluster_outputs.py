@@ -9,7 +9,7 @@ from mvbench.errors import InputError
 
 
 def check_output(output: Path | None, source: str) -> None:
-    from mvbench.readers.description import load_description
+    from mvbench.readers.reading import load_description
 
     if output is None:
         return
@@ -17,7 +17,7 @@ def check_output(output: Path | None, source: str) -> None:
         raise InputError(f"Cannot write {output}: name a file in a folder that you can write to.")
     data = user_path(source)
     if data.suffix.lower() == ".toml" and data.is_file():
-        _refuse_within(output, load_description(data).data_path(data))
+        _refuse_within(output, data.parent / user_path(load_description(data).path or "."))
     _refuse_within(output, data)
 
 

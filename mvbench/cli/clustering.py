@@ -73,7 +73,7 @@ def cluster(
     from mvbench.clustering.analysis import Analysis
     from mvbench.fitting.fit import require_predict
     from mvbench.methods.failures import cause
-    from mvbench.readers.loading import load_new_samples
+    from mvbench.readers import load_new_samples
 
     counts = None if clusters is None else _counts(clusters)
     for source in filter(None, (data, assign)):

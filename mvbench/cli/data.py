@@ -29,8 +29,8 @@ def load(
     tables: dict[str, dict[str, Any]],
 ) -> "Dataset":
     from mvbench.experiment.spec import Experiment
-    from mvbench.readers.loading import load_with
+    from mvbench.readers import load_dataset
 
     options = Experiment.checked({"views": [views] if views else [], "fill": fill})
-    dataset = load_with(data, tables.get(data, {}), fill, max_mb)
+    dataset = load_dataset(data, tables.get(data), fill=fill, max_mb=max_mb)
     return dataset.select(options.views_of(data)[0]) if views else dataset

@@ -20,7 +20,7 @@ from mvbench.methods.spec import MethodSpec
 from mvbench.methods.tuning import find_criterion, tuned
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry
-from mvbench.readers.loading import load_dataset, load_new_samples
+from mvbench.readers import load_dataset, load_new_samples
 from mvbench.records import MAX_TRIALS
 
 Data = Dataset | str | os.PathLike[str]

@@ -1,13 +1,13 @@
 """Further samples, in the views and the order of features of the data that was clustered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.views import observed_means
 from mvbench.errors import InputError, abbreviate
-from mvbench.readers.precision import SHIFTED
+from mvbench.readers import ReadDataset
 
 _OTHER_OFFSET = (
     "A large number was subtracted from a feature to keep its precision, and new samples follow "
@@ -18,6 +18,9 @@ _OTHER_OFFSET = (
 def aligned(new: Dataset, data: Dataset) -> Dataset:
     """A view that `new` lacks is absent. Any other difference is refused, all at once."""
     own_names = _view_names(new, data)
+    derived = [each.derived for each in (data, new) if isinstance(each, ReadDataset)]
+    categories = {name: column for each in derived for name, column in each.categories.items()}
+    shifted = {name for each in derived for name in each.shifts}
     views, problems = {}, []
     if strangers := [name for name in new.views if name not in own_names.values()]:
         problems.append(
@@ -35,13 +38,13 @@ def aligned(new: Dataset, data: Dataset) -> Dataset:
             problems.append(
                 f"In {name} they have {values[0].size} features, and the data {X[0].size}."
             )
-        elif features != wanted and (problem := _difference(features, wanted)):
+        elif features != wanted and (problem := _difference(features, wanted, categories)):
             problems.append(f"In {name} {problem}.")
-            if any(map(SHIFTED.fullmatch, set(features) ^ set(wanted))):
+            if shifted & (set(features) ^ set(wanted)):
                 problems.append(_OTHER_OFFSET)
         else:
             if features != wanted:
-                values, gaps = _reordered(values, gaps, features, wanted)
+                values, gaps = _reordered(values, gaps, features, wanted, categories)
             views[name] = np.where(gaps, observed_means([X])[0], values)
     if problems:
         raise InputError(
@@ -62,15 +65,16 @@ def _view_names(new: Dataset, data: Dataset) -> dict[str, str]:
     return names
 
 
-def _difference(features: Sequence[str], wanted: Sequence[str]) -> str:
+def _difference(
+    features: Sequence[str], wanted: Sequence[str], categories: Mapping[str, str]
+) -> str:
+    """`categories` gives the column from which each feature of 0 and 1 was made."""
     if not features or not wanted:
         return "only one of the two names its features"
     # A category that no new sample has is a column of zeros.
-    coded = {name.partition("=")[0] for name in features if "=" in name}
+    coded = {categories[name] for name in features if name in categories}
     own, known = set(features), set(wanted)
-    missing = [
-        n for n in wanted if n not in own and not ("=" in n and n.partition("=")[0] in coded)
-    ]
+    missing = [name for name in wanted if name not in own and categories.get(name) not in coded]
     extra = [name for name in features if name not in known]
     parts = []
     if missing:
@@ -83,11 +87,15 @@ def _difference(features: Sequence[str], wanted: Sequence[str]) -> str:
 
 
 def _reordered(
-    values: np.ndarray, gaps: np.ndarray, features: Sequence[str], wanted: Sequence[str]
+    values: np.ndarray,
+    gaps: np.ndarray,
+    features: Sequence[str],
+    wanted: Sequence[str],
+    categories: Mapping[str, str],
 ) -> tuple[np.ndarray, np.ndarray]:
     """A category that no new sample has is zero, and unknown where the others of its column are."""
     column_of = {name: at for at, name in enumerate(features)}
-    sibling = {name.partition("=")[0]: at for name, at in column_of.items() if "=" in name}
-    columns = [column_of[n] if n in column_of else sibling[n.partition("=")[0]] for n in wanted]
+    sibling = {categories[name]: at for name, at in column_of.items() if name in categories}
+    columns = [column_of[n] if n in column_of else sibling[categories[n]] for n in wanted]
     is_own = np.array([name in column_of for name in wanted])
     return values[:, columns] * is_own, gaps[:, columns]

@@ -19,10 +19,19 @@ from typing import Any
 from platformdirs import user_cache_dir
 
 from mvbench.errors import InputError
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import DatasetEntry
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for ~nobody.csv)
+
+
+def names_file(text: str) -> bool:
+    """Whether a user means a path by this, and not a registered dataset."""
+    if catalog().has(DatasetEntry, text):
+        return False
+    return any(mark in text for mark in "./\\") or os.path.exists(text)  # noqa: PTH110
 
 
 def cache_folder() -> Path:

@@ -11,7 +11,7 @@ from mvbench.experiment.plan import Plan, make_plan
 from mvbench.experiment.spec import Experiment
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
-from mvbench.readers.loading import load_with
+from mvbench.readers import load_dataset
 from mvbench.records import Series, Setting
 
 _OVERHEAD_SECONDS = 0.05  # of drawing and scoring a cell
@@ -80,7 +80,7 @@ class Replanner:
             params = dict(setting.dataset_params)
             fill = params.pop("fill") if params.keys() == {"fill"} else None
             try:
-                self._datasets[title] = load_with(setting.dataset, params, fill, None)
+                self._datasets[title] = load_dataset(setting.dataset, params, fill=fill)
             except InputError as error:
                 self._datasets[title] = error
         if isinstance(found := self._datasets[title], InputError):

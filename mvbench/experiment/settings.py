@@ -7,6 +7,7 @@ from typing import Any
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import DrawDigest, DrawSpec, draw
+from mvbench.data.files import names_file
 from mvbench.data.label_copies import without_label_copies
 from mvbench.errors import InputError, Unavailable
 from mvbench.experiment.protocols import Chain
@@ -14,7 +15,7 @@ from mvbench.experiment.spec import Experiment
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.plugins.parameters import plain
-from mvbench.readers.loading import load_with, names_file
+from mvbench.readers import load_dataset
 from mvbench.records import LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED, DataRecord, Setting
 
 _FIELDS = {
@@ -101,12 +102,12 @@ def _load(name: str, experiment: Experiment, max_mb: float | None) -> LoadedData
         elif isinstance(given, str) and (names_file(given) or experiment.locate(given).exists()):
             given = experiment.locate(given)
         try:
-            dataset = load_with(given, params, None, max_mb)
+            dataset = load_dataset(given, params, max_mb=max_mb)
         except InputError:
             if experiment.fill is None or isinstance(given, str):
                 raise
             # Only a file that needs the fill gets it, so that tables can name it.
-            dataset = load_with(given, params, experiment.fill, max_mb)
+            dataset = load_dataset(given, params, fill=experiment.fill, max_mb=max_mb)
             params = {"fill": experiment.fill}
     dataset = _without_label_copies(dataset)
     n_clusters = experiment.clusters or dataset.n_classes or 0

@@ -1,35 +1,228 @@
-"""Reading a user's files as a dataset.
+"""From a registered name or a path to a dataset. The rest of mvbench imports only this module.
 
-`sources` picks a reader by content. Array formats (`mat5`, `mat73`, `numpy_files`) give named
-`variables`, in which `layout` finds the views. Table formats (`delimited`, `excel`, `parquet`)
-give a `grid` of cells, in which `table_finding` outlines a table. `folder` then decides for all
-tables together which column holds names (`margins`), where the samples lie (`sample_axis`), and
-which are labels (`answers`). `join` matches the views by id, also those of `mudata`, `mofa` and
-`tenx`. Both routes end in `assemble`.
+A path is read in stages:
+
+1. `formats` tells each file's format, and turns its bytes into a grid of cells or named variables.
+2. `tables` finds the views and labels among grids, and `arrays` among variables.
+3. `join` matches the samples of several tables by id.
+4. `assemble` checks and fills the cells, and makes the dataset.
+
+`reading` holds what all stages share, and `vocabulary` the words by which they guess. A format's
+library is imported only when a file needs it.
 """
 
 import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
 
 from mvbench.data.dataset import Dataset
-from mvbench.data.files import user_path
+from mvbench.data.files import names_file, user_path
 from mvbench.data.views import FILLS
-from mvbench.errors import unknown
-from mvbench.readers.reading import Limit, Reading
-from mvbench.readers.sources import read_source
+from mvbench.errors import InputError, abbreviate, unknown
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import DatasetEntry
+from mvbench.plugins.parameters import resolve_parameters
+from mvbench.readers.arrays import from_variables
+from mvbench.readers.assemble import ReadDataset
+from mvbench.readers.formats import data_files, detect_format, note_unread, unzip
+from mvbench.readers.formats.array_files import load_idx, load_mat5, load_npy, load_npz
+from mvbench.readers.join import join_views
+from mvbench.readers.reading import (
+    Limit,
+    Reading,
+    check_given_limit,
+    given_max_mb,
+    load_description,
+)
+from mvbench.readers.vocabulary import DATA_SUFFIXES
 
-__all__ = ["read_dataset"]
+__all__ = [
+    "ReadDataset",
+    "check_given_limit",
+    "load_dataset",
+    "load_new_samples",
+    "matlab_variables",
+]
 
 
-def read_dataset(
-    path: str | os.PathLike[str], *, fill: str | None = None, max_mb: float | None = None
+DATASET_FILE = "dataset.toml"
+TABLES = {"text", "xlsx", "parquet", "mtx"}
+ARRAYS = {"npy": load_npy, "idx": load_idx}
+
+
+def load_dataset(
+    source: str | os.PathLike[str],
+    params: Mapping[str, Any] | None = None,
+    *,
+    fill: str | None = None,
+    max_mb: float | None = None,
+    **named: Any,
 ) -> Dataset:
-    """The dataset in a file, a zip archive or a folder, or the one that a TOML file describes.
+    """A registered dataset, with its parameters, or the file or folder at a path.
 
-    fill: "mean" or "zero", for scattered missing cells. Without it they are refused.
-    max_mb: the megabytes that the data may expand to; else MVBENCH_MAX_MB, else 2000.
-
-    Whatever was guessed is in the dataset's `notes`. Bad input raises `InputError`.
+    Give the parameters as keywords or in `params`.
+    A registered name wins over a path of the same spelling; write `./digit` for the path.
+    For files, `fill` is "mean" or "zero", without which scattered missing cells are refused.
+    `max_mb` is the most that the data may expand to. Whatever was guessed is in `notes`.
     """
+    params = {**(params or {}), **named}
+    if isinstance(source, str) and not names_file(source):
+        return _registered(catalog().get(DatasetEntry, source), params, max_mb)
+    if not os.path.exists(user_path(source)):  # noqa: PTH110  (Path.exists raises for long names)
+        raise InputError(f"There is no file or folder '{source}'.")
+    if params:
+        raise InputError(f"The file '{source}' takes no --set. Use --fill, or a dataset file.")
     if fill not in (None, *FILLS):
         raise unknown("fill", str(fill), FILLS)
-    return read_source(user_path(path), Reading(Limit(max_mb), fill))
+    return _read(user_path(source), Reading(Limit(max_mb), fill))
+
+
+def load_new_samples(
+    source: str | os.PathLike[str], like: Dataset, fill: str | None, max_mb: float | None
+) -> Dataset:
+    """A few samples leave much to guess, which the features of the earlier ones settle."""
+    if isinstance(source, str) and not names_file(source):
+        return load_dataset(source, max_mb=max_mb)
+    expected = frozenset(name for names in like.features.values() for name in names)
+    reading = Reading(Limit(max_mb), fill, expected=expected)
+    if isinstance(like, ReadDataset):
+        reading.description, reading.earlier = like.passed_on, like.derived.among(expected)
+    reading.inherited = reading.description
+    return _read(user_path(source), reading)
+
+
+def matlab_variables(path: Path) -> dict[str, Any]:
+    """Of a file that is no dataset: by name, with cells as lists and structs as dictionaries."""
+    reading = Reading(Limit(None))
+    kind = detect_format(path, reading)
+    if kind == "mat5":
+        return load_mat5(path, reading)
+    if kind != "hdf5":
+        raise InputError(f"{path} is damaged or not a MATLAB file. Fetch or save it again.")
+    from mvbench.readers.formats.hdf5 import load_mat73, open_hdf5
+
+    with open_hdf5(path) as file:
+        return load_mat73(file, reading)
+
+
+# Registered datasets
+
+
+def _registered(entry: DatasetEntry, params: dict[str, Any], max_mb: float | None) -> Dataset:
+    token = given_max_mb.set(max_mb)
+    try:
+        dataset = _call_loader(entry, params)
+        check_given_limit(sum(X.nbytes for X in dataset.Xs), f"The dataset '{entry.name}'")
+    finally:
+        given_max_mb.reset(token)
+    return dataset
+
+
+def _call_loader(entry: DatasetEntry, params: dict[str, Any]) -> Dataset:
+    try:
+        load = entry.resolve()
+        dataset = load(**resolve_parameters(load, {**entry.params, **params}, entry.name))
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The dataset '{entry.name}' did not load: {type(error).__name__}: {error}"
+        ) from error
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"The dataset '{entry.name}' must return an mvbench.Dataset.")
+    return dataset
+
+
+# Files
+
+
+def _read(path: Path, reading: Reading) -> Dataset:
+    with ExitStack() as cleanup:
+        path = reading.location = _follow_description(path, reading)
+        name = path.resolve().name
+        files = data_files(path, reading, cleanup)
+        if list(files.values()) == ["zip"]:
+            folder = unzip(next(iter(files)), reading, cleanup)
+            if reading.inherits or not reading.description.given_keys:
+                folder = _follow_description(folder, reading, confined=True)
+            files = data_files(folder, reading, cleanup, name)
+        reading.fill = reading.fill or reading.description.fill
+        if reading.inherits and (keys := reading.description.given_keys):
+            reading.note(f"Followed the data's dataset file for: {', '.join(sorted(keys))}.")
+        return _read_files(files, name, reading)
+
+
+def _follow_description(path: Path, reading: Reading, *, confined: bool = False) -> Path:
+    """The data's path, after taking the overrides from a dataset file if there is one."""
+    _require(path)
+    file = path / DATASET_FILE if path.is_dir() else path
+    if file.suffix.lower() != ".toml" or not file.is_file():
+        return path
+    reading.description = load_description(file)
+    reading.note(f"Followed {file.name}.")
+    target = file.parent / user_path(reading.description.path or ".")
+    if confined and not target.resolve().is_relative_to(path.resolve()):
+        raise InputError(f"The path in the archive's {DATASET_FILE} leads outside the archive.")
+    _require(target)
+    return target
+
+
+def _require(path: Path) -> None:
+    try:
+        found = path.is_file() or path.is_dir()
+    except OSError as error:
+        raise InputError(f"{path} cannot be opened: {error.strerror}.") from None
+    if not found:
+        raise InputError(f"There is no file or folder {path}. Check the path.")
+
+
+def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
+    """`files` gives the format of each."""
+    if not set(files.values()) <= TABLES:
+        # Beside arrays, text without a usual suffix is no table of theirs.
+        texts = [path for path, kind in files.items() if kind == "text"]
+        doubtful = [path for path in texts if path.suffix.lower() not in DATA_SUFFIXES]
+        files = _without(doubtful, files, reading)
+    if set(files.values()) <= TABLES:
+        from mvbench.readers.tables import read_tables
+
+        return read_tables(files, name, reading)
+    if set(files.values()) <= set(ARRAYS):
+        arrays = {path.stem: ARRAYS[kind](path, reading) for path, kind in files.items()}
+        return from_variables(arrays, name, reading, from_matlab=False)
+    if len(remarks := [path for path in files if path.suffix == ".txt"]) == len(files) - 1:
+        files = _without(remarks, files, reading)
+    if len(files) > 1:
+        raise InputError(
+            f"{name} holds several datasets or kinds of file: {abbreviate(p.name for p in files)}. "
+            "Give one file, or a folder with only the tables of one dataset."
+        )
+    ((path, kind),) = files.items()
+    if kind == "npz":
+        return from_variables(load_npz(path, reading), path.name, reading, from_matlab=False)
+    if kind == "mat5":
+        return from_variables(load_mat5(path, reading), path.name, reading, from_matlab=True)
+    if kind == "hdf5":
+        return _read_hdf5(path, reading)
+    raise InputError(f"{name} holds {path.name} within or beside an archive. Unpack it first.")
+
+
+def _without(unread: list[Path], files: dict[Path, str], reading: Reading) -> dict[Path, str]:
+    note_unread(unread, reading)
+    return {path: kind for path, kind in files.items() if path not in unread}
+
+
+def _read_hdf5(path: Path, reading: Reading) -> Dataset:
+    from mvbench.readers.formats.hdf5 import load_mat73, open_hdf5
+    from mvbench.readers.formats.omics import is_mudata, load_mofa_or_tenx, load_mudata
+
+    with open_hdf5(path) as file:
+        if is_mudata(file, path):
+            return join_views(*load_mudata(file, path.name, reading), reading)
+        if views := load_mofa_or_tenx(file, path.name, reading):
+            return join_views(views, [], reading)
+        from_matlab = file.userblock_size > 0 or path.suffix.lower() == ".mat"
+        variables = load_mat73(file, reading)
+    return from_variables(variables, path.name, reading, from_matlab=from_matlab)

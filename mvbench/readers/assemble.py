@@ -1,40 +1,34 @@
-"""The last step of every reader: bad and missing cells, empty samples, then the dataset."""
+"""The last stage of every reader: values in single precision, tidy labels, and then the dataset."""
 
+import re
+import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.label_copies import without_label_copies
 from mvbench.data.views import feature_means, presence
 from mvbench.errors import InputError, abbreviate
-from mvbench.readers.inheritance import ReadDataset, passed_on
-from mvbench.readers.reading import Reading, setting
-from mvbench.readers.spellings import one_spelling
+from mvbench.readers.reading import Derived, Description, Reading, TableOptions, ambiguous, setting
+from mvbench.readers.vocabulary import UNKNOWN_LABELS, alike, examples, listed_table_name, visible
+
+_INHERITED = {"missing", "decimal", "drop", "categories", "fill", "zero_rows", "match_labels"}
 
 
-def check_cells(view: np.ndarray, place: Callable[[int, int], str], reading: Reading) -> None:
-    """Refuse infinities, and scattered NaN unless there is a fill. `place` names a cell."""
-    rows = view.reshape(len(view), -1)
-    if np.isfinite(rows).all():
-        return
-    if (infinite := np.isinf(rows)).any():
-        raise InputError(
-            f"{place(*divmod(int(infinite.argmax()), rows.shape[1]))}: the value is infinite, or "
-            "too large for single precision. Correct it, or mark it as missing."
-        )
-    if reading.fill is None and (gaps := _gaps(rows)).any():
-        raise InputError(
-            f"{place(*divmod(int(gaps.argmax()), rows.shape[1]))}: the value is missing, though "
-            f"the sample has others in this view (missing cells: {gaps.sum()}). Complete the data, "
-            "or name a fill: --fill mean or --fill zero."
-        )
+@dataclass(frozen=True, eq=False, repr=False)
+class ReadDataset(Dataset):
+    """A dataset that remembers where it lies, and how further samples are to be read."""
 
-
-def _gaps(rows: np.ndarray) -> np.ndarray:
-    missing = np.isnan(rows)
-    missing[missing.all(axis=1)] = False
-    return missing
+    _: KW_ONLY
+    location: Path | None = None
+    passed_on: Description = field(default_factory=lambda: Description(version=1))
+    derived: Derived = field(default_factory=Derived)
 
 
 def assemble(
@@ -93,7 +87,9 @@ def assemble(
         notes=tuple(reading.notes),
         mean_filled=filled,
         features=features,
-        passed_on=passed_on(reading.description, list(views)),
+        location=reading.location,
+        passed_on=_passed_on(reading.description, list(views)),
+        derived=reading.derived,
     )
 
 
@@ -128,3 +124,200 @@ def _fill(rows: np.ndarray, name: str, reading: Reading) -> np.ndarray:
     filler = "their feature's mean" if reading.fill == "mean" else "zero"
     reading.note(f"Filled the missing cells of {name} ({gaps.sum()}) with {filler}.")
     return gaps
+
+
+def _passed_on(description: Description, views: Sequence[str]) -> Description:
+    """What a dataset file says of the meaning of values, but not of where they lie.
+
+    If any table has options of its own, each known table has an entry, under either name.
+    """
+    shared = _inherited(description)
+    own = {name: keys for name, table in description.table.items() if (keys := _inherited(table))}
+    sources = {view: view for view in views}
+    for alias, source in description.named_views():
+        if alias:
+            is_table = source in description.table
+            sources[alias] = source if is_table else listed_table_name(source)
+    if len(views) == 1:  # a lone view is matched whatever its file is called
+        shared |= own.pop(sources[views[0]], {})
+    for view, source in sources.items() if own else ():
+        own.setdefault(view, own.setdefault(source, {}))
+    return Description.model_validate({"version": 1, **shared, **({"table": own} if own else {})})
+
+
+def _inherited(options: TableOptions) -> dict[str, Any]:
+    return options.model_dump(include=_INHERITED, exclude_unset=True)
+
+
+# Values
+
+
+_STEPS = 100 * np.finfo(np.float32).eps  # a range below this, of the value, has too few levels
+_ROUNDING = 1e-12  # a range below this is the rounding of a constant
+_FIRST_ROWS = 32
+_ROWS_AT_ONCE = 128  # values that lie by columns are turned faster within the cache
+
+
+def single_precision(
+    values: Any, names: Sequence[str], source: str, reading: Reading
+) -> tuple[np.ndarray, list[str]]:
+    """A dense float32 copy of an array or a sparse matrix, and the names of its features.
+
+    A dense feature that varies too little about a large value is shifted, and its name says so.
+    Features without names get some once one is shifted, so that new samples can follow.
+    """
+    with np.errstate(over="ignore"):  # overflow becomes infinity, which check_cells refuses
+        if sparse.issparse(values):
+            return values.astype(np.float32).toarray(order="C"), list(names)
+        view = np.empty(values.shape, np.float32)
+        for start in range(0, len(view), _ROWS_AT_ONCE):
+            view[start : start + _ROWS_AT_ONCE] = values[start : start + _ROWS_AT_ONCE]
+    is_exact = values.dtype.itemsize < 4 or values.dtype == np.float32
+    if values.ndim != 2 or (is_exact and not reading.of_new_samples):
+        return view, list(names)
+    called = list(names) or numbered_features(values.shape[1])
+    if reading.of_new_samples:
+        offsets = _earlier_offsets(values, called, reading, is_named=bool(names))
+    else:
+        offsets = _own_offsets(values)
+    if not offsets:
+        return view, list(names)
+    shifted = (f"{offset:.15g} from {called[feature]}" for feature, offset in offsets.items())
+    reading.note(
+        f"{source}: subtracted {abbreviate(shifted, 3)}, as single precision cannot hold such "
+        "small differences between such large values."
+    )
+    for feature, offset in offsets.items():
+        view[:, feature] = values[:, feature].astype(np.float64) - offset
+        name = f"{called[feature]} - {offset:.15g}"
+        reading.derived.shifts[name] = called[feature], offset
+        called[feature] = name
+    return view, called
+
+
+def numbered_features(count: int) -> list[str]:
+    return [f"feature {number}" for number in range(1, count + 1)]
+
+
+def _earlier_offsets(
+    values: np.ndarray, names: list[str], reading: Reading, *, is_named: bool
+) -> dict[int, float]:
+    """Several views may use one name, so a feature takes the offset nearest to its values.
+
+    A wrong choice shows in its name, and is refused when the names are matched.
+    """
+    known: dict[str, list[float]] = {}
+    offsets, own = {}, set(names)
+    for shifted, (name, offset) in sorted(reading.earlier.shifts.items()):
+        if shifted not in own:
+            known.setdefault(name, []).append(offset)
+    for at, name in enumerate(names):
+        if not (choices := list(known.get(name, ()))):
+            continue
+        if name in reading.expected or not is_named:
+            choices.append(0.0)
+        distances = [np.nansum(abs(values[:, at].astype(np.float64) - o)) for o in choices]
+        if offset := choices[np.argmin(distances)]:
+            offsets[at] = offset
+    return offsets
+
+
+def _own_offsets(values: np.ndarray) -> dict[int, float]:
+    offsets = {}
+    for feature in np.flatnonzero(_is_narrow(values[:_FIRST_ROWS])).tolist():
+        column = values[:, feature].astype(np.float64)
+        column = column[np.isfinite(column)]
+        is_narrow = column.size and _ROUNDING < np.ptp(column) / (abs(column[0]) or 1) < _STEPS
+        if is_narrow and column[0] and (column != column.astype(np.float32)).any():
+            digits = -2 - int(np.ceil(np.log10(np.ptp(column))))
+            offsets[feature] = round(float(column.mean()), digits)
+    return offsets
+
+
+def _is_narrow(rows: np.ndarray) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore"):  # of empty columns and infinities
+        least, most = np.nanmin(rows, axis=0).astype(float), np.nanmax(rows, axis=0).astype(float)
+        return ~(most - least >= _STEPS * abs(most))
+
+
+def check_cells(view: np.ndarray, place: Callable[[int, int], str], reading: Reading) -> None:
+    """Refuse infinities, and scattered NaN unless there is a fill. `place` names a cell."""
+    rows = view.reshape(len(view), -1)
+    if np.isfinite(rows).all():
+        return
+    if (infinite := np.isinf(rows)).any():
+        raise InputError(
+            f"{place(*divmod(int(infinite.argmax()), rows.shape[1]))}: the value is infinite, or "
+            "too large for single precision. Correct it, or mark it as missing."
+        )
+    if reading.fill is None and (gaps := _gaps(rows)).any():
+        raise InputError(
+            f"{place(*divmod(int(gaps.argmax()), rows.shape[1]))}: the value is missing, though "
+            f"the sample has others in this view (missing cells: {gaps.sum()}). Complete the data, "
+            "or name a fill: --fill mean or --fill zero."
+        )
+
+
+def _gaps(rows: np.ndarray) -> np.ndarray:
+    missing = np.isnan(rows)
+    missing[missing.all(axis=1)] = False
+    return missing
+
+
+def is_fraction(values: np.ndarray) -> np.ndarray:
+    """For each cell. A missing one is no fraction."""
+    return values > np.floor(values)
+
+
+# Labels
+
+
+_SHORT = 2  # letters in a label whose case may matter, as in the genotypes AA and Aa
+
+
+def tidy_labels(labels: np.ndarray, name: str) -> np.ndarray:
+    """Whole numbers as integers; NaN (among numbers) or None (among text) where unknown."""
+    if labels.dtype.kind in "UO":
+        words = ["" if label is None else str(label).strip() for label in labels]
+        known = [None if word.lower() in UNKNOWN_LABELS else word for word in words]
+        return np.array(known, dtype=object if None in known else str)
+    if np.isinf(labels).any():
+        raise InputError(f"Label {np.isinf(labels).argmax() + 1} in {name} is infinite.")
+    if labels.dtype.kind == "f" and not ((labels % 1 == 0) & (abs(labels) < 2**53)).all():
+        return labels.astype(np.float64)
+    return labels.astype(np.int64)
+
+
+def one_hot_labels(marks: np.ndarray, name: str) -> np.ndarray:
+    """The column that is marked in each row; unknown where none is."""
+    return tidy_labels(np.where(marks.any(axis=1), marks.argmax(axis=1), np.nan), name)
+
+
+def one_spelling(words: np.ndarray, what: str, reading: Reading) -> np.ndarray:
+    """Labels or categories, each in its commonest spelling. None stays."""
+    rule = reading.description.match_labels
+    if rule == "exact":
+        return words
+    counts = Counter(word for word in words.tolist() if word is not None)
+    spelling = {word: word for word in counts}
+    keys = [visible(word).casefold() for word in counts]
+    trimmed = [key.strip(".,;: ") for key in keys]
+    for names in alike(counts, trimmed if rule else keys):
+        is_mixed = any(re.fullmatch("([A-Z][a-z]){2,}", name) for name in names)
+        is_code = (len(names[0]) <= _SHORT or is_mixed) and min(map(counts.__getitem__, names)) > 1
+        for same in alike(names, map(visible, names)) if is_code and not rule else [names]:
+            usual = max(same, key=lambda name: (counts[name], name == visible(name)))
+            spelling |= dict.fromkeys(same, usual)
+    if merged := alike(counts, spelling.values()):
+        reading.note(f"{what} that differ only in spelling are one: {examples(merged, chr(39))}.")
+    for names in alike(counts, trimmed):
+        if len({visible(spelling[name]).casefold() for name in names}) > 1:
+            raise ambiguous(
+                f"{what} {examples([names], chr(39))} differ only in punctuation. Correct them.",
+                f"{setting('match_labels', 'loose')} if they mean the same, or "
+                f"{setting('match_labels', 'exact')} if not,",
+            )
+    classes = sorted(set(spelling.values()))
+    if near := alike(classes, (re.sub(r"[\s._]", "", visible(c).casefold()) for c in classes)):
+        reading.note(f"{what} spelt almost alike count as different: {examples(near, chr(39))}.")
+    return np.array([spelling.get(word) for word in words.tolist()], words.dtype)

@@ -1,5 +1,7 @@
 """Matching the samples of several tables: by id, or by position when none has ids."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -8,11 +10,18 @@ import numpy as np
 
 from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, abbreviate
-from mvbench.readers.assemble import assemble
-from mvbench.readers.ordering import natural_order, naturally_sorted
+from mvbench.readers.assemble import assemble, tidy_labels
 from mvbench.readers.reading import Reading, ambiguous, setting
-from mvbench.readers.spellings import matched_ids, visible
-from mvbench.readers.values import tidy_labels
+from mvbench.readers.vocabulary import (
+    R_PREFIX,
+    alike,
+    dotted_ids,
+    examples,
+    loose_ids,
+    natural_order,
+    naturally_sorted,
+    visible,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +51,7 @@ def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
             )
 
 
-def join(
+def join_views(
     views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
 ) -> Dataset:
     tables = [*views.values(), *labels]
@@ -58,7 +67,7 @@ def join(
             f"{setting('ids', True, table=without[0].name)}, if its first column does hold them"
             + (f", or {setting('views', named)}," if named else ","),
         )
-    spelling = matched_ids([(table.source, table.ids or []) for table in tables], reading)
+    spelling = _matched_ids([(table.source, table.ids or []) for table in tables], reading)
     views = {name: _respelt(table, spelling) for name, table in views.items()}
     labels = [_respelt(table, spelling) for table in labels]
     ids = naturally_sorted(dict.fromkeys(chain(*(table.ids or () for table in views.values()))))
@@ -194,3 +203,70 @@ def _join_by_position(
     positions = [str(row + 1) for row in range(len(tables[0].values))]
     known = _agreed_labels(tables[len(views) :], positions) if labels else None
     return assemble(arrays, known, None, reading, *_headings(views, labels))
+
+
+# One id that is spelt in several ways
+
+
+def _matched_ids(tables: Sequence[tuple[str, list[str]]], reading: Reading) -> dict[str, str]:
+    """The spelling to use in place of each respelt id. `tables` are sources and their ids."""
+    rule = reading.description.match_ids
+    if rule == "exact" or len(tables) < 2:
+        return {}
+    counts = Counter(chain.from_iterable(ids for _, ids in tables))
+    partial = [name for name, count in counts.items() if count < len(tables)]
+    if not partial:
+        return {}
+    own = {source: set(ids) for source, ids in tables}
+    groups = alike(partial, loose_ids(partial))
+    if not groups and 2 * len(partial) > len(counts):
+        groups = _extended(partial)
+    # Two spellings within one table are two samples.
+    joinable = [
+        names for names in groups if all(len(ids.intersection(names)) < 2 for ids in own.values())
+    ]
+    joined = [names for names in joinable if rule or _are_respelt_by_r(names)]
+    doubtful = [names for names in joinable if not rule and not _are_respelt_by_r(names)]
+    for source, ids in own.items():
+        respelt = [names for names in doubtful if not ids.isdisjoint(names)]
+        other, n_shared = min(
+            ((name, len(ids & others)) for name, others in own.items() if name != source),
+            key=lambda pair: pair[1],
+            default=(source, len(ids)),
+        )
+        respelt = [names for names in respelt if own[other].intersection(names) - ids]
+        if len(respelt) > n_shared:
+            shared = f"only {n_shared} of its sample ids" if n_shared else "no sample id"
+            raise ambiguous(
+                f"{source} shares {shared} with {other}, but {len(respelt)} differ only in letter "
+                f"case, punctuation, leading zeros or their ending: {examples(respelt)}.",
+                f"{setting('match_ids', 'loose')}, if those are the same samples,",
+            )
+    if joined:
+        reading.note(f"Joined {len(joined)} ids that are spelt in two ways: {examples(joined)}.")
+    spelling = {name: min(names, key=_rewritten) for names in joined for name in names}
+    if apart := [names for names in groups if names[0] not in spelling]:
+        advice = f" {setting('match_ids', 'loose')} joins them." if doubtful else ""
+        reading.note(f"Ids that are spelt almost alike are kept apart: {examples(apart)}.{advice}")
+    return spelling
+
+
+def _are_respelt_by_r(names: list[str]) -> bool:
+    """Neither of CD4+ and CD4- is a name that R would write."""
+    return len(set(dotted_ids(names))) == 1 and any(re.fullmatch(r"[\w.]+", name) for name in names)
+
+
+def _extended(ids: list[str]) -> list[list[str]]:
+    """Pairs such as TCGA-01 and TCGA-01A, in which only one id goes on from the other."""
+    ids = [*sorted(ids), "", ""]
+    return [
+        [name, longer]
+        for name, longer, third in zip(ids, ids[1:], ids[2:], strict=False)
+        if name[-1:].isdigit() and longer.startswith(name) and not longer[len(name)].isdigit()
+        if not third.startswith(name) or third[len(name)].isdigit()
+    ]
+
+
+def _rewritten(name: str) -> tuple[bool, int, int, str]:
+    """Least for the spelling that a program has changed least."""
+    return bool(R_PREFIX.match("\0" + name)), name.count("."), -len(name), name

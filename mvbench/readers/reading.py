@@ -1,18 +1,124 @@
-"""What all readers share while one dataset is read: the size limit, the overrides, the notes."""
+"""What all stages share while one dataset is read: the dataset file, the size limit, the notes."""
 
 import json
 import os
+import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from typing import Literal
 
+from pydantic import ConfigDict, Field, ValidationError
+
+from mvbench.data.validation import UserTable
+from mvbench.data.views import Fill
 from mvbench.errors import InputError
-from mvbench.readers.description import Description
+
+# The dataset file: a few lines of TOML that override the guesses
+
+
+TEXT_KEYS = (
+    *("header", "skip_rows", "units", "encoding", "delimiter", "decimal", "missing", "drop"),
+    *("annotations", "categories", "long", "table"),
+)
+TABLE_KEYS = (*TEXT_KEYS, "samples", "ids")
+MASK_KEYS = ("mask", "mask_marks")
+UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
+class TableOptions(UserTable):
+    """How to read one table. None means that it is guessed."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    samples: Literal["rows", "columns"] | None = None
+    ids: str | bool | None = None
+    header: bool | None = None
+    skip_rows: int | None = Field(default=None, ge=0)
+    units: bool | None = None
+    encoding: str | None = None
+    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    missing: list[str] = []
+    drop: list[str] = []
+    annotations: list[str] | None = None
+    categories: list[str] = []
+    long: list[str] | Literal[False] | None = None
+
+
+class Description(TableOptions):
+    """A whole dataset. The table options at this level hold for every table."""
+
+    version: Literal[1]
+    path: str | None = None
+    credit: str = ""
+    views: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
+    labels: str | Literal[False] | None = None
+    label_column: str | Literal[False] | None = None
+    mask: str | Literal[False] | None = None
+    mask_marks: Literal["present", "absent"] | None = None
+    zero_rows: Literal["data", "absent"] | None = None
+    match_ids: Literal["exact", "loose"] | None = None
+    match_labels: Literal["exact", "loose"] | None = None
+    fill: Fill | None = None
+    table: dict[str, TableOptions] = {}
+
+    def options(self, name: str) -> TableOptions:
+        """The options of one table: its own, over the shared ones."""
+        own = self.table[name].model_dump(exclude_unset=True) if name in self.table else {}
+        return TableOptions(**self.model_dump(include=set(TableOptions.model_fields)) | own)
+
+    def named_views(self) -> list[tuple[str | None, str]]:
+        """(the user's name, if any; the variable or table) for each listed view."""
+        if isinstance(self.views, dict):
+            return list(self.views.items())
+        return [(None, source) for source in self.views or ()]
+
+    @property
+    def given_keys(self) -> set[str]:
+        return self.model_fields_set - {"version"}
+
+
+def load_description(path: Path) -> Description:
+    import chardet
+
+    try:
+        raw = path.read_bytes()
+        found = chardet.detect(raw, include_encodings=UNICODE, no_match_encoding="utf-8")
+        keys = tomllib.loads(raw.decode(found["encoding"] or "utf-8"))
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path.name} cannot be read as TOML in UTF-8: {error}.") from None
+    if "version" not in keys:
+        raise InputError(f"{path.name} has no version. Begin it with `version = 1`.")
+    if keys["version"] != 1:
+        raise InputError(
+            f"{path.name} has version {keys['version']!r}; this mvbench reads `version = 1`."
+        )
+    try:
+        return Description.model_validate(keys)
+    except ValidationError as error:
+        raise InputError(f"{path.name}: {_first_problem(error)}") from None
+
+
+def _first_problem(error: ValidationError) -> str:
+    problems = error.errors()
+    place = problems[0]["loc"]
+    place = place[:3] if place[:1] == ("table",) else place[:1]  # the rest names union members
+    where = ".".join(map(str, place))
+    if problems[0]["type"] == "value_error":
+        return (f"in {where}: " if where else "") + str(problems[0]["ctx"]["error"])
+    wanted = (p["msg"].removeprefix("Input ") for p in problems if p["loc"][: len(place)] == place)
+    return f"`{where}` {', or '.join(dict.fromkeys(wanted))}."
+
+
+# The size limit
+
 
 DEFAULT_MAX_MB = 2000
-OWN_FILE = "Give the new samples a dataset file of their own, in place of the data's."
+
 
 # What the user gave for a registered dataset, whose loader reads its files without being told.
 given_max_mb: ContextVar[float | None] = ContextVar("given_max_mb", default=None)
@@ -53,14 +159,40 @@ def check_given_limit(size: int, what: str) -> None:
         Limit(None).check(size, what)
 
 
+# One reading
+
+
+OWN_FILE = "Give the new samples a dataset file of their own, in place of the data's."
+
+
+@dataclass(frozen=True)
+class Derived:
+    """The features that a reader made from a file's own, by the names that it gave them."""
+
+    categories: dict[str, str] = field(default_factory=dict)  # "sex=F": the column "sex"
+    shifts: dict[str, tuple[str, float]] = field(default_factory=dict)  # "t - 900": ("t", 900)
+
+    def among(self, names: frozenset[str]) -> "Derived":
+        return Derived(
+            {name: column for name, column in self.categories.items() if name in names},
+            {name: shift for name, shift in self.shifts.items() if name in names},
+        )
+
+
 @dataclass
 class Reading:
+    """Every stage is handed this, and adds its guesses to `notes`."""
+
     limit: Limit
     fill: str | None = None
     description: Description = field(default_factory=lambda: Description(version=1))
     notes: list[str] = field(default_factory=list)
-    expected: frozenset[str] = frozenset()  # for new samples, the features of the earlier ones
-    inherited: Description | None = None  # for new samples, how the earlier ones were read
+    derived: Derived = field(default_factory=Derived)
+    location: Path | None = None  # of the data, to which a dataset file may have led
+    # For new samples: the features of the earlier ones, those that were derived, and their options.
+    expected: frozenset[str] = frozenset()
+    earlier: Derived = field(default_factory=Derived)
+    inherited: Description | None = None
 
     @property
     def of_new_samples(self) -> bool:
@@ -74,18 +206,20 @@ class Reading:
     @cached_property
     def coded(self) -> frozenset[str]:
         """For new samples, the columns that were categories among the earlier ones."""
-        names = (name.partition("=")[0] for name in self.expected if "=" in name)
-        return frozenset(names) - self.expected
+        return frozenset(self.earlier.categories.values()) - self.expected
 
     def refuse(self, keys: Iterable[str], kind: str) -> None:
         """A key that the format has no use for must not pass as if it had been obeyed."""
-        if given := self.description.model_fields_set.intersection(keys):
+        if given := self.description.given_keys.intersection(keys):
             remedy = OWN_FILE if self.inherits else "Remove it from the dataset file."
             raise InputError(f"`{min(given)}` does not apply to {kind}. {remedy}")
 
     def note(self, sentence: str) -> None:
         if sentence not in self.notes:
             self.notes.append(sentence)
+
+
+# Refusals
 
 
 def damaged(name: str, cause: object) -> InputError:

@@ -18,11 +18,10 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_valid
 
 from mvbench.data.digests import digest
 from mvbench.data.draws import method_seed
-from mvbench.data.files import user_path, write_whole
+from mvbench.data.files import names_file, user_path, write_whole
 from mvbench.errors import InputError, unknown
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import ExperimentEntry
-from mvbench.readers.loading import names_file
 from mvbench.records import (
     COMPLETE_ONLY,
     FULL,

@@ -6,7 +6,7 @@ import pytest
 
 import mvbench
 from mvbench.clustering.new_samples import aligned
-from mvbench.readers.loading import load_new_samples
+from mvbench.readers import load_new_samples
 
 SITES = ["east", "north", "south", "west"]
 

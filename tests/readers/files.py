@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mvbench import InputError
-from mvbench.readers import read_dataset
+from mvbench import InputError, load_dataset
 
 
 def refusal(path, **options):
     with pytest.raises(InputError) as caught:
-        read_dataset(path, **options)
+        load_dataset(path, **options)
     return str(caught.value)
 
 

@@ -10,8 +10,7 @@ import pytest
 from scipy.io import savemat
 
 import mvbench.readers
-from mvbench import InputError
-from mvbench.readers import read_dataset
+from mvbench import InputError, load_dataset
 from readers.files import advised_lines, cell, describe
 from readers.test_read_mudata import add_frame
 
@@ -104,7 +103,7 @@ def refused(folder, files):
         else:
             (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises(InputError) as caught:
-        read_dataset(folder)
+        load_dataset(folder)
     return caught.value
 
 
@@ -112,7 +111,7 @@ def refused(folder, files):
 def test_every_offered_line_reads_the_data_and_one_reads_it_as_meant(tmp_path, doubt):
     files, meant = DOUBTS[doubt]
     lines = advised_lines(str(refused(tmp_path, files)))
-    views = [read_dataset(describe(tmp_path, line)).Xs[0] for line in lines]
+    views = [load_dataset(describe(tmp_path, line)).Xs[0] for line in lines]
     assert any(np.array_equal(view, np.float32(meant), equal_nan=True) for view in views)
 
 
@@ -122,15 +121,15 @@ def test_no_such_refusal_is_untried(tmp_path_factory, monkeypatch):
 
     def record(self, *args):
         caller = inspect.currentframe().f_back.f_back
-        reached.add((Path(caller.f_code.co_filename).name, caller.f_lineno))
+        reached.add((Path(caller.f_code.co_filename), caller.f_lineno))
         original(self, *args)
 
     monkeypatch.setattr(InputError, "__init__", record)
     for files, _ in DOUBTS.values():
         refused(tmp_path_factory.mktemp("doubt"), files)
     written = {
-        (path.name, node.lineno)
-        for path in Path(mvbench.readers.__file__).parent.glob("*.py")
+        (path, node.lineno)
+        for path in Path(mvbench.readers.__file__).parent.rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "ambiguous"
     }

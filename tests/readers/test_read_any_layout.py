@@ -6,8 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from mvbench import InputError
-from mvbench.readers import read_dataset
+from mvbench import InputError, load_dataset
 from readers.files import advised_lines, describe, write_rows
 
 IDS = [
@@ -111,7 +110,7 @@ def advice_works(folder, views, message, followed=()):
         if any(line.partition(" = ")[0] == other.partition(" = ")[0] for other in followed):
             continue
         try:
-            if is_right(read_dataset(describe(folder, *followed, line)), views):
+            if is_right(load_dataset(describe(folder, *followed, line)), views):
                 return True
         except InputError as error:
             if advice_works(folder, views, str(error), (*followed, line)):
@@ -126,7 +125,7 @@ def test_any_layout(tmp_path_factory, first_seed):
         folder = tmp_path_factory.mktemp(f"seed{seed}-")
         views = write_study(folder, seed)
         try:
-            works = is_right(read_dataset(folder), views)
+            works = is_right(load_dataset(folder), views)
         except InputError as error:
             n_refused += 1
             works = advice_works(folder, views, str(error))

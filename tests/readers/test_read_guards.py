@@ -17,8 +17,7 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 
-from mvbench import InputError
-from mvbench.readers import read_dataset
+from mvbench import InputError, load_dataset
 from readers.files import assert_views, cell, refusal, save_mat73
 
 
@@ -72,7 +71,7 @@ SMALL = np.random.default_rng(0).normal(size=(10, 3))
 def test_too_large_is_refused_before_the_memory_is_taken(tmp_path, name):
     path = tmp_path / name
     WRITERS[name](path, SMALL)
-    assert_views(read_dataset(path, max_mb=0.2), [SMALL])
+    assert_views(load_dataset(path, max_mb=0.2), [SMALL])
     WRITERS[name](path, np.zeros((20_000, 50)))  # 8 MB
     tracemalloc.start()
     message = refusal(path, max_mb=0.2)
@@ -100,7 +99,7 @@ def test_no_changed_byte_crashes(tmp_path, name):
     for at in range(0, min(len(whole), 400), 2):
         path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
         try:
-            read_dataset(path, max_mb=5)
+            load_dataset(path, max_mb=5)
         except InputError:
             n_refused += 1
     assert n_refused > 20
@@ -124,7 +123,7 @@ def test_the_limit_comes_from_the_argument_then_the_environment(tmp_path, monkey
     np.save(tmp_path / "X.npy", np.ones((1000, 100)))
     monkeypatch.setenv("MVBENCH_MAX_MB", "0.5")
     assert "limit of 0.5 MB" in refusal(tmp_path)
-    assert read_dataset(tmp_path, max_mb=2).n_samples == 1000
+    assert load_dataset(tmp_path, max_mb=2).n_samples == 1000
     monkeypatch.setenv("MVBENCH_MAX_MB", "lots")
     assert "MVBENCH_MAX_MB is 'lots'" in refusal(tmp_path)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.io import savemat
 
-from mvbench.readers import read_dataset
+from mvbench import load_dataset
 from readers.files import assert_views, cell, describe, refusal, save_mat73
 
 N = 48
@@ -67,7 +67,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts_give_the_same_dataset(save, layout):
-    dataset = read_dataset(save(LAYOUTS[layout]))
+    dataset = load_dataset(save(LAYOUTS[layout]))
     assert_views(dataset, [A, B])
     assert dataset.classes.tolist() == Y.tolist()
 
@@ -85,37 +85,37 @@ ABSENCES = {
 
 @pytest.mark.parametrize("layout", ABSENCES)
 def test_absent_views(save, layout):
-    assert_views(read_dataset(save(ABSENCES[layout] | {"Y": Y})), HIDDEN)
+    assert_views(load_dataset(save(ABSENCES[layout] | {"Y": Y})), HIDDEN)
 
 
 def test_zero_rows_are_data_until_the_user_says_otherwise(save, tmp_path):
-    dataset = read_dataset(save({"X": cell(*ZEROED), "Y": Y}))
+    dataset = load_dataset(save({"X": cell(*ZEROED), "Y": Y}))
     assert_views(dataset, ZEROED)
     assert 'zero_rows = "absent"' in " ".join(dataset.notes)
-    assert_views(read_dataset(describe(tmp_path, 'zero_rows = "absent"')), HIDDEN)
+    assert_views(load_dataset(describe(tmp_path, 'zero_rows = "absent"')), HIDDEN)
 
 
 def test_images_get_channels_first(save):
     grey, colour = RNG.random((N, 8, 9)), RNG.random((N, 8, 9, 3))
     variables = {"X1": grey, "X2": colour, "X3": np.moveaxis(colour, 0, -1), "Y": Y}
     planes = np.moveaxis(colour, 3, 1)
-    assert_views(read_dataset(save(variables)), [grey[:, None], planes, planes])
+    assert_views(load_dataset(save(variables)), [grey[:, None], planes, planes])
 
 
 def test_a_thin_three_way_array_is_a_stack_of_views(save):
-    assert_views(read_dataset(save({"X": np.stack([B, B + 1]), "Y": Y})), [B, B + 1])
+    assert_views(load_dataset(save({"X": np.stack([B, B + 1]), "Y": Y})), [B, B + 1])
 
 
 def test_a_square_view_follows_the_others(save):
     square = RNG.normal(size=(N, N))
-    assert_views(read_dataset(save({"X": cell(A.T, square.T), "Y": Y})), [A, square])
+    assert_views(load_dataset(save({"X": cell(A.T, square.T), "Y": Y})), [A, square])
 
 
 def test_names_ids_and_unknown_labels(save):
     ids = [f"{i:03}" for i in range(N)]
     labels = np.where(Y == 2, np.nan, Y)
     names = cell("colour", "shape")
-    dataset = read_dataset(save({"X": cell(A, B), "Y": labels, "feas": names, "ids": cell(*ids)}))
+    dataset = load_dataset(save({"X": cell(A, B), "Y": labels, "feas": names, "ids": cell(*ids)}))
     assert list(dataset.views) == ["colour", "shape"]
     assert dataset.ids.tolist() == ids
     assert dataset.classes.tolist() == np.where(Y == 2, -1, Y).tolist()
@@ -139,7 +139,7 @@ def test_names_ids_and_unknown_labels(save):
 )
 def test_the_line_in_a_refusal_settles_it(save, tmp_path, variables, line, expected):
     assert f"`{line}`" in refusal(save(variables))
-    assert_views(read_dataset(describe(tmp_path, 'path = "data.mat"', line)), expected)
+    assert_views(load_dataset(describe(tmp_path, 'path = "data.mat"', line)), expected)
 
 
 def changed(X, value):
@@ -173,7 +173,7 @@ def test_junk_after_the_last_variable_is_noted(tmp_path):
     path = tmp_path / "data.mat"
     save_mat5(path, LAYOUTS["cell"])
     path.write_bytes(path.read_bytes() + b"left over from a longer file")
-    dataset = read_dataset(path)
+    dataset = load_dataset(path)
     assert_views(dataset, [A, B])
     assert "28 bytes of junk" in dataset.notes[0]
 
@@ -184,8 +184,8 @@ def test_content_decides_the_format_and_zips_are_opened(save, tmp_path):
         archive.write(path, "pack/data.mat")
         archive.writestr("pack/README.txt", "About the data")
         archive.writestr("__MACOSX/pack/._data.mat", "resource fork")
-    assert_views(read_dataset(tmp_path / "pack.zip"), [A, B])
-    assert_views(read_dataset(path.rename(tmp_path / "data.csv")), [A, B])
+    assert_views(load_dataset(tmp_path / "pack.zip"), [A, B])
+    assert_views(load_dataset(path.rename(tmp_path / "data.csv")), [A, B])
 
 
 def test_npz_and_a_folder_of_npy(tmp_path):
@@ -194,7 +194,7 @@ def test_npz_and_a_folder_of_npy(tmp_path):
     for name, array in {"MFCC": A, "SIFT": B, "label": Y}.items():
         np.save(tmp_path / "arrays" / name, array)
     for name in ("data.npz", "arrays"):
-        dataset = read_dataset(tmp_path / name)
+        dataset = load_dataset(tmp_path / name)
         assert_views(dataset, [A, B])
         assert dataset.labels.tolist() == Y.tolist()
 
@@ -217,7 +217,7 @@ def test_round_trip(tmp_path_factory, n, dims, writer, turned, in_cell, seed):
     labels = rng.integers(1, 4, n)
     path = tmp_path_factory.mktemp("mat") / "data.mat"
     writer(path, variables | {"Y": labels})
-    dataset = read_dataset(path)
+    dataset = load_dataset(path)
     assert_views(dataset, views)
     assert dataset.labels.tolist() == labels.tolist()
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from mvbench.readers import read_dataset
+from mvbench import load_dataset
 from readers.files import assert_views, describe, refusal
 
 RNA = np.array([[0, 1.5, 0], [2, 0, 0], [0, 0, 3]])
@@ -37,14 +37,14 @@ def path(request, tmp_path):
 
 
 def test_modalities_are_joined_by_name(path):
-    dataset = read_dataset(path)
+    dataset = load_dataset(path)
     assert list(dataset.views) == ["rna", "atac"]
     assert_views(dataset, [RNA, [ATAC[1], [np.nan] * 2, ATAC[0]]])
     assert dataset.labels.tolist() == ["T", None, "B"]
 
 
 def test_a_dataset_file_picks_modalities_and_labels(path):
-    dataset = read_dataset(describe(path.parent, 'views = ["rna"]', 'labels = "batch"'))
+    dataset = load_dataset(describe(path.parent, 'views = ["rna"]', 'labels = "batch"'))
     assert_views(dataset, [RNA])
     assert dataset.labels.tolist() == ["T", "T", "B"]
 
@@ -65,7 +65,7 @@ def test_a_modality_without_features_is_left_out(path):
     with h5py.File(path, "r+") as file:
         del file["mod/atac/X"]
         file["mod/atac/X"] = np.empty((2, 0))
-    dataset = read_dataset(path)
+    dataset = load_dataset(path)
     assert_views(dataset, [RNA])
     assert "no matrix X: atac" in dataset.notes[0]
     assert "has no matrix X" in refusal(describe(path.parent, 'views = ["atac"]'))

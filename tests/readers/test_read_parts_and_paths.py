@@ -8,7 +8,6 @@ import pytest
 
 from mvbench import load_dataset
 from mvbench.data.files import write_whole
-from mvbench.readers import read_dataset
 from readers.files import assert_views, describe, refusal, write_files
 
 A, B = (np.random.default_rng(0).random((40, width)) for width in (5, 7))
@@ -33,7 +32,7 @@ def save_halves(folder, **arrays):
 )
 def test_parts_of_equal_size_are_stacked_along_the_samples(tmp_path, views, labels, lines):
     save_halves(tmp_path, **{f"X{number}": X for number, X in enumerate(views)}, **labels)
-    dataset = read_dataset(describe(tmp_path, *lines))
+    dataset = load_dataset(describe(tmp_path, *lines))
     assert_views(dataset, views)
     np.testing.assert_array_equal(dataset.labels, labels.get("y"))
 
@@ -46,7 +45,7 @@ def test_equal_parts_without_a_clue_are_queried(tmp_path):
 def test_a_blank_label_is_no_disagreement_without_ids(tmp_path):
     rows = "{0}.5,1.5,{1}\n2.5,3.5,1\n4.5,5.5,0\n6.5,0.5,1\n"
     write_files(tmp_path, u="a,b,label\n" + rows.format(0, ""), v="c,d,label\n" + rows.format(1, 0))
-    assert read_dataset(tmp_path).labels.tolist() == [0, 1, 0, 1]
+    assert load_dataset(tmp_path).labels.tolist() == [0, 1, 0, 1]
     write_files(tmp_path, u="a,b,label\n" + rows.format(0, 1))
     assert "labels of sample 1 differ" in refusal(tmp_path)
 
@@ -61,7 +60,7 @@ def test_a_path_may_begin_at_home(tmp_path, monkeypatch):
 def test_tables_may_be_listed_by_their_gzip_files(tmp_path):
     for name, text in {"u": TABLE, "v": "x", "kinds": "id,kind\ns1,a\ns2,b\ns3,a\n"}.items():
         (tmp_path / f"{name}.csv.gz").write_bytes(gzip.compress(text.encode()))
-    dataset = read_dataset(describe(tmp_path, "views = ['u.csv.gz']", "labels = 'kinds.csv.gz'"))
+    dataset = load_dataset(describe(tmp_path, "views = ['u.csv.gz']", "labels = 'kinds.csv.gz'"))
     assert (list(dataset.views), dataset.labels.tolist()) == (["u"], ["a", "b", "a"])
 
 
@@ -69,7 +68,7 @@ def test_tables_may_be_listed_by_their_gzip_files(tmp_path):
 def test_a_mofa_file_refuses_keys_that_it_cannot_obey(tmp_path, line):
     with h5py.File(tmp_path / "model.hdf5", "w") as file:
         file["samples/g"], file["data/u/g"] = np.arange(40).astype("S"), A
-    assert_views(read_dataset(describe(tmp_path, "fill = 'zero'")), [A])
+    assert_views(load_dataset(describe(tmp_path, "fill = 'zero'")), [A])
     assert f"`{line.split()[0]}` does not apply" in refusal(describe(tmp_path, line))
 
 

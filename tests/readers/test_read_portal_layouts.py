@@ -10,7 +10,7 @@ import pytest
 from scipy import sparse
 from scipy.io import mmread, savemat
 
-from mvbench.readers import read_dataset
+from mvbench import load_dataset
 from readers.files import assert_views, describe, refusal, write_files
 
 CASES = Path(__file__).parent / "cases"
@@ -47,7 +47,7 @@ RIGHT = {
 @pytest.mark.parametrize("case", RIGHT)
 def test_layouts(case):
     *counts, views = RIGHT[case]
-    dataset = read_dataset(CASES / case)
+    dataset = load_dataset(CASES / case)
     assert [dataset.n_samples, (~dataset.mask.all(axis=1)).sum(), dataset.n_classes] == counts
     found = {name: (X.shape[1], round(float(X[0, 0]), 2)) for name, X in dataset.views.items()}
     assert found == views
@@ -55,26 +55,26 @@ def test_layouts(case):
 
 
 def test_annotations_are_named_at_once():
-    notes = " ".join(read_dataset(CASES / "text-annotation-columns").notes)
+    notes = " ".join(load_dataset(CASES / "text-annotation-columns").notes)
     assert "describe the features: Chr, Start, End, Strand, Length." in notes
 
 
 def test_ids_keep_the_spelling_that_r_did_not_change(tmp_path):
     write_files(tmp_path, a="gene,X1.a,X2.b,c\ng,1,2,3\nh,4,5,6\n", b="id,k\n1-a,7\n2 b,8\nc,9\n")
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert dataset.ids.tolist() == ["1-a", "2 b", "c"]
     assert_views(dataset, [[[1, 4], [2, 5], [3, 6]], [[7], [8], [9]]])
-    assert read_dataset(describe(tmp_path, 'match_ids = "exact"')).n_samples == 5
+    assert load_dataset(describe(tmp_path, 'match_ids = "exact"')).n_samples == 5
 
 
 def test_two_spellings_within_one_table_are_two_samples(tmp_path):
     write_files(tmp_path, a="id,k\na-1,1\na.1,2\nb,3\n", b="id,m\na.1,4\nb,5\n")
-    assert_views(read_dataset(tmp_path), [[[1], [2], [3]], [[np.nan], [4], [5]]])
+    assert_views(load_dataset(tmp_path), [[[1], [2], [3]], [[np.nan], [4], [5]]])
 
 
 def test_categories_become_columns_and_remarks_do_not(tmp_path):
     text = "id,age,sex,seen\n,years,,\np1,41,F,\np2,44,m,tube broke\np3,47,F,\np4,5,M,\np5,6,M,\n"
-    dataset = read_dataset(write_files(tmp_path, a=text))
+    dataset = load_dataset(write_files(tmp_path, a=text))
     assert dataset.features == {"a": ("age", "sex=F", "sex=M")}
     assert_views(dataset, [[[41, 1, 0], [44, 0, 1], [47, 1, 0], [5, 0, 1], [6, 0, 1]]])
 
@@ -91,16 +91,16 @@ def test_categories_become_columns_and_remarks_do_not(tmp_path):
 )
 def test_an_answer_is_never_a_view(tmp_path, name, text):
     write_files(tmp_path, a="id,k,m\ns1,1.5,2\ns2,3,4\ns3,5,6\ns4,7,8\n", **{name: text})
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert (list(dataset.views), dataset.classes.tolist()) == (["a"], [0, 0, 1, 1])
     write_files(tmp_path, labels="id,label\ns1,x\ns2,y\ns3,y\ns4,y\n")
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert (list(dataset.views), dataset.classes.tolist()) == (["a"], [0, 1, 1, 1])
 
 
 def test_a_lone_column_of_codes_is_queried(tmp_path):
     write_files(tmp_path, a="id,k\ns1,1.5\ns2,3\ns3,5\ns4,7\n", b="id,z\ns1,1\ns2,2\ns3,1\ns4,2\n")
-    assert 'if it is the answer, put `labels = "b"`' in " ".join(read_dataset(tmp_path).notes)
+    assert 'if it is the answer, put `labels = "b"`' in " ".join(load_dataset(tmp_path).notes)
 
 
 @pytest.mark.parametrize(("name", "scale"), [("Control", 1), ("s0", 1000)])
@@ -108,7 +108,7 @@ def test_an_odd_name_or_odd_values_alone_leave_a_sample_in(tmp_path, name, scale
     X = np.random.default_rng(0).normal(5, size=(6, 5)) * np.c_[[scale, 1, 1, 1, 1, 1]]
     ids = [name, "s1", "s2", "s3", "s4", "s5"]
     pd.DataFrame(X.T, pd.Index(list("abcde"), name="gene"), ids).to_csv(tmp_path / "a.csv")
-    assert_views(read_dataset(tmp_path), [X])
+    assert_views(load_dataset(tmp_path), [X])
 
 
 def test_only_tables_are_read_among_files_without_a_known_suffix(tmp_path):
@@ -116,7 +116,7 @@ def test_only_tables_are_read_among_files_without_a_known_suffix(tmp_path):
     shutil.copy(folder / "exp", folder / "exp.bak")
     (folder / "mirna").rename(folder / "TCGA.BRCA.HiSeqV2")
     (folder / "Makefile").write_text("all:\n\tmvbench cluster . --clusters 3\n")
-    dataset = read_dataset(folder)
+    dataset = load_dataset(folder)
     assert list(dataset.views) == ["exp", "methy", "TCGA.BRCA.HiSeqV2"]
     assert "Not read: exp.bak, Makefile." in dataset.notes
 
@@ -140,7 +140,7 @@ def test_a_10x_folder_and_its_hdf5_twin(tmp_path):
             file[f"matrix/{name}"] = np.array(texts, "S")
     order = np.argsort(barcodes)
     for path in (tmp_path / "cells.h5", folder):
-        dataset = read_dataset(path)
+        dataset = load_dataset(path)
         assert dataset.features["Antibody Capture"] == ("ZQ6", "ZQ7", "ZQ8")
         assert_views(dataset, np.split(matrix.toarray().T[order], [6], axis=1))
     assert dataset.labels.tolist() == np.array(list("abababab"))[order].tolist()
@@ -149,12 +149,12 @@ def test_a_10x_folder_and_its_hdf5_twin(tmp_path):
 
 
 def test_the_weights_of_a_model_are_not_views(tmp_path):
-    dataset = read_dataset(CASES / "model-file-weights-as-views")
+    dataset = load_dataset(CASES / "model-file-weights-as-views")
     assert [X.shape for X in dataset.Xs] == [(12, 7), (12, 9)]
     assert dataset.Xs[0][0, 0] == 1.25
     weights = {"view1": np.ones((3, 7)), "view2": np.ones((3, 9))}
     savemat(tmp_path / "fit.mat", {"rna": dataset.Xs[0], "dna": dataset.Xs[1], "weights": weights})
-    assert_views(read_dataset(tmp_path), dataset.Xs)
+    assert_views(load_dataset(tmp_path), dataset.Xs)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "npz"])
@@ -163,7 +163,7 @@ def test_small_differences_between_large_values_survive(tmp_path, suffix):
     frame = pd.DataFrame(X, pd.Index(list("wxyz"), name="id"), list("abc"))
     savers = {"csv": frame.to_csv, "parquet": frame.to_parquet, "npz": lambda p: np.savez(p, X=X)}
     savers[suffix](tmp_path / f"a.{suffix}")
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert_views(dataset, [X - [1e8, 0, 0]])
     assert "subtracted 100000000 from" in " ".join(dataset.notes)
 
@@ -229,23 +229,23 @@ SAMPLES = {
 @pytest.mark.parametrize("table", SAMPLES)
 def test_which_are_the_samples(tmp_path, table):
     text, ids = SAMPLES[table]
-    assert set(read_dataset(write_files(tmp_path, a=text)).ids) == set(ids)
+    assert set(load_dataset(write_files(tmp_path, a=text)).ids) == set(ids)
 
 
 def test_ids_that_differ_in_a_sign_stay_apart(tmp_path):
     write_files(tmp_path, a="id,k\nCD4+,1\nx,2\ny,3\n", b="id,m\nCD4-,4\nx,5\ny,6\n")
-    assert read_dataset(tmp_path).n_samples == 4
+    assert load_dataset(tmp_path).n_samples == 4
 
 
 def test_classes_in_words_are_never_coded_as_features(tmp_path):
     rows = "".join(f"s{i},{i}.5,{'ab'[i % 2]}\n" for i in range(4))
     write_files(tmp_path, a="id,x,group\n" + rows, labels="id,label\ns0,u\ns1,v\ns2,u\ns3,v\n")
-    assert read_dataset(tmp_path).features == {"a": ("x",)}
+    assert load_dataset(tmp_path).features == {"a": ("x",)}
     (tmp_path / "iris.data").write_text("".join(f"{i}.5,1.5,{'ab'[i % 2]}\n" for i in range(6)))
-    assert read_dataset(tmp_path / "iris.data").labels.tolist() == list("ababab")
+    assert load_dataset(tmp_path / "iris.data").labels.tolist() == list("ababab")
 
 
 def test_a_dataset_file_picks_the_views_of_a_model_file(tmp_path):
     shutil.copy(CASES / "model-file-weights-as-views" / "model.hdf5", tmp_path)
-    dataset = read_dataset(describe(tmp_path, 'views = ["view_1"]', "labels = false"))
+    dataset = load_dataset(describe(tmp_path, 'views = ["view_1"]', "labels = false"))
     assert [X.shape for X in dataset.Xs] == [(12, 9)]

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manual import blocks
-from mvbench import InputError
-from mvbench.readers import read_dataset
+from mvbench import InputError, load_dataset
 from readers.files import assert_views, describe, refusal, write_files
 
 A = "id,a,b\ns1,1.5,2\ns2,3,4\ns3,5,6\n"
@@ -50,7 +49,7 @@ def test_tables_that_share_both_sides_are_not_guessed(tmp_path):
     text = ",TP53,MYC,EGFR\nann,1,2,3\nbob,4,5,6\n"
     assert '`table."a".samples = "columns"`' in refusal(write_files(tmp_path, a=text, b=text))
     describe(tmp_path, 'samples = "columns"')
-    assert read_dataset(tmp_path).ids.tolist() == ["EGFR", "MYC", "TP53"]
+    assert load_dataset(tmp_path).ids.tolist() == ["EGFR", "MYC", "TP53"]
 
 
 def test_counts_are_not_mistaken_for_ids_or_headers(tmp_path):
@@ -58,7 +57,7 @@ def test_counts_are_not_mistaken_for_ids_or_headers(tmp_path):
     views = [rng.integers(0, 1000, (30, d)) for d in (6, 8)]
     for name, X in zip("ab", views, strict=True):
         np.savetxt(tmp_path / f"{name}.csv", X, "%d", ",")
-    assert_views(read_dataset(tmp_path), views)
+    assert_views(load_dataset(tmp_path), views)
 
 
 @pytest.mark.parametrize(
@@ -71,13 +70,13 @@ def test_counts_are_not_mistaken_for_ids_or_headers(tmp_path):
     ],
 )
 def test_misleading_names(tmp_path, text):
-    assert_views(read_dataset(write_files(tmp_path, a=A, b=text)), VIEWS)
+    assert_views(load_dataset(write_files(tmp_path, a=A, b=text)), VIEWS)
 
 
 def test_row_numbers_do_not_join_tables_of_different_lengths(tmp_path):
     write_files(tmp_path, a=",a,b\n0,1.5,2\n1,3,4\n2,5,6\n", b=",c\n0,7\n1,9\n")
     assert "`ids = true`" in refusal(tmp_path)
-    assert read_dataset(describe(tmp_path, "ids = true")).mask[:, 1].tolist() == [True, True, False]
+    assert load_dataset(describe(tmp_path, "ids = true")).mask[:, 1].tolist() == [True, True, False]
 
 
 def test_tables_without_ids_must_be_equally_long(tmp_path):
@@ -88,19 +87,19 @@ def test_tables_without_ids_must_be_equally_long(tmp_path):
 def test_bare_delimiters_keep_the_place_of_an_absent_sample(tmp_path):
     write_files(tmp_path, a="a,b\n,\n1,2\n3,4\n", b="c,d\n5,6\n7,8\n,\n")
     nothing = [np.nan, np.nan]
-    assert_views(read_dataset(tmp_path), [[nothing, [1, 2], [3, 4]], [[5, 6], [7, 8], nothing]])
+    assert_views(load_dataset(tmp_path), [[nothing, [1, 2], [3, 4]], [[5, 6], [7, 8], nothing]])
 
 
 @pytest.mark.parametrize(("fill", "value"), [("mean", 4), ("zero", 0)])
 def test_a_fill_completes_cells_but_not_absent_views(tmp_path, fill, value):
-    dataset = read_dataset(write_files(tmp_path, a=A.replace("4", ""), b=B), fill=fill)
+    dataset = load_dataset(write_files(tmp_path, a=A.replace("4", ""), b=B), fill=fill)
     assert_views(dataset, [[[1.5, 2], [3, value], [5, 6]], VIEWS[1]])
     assert "Filled the missing cells of a (1)" in dataset.notes[-1]
 
 
 def test_ids_stay_text_and_overlap_is_reported(tmp_path):
     write_files(tmp_path, a="id,a\n007,1\n=1+1,2\nNA,3\n1e3,4\n", b="id,b\n7,5\nNA,6\n")
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert set(dataset.ids) == {"007", "7", "=1+1", "NA", "1e3"}
     notes = " ".join(dataset.notes)
     assert "5 samples, 1 of them in every table" in notes
@@ -119,21 +118,21 @@ def test_ids_stay_text_and_overlap_is_reported(tmp_path):
     ],
 )
 def test_labels(tmp_path, text, classes):
-    dataset = read_dataset(write_files(tmp_path, a=A, b=B, labels=text))
+    dataset = load_dataset(write_files(tmp_path, a=A, b=B, labels=text))
     assert dataset.classes.tolist() == classes
 
 
 @pytest.mark.parametrize("typed", ["TYPE A", "type\xa0a", "type  a", "\uff54ype a", "type a\u200b"])
 def test_case_width_and_spaces_make_no_class(tmp_path, typed):
     labels = f"id,k\ns1,type a\ns2,{typed}\ns3,type a\ns4,b\n"
-    dataset = read_dataset(write_files(tmp_path, a=A + "s4,0,1\n", labels=labels))
+    dataset = load_dataset(write_files(tmp_path, a=A + "s4,0,1\n", labels=labels))
     assert dataset.labels.tolist() == ["type a"] * 3 + ["b"]
 
 
 def test_genotypes_keep_their_case(tmp_path):
     genotypes = ["AA", "Aa", "aa"] * 2
     rows = "".join(f"s{i},{i}.5,{genotype}\n" for i, genotype in enumerate(genotypes))
-    dataset = read_dataset(write_files(tmp_path, a="id,x,label\n" + rows))
+    dataset = load_dataset(write_files(tmp_path, a="id,x,label\n" + rows))
     assert dataset.labels.tolist() == genotypes
     assert "'AA' and 'Aa' and 'aa'" in dataset.notes[-1]
 
@@ -142,12 +141,12 @@ def test_several_label_columns_need_a_choice(tmp_path):
     write_files(tmp_path, a=A, labels="id,sex,site\ns1,f,x\ns2,m,x\ns3,f,y\n")
     assert '`label_column = "site"`' in refusal(tmp_path)
     describe(tmp_path, 'label_column = "site"')
-    assert read_dataset(tmp_path).labels.tolist() == ["x", "x", "y"]
+    assert load_dataset(tmp_path).labels.tolist() == ["x", "x", "y"]
 
 
 @pytest.mark.parametrize("text", ["id,c,Label\ns3,9,1\ns1,7,0\n", "gene,s3,s1\nc,9,7\nclass,1,0\n"])
 def test_labels_never_become_a_feature(tmp_path, text):
-    dataset = read_dataset(write_files(tmp_path, a=A, b=text))
+    dataset = load_dataset(write_files(tmp_path, a=A, b=text))
     assert_views(dataset, VIEWS)
     assert dataset.classes.tolist() == [0, -1, 1]
 
@@ -155,7 +154,7 @@ def test_labels_never_become_a_feature(tmp_path, text):
 def test_a_dataset_file_names_orders_and_credits(tmp_path):
     write_files(tmp_path, a=A, b=B, notes="not, a, table", who="id,k\ns1,x\ns2,y\ns3,x\n")
     lines = 'views = {second = "b.csv", first = "a"}', 'labels = "who"', 'credit = "The lab"'
-    dataset = read_dataset(describe(tmp_path, *lines))
+    dataset = load_dataset(describe(tmp_path, *lines))
     assert list(dataset.views) == ["second", "first"]
     assert_views(dataset, VIEWS[::-1])
     assert (dataset.labels.tolist(), dataset.credit) == (["x", "y", "x"], "The lab")
@@ -190,7 +189,7 @@ TEXT = st.lists(st.lists(CELL, max_size=4).map(",".join), max_size=5).map("\n".j
 @given(texts=st.dictionaries(st.sampled_from(["a", "b", "labels"]), TEXT))
 def test_any_text_gives_a_dataset_or_a_message(tmp_path_factory, texts):
     try:
-        dataset = read_dataset(write_files(tmp_path_factory.mktemp("text"), **texts))
+        dataset = load_dataset(write_files(tmp_path_factory.mktemp("text"), **texts))
     except InputError:
         return
     assert set(dataset.views) == set(texts) - {"labels"}
@@ -204,6 +203,6 @@ def test_the_dataset_file_in_the_manual(tmp_path):
         rppa="x;s1;s2;s3\nc;7;-999;9\n",
         clinical="id,sex,PAM50\ns1,f,a\ns2,f,b\ns3,m,a\n",
     )
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert_views(dataset, VIEWS)
     assert dataset.labels.tolist() == ["a", "b", "a"]

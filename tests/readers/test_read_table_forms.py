@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mvbench.readers import read_dataset
-from mvbench.readers.ordering import natural_order, naturally_sorted
+from mvbench import load_dataset
+from mvbench.readers.vocabulary import natural_order, naturally_sorted
 from readers.files import assert_views, write_rows
 
 RNG = np.random.default_rng(0)
@@ -106,7 +106,7 @@ def test_forms(tmp_path, form, style, changed):
         tables["labels"] = [["patient", "subtype"], *map(list, zip(ids, LABELS, strict=True))]
     for name, rows in tables.items():
         (FORMS[form] if name in changed else write_rows)(tmp_path / f"{name}.csv", rows)
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert list(dataset.views) == ["protein", "rna"]
     assert dataset.ids.tolist() == ids
     assert_views(dataset, [PROTEIN, RNA])
@@ -121,7 +121,7 @@ def test_a_row_of_missing_values_is_an_absent_view(tmp_path, spelling):
     absent = [[ids[i], *[spelling] * 3] for i in (0, 7)]
     write_rows(tmp_path / "protein.csv", [header, absent[0], *rows, absent[1]])
     write_rows(tmp_path / "rna.csv", rows_of(RNA, ids, "r"))
-    assert_views(read_dataset(tmp_path), [PROTEIN, RNA])
+    assert_views(load_dataset(tmp_path), [PROTEIN, RNA])
 
 
 @pytest.mark.parametrize("index", [True, False])
@@ -129,7 +129,7 @@ def test_a_row_of_missing_values_is_an_absent_view(tmp_path, spelling):
 def test_unnamed_pandas_frames(tmp_path, index, header):
     for name, values in {"protein": PROTEIN, "rna": RNA, "labels": np.arange(12) % 3}.items():
         pd.DataFrame(values).to_csv(tmp_path / f"{name}.csv", index=index, header=header)
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert_views(dataset, [PROTEIN, RNA])
     assert dataset.labels.tolist() == [0, 1, 2] * 4
 
@@ -138,7 +138,7 @@ def test_numpy_text_files_in_either_orientation(tmp_path):
     np.savetxt(tmp_path / "view1.txt", PROTEIN.T)
     np.savetxt(tmp_path / "view2.txt", RNA)
     np.savetxt(tmp_path / "y.txt", np.arange(12)[None] % 3)
-    dataset = read_dataset(tmp_path)
+    dataset = load_dataset(tmp_path)
     assert_views(dataset, [PROTEIN, RNA])
     assert dataset.labels.tolist() == [0, 1, 2] * 4
     assert "matched by position" in " ".join(dataset.notes)
@@ -152,7 +152,7 @@ def test_a_workbook_with_one_sheet_per_view(tmp_path):
             sheet.append([float(c) if isinstance(c, str) and "." in c else c for c in row])
             sheet.cell(sheet.max_row, 1).number_format = "000"
     book.save(tmp_path / "study.xlsx")
-    dataset = read_dataset(tmp_path / "study.xlsx")
+    dataset = load_dataset(tmp_path / "study.xlsx")
     assert dataset.ids.tolist() == IDS["padded"]
     assert_views(dataset, [PROTEIN, RNA])
 
@@ -180,7 +180,7 @@ def test_round_trip_in_any_row_order(tmp_path_factory, ids, delimiter, encoding,
             ]
             header = ["id", f"{name}x", f"{name}y"]
             write_rows(folder / f"{name}.csv", [header, *body], encoding, delimiter=delimiter)
-        dataset = read_dataset(folder)
+        dataset = load_dataset(folder)
         orders.append(dataset.ids.tolist())
         assert sorted(orders[-1]) == sorted(ids)
         expected = [[table.get(i, [np.nan] * 2) for i in dataset.ids] for table in (first, second)]

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from mvbench import Dataset, InputError
-from mvbench.readers.reading import check_given_limit
+from mvbench.readers import check_given_limit
 from mvbench.toolkit import check_between, check_integers
 
 

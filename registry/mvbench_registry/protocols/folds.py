@@ -1,18 +1,13 @@
 """Masks that a paper's authors published, as a MATLAB cell array with one mask per repeat."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.random import RandomState
 
 from mvbench import Dataset, InputError
 from mvbench.data.files import user_path
-from mvbench.readers.formats import detect_format
-from mvbench.readers.hdf5 import open_hdf5
-from mvbench.readers.mat5 import load_mat5
-from mvbench.readers.mat73 import load_mat73
-from mvbench.readers.reading import Limit, Reading
+from mvbench.readers import matlab_variables
 
 
 def folds(
@@ -54,21 +49,9 @@ def folds(
 def _read(path: Path) -> list[object]:
     if not path.is_file():
         raise InputError(f"There is no folds file {path}. Check folds.path.")
-    masks = _variables(path).get("folds")
+    masks = matlab_variables(path).get("folds")
     if not isinstance(masks, list) or not masks:
         raise InputError(
             f"{path} has no cell array called `folds`. Give the file of masks, not of features."
         )
     return masks
-
-
-def _variables(path: Path) -> dict[str, Any]:
-    """A MATLAB file's, by name and with cells as lists, read under the readers' guards."""
-    reading = Reading(Limit(None), None)
-    kind = detect_format(path, reading)
-    if kind == "mat5":
-        return load_mat5(path, reading)
-    if kind != "hdf5":
-        raise InputError(f"{path} is damaged or not a MATLAB file. Fetch or save it again.")
-    with open_hdf5(path) as file:
-        return load_mat73(file, reading)

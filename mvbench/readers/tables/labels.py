@@ -1,5 +1,6 @@
-"""The table of labels."""
+"""The labels: in a table of their own, or among the views, where they would give the answer."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -7,23 +8,28 @@ import numpy as np
 import pyarrow as pa
 
 from mvbench.errors import abbreviate
-from mvbench.readers.grid import BLANK, NUMBER, TEXT, RawTable
-from mvbench.readers.headings import (
-    ANSWER_WORD,
+from mvbench.readers.assemble import is_fraction, one_hot_labels, tidy_labels
+from mvbench.readers.formats.cells import BLANK, NUMBER, TEXT, Grid
+from mvbench.readers.join import SampleRows, check_ids
+from mvbench.readers.reading import Reading, ambiguous, setting
+from mvbench.readers.tables.columns import Features
+from mvbench.readers.tables.outline import Outline
+from mvbench.readers.vocabulary import (
+    CLASS_WORD,
     LABEL_HEADING,
     ZERO_PADDED,
+    counts_from,
     letters,
+    loose_ids,
+    names_classes,
     names_ids,
     plain,
 )
-from mvbench.readers.join import SampleRows, check_ids
-from mvbench.readers.outline import Outline
-from mvbench.readers.reading import Reading, ambiguous, setting
-from mvbench.readers.spellings import loose_ids
-from mvbench.readers.values import one_hot_labels, tidy_labels
+
+# The table of labels
 
 
-def upright(grid: RawTable) -> RawTable:
+def upright(grid: Grid) -> Grid:
     """A grid of labels with one sample a row: one or two long rows are turned."""
     filled = (grid.kind != BLANK).sum(axis=1)
     rows = np.flatnonzero(filled > 1)
@@ -117,7 +123,7 @@ def _label_column(outline: Outline, reading: Reading) -> int:
         return outline.find(reading.description.label_column)
     columns = outline.columns.tolist()
     columns = [c for c in columns if not outline.header or outline.header.get(c)] or columns
-    for pattern in (LABEL_HEADING, ANSWER_WORD):
+    for pattern in (LABEL_HEADING, CLASS_WORD):
         if usual := [
             c
             for c in columns
@@ -137,10 +143,113 @@ def _label_column(outline: Outline, reading: Reading) -> int:
     return usual[0]
 
 
-def labels_from_text(grid: RawTable, rows: Any, columns: Any) -> np.ndarray:
+def labels_from_text(grid: Grid, rows: Any, columns: Any) -> np.ndarray:
     """One row or column: numbers if all are, so that 1 and 1.0 are one class; else the text."""
     cells, kinds = grid.text(rows, columns), grid.kind[rows, columns]
     if NUMBER in kinds and TEXT not in kinds and not any(map(ZERO_PADDED.fullmatch, cells)):
         return tidy_labels(grid.numbers[rows, columns], grid.source)
     cells = ["" if cell in grid.options.missing else cell for cell in cells]
     return tidy_labels(np.array(cells, dtype=object), grid.source)
+
+
+# Labels among the views
+
+
+MOST_CLASS_COLUMNS = 30
+_MENTIONS_LABELS = re.compile(
+    "label|class|target|truth|type|diagnosis|cluster|group|assign|member|condition|categor|answer"
+    "|partition|annotation|outcome|phenotype|species|pam50|^y$"
+)
+
+
+def is_table_of_classes(features: Features) -> bool:
+    """Whether its name or its one heading says so, and its values agree."""
+    places = features.places.tolist()
+    if len(places) > MOST_CLASS_COLUMNS:
+        return False
+    headed = [at for at in places if names_classes(features.name(at))]
+    is_named = names_classes(features.grid.name)
+    if len(places) == 1:
+        return bool(headed or is_named) and features.is_like_classes(places[0])
+    marks = features.numbers
+    is_one_hot = np.isin(marks, (0, 1)).all() and (marks.sum(axis=1) == 1).all()
+    return is_named and bool(is_one_hot or any(map(features.is_like_classes, headed)))
+
+
+def query_lone_column(features: Features, other_views: list[str], reading: Reading) -> None:
+    """A view that is one column of classes may be the answer under another name."""
+    grid = features.grid
+    if len(features.places) != 1 or not features.is_like_classes(features.places[0]):
+        return
+    problem = f"{grid.source} has a single column of a few recurring values, as labels do."
+    if TEXT in features.kind:
+        raise ambiguous(
+            problem,
+            f"{setting('labels', grid.name)}, or with "
+            f"{setting('views', [*other_views, grid.name])} if it is a view,",
+        )
+    reading.note(
+        f"{problem} It is read as a view; if it is the answer, put {setting('labels', grid.name)} "
+        "in a dataset file."
+    )
+
+
+def label_feature(features: Features, has_labels: bool, reading: Reading) -> int | None:
+    """The feature that holds labels. Beside a table of labels, numbers need a usual heading."""
+    stated = reading.description.label_column
+    names = {at: features.names[at] for at in features.places.tolist() if at in features.names}
+    if stated is not None:
+        return next((at for at in features.places.tolist() if features.name(at) == stated), None)
+    mentioned = {
+        at: plain(name)
+        for at, name in names.items()
+        if _MENTIONS_LABELS.search(name.lower()) and not _is_expected(name, reading)
+    }
+    for at, word in mentioned.items():
+        values = features.grid.numbers[features.cells(at)]
+        if LABEL_HEADING.fullmatch(word) and not is_fraction(values).any():
+            return at
+    candidates = [at for at, word in mentioned.items() if CLASS_WORD.fullmatch(word)]
+    if has_labels or reading.description.labels is False:
+        candidates = [at for at in candidates if TEXT in features.grid.kind[features.cells(at)]]
+    if reading.expected and names:  # too few new samples may be here for any value to recur
+        return next(iter(candidates), None)
+    found = next(filter(features.is_like_classes, [*_counted_apart(names), *candidates]), None)
+    return _last_column(features, has_labels, reading) if found is None else found
+
+
+def _is_expected(name: str, reading: Reading) -> bool:
+    return name in reading.expected or name in reading.coded
+
+
+def _last_column(features: Features, has_labels: bool, reading: Reading) -> int | None:
+    """Unnamed measurements often end in their classes. Words surely are those; numbers may be."""
+    *others, last = features.places.tolist() or [0]
+    if not others or (features.names and not counts_from(0, list(features.names.values()))):
+        return None
+    if (
+        features.in_columns
+        or features.name(last) in reading.coded
+        or features.outline.is_whole(others[-1])
+        or not features.is_like_classes(last)
+    ):
+        return None
+    if TEXT in features.kind[:, -1]:
+        return last
+    if not has_labels:
+        reading.note(
+            f"{features.grid.source}: the last column is read as a feature, though it looks like "
+            f"classes; {setting('label_column', features.name(last))} makes it the labels."
+        )
+    return None
+
+
+def _counted_apart(names: dict[int, str]) -> list[int]:
+    """The last or first column of 0,1,2,0 or 0,0,1,2, as pandas heads features beside labels."""
+    places, headings = list(names), list(names.values())
+    if len(headings) < 3 or headings[0] != "0":
+        return []
+    counted = [str(number) for number in range(len(headings) - 1)]
+    if headings[:-1] == counted and headings[-1] in ("0", "0.1"):
+        return places[-1:]
+    return places[:1] if headings[1] in ("0", "0.1") and headings[2:] == counted[1:] else []

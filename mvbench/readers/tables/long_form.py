@@ -8,12 +8,10 @@ import pandas as pd
 import pyarrow as pa
 
 from mvbench.errors import InputError, abbreviate
-from mvbench.readers.cells import grid_of_values
-from mvbench.readers.description import TableOptions
-from mvbench.readers.grid import BYTES_PER_CELL, TEXT, RawTable
-from mvbench.readers.headings import FEATURE_WORD, LABEL_HEADING, SAMPLE_WORD, names_ids, plain
-from mvbench.readers.outline import Outline
-from mvbench.readers.reading import Reading, ambiguous
+from mvbench.readers.formats.cells import BYTES_PER_CELL, TEXT, Grid, grid_of_values
+from mvbench.readers.reading import Reading, TableOptions, ambiguous
+from mvbench.readers.tables.outline import Outline
+from mvbench.readers.vocabulary import FEATURE_WORD, LABEL_HEADING, SAMPLE_WORD, names_ids, plain
 
 VIEW_WORD = re.compile(r"(view|modality|assay|omic|layer|block|platform|datatype|dataset)s?(name)?")
 VALUE_WORD = re.compile(
@@ -22,6 +20,7 @@ VALUE_WORD = re.compile(
 )
 MEASURE_WORD = re.compile(r"(target|test|measure|param(eter)?)(name|cd|id)?|name|key")
 MOST_COLUMNS = 12
+
 
 Names = list[str] | np.ndarray
 
@@ -92,7 +91,7 @@ def long_roles(outline: Outline) -> Roles | None:
     return choices[0] if choices else None
 
 
-def pivoted(outline: Outline, roles: Roles, reading: Reading) -> list[RawTable]:
+def pivoted(outline: Outline, roles: Roles, reading: Reading) -> list[Grid]:
     """A table for each view, and one of labels if a column holds them."""
     grid, rows = outline.grid, outline.rows
     (samples, ids), (features, names) = (_codes(outline, column) for column in roles[:2])
@@ -171,9 +170,7 @@ def _check(outline: Outline, roles: Roles, keys: list[np.ndarray]) -> None:
         )
 
 
-def _wide(
-    name: str, source: str, numbers: np.ndarray, headings: Names, *columns: Names
-) -> RawTable:
+def _wide(name: str, source: str, numbers: np.ndarray, headings: Names, *columns: Names) -> Grid:
     """A grid with these headings and first columns of text. The first holds the ids."""
     n_rows, width = numbers.shape
     texts = ["id", *headings, *(cell for column in columns for cell in column)]

@@ -1,0 +1,271 @@
+"""The words and patterns by which the readers recognise what a file, a column or a name stands for.
+
+These functions look at text alone. What follows from a match is decided by the stage that asks.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mvbench.errors import abbreviate
+
+# Headings. The patterns are matched against `plain(heading)`.
+
+
+SAMPLE_WORD = re.compile(
+    r"(sample|patient|subject|participant|individual|specimen|donor|case|cell|obs|person|animal)"
+    r"s?(id|name|no|nr|number|code|barcode)?|barcode|eid|pid|usubjid"
+)
+ID_WORD = re.compile(r"ids?|identifier|names?|index|rownames?|unnamed|key")
+FEATURE_WORD = re.compile(
+    r"(feature|gene|probe|probeset|protein|peptide|variable|metabolite|transcript|mirna|marker"
+    r"|analyte|otu|asv|taxon|clade)s?((id|name|symbol)s?)?|.+(gene|protein)(id|name|symbol)s?|idref"
+    r"|(hugo)?symbol|(entrez|ensembl)(gene)?(id)?|compositeelementref|attribname|trackingid"
+)
+# Columns that describe features, in a table whose other columns are samples.
+ANNOTATION_WORD = re.compile(
+    r".*(entrez|ensembl|uniprot|refseq|ncbi|hgnc|pubchem|locusid|locustag|cytoband|chromosome"
+    r"|coord|description|biotype|taxonomy|retentiontime|pvalue|qvalue|foldchange).*"
+    r"|(gene|transcript|tx|feature|probe|protein|exon|sequence|effective|eff|chrom|chr|row|peak)?"
+    r"(start|end|stop|strand|length|len|width|pos|position|mz|rt|score)"
+    r"(position|pos|bp|min|max|med|sec)?"
+    r"|chr|chrom|seqnames?|geneid|taxid|gc(content|percent|pct)?|mass|mw|molweight(kda)?|npeaks"
+    r"|basemean|aveexpr|log2?fc|lfcse|stat|adjpval|padj|fdr"
+    r"|(row|grand)?(totals?|sums?|means?|average|median)|sd"
+)
+REFERENCE_WORD = re.compile(  # a sample that is named unlike the others
+    r"normal|control|ctrl|wt|wildtype|mock|vehicle|untreated|baseline|blank|pool|qc|ref(erence)?"
+)
+TOTAL_WORD = re.compile(r"(grand)?totals?|sum|mean|average")
+REMARK_WORD = re.compile(r"(remark|comment|note|observation)s?|description")
+LABEL_HEADING = re.compile(
+    r"(true|class)?labels?|class|target|(ground)?truth|subtype|celltype|diagnosis"
+)
+# These mean classes only above a few recurring values.
+CLASS_WORD = re.compile(
+    r".*(cluster(ing)?|subtype|subgroup|label|celltype|assignment|membership)s?"
+    r"(id|no|nr|number|name|code|assignments?)?"
+    r"|(true|sample|patient)?(group|class|classe|condition|phenotype|category|answer|partition"
+    r"|annotation|outcome)s?(id|no|nr|number|name|code)?|y|species|pam50.*"
+)
+LABELS_NAME = re.compile(
+    r"((.*[-_ .])?(labels?|classes|truth)|truelabels?|groundtruth|y|gt|gnd|targets?)"
+    r"([-_ .](tr|te|train|test|all|true))?",
+    re.IGNORECASE,
+)
+UNNAMED = ("", "#", "Unnamed: 0")  # headings of the row numbers that pandas and R write
+ZERO_PADDED = re.compile(r"0\d+")
+
+
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]")
+
+
+def plain(heading: str) -> str:
+    """In lower case, without spaces and punctuation."""
+    return _NOT_ALPHANUMERIC.sub("", heading.lower())
+
+
+def letters(text: str) -> str:
+    return re.sub(r"[\W\d_]", "", text.lower())
+
+
+def names_ids(heading: str) -> bool:
+    """Whether a heading is one that stands above names, not above measurements."""
+    word = plain(heading.removesuffix(": 0"))
+    return any(pattern.fullmatch(word) for pattern in (SAMPLE_WORD, ID_WORD, FEATURE_WORD))
+
+
+def has_digit(name: str) -> bool:
+    return any(map(str.isdigit, name))
+
+
+def names_classes(name: str) -> bool:
+    return bool(CLASS_WORD.fullmatch(plain(name)) or LABEL_HEADING.fullmatch(plain(name)))
+
+
+# Missing values
+
+
+MISSING_WORDS = frozenset(
+    {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "missing"}
+    | {"?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n"}
+)
+# "None" and "-" are real classes (no treatment, negative), though they are never numbers.
+UNKNOWN_LABELS = MISSING_WORDS - {"none", "-"}
+
+
+# The names of files
+
+
+BINARY_SUFFIXES = {
+    *(".mat", ".npz", ".npy", ".h5mu", ".h5ad", ".h5", ".hdf5"),
+    *(".zip", ".gz", ".xlsx", ".xlsm", ".parquet", ".pq"),
+}
+DATA_SUFFIXES = BINARY_SUFFIXES | {".csv", ".tsv", ".tab", ".txt", ".xls", ".mtx"}
+SUFFIX = re.compile(r"\.[a-z]\w{0,6}~?|\.[A-Z]{1,4}")  # not the end of TCGA.BRCA.HiSeqV2
+
+
+def table_name(path: Path) -> str:
+    """A file's name without its suffix, if it has one."""
+    has_suffix = path.suffix.lower() in DATA_SUFFIXES or SUFFIX.fullmatch(path.suffix)
+    return path.stem if has_suffix else path.name
+
+
+def listed_table_name(listed: str) -> str:
+    """The table that a dataset file means by a file's name, which may be that of its gzip file."""
+    return table_name(Path(listed.removesuffix(".gz")))
+
+
+# The names along one side of a table: those of samples, or those of features
+
+
+NUMBERED_FEATURE = re.compile(r"(f|x|v|feat|feature|var|col|dim|pc|g|gene)[_ .]?\d+", re.IGNORECASE)
+FEATURE_ID = re.compile(
+    r"ENS[A-Z]*[GTP]\d{6,}.*|AT\dG\d{5}.*|[NX][MRP]_\d+.*|cg\d{8}|.+_at|ILMN_\d+|rs\d{3,}|HMDB\d+"
+    r"|M\d+T\d+|[kd]__.+|(?i:((hsa|mmu)[-.])?(mir|let)[-.].+|chr\w+[:_-]\d+.*"
+    r"|(feat|feature|var|dim|pc|gene|otu|asv|probe|peak|protein)[-_ .]?\d+)"
+)
+UNIPROT_ID = re.compile(r"[OPQ]\d[A-Z\d]{3}\d([-;].+)?")  # with P alone, they may be patients
+KNOWN_GENE = re.compile(  # the largest families, and genes that most panels have
+    r"(ZNF|ZFP|SLC|KRT|RP[LS]|COL|CYP|TMEM|FAM|CCDC|CXCL|CCL|CDKN?|FOX[A-P]|SOX|MMP|MAPK|ABC[A-G]"
+    r"|BRCA|ERBB|PIK|STAT|GATA|AKT|JAK)\d\w*|C\d+orf\d+|A1BG|A2M|ACTB|GAPDH|TP53|EGFR|MYC|[KNH]RAS"
+    r"|BRAF|PTEN|ESR1|TNF",
+    re.IGNORECASE,
+)
+SAMPLE_ID = re.compile(
+    r"(TCGA|GTEX|TARGET|ACH)[-._].+|(GSM|[SED]R[RSX]|SAMN)\d{5,}.*|[ACGT]{12,}([-._]\w+)?"
+    r"|.+\.(bam|sam|cel|fastq|mzml|raw)(\.gz)?"
+    r"|(sample|patient|subject|subj|donor|tumou?r|case|control|ctrl|mouse|lib)[-_ .]?\d+\w?",
+    re.IGNORECASE,
+)
+NUMBERED_ID = re.compile(r"(?![a-rt-z][a-z]*\d+$|(?i:day|week|time|dose|item)).*\d.*")
+MOST_READ = 200
+
+
+def are_sample_ids(names: Sequence[str]) -> bool:
+    return _mostly(SAMPLE_ID, names)
+
+
+def are_feature_ids(names: Sequence[str]) -> bool:
+    n_genes = sum(bool(KNOWN_GENE.fullmatch(name.partition("|")[0])) for name in _some(names))
+    are_proteins = _mostly(UNIPROT_ID, names) and len({name[:1] for name in _some(names)}) > 1
+    return are_proteins or _mostly(FEATURE_ID, names) or (len(names) > 4 and n_genes >= 2)
+
+
+def are_numbered_features(names: Sequence[str]) -> bool:
+    return bool(names) and all(map(NUMBERED_FEATURE.fullmatch, _some(names)))
+
+
+def are_numbered_ids(names: Sequence[str]) -> bool:
+    """Whether most have a twin but for its number, as WT1 and WT2 do. day1 is rather a feature."""
+    stems = Counter(stem(name) for name in _some(names) if NUMBERED_ID.fullmatch(name))
+    return len(names) > 2 and sum(n for n in stems.values() if n > 1) >= 0.7 * len(_some(names))
+
+
+def are_codes(names: Sequence[str], words: Sequence[str]) -> bool:
+    """Whether `names` are codes such as A0FJ, while `words` have no digit."""
+    is_coded = _mostly(re.compile(r"(?=.*\d)\S{3,}"), names)
+    return is_coded and not any(map(has_digit, _some(words)))
+
+
+def are_short_ids(names: Sequence[str], words: Sequence[str]) -> bool:
+    """Whether `names` are S1, S2 and so on, while `words` have no digit."""
+    is_short = len(names) > 2 and _mostly(re.compile(r"S\d+"), names)
+    return is_short and bool(words) and not any(map(has_digit, _some(words)))
+
+
+def are_symbols(names: Sequence[str]) -> bool:
+    """Whether they vary as gene symbols do: TP53, MYC, Cdkn2a."""
+    some = _some(names)
+    return (
+        _mostly(re.compile(r"[A-Z][A-Za-z0-9-]+(\|\d+)?"), names)
+        and sum(map(has_digit, some)) >= len(some) / 4
+        and len(set(map(len, some))) > 1
+        and len(set(map(stem, some))) > max(len(some) / 3, 2)
+    )
+
+
+def stem(name: str) -> str:
+    return re.sub(r"\d+", "0", name)
+
+
+def counts_from(start: int, names: Sequence[str]) -> bool:
+    return all(name == str(number) for number, name in enumerate(names, start))
+
+
+def _mostly(pattern: re.Pattern[str], names: Sequence[str]) -> bool:
+    """Some columns may describe the features instead."""
+    some = _some(names)
+    return bool(some) and sum(bool(pattern.fullmatch(name)) for name in some) > len(some) / 2
+
+
+def _some(names: Sequence[str]) -> Sequence[str]:
+    return names[:: len(names) // MOST_READ + 1]
+
+
+# Spellings of one name
+
+
+_PUNCTUATION = re.compile(r"[^\w\0]|_")
+_ASCII_PUNCTUATION = {code: "." for code in range(1, 128) if not chr(code).isalnum()}
+R_PREFIX = re.compile(r"\0X(?=\d)")  # R puts an X before a name that begins with a digit
+_LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
+_INVISIBLE = re.compile("[\N{ZERO WIDTH SPACE}-\N{RIGHT-TO-LEFT MARK}\N{SOFT HYPHEN}\ufeff]")
+
+
+def dotted_ids(ids: Sequence[str]) -> list[str]:
+    """As they are once R has made names of them, less its prefix."""
+    return _dotted("\0".join(["", *ids])).split("\0")[1:]
+
+
+def loose_ids(ids: Sequence[str]) -> list[str]:
+    """Without the differences of case, punctuation and leading zeros."""
+    text = "\0".join(["", *ids, ""]).replace(".0\0", "\0")
+    return _LEADING_ZEROS.sub("", _dotted(text).casefold()).split("\0")[1:-1]
+
+
+def _dotted(text: str) -> str:
+    text = text.translate(_ASCII_PUNCTUATION) if text.isascii() else _PUNCTUATION.sub(".", text)
+    return R_PREFIX.sub("\0", text)
+
+
+def visible(word: str) -> str:
+    """In ordinary letters and single spaces."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", word)).split())
+
+
+def alike(names: Iterable[str], keys: Iterable[str]) -> list[list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name, key in zip(names, keys, strict=True):
+        groups.setdefault(key, []).append(name)
+    return [sorted(group) for group in groups.values() if len(group) > 1]
+
+
+def examples(groups: Iterable[Sequence[str]], quote: str = "") -> str:
+    return abbreviate((" and ".join(quote + n + quote for n in names[:3]) for names in groups), 3)
+
+
+# The order of names with numbers in them
+
+
+def natural_order(name: str) -> list[Any]:
+    """A sort key that puts X2 before X10."""
+    parts = re.split(r"([0-9]+)", name.lower())
+    return [
+        [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else p for i, p in enumerate(parts)],
+        name,
+    ]
+
+
+def naturally_sorted(names: Collection[str]) -> list[str]:
+    """In `natural_order`; quickly for the usual ids, which are one prefix and a number."""
+    first = next(iter(names), "")
+    prefix = first.rstrip("0123456789")
+    text = "\0".join([*names, ""])
+    for number in ("(?:0|[1-9][0-9]*)", f"[0-9]{{{len(first) - len(prefix)}}}"):
+        if re.fullmatch(f"(?:{re.escape(prefix)}{number}\0)*+", text):
+            return sorted(sorted(names), key=len)
+    return sorted(names, key=natural_order)
