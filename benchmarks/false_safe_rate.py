@@ -10,7 +10,7 @@ from numpy.random import Generator
 from scipy import stats
 
 from mvbench.analysis.safeness import Evidence
-from mvbench.experiment.sequential import next_count
+from mvbench.experiment.run import next_count
 from mvbench.reporting.text import grid
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, paired_test
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 import mvbench
 from benchmarks.speed.measuring import finished
-from mvbench.experiment.files import define
+from mvbench.experiment.spec import define
 from mvbench.reporting.text import grid
 
 DATASETS = list(define("leaderboard", {}).datasets)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from mvbench.clustering.cluster import cluster, compare_counts
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
-    from mvbench.experiment.single_draw import draw
+    from mvbench.experiment.settings import draw
     from mvbench.methods.base import Method
     from mvbench.methods.needs import Needs
     from mvbench.readers import load_dataset
@@ -42,7 +42,7 @@ _LAZY = {
     "cluster": "mvbench.clustering.cluster",
     "compare": "mvbench.api",
     "compare_counts": "mvbench.clustering.cluster",
-    "draw": "mvbench.experiment.single_draw",
+    "draw": "mvbench.experiment.settings",
     "export_results": "mvbench.api",
     "fetch": "mvbench.data.download",
     "import_results": "mvbench.api",

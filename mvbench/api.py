@@ -21,7 +21,7 @@ from mvbench.steps import (
     read_safeness,
     run_plan,
 )
-from mvbench.workers.resources import Resources
+from mvbench.workers import Resources
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,7 +17,7 @@ import numpy as np
 from mvbench.cache.dependencies import is_installed
 from mvbench.data.views import presence
 from mvbench.errors import InputError
-from mvbench.methods.generators import seeded_generators
+from mvbench.fitting.fit import seeded_generators
 
 __all__ = ["cuda_on_cpu", "last_call", "load_release", "placeholder_labels", "zeros_and_mask"]
 

@@ -19,7 +19,7 @@ from mvbench.errors import InputError, RunStopped
 from mvbench.plugins.catalog import plugin_problems
 from mvbench.reporting import files, folders
 from mvbench.reporting.document import Document
-from mvbench.workers.resources import Resources
+from mvbench.workers import Resources
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,14 +40,13 @@ def notices(quiet: bool = False) -> Console:
 def plan_experiment(
     source: Location, overrides: Mapping[str, Any], max_mb: float | None, console: Console
 ) -> "Plan":
-    from mvbench.experiment.files import define
+    from mvbench.experiment.spec import define
 
     for problem in plugin_problems():
         console.print(problem, soft_wrap=True)
     experiment = define(source, overrides)
 
-    from mvbench.experiment.plan import make_plan
-    from mvbench.experiment.shipped import add_shipped
+    from mvbench.experiment.plan import add_shipped, make_plan
 
     with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
         plan = make_plan(experiment, max_mb)
@@ -62,8 +61,7 @@ def run_plan(
     plan: "Plan", uri: Location, resources: Resources, console: Console
 ) -> "tuple[Results, int]":
     """The experiment's results, and how many cells of this plan failed."""
-    from mvbench.experiment.runner import execute
-    from mvbench.experiment.sequential import further_rounds
+    from mvbench.experiment.run import execute, further_rounds
 
     store = _open(plan.experiment.name, uri, create=True)
     n_failed = execute(plan, store, resources, console)
@@ -74,7 +72,7 @@ def run_plan(
 
 
 def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
-    from mvbench.experiment.preview import preview_rows
+    from mvbench.experiment.run import preview_rows
     from mvbench.records import Results
     from mvbench.storage.location import NothingStored
 
@@ -227,7 +225,7 @@ def _open(name: str, uri: Location, create: bool = False) -> "Store":
 
 def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
     from mvbench.analysis.rows import as_shown
-    from mvbench.experiment.schedule import with_outdated_marks
+    from mvbench.experiment.run import with_outdated_marks
     from mvbench.ui.summaries import log_summaries
 
     try:

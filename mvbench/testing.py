@@ -25,7 +25,7 @@ from mvbench.authoring.subject import (
 )
 from mvbench.data.views import presence
 from mvbench.errors import InputError, unknown
-from mvbench.methods.generators import seeded_generators
+from mvbench.fitting.fit import seeded_generators
 from mvbench.methods.needs import Needs
 from mvbench.methods.resolving import ResolvedMethod, resolve_method
 from mvbench.methods.spec import MethodSpec

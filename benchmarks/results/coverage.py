@@ -3,8 +3,7 @@
 from collections import Counter, defaultdict
 
 from benchmarks.results.shipped import machine_mark, rows_of, shipped
-from mvbench.experiment.files import define
-from mvbench.experiment.spec import Experiment
+from mvbench.experiment.spec import Experiment, define
 from mvbench.reporting.text import grid
 from mvbench.storage.exports import shipped_files
 

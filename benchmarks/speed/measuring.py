@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from mvbench.data.draws import Draw
     from mvbench.experiment.plan import Plan
-    from mvbench.fitting.cell import Cell
+    from mvbench.fitting.fit import Cell
 
 Rows = Iterator[dict[str, str]]
 
@@ -45,8 +45,8 @@ def finished(runs: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def first_plan(dataset: str, method: str, **settings: Any) -> "Plan":
-    from mvbench.experiment.files import define
     from mvbench.experiment.plan import make_plan
+    from mvbench.experiment.spec import define
 
     matrix = {"datasets": [dataset], "methods": [method], "rates": [RATE], "repeats": 1}
     return make_plan(define(None, matrix | {"seed": SEED} | settings))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from benchmarks.speed.measuring import Options, Rows, first_plan, verdict
 from mvbench import InputError
-from mvbench.fitting.cell import Cell
-from mvbench.fitting.cell_runner import CellRunner
-from mvbench.fitting.sample_tables import LABELS
+from mvbench.fitting.fit import Cell
+from mvbench.fitting.runner import CellRunner
+from mvbench.fitting.scoring import LABELS
 
 CASES = [
     ("dsimvc", "bdgp"),

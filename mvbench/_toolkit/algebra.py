@@ -10,7 +10,7 @@ from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.decomposition import PCA
 
-from mvbench.methods.trial_cache import shared_by_trials
+from mvbench.fitting.costs import shared_by_trials
 
 
 def unit_rows(X: np.ndarray) -> np.ndarray:

@@ -5,9 +5,8 @@ import dis
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -19,14 +18,12 @@ from mvbench.cache.dependencies import distributions_behind, library_version
 from mvbench.data.digests import digest
 from mvbench.plugins.parameters import plain
 
-# What stands between a draw and its scores, beside the method.
-_HARNESS_FILES = (
-    *("data/views.py", "fitting/fit.py"),
-    *("fitting/extension.py", "fitting/scoring.py"),
-    *("methods/base.py", "methods/needs.py", "methods/scaling.py"),
-)
-_SEARCH_FILES = ("fitting/search.py", "fitting/tuned_fit.py", "methods/trial_cache.py")
-_HARNESS_LIBRARIES = ("numpy", "scipy", "scikit-learn")
+# Raise one whenever a score is meant to change, which refits every user's cells. The first stands
+# for all that lies between a draw and its scores: fills, scalings, the fit, extension and scoring.
+# The second stands for the search of a tuned method. tests/golden/test_harness.py guards both.
+HARNESS_REVISION = 1
+SEARCH_REVISION = 1
+
 _MACHINERY = ("__", "_abc_", "_sklearn_")  # what Python and base classes put on a class
 # With these, code can reach a class without naming it.
 _REFLECTION = {
@@ -37,17 +34,13 @@ _REFLECTION = {
 
 @cache
 def harness_digest() -> str:
-    return _digest_of(_HARNESS_FILES, _HARNESS_LIBRARIES)
+    libraries = ("numpy", "scipy", "scikit-learn")
+    return digest(HARNESS_REVISION, [library_version(name) for name in libraries])
 
 
 @cache
 def search_digest() -> str:
-    return _digest_of(_SEARCH_FILES, ["optuna"])
-
-
-def _digest_of(files: Iterable[str], libraries: Iterable[str]) -> str:
-    sources = [(Path(__file__).parents[1] / name).read_text("utf-8") for name in files]
-    return digest(sources, [library_version(name) for name in libraries])
+    return digest(SEARCH_REVISION, library_version("optuna"))
 
 
 def file_digest(text: bytes, wanted: str) -> str:

@@ -72,7 +72,7 @@ def cluster(
     from mvbench.clustering import cluster as clustering
     from mvbench.clustering.analysis import Analysis
     from mvbench.fitting.fit import require_predict
-    from mvbench.methods.failures import cause
+    from mvbench.methods.resolving import cause
     from mvbench.readers import load_new_samples
 
     counts = None if clusters is None else _counts(clusters)

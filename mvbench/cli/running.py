@@ -29,10 +29,10 @@ from mvbench.cli import (
     printable,
 )
 from mvbench.errors import InputError
-from mvbench.workers.resources import Resources
+from mvbench.workers import Resources
 
 if TYPE_CHECKING:
-    from mvbench.experiment.verification import Verification
+    from mvbench.experiment.verify import Verification
     from mvbench.records import Results
 
 Many = list[str] | None
@@ -216,7 +216,7 @@ def verify(
 ) -> None:
     """Run shipped or imported repeats again, and exit with 1 if their scores disagree."""
     from mvbench import steps
-    from mvbench.experiment import verification
+    from mvbench.experiment import verify as verification
 
     if not cpu_seconds >= 0:
         raise InputError(f"cpu-seconds must be 0 or more, not {cpu_seconds:g}.")

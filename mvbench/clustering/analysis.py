@@ -146,7 +146,7 @@ class Analysis:
         method = self.method
         if not method.search:
             return {}, method.record.untuned and f"Not tuned, as {method.record.untuned}."
-        from mvbench.clustering.tuning import choose_params  # late, as it loads Optuna
+        from mvbench.fitting.tuning import choose_params  # late, as it loads Optuna
 
         with threadpool_limits(1):
             return choose_params(method, method.search, self.dataset.Xs, count, self.seed)

@@ -15,9 +15,8 @@ from mvbench.data.dataset import Dataset
 from mvbench.data.validation import Integer, UserTable
 from mvbench.data.views import Fill
 from mvbench.errors import InputError
-from mvbench.methods.resolving import ResolvedMethod, resolve_method
+from mvbench.methods.resolving import ResolvedMethod, find_criterion, resolve_method, tuned
 from mvbench.methods.spec import MethodSpec
-from mvbench.methods.tuning import find_criterion, tuned
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry
 from mvbench.readers import load_dataset, load_new_samples

@@ -1,20 +1,15 @@
-"""Paths as users type them.
-
-The folder for what mvbench keeps between commands, outside any store.
-
-Writing a file that the user asked for.
-
-CSV in which users' text stays text when a spreadsheet opens it.
-"""
+"""Files: paths as users type them, the cache folder, writing whole, and CSV that stays text."""
 
 import csv
 import io
 import os
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from platformdirs import user_cache_dir
 
@@ -38,26 +33,33 @@ def cache_folder() -> Path:
     return user_path(os.environ.get("MVBENCH_CACHE") or user_cache_dir("mvbench"))
 
 
-def write_whole(path: Path, text: str) -> None:
-    """If the writing fails, an earlier file stays as it was. A link is written through."""
-    try:
-        if path.exists() and not path.is_file():  # such as a pipe, which must not be replaced
-            path.write_bytes(text.encode())
-        else:
-            _replace(Path(os.path.realpath(path)), text.encode())
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A place to write, which becomes `path` once the block has ended well.
 
-
-def _replace(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    So no reader meets half a file, and if the writing fails, an earlier file stays as it was.
+    """
+    partial = path.with_name(f".{uuid4().hex}.part")
     try:
-        partial.write_bytes(content)
-        if path.exists():
+        yield partial
+        with suppress(FileNotFoundError):
             shutil.copymode(path, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """A file that the user asked for, whole or not at all. A link is written through."""
+    data = content.encode() if isinstance(content, str) else content
+    try:
+        if path.exists() and not path.is_file():  # such as a pipe, which must not be replaced
+            path.write_bytes(data)
+        else:
+            with replacing(Path(os.path.realpath(path))) as partial:
+                partial.write_bytes(data)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")

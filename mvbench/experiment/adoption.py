@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from mvbench.data.draws import DrawDigest, method_seed
 from mvbench.experiment.plan import cell_key
-from mvbench.fitting.environment import NUMERICAL_LIBRARIES, environment
+from mvbench.fitting.runner import NUMERICAL_LIBRARIES, environment
 from mvbench.methods.resolving import ResolvedMethod
 from mvbench.records import EARLIER_METHOD, Run, Series
 

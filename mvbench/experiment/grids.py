@@ -10,9 +10,14 @@ from typing import Any
 from mvbench.cache.isolation import MethodModule, PrivateImports
 from mvbench.errors import InputError
 from mvbench.experiment.spec import Experiment
-from mvbench.methods.resolving import ResolvedMethod, resolve_method
+from mvbench.methods.resolving import (
+    ResolvedMethod,
+    as_oracle,
+    find_criterion,
+    resolve_method,
+    tuned,
+)
 from mvbench.methods.spec import MethodSpec
-from mvbench.methods.tuning import as_oracle, find_criterion, tuned
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import MethodRecord

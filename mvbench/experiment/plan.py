@@ -1,19 +1,28 @@
-"""From an experiment to its cells, and the series that say which cell stands where in a table."""
+"""From an experiment to its cells, and the series that say which cell stands where in a table.
+
+The shipped results that join a plan.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+from mvbench.analysis.rows import with_revision_marks
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import DrawDigest, method_seed
 from mvbench.errors import InputError, unknown
 from mvbench.experiment.grids import MethodTable, method_tables, n_settings
-from mvbench.experiment.protocols import protocol_names, resolve_chains
-from mvbench.experiment.settings import DrawnSetting, draw_settings, load_datasets
+from mvbench.experiment.settings import (
+    DrawnSetting,
+    draw_settings,
+    load_datasets,
+    protocol_names,
+    resolve_chains,
+)
 from mvbench.experiment.spec import Experiment
-from mvbench.fitting.cell import Cell
 from mvbench.fitting.diagnosis import N_SNAPSHOTS, OPT_IN
+from mvbench.fitting.fit import Cell
 from mvbench.methods.resolving import ResolvedMethod
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
@@ -30,6 +39,7 @@ from mvbench.records import (
     Scale,
     Series,
 )
+from mvbench.storage.exports import require_same_draws, shipped_for
 
 MAX_CELLS = 100_000
 
@@ -269,3 +279,15 @@ def _cell(
         names_gpu=method.names_gpu,
         tuned=method.search is not None,
     )
+
+
+def add_shipped(plan: Plan) -> None:
+    settings = {series.setting.key: series.setting for series in plan.series}
+    plan.shipped = with_revision_marks(shipped_for(settings))
+    require_same_draws(plan.shipped, plan.positions.values(), "Leave out --shipped.")
+    covered = {series.setting.key for series in plan.shipped}
+    plan.notes += [
+        f"No results are shipped for {setting.title}, seed {setting.seed}."
+        for key, setting in settings.items()
+        if key not in covered
+    ]

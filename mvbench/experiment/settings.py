@@ -1,22 +1,86 @@
-"""The settings of an experiment: each dataset, selection of views, protocol and rate, drawn."""
+"""From an experiment's protocols and rates to the chains of steps that draws follow.
 
-from collections.abc import Iterator
+The settings of an experiment: each dataset, selection of views, protocol and rate, drawn.
+
+One cell's data, outside any experiment.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
-from mvbench.data.dataset import Dataset
+from mvbench.data import draws
+from mvbench.data.dataset import Dataset, without_label_copies
 from mvbench.data.digests import digest
-from mvbench.data.draws import DrawDigest, DrawSpec, draw
+from mvbench.data.draws import DrawDigest, DrawSpec, Step
 from mvbench.data.files import names_file
-from mvbench.data.label_copies import without_label_copies
-from mvbench.errors import InputError, Unavailable
-from mvbench.experiment.protocols import Chain
+from mvbench.data.views import filled
+from mvbench.errors import InputError, Unavailable, unknown
 from mvbench.experiment.spec import Experiment
 from mvbench.plugins.catalog import catalog
-from mvbench.plugins.entries import DatasetEntry, MetricEntry
-from mvbench.plugins.parameters import plain
+from mvbench.plugins.entries import DatasetEntry, MetricEntry, ProtocolEntry
+from mvbench.plugins.parameters import plain, resolve_parameters
 from mvbench.readers import load_dataset
 from mvbench.records import LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED, DataRecord, Setting
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Protocols applied in turn. `rate` is that of the step which the experiment's rates reach."""
+
+    name: str
+    steps: tuple[Step, ...]
+    rate: float | None
+    params: dict[str, Any]  # those that the user set, as "protocol.parameter"
+
+
+def protocol_names(experiment: Experiment) -> list[str]:
+    if experiment.protocols or not experiment.rates:
+        return list(dict.fromkeys(experiment.protocols))
+    return [entry.name for entry in catalog().entries(ProtocolEntry) if entry.default][:1]
+
+
+def resolve_chains(experiment: Experiment) -> list[Chain]:
+    chains = [chain for name in protocol_names(experiment) for chain in _chains(name, experiment)]
+    unused = any(experiment.rates) and not any(chain.rate in experiment.rates for chain in chains)
+    if unused and not experiment._rates_inherited:
+        names = ", ".join(chain.name for chain in chains)
+        raise InputError(f"The protocol {names} takes no rate here. Leave the rates out.")
+    return chains or [Chain("none", (), None, {})]
+
+
+def _chains(text: str, experiment: Experiment) -> list[Chain]:
+    entries = [catalog().get(ProtocolEntry, name.strip()) for name in text.split("+")]
+    given = {entry.name: experiment.set.get(entry.name, {}) for entry in entries}
+    steps = [_step(entry, dict(given[entry.name])) for entry in entries]
+    name = "+".join(entry.name for entry in entries)
+    params = {f"{step}.{key}": plain(value) for step in given for key, value in given[step].items()}
+    rated = [position for position, step in enumerate(steps) if step.rate is not None]
+    free = [position for position in rated if "rate" not in given[entries[position].name]]
+    if not free:
+        return [Chain(name, tuple(steps), steps[rated[-1]].rate if rated else None, params)]
+    chains, last = [], free[-1]
+    for rate in tuple(dict.fromkeys(experiment.rates)) or (steps[last].rate,):
+        steps[last] = Step(entries[last], rate, steps[last].params)
+        chains.append(Chain(name, tuple(steps), rate, params))
+    return chains
+
+
+def _step(entry: ProtocolEntry, given: dict[str, Any]) -> Step:
+    rate = None if entry.rate is None else given.pop("rate", entry.rate)
+    if entry.rate is not None and not (isinstance(rate, Real) and 0 <= float(rate) <= 1):
+        raise InputError(f"The rate of {entry.name} must be from 0 to 1, not {rate!r}.")
+    try:
+        target = entry.resolve()
+    except Exception as error:
+        raise InputError(f"The protocol '{entry.name}' did not load: {error!r}") from error
+    params = resolve_parameters(
+        target, {**entry.params, **given}, entry.name, positional=3, supplied={"repeat"}
+    )
+    return Step(entry, None if rate is None else float(rate), params)
+
 
 _FIELDS = {
     *("dataset", "views", "protocol", "rate", "holdout", "seed", "repeat", "status", "reason"),
@@ -205,7 +269,7 @@ def _digests(
     digests: dict[tuple[str, ...], list[DrawDigest]] = {}
     for spec in specs:
         try:
-            drawn = draw(loaded.dataset, spec)
+            drawn = draws.draw(loaded.dataset, spec)
         except InputError as error:
             raise InputError(f"{loaded.name}: {error}") from error.__cause__
         names = tuple(drawn.dataset.views)
@@ -213,3 +277,43 @@ def _digests(
             if drawn.dataset.having_any(views).any():
                 digests.setdefault(views, []).append(drawn.keep(views).digested)
     return {views: found for views, found in digests.items() if len(found) == len(specs)}
+
+
+def draw(
+    dataset: Dataset | str | os.PathLike[str],
+    *,
+    rate: float | None = None,
+    repeat: int = 0,
+    seed: int = 0,
+    protocol: str | None = None,
+    views: int | Sequence[str] | None = None,
+    holdout: float = 0.0,
+    fill: str | None = None,
+    complete_only: bool = False,
+    set: Mapping[str, Mapping[str, Any]] | None = None,
+) -> Dataset:
+    """The samples that a cell's method learns from, masked and in its order, with their labels.
+
+    The keywords are those of `run`, each with one value. The last of the `notes` gives the
+    method's `random_state`.
+    """
+    if isinstance(repeat, bool) or not hasattr(repeat, "__index__") or repeat < 0:
+        raise InputError(f"repeat must be a whole number from 0, not {repeat!r}.")
+    single = {"datasets": dataset, "rates": rate, "protocols": protocol, "views": views}
+    keys = {key: [value] for key, value in single.items() if value is not None}
+    # No draw depends on the clusters, which data without labels would be asked for.
+    rest = {"seed": seed, "holdout": holdout, "fill": fill, "set": set or {}, "clusters": 2}
+    experiment = Experiment.checked(keys | rest)
+    settable = [*experiment.names_in_use(), *protocol_names(experiment)]
+    if unused := experiment.set.keys() - settable:
+        raise unknown("name in set:", min(unused), settable)
+    (chain,), ((loaded,), _) = resolve_chains(experiment), load_datasets(experiment, None)
+    (names,) = view_selections(loaded, experiment)
+    spec = draws.DrawSpec(names, chain.steps, experiment.holdout, experiment.seed, int(repeat))
+    drawn = draws.draw(loaded.dataset, spec)
+    if not (rows := drawn.training(complete_only)).any():
+        raise InputError("No sample of this draw is left to learn from.")
+    data, state = drawn.dataset, draws.method_seed(spec.seed, spec.repeat)
+    given = dict(zip(data.views, filled(data.Xs, fill, rows), strict=True))
+    notes = (*data.notes, f"In this cell, the method's random_state is {state}.")
+    return replace(data, views=given, notes=notes).take(rows)

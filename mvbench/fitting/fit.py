@@ -1,19 +1,52 @@
-"""Fitting a method: it gets copies of the observed values, and nothing else."""
+"""The unit of work.
 
+Fitting a method: it gets copies of the observed values, and nothing else.
+
+The global random generators, on which a method that forgets its `random_state` draws.
+"""
+# ruff: noqa: NPY002  (the global generators are seeded for methods that use them)
+
+import random
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from mvbench.data.draws import Draw
+from mvbench.cache.isolation import MethodModule
+from mvbench.data.draws import Draw, DrawSpec
 from mvbench.data.views import Views, filled, flatten, presence
 from mvbench.errors import InputError, Unsuitable
-from mvbench.fitting.cell import Cell
-from mvbench.fitting.meter import Meter
-from mvbench.fitting.shared_work import SharedWork
-from mvbench.methods.generators import seeded_generators
+from mvbench.fitting.costs import Meter, SharedWork
 from mvbench.methods.needs import needs_of
 from mvbench.methods.resolving import ResolvedMethod
+from mvbench.plugins.entries import MetricEntry
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One fit: a method on `views` of a draw of a dataset."""
+
+    key: str  # all that is known beforehand to shape its run
+    dataset_id: str
+    data_id: str  # of the draw's views
+    draw: DrawSpec
+    views: tuple[str, ...]
+    complete_only: bool
+    module: MethodModule
+    method_identity: str
+    pickled_method: bytes
+    n_clusters: int
+    random_state: int
+    metrics: tuple[MetricEntry, ...]
+    names_gpu: bool = False  # by its number, as "cuda:1" does
+    diagnosed: bool = False
+    tuned: bool = False
+
 
 NO_LABELS = "The method is an oracle, and the dataset has no labels to choose by."
 
@@ -175,3 +208,48 @@ def _risks(method: Any, Xs: Views, draw: Draw) -> dict[str, float]:
             if not np.isfinite(risks[name]):
                 raise FloatingPointError(f"The method's risk is {risks[name]}.")
     return risks
+
+
+@contextmanager
+def seeded_generators(seed: int) -> Iterator[None]:
+    """Start them from a known state, and hand the caller's back afterwards."""
+    with ExitStack() as afterwards:
+
+        def seed_torch(torch: ModuleType) -> None:
+            afterwards.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.manual_seed(seed)
+
+        afterwards.callback(random.setstate, random.getstate())
+        afterwards.callback(np.random.set_state, np.random.get_state())
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        if torch := sys.modules.get("torch"):
+            seed_torch(torch)
+        else:
+            sys.meta_path.insert(0, finder := _AfterTorchImport(seed_torch))
+            afterwards.callback(sys.meta_path.remove, finder)
+        yield
+
+
+class _AfterTorchImport:
+    """For a method that imports torch in `fit`. Importing it for all would take seconds."""
+
+    def __init__(self, action: Callable[[ModuleType], None]) -> None:
+        self._action = action
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != "torch":
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def execute_and_act(module: ModuleType) -> None:
+                execute(module)
+                self._action(module)
+
+            spec.loader.exec_module = execute_and_act  # type: ignore[method-assign]
+        return spec

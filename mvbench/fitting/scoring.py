@@ -1,16 +1,26 @@
-"""Scores of predicted labels. No other code that a cell runs reads the true ones."""
+"""Scores of predicted labels. No other code that a cell runs reads the true ones.
 
+Extending a partition to samples that a method without `predict` left unlabelled.
+
+A cell's labels, mask and embedding as CSV, in the dataset's own order of rows.
+"""
+
+import io
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+from scipy import sparse
 
 from mvbench.data.digests import digest
 from mvbench.data.draws import Draw
+from mvbench.data.files import csv_text, inert
+from mvbench.data.views import Views, flatten, presence
 from mvbench.errors import Unsuitable
-from mvbench.fitting.extension import extended
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import EXTENDED, LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED
 
@@ -99,3 +109,102 @@ def _value(metric: MetricEntry, draw: Draw, labels: np.ndarray, rows: np.ndarray
     reference = classes[rows] if metric.needs_labels else [X[rows] for X in draw.dataset.Xs]
     value = float(metric.resolve()(reference, labels[rows], **metric.params))
     return value if math.isfinite(value) else None
+
+
+MOST_CLUSTERS = 1000  # bounds the work on a partition into singletons
+_ROWS_AT_ONCE = 2048
+
+
+def extended(Xs: Views, labels: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The labels, with each `wanted` sample in the cluster of the nearest centre.
+
+    The labelled samples have every view, and give the centres and the scales. Features are
+    standardised, and the squared distance is the sum over a sample's views of its mean over each
+    view's features.
+    """
+    clusters, sizes = np.unique(labels[labels >= 0], return_counts=True)
+    clusters = np.sort(clusters[np.argsort(-sizes, kind="stable")[:MOST_CLUSTERS]])
+    known = np.flatnonzero(np.isin(labels, clusters))
+    views = [_Centres(X, known, clusters.searchsorted(labels[known])) for X in flatten(Xs)]
+    result, rows = labels.copy(), np.flatnonzero(wanted)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[start : start + _ROWS_AT_ONCE]
+        result[some] = clusters[np.sum([view.distances(some) for view in views], axis=0).argmin(1)]
+    return result
+
+
+class _Centres:
+    """Of one view."""
+
+    def __init__(self, X: np.ndarray, known: np.ndarray, members: np.ndarray) -> None:
+        observed = X[known]
+        self._X, self._mean = X, observed.mean(axis=0, dtype=np.float64)
+        spread = observed.std(axis=0, dtype=np.float64)
+        varies = np.ptp(observed, axis=0) > 0
+        self._weight = varies / np.where(varies, spread, 1) / np.sqrt(max(varies.sum(), 1))
+        shares = 1 / np.bincount(members)[members]
+        averaging = sparse.csr_array((shares, (members, np.arange(len(known)))))
+        self._centres = (averaging @ observed - self._mean) * self._weight
+
+    def distances(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, clusters), up to a constant in each row; zero where the view is absent."""
+        X = (self._X[rows] - self._mean) * self._weight
+        return np.where(presence([X]), (self._centres**2).sum(axis=1) - 2 * X @ self._centres.T, 0)
+
+
+LABELS, EMBEDDING = "labels.csv", "embedding.csv"
+_MOST_VALUES = 5_000_000  # of an embedding, which is some 60 MB of text
+
+
+def sample_tables(draw: Draw, labels: np.ndarray | None) -> dict[str, str]:
+    order = draw.rows.argsort()
+    first = _identities(draw, order)
+    has = zip(draw.dataset.views, draw.dataset.mask[order].T.astype(np.int8), strict=True)
+    mask = {
+        "position": order,
+        "held_out": draw.held_out[order].astype(np.int8),
+        **{f"has_{name}": column for name, column in has},
+    }
+    tables = {"mask.csv": _table(first | mask)}
+    if labels is not None:
+        tables[LABELS] = _table(first | {"cluster": labels[order]})
+    return tables
+
+
+def embedding_table(draw: Draw, training: np.ndarray, embedding: np.ndarray) -> str:
+    """Of a large one, the first rows of the draw, which are a random sample."""
+    rows = np.flatnonzero(training)[: max(_MOST_VALUES // max(embedding.shape[1], 1), 1)]
+    order = draw.rows[rows].argsort()
+    values = {f"x{n}": column for n, column in enumerate(embedding[order].T.copy(), start=1)}
+    return _table(_identities(draw, rows[order]) | values)
+
+
+def read_labels(text: str, draw: Draw) -> np.ndarray:
+    """The inverse of `labels.csv`: the labels in the draw's order."""
+    table = csv.read_csv(
+        io.BytesIO(text.encode()),
+        parse_options=csv.ParseOptions(newlines_in_values=True),
+        convert_options=csv.ConvertOptions(include_columns=["row", "cluster"]),
+    )
+    labels = np.empty(len(draw.rows), np.int64)
+    order = draw.rows.argsort()
+    if not np.array_equal(table["row"].to_numpy(), draw.rows[order]):
+        raise ValueError("its rows are not those of the cell")
+    labels[order] = table["cluster"].to_numpy()
+    return labels
+
+
+def _identities(draw: Draw, order: np.ndarray) -> dict[str, pa.Array]:
+    columns = {"row": pa.array(draw.rows[order])}
+    if draw.dataset.ids is not None:
+        columns["id"] = pa.array(
+            inert(each).encode(errors="replace") for each in draw.dataset.ids[order].tolist()
+        )
+    return columns
+
+
+def _table(columns: dict[str, np.ndarray | pa.Array]) -> str:
+    rows = io.BytesIO()
+    table = pa.Table.from_arrays(list(columns.values()), list(map(str, range(len(columns)))))
+    csv.write_csv(table, rows, csv.WriteOptions(include_header=False))
+    return csv_text(list(columns), []).replace("\r\n", "\n") + rows.getvalue().decode()

@@ -1,9 +1,15 @@
-"""From a method as the user writes it to one that can be built, checked before any work starts."""
+"""From a method as the user writes it to one that can be built, checked before any work starts.
+
+From a resolved method to its tuned form, checked before any work starts.
+
+An exception in a method's code, in one line that says where.
+"""
 
 import inspect
 import os
 import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -15,20 +21,26 @@ from typing import Any, Self
 
 import cloudpickle
 
+from mvbench.cache.dependencies import is_installed
 from mvbench.cache.freshness import FIRST_REVISION, declared_revision
 from mvbench.cache.isolation import MethodModule, PrivateImports
-from mvbench.cache.key import file_digest, harness_digest, parameter_identity, value_digest
+from mvbench.cache.key import (
+    file_digest,
+    harness_digest,
+    parameter_identity,
+    search_digest,
+    value_digest,
+)
 from mvbench.data.digests import digest
 from mvbench.data.files import user_path
 from mvbench.data.views import FILLS
 from mvbench.errors import InputError, unknown
-from mvbench.methods.failures import cause
 from mvbench.methods.needs import needs_of
-from mvbench.methods.spec import MethodSpec
+from mvbench.methods.spec import MethodSpec, checked_space, listed_values
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
-from mvbench.plugins.parameters import plain, resolve_parameters, takes
-from mvbench.records import MethodRecord, Tuning
+from mvbench.plugins.parameters import plain, resolve_parameters, takes, takes_any
+from mvbench.records import Axis, MethodRecord, Tuning
 
 
 @dataclass(frozen=True)
@@ -260,3 +272,130 @@ def checked_estimator(target: Callable[..., Any], arguments: Mapping[str, Any], 
     except InputError as error:
         raise InputError(f"{title}: {error}") from None
     return estimator
+
+
+_SET_BY_HARNESS = ("n_clusters", "random_state", "memory")
+
+
+def find_criterion(name: str | None) -> MetricEntry:
+    """The metric that a search maximises, or minimises if lower is better."""
+    label_free = [entry for entry in catalog().entries(MetricEntry) if not entry.needs_labels]
+    names = ", ".join(entry.name for entry in label_free)
+    if name is None:
+        if usual := [entry for entry in label_free if entry.tunes]:
+            return usual[0]
+        raise InputError(f"Name the criterion with --tune-by: {names}.")
+    criterion = catalog().get(MetricEntry, name)
+    if criterion.needs_labels:
+        raise InputError(
+            f"Tuning cannot go by '{name}', which needs the labels. It can by: {names}."
+        )
+    return criterion
+
+
+def tuned(
+    method: ResolvedMethod, spec: MethodSpec, n_trials: int, criterion: MetricEntry
+) -> ResolvedMethod:
+    """A method that has nothing to search comes back as it is, with the reason in its record."""
+    record = method.record
+    if spec.grid or (record.oracle and not spec.search_space):
+        return method.with_record(untuned="it has a grid" if spec.grid else "it is an oracle")
+    if record.oracle:
+        raise InputError(f"{spec.title} is an oracle, and so takes no search_space.")
+    try:
+        with method.loaded():
+            whole = _whole_space(method, spec)
+            fixed = {*spec.params, *record.changed}
+            space = {name: axis for name, axis in whole.items() if name not in fixed}
+            _check_values(method, space, spec.title)
+    except InputError as error:
+        raise InputError(f"The search space of {spec.title}: {error}") from None
+    if not space:
+        why = "its whole search space is fixed" if whole else "it has no search space"
+        return method.with_record(untuned=why)
+    tuning = Tuning(
+        trials=n_trials,
+        criterion=criterion.name,
+        space=space,
+        declared=spec.search_space is None and fixed & whole.keys() <= {*record.changed},
+    )
+    judged_by = value_digest((criterion.target, dict(criterion.params), criterion.higher_is_better))
+    trial_identity = digest(record.identity, search_digest(), judged_by)
+    identity = digest(trial_identity, tuning.key)
+    method = method.with_record(tuning=tuning, identity=identity)
+    return replace(method, search=Search(tuning, criterion, trial_identity))
+
+
+def as_oracle(method: ResolvedMethod) -> ResolvedMethod:
+    """The same trials, of which the true labels choose one."""
+    return method.with_record(oracle=True, identity=digest(method.record.identity, "oracle"))
+
+
+def _whole_space(method: ResolvedMethod, spec: MethodSpec) -> dict[str, Axis]:
+    given = spec.search_space
+    space = checked_space(_declared_space(method) if given is None else given)
+    params = method.record.params
+    for name, axis in space.items():
+        if name in _SET_BY_HARNESS:
+            raise InputError(f"mvbench sets {name} itself. Leave it out.")
+        if not _takes(method, name):
+            raise unknown("parameter", name, params)
+        if isinstance(axis, dict) and isinstance(params.get(name), float):  # as in 0 to 1
+            space[name] = axis | {end: float(axis[end]) for end in ("low", "high")}
+    return space
+
+
+def _takes(method: ResolvedMethod, name: str) -> bool:
+    return name in method.record.params or takes_any(method.load_target())
+
+
+def _declared_space(method: ResolvedMethod) -> Any:
+    """A subclass inherits its parent's space, as far as it takes those parameters."""
+    kind = type(method.build(2, 0))
+    space = getattr(kind, "search_space", None) or {}
+    if not isinstance(space, dict) or _defined_in(kind, "search_space") <= _defined_in(
+        kind, "__init__"
+    ):
+        return space
+    return {name: axis for name, axis in space.items() if _takes(method, name)}
+
+
+def _defined_in(kind: type, name: str) -> int:
+    """How far up among its bases."""
+    return next((n for n, base in enumerate(kind.__mro__) if name in vars(base)), 0)
+
+
+def _check_values(method: ResolvedMethod, space: dict[str, Axis], title: str) -> None:
+    for name, axis in space.items():
+        for value in listed_values(axis):
+            try:
+                checked_estimator(method.load_target(), {**method.arguments, name: value}, title)
+            except InputError as error:
+                raise InputError(str(error).removeprefix(f"{title}: ")) from None
+            except Exception as error:
+                raise InputError(
+                    f"{name}={value!r} raised {type(error).__name__}: {error}"
+                ) from error
+
+
+_MVBENCH = Path(__file__).parents[1]
+
+
+def cause(error: BaseException, package: str = "") -> str:
+    """With the innermost place outside libraries and mvbench. `package` is the method's own."""
+    text = f"{type(error).__name__}: {error}"
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if _is_own(frame.filename, package)]
+    if not own or isinstance(error, SyntaxError):  # which names its file and line itself
+        return text
+    path = Path(own[-1].filename)
+    path = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+    first_line, end, rest = text.partition("\n")
+    return f"{first_line} ({path}, line {own[-1].lineno}){end}{rest}"
+
+
+def _is_own(file: str, package: str) -> bool:
+    path = Path(file)
+    # Compiled code names a source that is not there, by a relative path.
+    is_real = path.is_absolute() or path.is_file()
+    return is_real and not path.is_relative_to(_MVBENCH) and not is_installed(file, package)

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mvbench.data.dataset import Dataset
-from mvbench.data.label_copies import without_label_copies
+from mvbench.data.dataset import Dataset, without_label_copies
 from mvbench.data.views import feature_means, presence
 from mvbench.errors import InputError, abbreviate
 from mvbench.readers.reading import Derived, Description, Reading, TableOptions, ambiguous, setting

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mvbench.cache.freshness import FIRST_REVISION
+from mvbench.cache.freshness import FIRST_REVISION, reassessed
 from mvbench.data.digests import digest
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import EARLIER_METHOD, FULL, Scale, Series
-from mvbench.storage.history import reassessed
 
 
 def upgraded_fields(fields: dict[str, Any]) -> dict[str, Any]:

@@ -15,11 +15,11 @@ import torch
 import mvbench
 from manual import blocks
 from mvbench import InputError, porting
-from mvbench.fitting.meter import Meter
+from mvbench.fitting.costs import Meter
 from mvbench.records import Run
 from mvbench.storage.encoding import cell_points
 from mvbench.storage.store import Store
-from mvbench.workers.printed import Printed
+from mvbench.workers.process import Printed
 
 BLOCKS = blocks("plugins.md", "## Porting", "## Another environment")
 TROUBLE = """\
@@ -215,7 +215,7 @@ def test_curves_whose_names_differ_in_punctuation_stay_apart():
 
 def test_torch_is_seeded_even_if_the_method_is_the_first_to_import_it():
     code = """
-from mvbench.methods.generators import seeded_generators
+from mvbench.fitting.fit import seeded_generators
 with seeded_generators(3):
     with seeded_generators(7):
         import torch

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import mvbench
-from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
+from mvbench.experiment.spec import define
 from mvbench.records import FULL, Results, Run
 from mvbench.reporting.diagnostics import diagnostic_figures
 from mvbench.reporting.diagnostics.sensitivity import sensitivity_map

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import mvbench
-from mvbench.fitting.extension import extended
+from mvbench.fitting.scoring import extended
 from mvbench.storage.store import Store
 from toy_data import blobs
 

@@ -15,7 +15,6 @@ import pytest
 
 import mvbench
 from cache_key_ways import WAYS, helper
-from mvbench.cache import key as identity
 
 pytestmark = pytest.mark.usefixtures("workdir")
 
@@ -268,20 +267,7 @@ def test_a_library_is_known_by_its_distribution_whatever_its_import_name(workdir
     sys.modules.pop("in_use")
 
 
-def test_the_harness_counts_where_it_shapes_labels_and_a_built_in_by_what_it_loads(tmp_path):
-    source = Path(mvbench.__file__).parent
-    shutil.copytree(source, tmp_path / "mvbench", ignore=shutil.ignore_patterns("__pycache__"))
-
-    def after_editing(name):
-        with (tmp_path / "mvbench" / name).open("a") as file:
-            file.write("# edited\n")
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(identity, "__file__", str(tmp_path / "mvbench/cache/key.py"))
-            return identity.harness_digest.__wrapped__()
-
-    assert after_editing("errors.py") == identity.harness_digest()
-    assert after_editing("data/views.py") != identity.harness_digest()
-
+def test_a_built_in_method_counts_by_what_it_loads():
     from mvbench.storage.store import Store
 
     run("graph", "kmeans", repeats=1)

@@ -5,7 +5,7 @@ import pytest
 
 import mvbench
 from mvbench.cache.key import parameter_identity
-from mvbench.experiment.files import define
+from mvbench.experiment.spec import define
 from mvbench.plugins.parameters import plain
 from mvbench.tox import environments
 

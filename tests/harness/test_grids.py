@@ -7,8 +7,8 @@ import pytest
 
 import mvbench
 from mvbench.analysis.rows import with_picks
-from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
+from mvbench.experiment.spec import define
 from mvbench.records import FULL, Run
 from mvbench.storage.store import Store
 

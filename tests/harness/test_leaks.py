@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import mvbench
 from mvbench.data.draws import draw
 from mvbench.data.views import FILLS, filled
-from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
+from mvbench.experiment.spec import define
 from toy_data import blobs
 
 N = 60

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import mvbench
-from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan, with_repeats
+from mvbench.experiment.spec import define
 from mvbench.records import EARLIER_PARAMS
 from mvbench.tox import environments
 

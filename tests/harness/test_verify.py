@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import mvbench
-from mvbench.experiment import verification
-from mvbench.workers import in_process
+from mvbench.experiment import verify as verification
+from mvbench.workers import local as in_process
 
 SENSITIVE = """
 import numpy as np

@@ -17,7 +17,7 @@ from scipy.io import savemat
 
 from mvbench import InputError, load_dataset
 from mvbench.data import download
-from mvbench.data.label_copies import without_label_copies
+from mvbench.data.dataset import without_label_copies
 from mvbench_registry import mvbench_datasets
 from mvbench_registry.datasets import FIELD, PAPERS, UNSEEN
 

@@ -1,7 +1,7 @@
 import pytest
 
-from mvbench.experiment.files import define
 from mvbench.experiment.plan import make_plan
+from mvbench.experiment.spec import define
 from mvbench.records import FULL, Run
 from mvbench.storage.store import Store
 from mvbench.ui.summaries import log_summaries

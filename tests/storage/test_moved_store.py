@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import mvbench
-from mvbench.fitting.environment import NUMERICAL_LIBRARIES, environment
+from mvbench.fitting.runner import NUMERICAL_LIBRARIES, environment
 from mvbench.storage.store import Store
 
 RELEASED = Path(__file__).parents[1] / "formats/v1/project.tar.xz"

@@ -11,12 +11,10 @@ from hypothesis import strategies as st
 
 from golden.outputs import NAMES, views
 from mvbench import MethodEntry
-from mvbench.fitting.search import search
-from mvbench.fitting.trials import Trial
-from mvbench.methods.resolving import resolve_method
+from mvbench.fitting.costs import sharing_work
+from mvbench.fitting.tuning import Trial, search
+from mvbench.methods.resolving import find_criterion, resolve_method, tuned
 from mvbench.methods.spec import MethodSpec, checked_space
-from mvbench.methods.trial_cache import sharing_work
-from mvbench.methods.tuning import find_criterion, tuned
 from mvbench.plugins.catalog import catalog
 from mvbench.records import Tuning
 from mvbench_baselines.ee_r_imvc import EERIMVC

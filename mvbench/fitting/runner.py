@@ -1,11 +1,19 @@
-"""From a cell to its run: the draw, the fit and the scores. Every executor calls this."""
+"""From a cell to its run: the draw, the fit and the scores. Every executor calls this.
+
+What a cell ran on, since its time, and the rounding behind a few labels, depend on that.
+"""
 
 import pickle
+import platform
+import re
+import sys
 import traceback
 from bdb import BdbQuit
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import import_module
+from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +22,20 @@ from mvbench.cache.isolation import LoadedMethods, PrivateImports
 from mvbench.data.dataset import Dataset
 from mvbench.data.draws import Draw, DrawSpec, draw
 from mvbench.errors import Unsuitable
-from mvbench.fitting.cell import Cell
+from mvbench.fitting.costs import SharedWork
 from mvbench.fitting.diagnosis import FILE, checked_embedding, diagnose
-from mvbench.fitting.environment import environment
-from mvbench.fitting.fit import Fit, fit_on_draw
-from mvbench.fitting.sample_tables import EMBEDDING, embedding_table, sample_tables
-from mvbench.fitting.scoring import best_of, missing_rates, partition_id, score
-from mvbench.fitting.shared_work import SharedWork
-from mvbench.fitting.trials import TrialFiles
-from mvbench.methods.failures import cause
-from mvbench.methods.resolving import ResolvedMethod
+from mvbench.fitting.fit import Cell, Fit, fit_on_draw
+from mvbench.fitting.scoring import (
+    EMBEDDING,
+    best_of,
+    embedding_table,
+    missing_rates,
+    partition_id,
+    sample_tables,
+    score,
+)
+from mvbench.fitting.tuning import TrialFiles, TunedCell
+from mvbench.methods.resolving import ResolvedMethod, cause
 from mvbench.records import Run
 
 
@@ -45,7 +57,7 @@ class CellRunner:
             metric.resolve()
         if method.search:
             method.search.criterion.resolve()
-            import_module("mvbench.fitting.tuned_fit")
+            import_module("optuna")
         self._draw(cell)
 
     def run(self, cell: Cell) -> Run:
@@ -78,8 +90,6 @@ class CellRunner:
         shared = SharedWork(self._folder / "shared", imports)
         with self._loaded(cell, imports) as method:
             if method.search:
-                from mvbench.fitting.tuned_fit import TunedCell  # late, as it loads Optuna
-
                 files = TrialFiles(self._folder, cell.key)
                 return TunedCell(
                     method,
@@ -132,3 +142,38 @@ def _add_diagnosis(run: Run, fit: Fit, drawn: Draw, cell: Cell) -> None:
     diagnosis = diagnose(fit.estimator, fit.curves, drawn, fit.training, cell.metrics, embedding)
     run.traces = diagnosis.scores | {"consistency": diagnosis.consistency}
     run.files[FILE] = diagnosis.model_dump_json()
+
+
+NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "faiss-cpu")
+_PACKAGES = ("mvbench", *NUMERICAL_LIBRARIES, "mlflow")
+_INSTRUCTIONS = {"avx2": "AVX2", "avx512f": "AVX-512", "avx512_bf16": "BF16", "amx_tile": "AMX"}
+
+
+def environment() -> dict[str, str]:
+    return {"hardware": _hardware(), **_software()}
+
+
+@cache
+def _software() -> dict[str, str]:
+    found = {f"version.{name}": d.version for name in _PACKAGES for d in distributions(name=name)}
+    return found | {"version.python": platform.python_version(), "platform": platform.platform()}
+
+
+def _hardware() -> str:
+    """The processor, and the GPU if this process has used one."""
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_initialized():
+        return f"{_processor()}; {torch.cuda.get_device_name()}"
+    return _processor()
+
+
+@cache
+def _processor() -> str:
+    """Virtual machines give one name to several generations; the instructions tell them apart."""
+    with suppress(OSError):
+        info = Path("/proc/cpuinfo").read_text()
+        if name := re.search(r"^model name\s*:(.+)", info, re.MULTILINE):
+            words = set(info.split())
+            found = ", ".join(title for flag, title in _INSTRUCTIONS.items() if flag in words)
+            return f"{name[1].strip()} ({found})" if found else name[1].strip()
+    return platform.processor() or platform.machine()

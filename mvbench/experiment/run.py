@@ -1,0 +1,362 @@
+"""Running the cells of a plan that the store does not hold yet.
+
+A plan beside what is stored: which runs serve again, and which rows are outdated.
+
+Adding repeats, in rounds, to the rows whose verdict is still open.
+
+What a run would do, without doing it or touching the store.
+
+Getting runs into a store that may be away, or full, for a while.
+"""
+
+import json
+import math
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+from rich.console import Console
+
+from mvbench.analysis.rows import as_shown, identifying_fields
+from mvbench.analysis.safeness import safeness_tests
+from mvbench.cache.dependencies import DependencyCheck
+from mvbench.cache.freshness import reassessed, succeeding
+from mvbench.data.digests import digest
+from mvbench.data.draws import Draw, draw
+from mvbench.data.files import cache_folder
+from mvbench.errors import InputError, RunStopped
+from mvbench.experiment.adoption import adopted
+from mvbench.experiment.plan import Plan, with_repeats
+from mvbench.experiment.progress import CellProgress
+from mvbench.fitting.fit import Cell
+from mvbench.fitting.scoring import LABELS, read_labels, score
+from mvbench.methods.spec import n_points
+from mvbench.records import MEAN_CLUSTER, CellPosition, Results, Run, Series
+from mvbench.stats.paired import MIN_PAIRS
+from mvbench.storage.exports import kept_beside, require_same_draws
+from mvbench.storage.store import Store
+from mvbench.workers import Resources
+from mvbench.workers.local import executor_for
+
+
+def execute(plan: Plan, store: Store, resources: Resources, console: Console) -> int:
+    """The number of its cells that failed or timed out."""
+    store.relocate()
+    recorder = Recorder(store, console)
+    if recorder.waiting:  # what an earlier command could not send
+        store.check_writable()
+        recorder.flush()
+    schedule = _save_plan(plan, store)
+    if plan.shipped:
+        console.print(f"{store.name}: {len(plan.shipped)} rows of shipped results added.")
+    to_refit = {
+        key: run
+        for key, run in schedule.cached.items()
+        if not _score_anew(plan.cells[key], run, plan, store)
+    }
+    if to_refit:
+        store.check_writable()
+        console.print(
+            f"A new metric needs the labels of {len(to_refit)} cells, which are gone from the "
+            "store's artifacts. They are fitted again.",
+            soft_wrap=True,
+        )
+    cells = [c for key, c in plan.cells.items() if key not in schedule.cached or key in to_refit]
+    n_cached, n_failed = len(plan.cells) - len(cells), 0
+    console.print(f"{store.name}: {len(cells)} cells to run, {n_cached} cached.")
+    if not cells:
+        return 0
+    positions = [plan.positions[cell.key] for cell in cells]
+    with (
+        closing(executor_for(resources)(cells, plan.datasets, resources)) as runs,
+        CellProgress(positions, console, bar=not resources.in_process) as progress,
+    ):
+        for cell, run in runs:
+            position = plan.positions[cell.key]
+            run = replace(
+                run,
+                cell=schedule.cells[cell.key],
+                cache_key=cell.key,
+                mask_id=position.mask_id,
+                data_id=position.data_id,
+                metrics=tuple(metric.name for metric in cell.metrics),
+            )
+            recorder.record(position, run)
+            if cell.key in to_refit and run.settled:
+                store.discard(to_refit[cell.key])
+            n_failed += not run.settled
+            progress.advance(position, run)
+    recorder.flush()
+    return n_failed
+
+
+def _save_plan(plan: Plan, store: Store) -> "Schedule":
+    with store.exclusive():
+        stored = store.read()
+        imported = [s for s in kept_beside(plan.shipped, stored.series) if s.method.imported]
+        require_same_draws(imported, plan.positions.values(), "Run under another --name.")
+        schedule = make_schedule(plan, stored)
+        if len(schedule.cached) < len(plan.cells):
+            store.check_writable()
+        for run in schedule.adopted:
+            store.add_cache_key(run)
+        store.save([*schedule.series, *plan.shipped])
+        store.note_datasets(plan.experiment.datasets, plan.unavailable)
+    return schedule
+
+
+def _score_anew(cell: Cell, run: Run, plan: Plan, store: Store) -> bool:
+    """Add the scores that the run lacks, from its stored labels. False if a new metric cannot."""
+    added = [metric for metric in cell.metrics if metric.name not in run.metrics]
+    is_from_version_1 = MEAN_CLUSTER not in run.scores
+    if not (added or is_from_version_1) or run.status != "finished":
+        return True
+    drawn = draw(plan.datasets[cell.dataset_id], cell.draw).keep(cell.views)
+    if (labels := _stored_labels(run, drawn, store)) is None:
+        return not added
+    try:
+        scores = score(drawn, labels, cell.metrics if is_from_version_1 else added)
+    except Exception as error:
+        raise InputError(f"A new metric raised {type(error).__name__}: {error}") from error
+    new = {name: value for name, value in scores.values.items() if name not in run.scores}
+    store.add_scores(run, [metric.name for metric in added], new, scores.reason)
+    return True
+
+
+def _stored_labels(run: Run, drawn: Draw, store: Store) -> np.ndarray | None:
+    if (table := store.artifact(run, LABELS)) is not None:
+        with suppress(ValueError, KeyError):  # a file that was cut short
+            return read_labels(table, drawn)
+    return None
+
+
+@dataclass(frozen=True)
+class Schedule:
+    series: list[Series]  # the experiment's own, as they are to be stored
+    cells: dict[str, str]  # for each key of the plan, its cell in the store
+    cached: dict[str, Run]  # by key
+    adopted: list[Run]  # stored runs that have just been given a cache key
+
+
+def make_schedule(plan: Plan, stored: Results) -> Schedule:
+    """A run serves again if it has the cell's key, and all that it loaded is unchanged."""
+    earlier, newly_keyed = adopted(stored.own.series, plan.methods)
+    runs = stored.runs | {run.cell: run for run in newly_keyed}
+    by_key: dict[str, list[Run]] = defaultdict(list)
+    for run in (run for run in runs.values() if run.reusable):
+        by_key[run.cache_key].append(run)
+
+    check, cells, cached = DependencyCheck(), {}, {}
+    roots = {method.module: method.module.root for method in plan.methods}
+    for key, cell in plan.cells.items():
+        current = [r for r in by_key[key] if not check.changes(r.dependencies, roots[cell.module])]
+        if current:
+            cached[key] = current[0]
+        # Runs from before an edit stay as they are, and serve again if it is undone.
+        cells[key] = (
+            current[0].cell if current else digest(key, sorted(r.cell for r in by_key[key]))
+        )
+
+    by_series = {series.key: series for series in earlier}
+    for series in plan.series:
+        by_series[series.key] = succeeding(_in_store(series, cells), by_series.get(series.key))
+    merged = (series.with_runs(runs) for series in by_series.values())
+    return Schedule(with_outdated_marks(merged, plan, check), cells, cached, newly_keyed)
+
+
+def with_outdated_marks(
+    stored: Iterable[Series], plan: Plan, check: DependencyCheck | None = None
+) -> list[Series]:
+    files = check or DependencyCheck()
+    roots = {method.record.origin: method.module.root for method in plan.methods}
+    latest = list({(s.method.key, s.setting.dataset_title): s for s in plan.series}.values())
+
+    def files_changed(series: Series) -> bool:
+        root = roots.get(series.method.origin)
+        loaded = (run.dependencies for run in series.runs if run.settled)
+        return root is not None and any(files.changes(each, root) for each in loaded)
+
+    return [reassessed(s, _comparable(latest, s), files_changed(s)) for s in stored]
+
+
+def _comparable(latest: list[Series], series: Series) -> list[Series]:
+    """With settings per dataset, another dataset's identity says nothing; its code still does.
+
+    Even equal parameters can have two identities, as 1 and 1.0 do.
+    """
+    if not series.method.per_dataset:
+        return latest
+    dataset, identity = series.setting.dataset, series.method.identity
+    return [s if s.setting.dataset == dataset else s.with_method(identity=identity) for s in latest]
+
+
+def _in_store(series: Series, cells: Mapping[str, str]) -> Series:
+    arms = {
+        name: arm.model_copy(update={"cells": [cells[key] for key in arm.cells]})
+        for name, arm in series.arms.items()
+    }
+    diagnostics = series.diagnostics and cells[series.diagnostics]
+    return series.model_copy(update={"arms": arms, "diagnostics": diagnostics})
+
+
+GROWTH = 1.25  # each round reads the store and starts workers, so rounds grow with the repeats
+
+
+def next_count(repeats: int, most: int) -> int:
+    return min(most, max(MIN_PAIRS, math.ceil(GROWTH * repeats)))
+
+
+def further_rounds(plan: Plan, store: Store) -> Iterator[Plan]:
+    """Each plan must have been executed before the next one is asked for."""
+    most = plan.experiment.max_repeats
+    done = {s.key: plan.experiment.repeats for s in plan.series if not s.method.pick}
+    keys = {series.key for series in plan.series}
+    while most is not None:
+        series = [each for each in as_shown(store.read()).series if each.key in keys]
+        if not (wanted := _wanted(series, plan, done, most)):
+            return
+        plan = with_repeats(plan, wanted)
+        done |= wanted
+        yield plan
+
+
+def _wanted(planned: list[Series], plan: Plan, done: dict[str, int], most: int) -> dict[str, int]:
+    """The repeats of each series that needs more. One with a failed cell gets none."""
+    sound = {s.key: s for s in planned if s.key in done and _has_settled(s, done[s.key])}
+    # An earlier command may have got further, or have been stopped within a round.
+    counts = {key: min(series.repeats, most) for key, series in sound.items()}
+    if all(count <= done[key] for key, count in counts.items()):
+        for tested in safeness_tests(Results("", planned)):
+            is_open = tested.more_repeats_may_decide if tested.headline else tested.heads_for_harm
+            if is_open and tested.claim in plan.claims:
+                count = next_count(tested.series.repeats, most)
+                for key in sound.keys() & (tested.series.candidates or [tested.series.key]):
+                    counts[key] = max(counts[key], count)
+    return {key: count for key, count in counts.items() if count > done[key]}
+
+
+def _has_settled(series: Series, repeats: int) -> bool:
+    runs = (run for arm in series.arms.values() for run in arm.runs[:repeats])
+    return all(run is None or run.settled for run in runs)
+
+
+def preview_rows(plan: Plan, stored: Results) -> list[dict[str, Any]]:
+    """A cell's estimate is the mean cost of the method's earlier runs on the same dataset."""
+    costs: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for series in stored.series:
+        for arm in series.arms.values():
+            costs[_kind(series)] += arm.values("cpu_seconds")
+    estimates = {kind: fmean(seconds) for kind, seconds in costs.items() if seconds}
+    cached = make_schedule(plan, stored).cached
+    return [
+        identifying_fields(position.series, position.views_of)
+        | {
+            "variant": position.arm,
+            "repeat": position.repeat,
+            "mask_id": position.mask_id,
+            "cached": key in cached,
+            "estimated_cpu_seconds": _estimate(position.series, estimates),
+        }
+        for key, position in plan.positions.items()
+    ]
+
+
+def _estimate(series: Series, estimates: dict[tuple[str, str], float]) -> float | None:
+    """A first search is taken to cost a fit at the defaults for each trial."""
+    if not (tuning := series.method.tuning):
+        return estimates.get(_kind(series))
+    one_fit = estimates.get(_kind(series.with_method(tuning=None, oracle=False)))
+    known = estimates.get(_kind(series.with_method(oracle=False)))
+    if series.method.oracle and known is None:  # it takes the trials of the tuned row
+        return 0.0
+    return known or (one_fit and one_fit * min(tuning.trials, n_points(tuning.space)))
+
+
+def _kind(series: Series) -> tuple[str, str]:
+    return series.method.key, series.setting.dataset_title
+
+
+_WAITING = TypeAdapter(tuple[CellPosition, Run])
+_RETRY_SECONDS = 30
+
+
+class Recorder:
+    """What the store does not take waits in a file, for later in this run or for the next."""
+
+    def __init__(self, store: Store, console: Console) -> None:
+        self._store, self._console = store, console
+        self._folder = cache_folder() / "unsent-runs" / digest(store.uri, store.name)
+        self._next_try = 0.0
+        self._problem = ""
+        self.waiting = sorted(self._folder.glob("*.json"))
+
+    def record(self, position: CellPosition, run: Run) -> None:
+        if time.monotonic() >= self._next_try and self._send(position, run):
+            self._send_waiting()
+            return
+        if not self.waiting:
+            self._console.print(
+                f"{self._problem} Results wait in {self._folder} meanwhile.", soft_wrap=True
+            )
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            partial = self._folder / f"{os.getpid()}.partial"
+            partial.write_text(json.dumps(_WAITING.dump_python((position, run))))
+            self.waiting.append(partial.replace(self._folder / f"{run.cell}.json"))
+        except OSError as error:
+            raise RunStopped(
+                f"{self._problem} Nor can results wait in {self._folder}: {error.strerror}."
+            ) from None
+
+    def flush(self) -> None:
+        """Send all that waits, giving the store MVBENCH_STORE_WAIT seconds to come back."""
+        deadline = time.monotonic() + _patience()
+        while not self._send_waiting():
+            if time.monotonic() >= deadline:
+                raise RunStopped(
+                    f"{self._problem} The results of {len(self.waiting)} cells wait in "
+                    f"{self._folder}."
+                )
+            time.sleep(2)
+
+    def _send_waiting(self) -> bool:
+        while self.waiting:
+            file = self.waiting[0]
+            if (found := _read(file)) is not None and not self._send(*found):
+                return False
+            file.unlink(missing_ok=True)
+            del self.waiting[0]
+        return True
+
+    def _send(self, position: CellPosition, run: Run) -> bool:
+        try:
+            self._store.record(position, run)
+        except InputError as error:
+            # Each attempt can take a while, during which no worker gets its next cell.
+            self._next_try = time.monotonic() + _RETRY_SECONDS
+            self._problem = f"{str(error).rstrip('.')}."
+            return False
+        return True
+
+
+def _patience() -> float:
+    text = os.environ.get("MVBENCH_STORE_WAIT", "120")
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"MVBENCH_STORE_WAIT is a number of seconds, not '{text}'.") from None
+
+
+def _read(file: Path) -> tuple[CellPosition, Run] | None:
+    """None if another command has sent it, or it is damaged; the cell then simply runs again."""
+    with suppress(OSError, ValueError):
+        return _WAITING.validate_python(json.loads(file.read_text()))
+    return None
