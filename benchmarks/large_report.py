@@ -21,7 +21,7 @@ from uuid import uuid4
 import mvbench
 from mvbench.analysis.rows import as_shown
 from mvbench.records import Series
-from mvbench.reporting import files, folders
+from mvbench.reporting import writers
 from mvbench.reporting.report import report_document
 from mvbench.storage import encoding
 from mvbench.storage.runs import MlflowClient
@@ -111,9 +111,9 @@ def measure(path: Path, n_datasets: int) -> None:
         contents = as_shown(store.read())
     with timed("statistics and tables"):
         document = report_document(contents)
-        files.render(document, "table")
+        writers.render(document, "table")
     with timed("-o: figures and files"):
-        folders.save(files.files(document), folder)
+        writers.save(writers.files(document), folder)
     with timed("-o: summaries and attaching"):
         log_summaries(store, contents, folder)
     n_reported = sum(row["n_finished"] for row in document.rows)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from mvbench.data.files import user_path
 from mvbench.plugins.catalog import listing
-from mvbench.reporting import files
+from mvbench.reporting import writers
 from mvbench.reporting.document import Document
 from mvbench.steps import (
     Location,
@@ -169,7 +169,7 @@ def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
 
 
 def _results_table(found: "Results") -> "pd.DataFrame":
-    from mvbench.reporting.results import result_rows
+    from mvbench.analysis.rows import result_rows
 
     return _table(result_rows(found))
 
@@ -179,4 +179,4 @@ def _table_or_text(document: Document, format: str | None) -> "pd.DataFrame | st
     if format in (None, "json", "csv", "bibtex"):
         for warning in document.warnings:
             notices().print(warning, soft_wrap=True)
-    return _table(document.rows) if format is None else files.render(document, format)
+    return _table(document.rows) if format is None else writers.render(document, format)

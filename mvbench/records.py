@@ -149,9 +149,8 @@ class MethodRecord(BaseModel, frozen=True):
     differs_in: str = Field(default="", exclude=True)  # "revision" or "parameters"
     shows_choices: bool = Field(default=False, exclude=True)  # as another row has the same title
     number: int = Field(default=0, exclude=True)  # among the experiment's rows; it gives the colour
-    # A report sets these two. Under its own name, a row still says its fill and if it is an oracle.
+    # A report sets this. Under its own name, a row still says its fill and if it is an oracle.
     shown_as: str = Field(default="", exclude=True)
-    place: int = Field(default=0, exclude=True)
 
     @property
     def changes(self) -> dict[str, Any]:

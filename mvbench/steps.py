@@ -17,7 +17,7 @@ from rich.console import Console
 from mvbench.data.files import user_path
 from mvbench.errors import InputError, RunStopped
 from mvbench.plugins.catalog import plugin_problems
-from mvbench.reporting import files, folders
+from mvbench.reporting import writers
 from mvbench.reporting.document import Document
 from mvbench.workers import Resources
 
@@ -167,11 +167,11 @@ def make_report(
     drawn = diagnose if diagnostics else None
     document = report_document(found, metrics, published, drawn, selection)
     if folder is not None:
-        rendered = files.files(document)
-        folders.save(rendered, folder)
+        rendered = writers.files(document)
+        writers.save(rendered, folder)
         # From a copy, as the user's folder may hold files that are not ours to upload.
         with tempfile.TemporaryDirectory() as copy:
-            folders.write_files(rendered, Path(copy))
+            writers.write_files(rendered, Path(copy))
             log_summaries(store, found, Path(copy))
         store.tidy()
     return document
@@ -195,7 +195,7 @@ def make_comparison(
 
     document = comparison_document(read_results(name, uri), method, as_list(metrics))
     if folder is not None:
-        folders.save(files.files(document), folder)
+        writers.save(writers.files(document), folder)
     if ranks and not document.more_rows["ranks"]:
         document.warnings.append("Ranks need two fair methods that are finished on two datasets.")
     return replace(document, rows=document.more_rows["ranks"]) if ranks else document
@@ -208,12 +208,12 @@ def make_leaderboard(
     rate: float | None,
     output: Location,
 ) -> Document:
-    from mvbench.experiment.leaderboard import leaderboard
+    from mvbench.reporting.leaderboard import leaderboard
 
     folder = _checked_destination(None, output)
     document = leaderboard(metric, rate, [read_results(name, uri) for name in experiments])
     if folder is not None:
-        folders.save(files.files(document), folder)
+        writers.save(writers.files(document), folder)
     return document
 
 
@@ -243,11 +243,11 @@ def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
 
 
 def _checked_destination(format: str | None, output: Location) -> Path | None:
-    files.check_format(format)
+    writers.check_format(format)
     if output is None:
         return None
     folder = user_path(output)
-    folders.check_folder(folder)
+    writers.check_folder(folder)
     return folder
 
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from benchmarks.results.shipped import rows_of, score, seconds
 from mvbench.analysis.scores import PERCENT
 from mvbench.records import Series
-from mvbench.reporting.published import PublishedFigures
+from mvbench.reporting.sources import PublishedFigures
 from mvbench.reporting.text import grid
 
 TABLE_1 = "dsimvc-table1"

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from functools import cache
 
-from mvbench.experiment.leaderboard import leaderboard
 from mvbench.reporting.document import Document
-from mvbench.reporting.files import render
+from mvbench.reporting.leaderboard import leaderboard
 from mvbench.reporting.text import grid, table_text
+from mvbench.reporting.writers import render
 
 N_ON_TOP = 5
 

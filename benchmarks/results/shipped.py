@@ -5,8 +5,9 @@ from functools import cache
 from statistics import fmean
 
 from mvbench.analysis.rows import as_shown
-from mvbench.analysis.scores import PERCENT, shortfalls
+from mvbench.analysis.scores import PERCENT
 from mvbench.records import FULL, Results, Run, Series
+from mvbench.reporting.wording import shortfalls
 from mvbench.stats.paired import PairedTest, sample_std
 from mvbench.storage.exports import read_export, shipped_files
 

@@ -9,7 +9,7 @@ import mvbench
 from benchmarks.speed.harness import new_store
 from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished
 from mvbench import steps
-from mvbench.reporting.results import result_rows
+from mvbench.analysis.rows import result_rows
 from mvbench.workers import Resources
 
 N_SAMPLES, N_FEATURES, N_CLASSES, REPEATS = 1_000_000, 50, 10, 3

@@ -1,16 +1,33 @@
-"""How many samples stand behind a score, and how many of them were incomplete.
+"""What stands behind a score: how many samples, and whether the partition found anything.
 
-Partitions that find nothing: degenerate ones, and those that are no better than chance.
+A partition finds nothing if it is degenerate, or no better than chance. A `suffix` names a set of
+samples, as in `acc_complete`.
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from statistics import fmean
+from typing import Literal, NamedTuple
 
 from mvbench.records import FULL, LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED, Arm, Run, Series
 
-FEW = 50  # labelled samples, below which one of them moves a share by over 2 points
+LUMPED = 0.95  # of the samples in one cluster
+TINY = 3  # samples in the mean cluster
+# Of random partitions of n samples into even clusters, 99% have an ARI below 6 / n.
+ABOVE_CHANCE, ABOVE_CHANCE_IN_SAMPLES = 0.01, 6
+MIN_LABELLED = 20  # fewer tell neither chance nor safeness
+
+
+class Flaw(NamedTuple):
+    kind: Literal["one-cluster", "lumped", "singletons", "tiny-clusters", "chance"]
+    metric: str = ""  # by which it is at chance
+
+    @property
+    def degenerate(self) -> bool:
+        return self.kind != "chance"
+
+
+FlawsByRepeat = dict[int, Flaw | None]  # of the finished runs; None for a sound one
 
 
 def n_labelled(series: Series, run: Run, suffix: str) -> float | None:
@@ -45,62 +62,8 @@ def incomplete_share(series: Series, variant: str = FULL) -> float | None:
     return fmean(shares) if shares else None
 
 
-def incomplete_in_words(all_series: Iterable[Series]) -> str:
-    """Beside each rate. Settings with the same shares are named together."""
-    shares: dict[str, dict[float | None, list[float]]] = defaultdict(lambda: defaultdict(list))
-    datasets = {}
-    for series in all_series:
-        setting = series.setting
-        if (share := incomplete_share(series)) is not None and (share or setting.rate):
-            shares[setting.title_without_rate][setting.rate].append(share)
-            datasets[setting.title_without_rate] = setting.dataset_title
-    dataset_suffices = len(set(datasets.values())) == len(datasets)
-    alike = defaultdict(list)
-    for title, by_rate in shares.items():
-        parts = (
-            f"{fmean(by_rate[rate]):.0%}" + ("" if rate is None else f" at rate {rate:g}")
-            for rate in sorted(by_rate, key=lambda rate: rate or 0)
-        )
-        alike[", ".join(parts)].append(datasets[title] if dataset_suffices else title)
-    groups = [
-        f"{text} ({' and '.join(names)})" if len(alike) > 1 else text
-        for text, names in alike.items()
-    ]
-    return f"Incomplete samples: {'; '.join(groups)}." if groups else ""
-
-
-def labelled_in_words(all_series: Iterable[Series]) -> str:
-    """Empty if every dataset has many samples, each with a label, or has no labels."""
-    sentences: dict[str, None] = {}
-    for series in all_series:
-        if (data := series.data) is None or not data.n_labelled:
-            continue
-        name, parts = series.setting.dataset_title, []
-        if data.n_labelled < data.n_samples:
-            parts.append(
-                f"In {name}, {data.n_labelled} of {data.n_samples} samples have a label, and the "
-                "metrics that need labels are scored on those alone."
-            )
-        if data.n_labelled < FEW:
-            parts.append(
-                f"The {data.n_labelled} labelled samples of {name} are few: one is "
-                f"{100 / data.n_labelled:.1f}% of them."
-            )
-        sentences |= dict.fromkeys(parts)
-    return " ".join(sentences)
-
-
-LUMPED = 0.95  # of the samples in one cluster
-TINY = 3  # samples in the mean cluster
-# Of random partitions of n samples into even clusters, 99% have an ARI below 6 / n.
-ABOVE_CHANCE, ABOVE_CHANCE_IN_SAMPLES = 0.01, 6
-MIN_LABELLED = 20  # fewer tell neither chance nor safeness
-
-DEGENERATE = "is degenerate"
-
-
-def degeneracy(series: Series, run: Run, suffix: str = "") -> str:
-    """What is wrong with the sizes of the run's clusters in a set of samples; empty if nothing."""
+def degeneracy(series: Series, run: Run, suffix: str = "") -> Flaw | None:
+    """What is wrong with the sizes of the run's clusters in a set of samples, if anything."""
     largest = run.scores.get(LARGEST_CLUSTER + suffix, 0)
     size = run.scores.get(MEAN_CLUSTER + suffix, math.inf)
     n = n_samples(series, run, suffix) or 0
@@ -111,14 +74,14 @@ def degeneracy(series: Series, run: Run, suffix: str = "") -> str:
     )
     is_a_handful = suffix not in ("", "_complete") and n < MIN_LABELLED
     if is_a_handful or (is_right and (n_labelled(series, run, suffix) or 0) >= MIN_LABELLED):
-        return ""
+        return None
     if largest >= LUMPED:
-        return f"{DEGENERATE} ({'all' if largest == 1 else 'nearly all'} samples in one cluster)"
+        return Flaw("one-cluster" if largest == 1 else "lumped")
     if size == 1 and n > series.setting.n_clusters:
-        return f"{DEGENERATE} (singletons: each sample in a cluster of its own)"
+        return Flaw("singletons")
     if size < TINY and n / size > 2 * series.setting.n_clusters:
-        return f"{DEGENERATE} (far more clusters than asked for, of a sample or two each)"
-    return ""
+        return Flaw("tiny-clusters")
+    return None
 
 
 def always_degenerate(series: Series) -> bool:
@@ -126,7 +89,7 @@ def always_degenerate(series: Series) -> bool:
     return all(degeneracy(series, run) for run in series.full.finished)
 
 
-def flaw(series: Series, run: Run, suffix: str) -> str:
+def flaw(series: Series, run: Run, suffix: str) -> Flaw | None:
     """Degeneracy, or else chance."""
     if found := degeneracy(series, run, suffix):
         return found
@@ -135,25 +98,16 @@ def flaw(series: Series, run: Run, suffix: str) -> str:
             continue  # the labels say more
         n = (n_samples if metric in series.label_free else n_labelled)(series, run, suffix) or 0
         if n >= MIN_LABELLED and value <= chance + ABOVE_CHANCE + ABOVE_CHANCE_IN_SAMPLES / n:
-            return f"is no better than chance by {metric}"
-    return ""
+            return Flaw("chance", metric)
+    return None
 
 
-def flaws(series: Series, arm: Arm, suffix: str) -> dict[int, str]:
-    """By repeat, for the finished runs; empty texts for the sound ones."""
+def flaws(series: Series, arm: Arm, suffix: str) -> FlawsByRepeat:
     return {
         repeat: flaw(series, run, suffix)
         for repeat, run in enumerate(arm.runs)
         if run and run.status == "finished"
     }
-
-
-def in_words(whose: str, found: dict[int, str]) -> list[str]:
-    texts = list(found.values())
-    return [
-        f"{whose} partition {text} in {texts.count(text)} of {len(texts)} repeats"
-        for text in dict.fromkeys(filter(None, texts))
-    ]
 
 
 def _beside_chance(series: Series, run: Run, suffix: str) -> Iterator[tuple[str, float, float]]:

@@ -1,110 +1,23 @@
-"""The arms of an experiment as tables show them: each one once.
+"""The rows of an experiment as every table shows them.
 
-The row that takes the best setting of a grid. It is chosen afresh whenever results are shown.
-
-Stored results as every table shows them: with their picks made, and their doubts marked.
-
-The part of an experiment that a report shows: its rows and settings, their order and names.
+`as_shown` makes the picks of grids, and gives each row a distinct title, its marks and its units.
+`select` chooses, orders and renames rows for a report. `result_rows` lists their runs.
 """
 
 import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal, get_args
 
 from mvbench.analysis.scores import chosen_metrics
 from mvbench.cache.freshness import InstalledMethod, difference, installed_method
 from mvbench.errors import InputError, unknown
-from mvbench.records import EARLIER_DATA, FULL, Arm, Results, Scale, Series
-
-
-def distinct_arms(results: Results) -> list[tuple[Series, str]]:
-    """A comparison that is another setting's own run, as 2 views are for 3, is not repeated."""
-    seen = {(series.method.name, cell) for series in results.series for cell in series.full.cells}
-    arms = []
-    for series in results.series:
-        for variant, arm in series.arms.items():
-            cells = {(series.method.name, cell) for cell in arm.cells}
-            if variant == FULL or not cells <= seen:
-                arms.append((series, variant))
-            seen |= cells
-    return arms
-
-
-def identifying_fields(series: Series, arm: str = FULL) -> dict[str, Any]:
-    """The fields that say, in every kind of row, what was run."""
-    setting, method, views = series.setting, series.method, series.arms[arm].view_names
-    return {
-        "dataset": setting.dataset,
-        "dataset_params": setting.dataset_params,
-        "views": len(views),
-        "view_names": list(views),
-        "protocol": setting.protocol,
-        "protocol_params": setting.protocol_params,
-        "rate": setting.rate,
-        "holdout": setting.holdout,
-        "n_clusters": method.params.get("n_clusters", setting.n_clusters),
-        "method": method.name,
-        "label": method.title,
-        "params": method.shown_params,
-        "revision": method.revision,
-        "fill": method.fill,
-        "oracle": method.oracle,
-        "imported": method.imported,
-        "outdated": "; ".join(series.warnings) or None,
-        "seed": setting.seed,
-    }
-
-
-def with_picks(planned: Sequence[Series]) -> list[Series]:
-    """The series, each pick among them with the runs and parameters of its best candidate."""
-    by_key = {series.key: series for series in planned}
-    return [
-        _picked(series, candidates)
-        if (candidates := [by_key[key] for key in series.candidates if key in by_key])
-        else series
-        for series in planned
-    ]
-
-
-def _picked(pick: Series, candidates: list[Series]) -> Series:
-    """One setting serves all repeats. A repeat counts once every candidate has run it."""
-    metric = pick.method.pick or ""
-    sign = 1 if pick.metrics[metric] else -1
-    awaited = [
-        next((s.full.cells[repeat] for s in candidates if s.full.runs[repeat] is None), None)
-        for repeat in range(min(series.repeats for series in candidates))
-    ]
-
-    def counted(arm: Arm) -> Arm:
-        repeats = list(zip(arm.cells, arm.runs, awaited, strict=False))
-        return Arm(
-            view_names=arm.view_names,
-            cells=[waits_for or cell for cell, _, waits_for in repeats],
-            runs=[None if waits_for else run for _, run, waits_for in repeats],
-        )
-
-    def merit(series: Series) -> tuple[int, float]:
-        """A setting does not win by failing on the hard repeats. A tie goes to the first."""
-        values = counted(series.full).values(metric)
-        return len(values), sign * fmean(values) if values else -math.inf
-
-    best = max(candidates, key=merit)
-    if merit(best)[0]:
-        chosen = best.method.model_dump(include={"params", "grid", "revision", "identity"})
-        pick = pick.with_method(**chosen)
-    update = {
-        "method": pick.method,
-        "arms": {name: counted(arm) for name, arm in best.arms.items()},
-        "candidates": pick.candidates,
-        "diagnostics": None,
-        "outdated": sorted({reason for series in candidates for reason in series.outdated}),
-    }
-    return best.model_copy(update=update)
-
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import MetricEntry
+from mvbench.records import EARLIER_DATA, FULL, Arm, MethodRecord, Results, Run, Scale, Series
 
 OTHER_DATA = "from other data than other rows with this dataset's name"
 LEAKED_FILL = "from a mean fill that was computed before masking; run it again"
@@ -206,6 +119,53 @@ def _with_units(all_series: list[Series]) -> list[Series]:
     return [series.model_copy(update={"scales": scales(series)}) for series in all_series]
 
 
+def with_picks(planned: Sequence[Series]) -> list[Series]:
+    """The series, each pick among them with the runs and parameters of its best candidate."""
+    by_key = {series.key: series for series in planned}
+    return [
+        _picked(series, candidates)
+        if (candidates := [by_key[key] for key in series.candidates if key in by_key])
+        else series
+        for series in planned
+    ]
+
+
+def _picked(pick: Series, candidates: list[Series]) -> Series:
+    """One setting serves all repeats. A repeat counts once every candidate has run it."""
+    metric = pick.method.pick or ""
+    sign = 1 if pick.metrics[metric] else -1
+    awaited = [
+        next((s.full.cells[repeat] for s in candidates if s.full.runs[repeat] is None), None)
+        for repeat in range(min(series.repeats for series in candidates))
+    ]
+
+    def counted(arm: Arm) -> Arm:
+        repeats = list(zip(arm.cells, arm.runs, awaited, strict=False))
+        return Arm(
+            view_names=arm.view_names,
+            cells=[waits_for or cell for cell, _, waits_for in repeats],
+            runs=[None if waits_for else run for _, run, waits_for in repeats],
+        )
+
+    def merit(series: Series) -> tuple[int, float]:
+        """A setting does not win by failing on the hard repeats. A tie goes to the first."""
+        values = counted(series.full).values(metric)
+        return len(values), sign * fmean(values) if values else -math.inf
+
+    best = max(candidates, key=merit)
+    if merit(best)[0]:
+        chosen = best.method.model_dump(include={"params", "grid", "revision", "identity"})
+        pick = pick.with_method(**chosen)
+    update = {
+        "method": pick.method,
+        "arms": {name: counted(arm) for name, arm in best.arms.items()},
+        "candidates": pick.candidates,
+        "diagnostics": None,
+        "outdated": sorted({reason for series in candidates for reason in series.outdated}),
+    }
+    return best.model_copy(update=update)
+
+
 Names = str | Sequence[str] | Mapping[str, str]  # each as NAME, or as NAME=TEXT to show
 Across = Literal["rates", "datasets"]
 TableKind = Literal["scores", "ranks", "costs"]
@@ -241,13 +201,15 @@ class Selected:
     results: Results
     in_every_setting: Results  # the same rows; a verdict's correction covers all their settings
     n_hidden: int  # the rows of these settings that were left out
-    formulas: set[str] = field(default_factory=set)  # the rows' titles that hold mathematics
+    order: list[str]  # the titles of the rows, as they are shown
+    formulas: dict[str, list[str]]  # for the titles that hold mathematics: text and formula in turn
 
 
 def select(results: Results, selection: Selection) -> Selected:
-    titles = _titles_by_name(results.series)
-    rows = _named(selection.rows, "row", titles)
-    datasets = _named(selection.datasets, "dataset", _datasets_by_name(results.series))
+    row_titles = [(s.method.name, s.method.title) for s in results.series]
+    dataset_titles = [(s.setting.dataset, s.setting.dataset_title) for s in results.series]
+    rows = _named(selection.rows, "row", row_titles)
+    datasets = _named(selection.datasets, "dataset", dataset_titles)
     rates = sorted({series.setting.rate for series in results.series} - {None}, key=str)
     if absent := [rate for rate in selection.rates if rate not in rates]:
         raise unknown("rate in this experiment:", str(absent[0]), list(map(str, rates)))
@@ -257,8 +219,8 @@ def select(results: Results, selection: Selection) -> Selected:
         at_rate = not selection.rates or setting.rate in selection.rates
         return at_rate and (not datasets or setting.dataset_title in datasets)
 
-    chosen = _in_order(results.series, rows, lambda series: series.method.title)
-    chosen = _in_order(chosen, datasets, lambda series: series.setting.dataset_title, keep=True)
+    in_order = _in_order(results.series, rows, lambda series: series.method.title)
+    chosen = _in_order(in_order, datasets, lambda series: series.setting.dataset_title, keep=True)
     renamed = [_renamed(series, rows, datasets) for series in chosen]
     _check_distinct(chosen, renamed)
     shown = [new for old, new in zip(chosen, renamed, strict=True) if is_wanted(old)]
@@ -269,7 +231,8 @@ def select(results: Results, selection: Selection) -> Selected:
         replace(results, series=shown),
         replace(results, series=renamed),
         len(there - rows.keys()) if rows else 0,
-        _formulas(shown) if selection.math else set(),
+        list(dict.fromkeys(_renamed(series, rows, {}).method.title for series in in_order)),
+        _formulas(shown) if selection.math else {},
     )
 
 
@@ -278,35 +241,19 @@ def named_metrics(results: Results, given: Names) -> dict[str, str]:
     if not isinstance(given, Mapping):
         parts = (text.partition("=") for text in ([given] if isinstance(given, str) else given))
         given = {name.strip(): text.strip() for name, _, text in parts}
-    return (
-        {name: given[name] or name for name in chosen_metrics(results, list(given))}
-        if given
-        else {}
-    )
+    chosen = chosen_metrics(results, list(given)) if given else []
+    return {name: given[name] or name for name in chosen}
 
 
-def split_formulas(text: str) -> list[str]:
-    """Text and mathematics in turn."""
-    return _FORMULA.split(text)
+def _named(given: Names, what: str, titles: list[tuple[str, str]]) -> dict[str, str]:
+    """By title, the text to show in its place, if any. `titles` has each with its bare name.
 
-
-def _titles_by_name(all_series: Sequence[Series]) -> dict[str, list[str]]:
-    """A title stands for its row, and a bare name that is no title for all rows of that method."""
-    by_name: dict[str, list[str]] = {}
-    for method in (series.method for series in all_series):
-        by_name.setdefault(method.name, []).append(method.title)
-    return by_name | {series.method.title: [series.method.title] for series in all_series}
-
-
-def _datasets_by_name(all_series: Sequence[Series]) -> dict[str, list[str]]:
-    by_name: dict[str, list[str]] = {}
-    for setting in (series.setting for series in all_series):
-        by_name.setdefault(setting.dataset, []).append(setting.dataset_title)
-    return by_name | {s.setting.dataset_title: [s.setting.dataset_title] for s in all_series}
-
-
-def _named(given: Names, what: str, known: Mapping[str, list[str]]) -> dict[str, str]:
-    """By title, the text to show in its place, if any."""
+    A title stands for itself, and a bare name that is no title for all the titles that have it.
+    """
+    known: dict[str, list[str]] = {}
+    for name, title in titles:
+        known.setdefault(name, []).append(title)
+    known |= {title: [title] for _, title in titles}
     if isinstance(given, Mapping):
         pairs = [(str(name), str(text)) for name, text in given.items()]
     else:
@@ -344,9 +291,7 @@ def _renamed(series: Series, rows: Mapping[str, str], datasets: Mapping[str, str
     setting = series.setting.model_copy(
         update={"shown_as": datasets.get(series.setting.dataset_title, "")}
     )
-    title = series.method.title
-    place = list(rows).index(title) if rows else series.method.number
-    shown = series.with_method(shown_as=rows.get(title, ""), place=place)
+    shown = series.with_method(shown_as=rows.get(series.method.title, ""))
     return shown.model_copy(update={"setting": setting})
 
 
@@ -365,12 +310,109 @@ def _check_distinct(before: Sequence[Series], after: Sequence[Series]) -> None:
                 )
 
 
-def _formulas(all_series: Sequence[Series]) -> set[str]:
+def _formulas(all_series: Sequence[Series]) -> dict[str, list[str]]:
     """Only in the names that the user gave; a file's may be anyone's."""
     methods = [series.method for series in all_series]
     own = {m.title for m in methods if m.shown_as or (m.labelled and not m.imported)}
     for title in own:
-        parts = split_formulas(title)
-        if any("$" in text for text in parts[::2]):
+        if "$" in _FORMULA.sub("", title):
             raise InputError(f"With --math, each $ needs a second one, and '{title}' lacks it.")
-    return {title for title in own if "$" in title}
+    return {title: _FORMULA.split(title) for title in own if "$" in title}
+
+
+def titles_of(results: Results, method: str) -> list[str]:
+    """The titles under which the method appears: several, where only some settings need a fill."""
+    named = [series for series in results.series if series.method.name == method]
+    named = [series for series in named if not series.method.imported] or named
+    named = [s for s in named if not (s.method.tuning and s.method.oracle)] or named
+    one_each = len({series.setting.key for series in named}) == len(named)
+    kinds = [
+        (m.per_dataset, m.shared if m.per_dataset else m.changes, m.tuning and m.tuning.key)
+        for m in (series.method for series in named)
+    ]
+    if named and one_each and all(kind == kinds[0] for kind in kinds):
+        return list(dict.fromkeys(series.method.title for series in named))
+    titles = dict.fromkeys(series.method.title for series in results.series)
+    if method in titles:
+        return [method]
+    if marked := [s for s in results.series if s.with_method(differs_in="").method.title == method]:
+        return list(dict.fromkeys(series.method.title for series in marked))
+    choices = ", ".join(dict.fromkeys(f"'{s.method.title}'" for s in named or results.series))
+    problem = "has several settings of" if named else "has no method"
+    raise InputError(f"The experiment {problem} '{method}'. Give --method one of: {choices}.")
+
+
+def distinct_arms(results: Results) -> list[tuple[Series, str]]:
+    """A comparison that is another setting's own run, as 2 views are for 3, is not repeated."""
+    seen = {(series.method.name, cell) for series in results.series for cell in series.full.cells}
+    arms = []
+    for series in results.series:
+        for variant, arm in series.arms.items():
+            cells = {(series.method.name, cell) for cell in arm.cells}
+            if variant == FULL or not cells <= seen:
+                arms.append((series, variant))
+            seen |= cells
+    return arms
+
+
+def identifying_fields(series: Series, arm: str = FULL) -> dict[str, Any]:
+    """The fields that say, in every kind of row, what was run."""
+    setting, method, views = series.setting, series.method, series.arms[arm].view_names
+    return {
+        "dataset": setting.dataset,
+        "dataset_params": setting.dataset_params,
+        "views": len(views),
+        "view_names": list(views),
+        "protocol": setting.protocol,
+        "protocol_params": setting.protocol_params,
+        "rate": setting.rate,
+        "holdout": setting.holdout,
+        "n_clusters": method.params.get("n_clusters", setting.n_clusters),
+        "method": method.name,
+        "label": method.title,
+        "params": method.shown_params,
+        "revision": method.revision,
+        "fill": method.fill,
+        "oracle": method.oracle,
+        "imported": method.imported,
+        "outdated": "; ".join(series.warnings) or None,
+        "seed": setting.seed,
+    }
+
+
+def result_rows(results: Results) -> list[dict[str, Any]]:
+    """Every row has the same fields, with None for a score that a run lacks."""
+    metrics = [e.name for e in catalog().entries(MetricEntry) if e.default and e.needs_labels]
+    metrics += [name for series in results.series for name in series.metrics]
+    scored = sorted(
+        {name for series in results.series for run in series.runs for name in run.scores}
+    )
+    scores = dict.fromkeys([*metrics, "cpu_seconds", "peak_mb", *scored])
+    return [
+        {
+            **identifying_fields(series, variant),
+            "params": series.method.shown_params | run.chosen,
+            "variant": variant,
+            "repeat": repeat,
+            "status": run.status,
+            "reason": run.reason or None,
+            **{name: run.scores.get(name) for name in scores},
+            "oracle_choice": run.oracle_choice or None,
+            "mask_id": run.mask_id,
+            "data_id": run.data_id,
+            "hardware": run.environment.get("hardware"),
+            "run_id": run.run_id,
+            **_tuning_fields(series.method, run),
+        }
+        for series, variant in distinct_arms(results)
+        for repeat, run in enumerate(series.arms[variant].runs)
+        if run is not None
+    ]
+
+
+def _tuning_fields(method: MethodRecord, run: Run) -> dict[str, Any]:
+    return {
+        "tune": method.tuning.trials if method.tuning else 0,
+        "tune_by": method.tuning.criterion if method.tuning else None,
+        "chosen": run.chosen or None,
+    }

@@ -1,21 +1,36 @@
-"""The rule that turns paired tests into a verdict.
+"""The safeness verdicts, and the gate that acts on them.
 
-Pairing each run with its comparisons, for every claim, metric and set of samples.
+Each run is paired with its comparisons, for every claim, metric and set of samples. That gives a
+`SafenessTest`, which gathers its `Evidence`; and `verdict_of` turns evidence into a verdict.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from mvbench.analysis.comparison import PairedComparison
-from mvbench.analysis.partitions import DEGENERATE, MIN_LABELLED, flaws, mean_labelled
+from mvbench.analysis.comparison import PairedComparison, Unpaired
+from mvbench.analysis.partitions import MIN_LABELLED, FlawsByRepeat, flaws, mean_labelled
 from mvbench.analysis.scores import RISK, Score, Unit, unit_of
 from mvbench.records import COMPARISONS, EXTENDED, Results, Series
-from mvbench.stats.paired import ALPHA, MIN_PAIRS, PairedTest, holm, paired_test, repeats_to_decide
+from mvbench.stats.paired import ALPHA, MIN_PAIRS, PairedTest, holm, repeats_to_decide
 
 Verdict = Literal["safe", "unsafe", "inconclusive", "undefined"]
+
+_SUFFIX = {"complete": "_complete", "held-out": "_held_out", "all": ""}
+_THE_REST = {"held-out": "_held_out", "all": "_incomplete"}
+
+
+def verdict_of(evidence: "Evidence", p_safe: float, p_unsafe: float) -> Verdict:
+    """The rule. The p-values are the evidence's own, or those after Holm's correction."""
+    if evidence.void:
+        return "undefined"
+    if p_unsafe < ALPHA:
+        return "unsafe"
+    if None in evidence.tests:
+        return "undefined"
+    return "safe" if p_safe < ALPHA else "inconclusive"
 
 
 @dataclass(frozen=True)
@@ -46,16 +61,7 @@ class Evidence:
 
     @property
     def verdict(self) -> Verdict:
-        return self.decide(self.p_safe, self.p_unsafe)
-
-    def decide(self, p_safe: float, p_unsafe: float) -> Verdict:
-        if self.void:
-            return "undefined"
-        if p_unsafe < ALPHA:
-            return "unsafe"
-        if None in self.tests:
-            return "undefined"
-        return "safe" if p_safe < ALPHA else "inconclusive"
+        return verdict_of(self, self.p_safe, self.p_unsafe)
 
     @staticmethod
     def _p(test: PairedTest | None, name: str) -> float:
@@ -69,16 +75,8 @@ def holm_verdicts(family: Sequence[Evidence]) -> list[Verdict]:
     p_unsafe = holm([family[i].p_unsafe for i in tested])
     verdicts = [evidence.verdict for evidence in family]
     for i, safe, unsafe in zip(tested, p_safe, p_unsafe, strict=True):
-        verdicts[i] = family[i].decide(safe, unsafe)
+        verdicts[i] = verdict_of(family[i], safe, unsafe)
     return verdicts
-
-
-_SUFFIX = {"complete": "_complete", "held-out": "_held_out", "all": ""}
-_THE_REST = {"held-out": "_held_out", "all": "_incomplete"}
-_NOT_PLANNED = {
-    "incomplete": "No sample is incomplete, so there is nothing to compare.",
-    "views": "There is no other view to compare with.",
-}
 
 
 @dataclass(frozen=True)
@@ -88,9 +86,9 @@ class Flaws:
     A run need only match the better of two comparisons, so one of them may well be at chance.
     """
 
-    of_run: dict[int, str]  # on the complete samples, as are
-    of_comparisons: dict[str, dict[int, str]]
-    of_the_rest: dict[int, str]  # the run's, on the incomplete or held-out samples of a test
+    of_run: FlawsByRepeat  # on the complete samples, as are
+    of_comparisons: dict[str, FlawsByRepeat]
+    of_the_rest: FlawsByRepeat  # the run's, on the incomplete or held-out samples of a test
 
     @cached_property
     def _without_comparison(self) -> list[bool]:
@@ -110,7 +108,7 @@ class Flaws:
     def bars_safe(self) -> bool:
         """A run at chance beside a sound comparison is for the test of d to judge."""
         arms = (self.of_run, *self.of_comparisons.values())
-        is_degenerate = any(text.startswith(DEGENERATE) for arm in arms for text in arm.values())
+        is_degenerate = any(flaw.degenerate for arm in arms for flaw in arm.values() if flaw)
         return is_degenerate or self.doubts_comparison or any(self.of_the_rest.values())
 
     @property
@@ -154,22 +152,6 @@ class SafenessTest:
     @cached_property
     def verdict(self) -> Verdict:
         return self.evidence.verdict
-
-    @cached_property
-    def verdict_of_differences(self) -> Verdict:
-        """By the differences alone, each taken for an observation: the rule of version 1."""
-        tests = [
-            None if c.undefined else paired_test(c.differences, self.margin, None, c.sequential)
-            for c in self.comparisons
-        ]
-        return Evidence(tests, self.evidence.lost_runs).verdict
-
-    @property
-    def earlier_verdict(self) -> Verdict | None:
-        """If the series was stored by version 1, and today's rule judges it otherwise."""
-        if self.series.from_version_1 and self.verdict_of_differences != self.verdict:
-            return self.verdict_of_differences
-        return None
 
     @property
     def headline(self) -> bool:
@@ -241,9 +223,8 @@ def safeness_tests(results: Results, margin: float | None = None) -> list[Safene
         method = tested.series.method.key
         families[method, tested.claim, tested.metric, tested.samples].append(tested)
     for family in families.values():
-        for tested, verdict in zip(
-            family, holm_verdicts([f.evidence for f in family]), strict=True
-        ):
+        verdicts = holm_verdicts([tested.evidence for tested in family])
+        for tested, verdict in zip(family, verdicts, strict=True):
             tested.verdict_holm = verdict
     return found
 
@@ -289,37 +270,58 @@ def _compare(
     ours, theirs = Score(series, name, sign), Score(series, name, sign, against)
     if samples == "all" and theirs.arm.partial:
         theirs = Score(series, metric + EXTENDED, sign, against)
+    pair = PairedComparison(ours, theirs, margin, sequential=series.sequential)
+    undefined: Unpaired | None
     if against not in series.arms:
-        undefined = _NOT_PLANNED[claim]
+        undefined = "not-planned"
     elif claim == "views" and metric in series.label_free:
-        undefined = f"Each arm's {metric} is measured on its own views; this claim needs labels."
+        undefined = "needs-labels"
     else:
-        undefined = _why_unpaired(ours, theirs) or _why_tuned_unequally(ours, theirs, metric)
-    return PairedComparison(ours, theirs, margin, undefined, series.sequential)
+        undefined = _why_unpaired(pair) or _why_tuned_unequally(pair, metric)
+    return replace(pair, undefined=undefined) if undefined else pair
 
 
-def _why_tuned_unequally(ours: Score, theirs: Score, metric: str) -> str:
-    repeats = ours.by_repeat.keys() & theirs.by_repeat.keys()
-    choices = [(ours.run(repeat).chosen, theirs.run(repeat).chosen) for repeat in repeats]
-    if any(bool(one) != bool(other) for one, other in choices):
-        return (
-            "Only one arm was tuned, as the criterion is undefined for the other. "
-            "Name another with --tune-by."
-        )
-    if metric == RISK and any(one != other for one, other in choices):
-        return "The arms chose different parameters, so their risks may be different functions."
-    return ""
-
-
-def _why_unpaired(ours: Score, theirs: Score) -> str:
-    """Empty if there are pairs, or may yet be."""
-    if ours.by_repeat.keys() & theirs.by_repeat.keys():
-        return ""
-    both = zip(ours.arm.runs, theirs.arm.runs, strict=False)
-    pairs = [(run, other) for run, other in both if run and other]
-    if skipped := [each.reason for pair in pairs for each in pair if each.status == "skipped"]:
-        return skipped[0]
-    finished = [run for run, other in pairs if run.status == other.status == "finished"]
+def _why_unpaired(pair: PairedComparison) -> Unpaired | None:
+    """None if there are pairs, or may yet be."""
+    if pair.repeats:
+        return None
+    if pair.skipped_runs:
+        return "skipped"
+    finished = [run for run, other in pair.run_pairs if run.status == other.status == "finished"]
     if any(run.scores.get("missing_samples", 1) < 1 for run in finished):
-        return f"No repeat has a score by {ours.metric} in both arms."
-    return "There are no complete samples to score." if finished else ""
+        return "no-score"
+    return "no-complete-samples" if finished else None
+
+
+def _why_tuned_unequally(pair: PairedComparison, metric: str) -> Unpaired | None:
+    choices = [(pair.ours.run(r).chosen, pair.theirs.run(r).chosen) for r in pair.repeats]
+    if any(bool(one) != bool(other) for one, other in choices):
+        return "one-arm-tuned"
+    is_other_risk = metric == RISK and any(one != other for one, other in choices)
+    return "other-choices" if is_other_risk else None
+
+
+def gate_failures(
+    results: Results, claims: Claims, only_unsafe: bool, strict: bool
+) -> dict[str, int]:
+    """How often each cause of failure occurs, by its code. The gate passes if there is none."""
+    verdicts = Counter(headline.verdict for headline, _ in claims)
+    refused: list[Verdict] = ["unsafe"] if only_unsafe else ["unsafe", "inconclusive", "undefined"]
+    causes: dict[str, int] = {verdict: verdicts[verdict] for verdict in refused}
+    # What was never tested must not pass for safe.
+    causes["untested"] = 0 if only_unsafe else sum(not series.claims for series in results.series)
+    causes["no-verdicts"] = int(not claims and not causes["untested"])
+    causes["failed"] = results.n_failed
+    causes["waiting"] = results.n_waiting
+    causes["unavailable"] = len(results.unavailable)
+    if strict:
+        causes["unsafe-beside"] = sum(
+            any(each.verdict == "unsafe" for each in others) for _, others in claims
+        )
+        causes["flawed"] = sum(
+            any(headline.flaws.of_run.values())
+            or any(t.flaws.mostly_fails_the_rest for t in others)
+            for headline, others in claims
+        )
+        causes["not-compared"] = sum(headline.lacks_all_samples for headline, _ in claims)
+    return {cause: count for cause, count in causes.items() if count}

@@ -1,28 +1,29 @@
-"""How a metric's values are written: a share in percent, anything else as it is.
-
-Means over the repeats, with an account of those that are not in them.
-
-A method's scores in a setting.
-"""
+"""A method's scores in a setting: their unit, their mean, and whether they may be ranked."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Literal, cast
+from typing import Literal, cast, get_args
 
-from mvbench.analysis.partitions import always_degenerate, degeneracy, in_words
+from mvbench.analysis.partitions import always_degenerate
 from mvbench.errors import unknown
-from mvbench.methods.spec import n_points
-from mvbench.records import EXTENDED, FULL, Arm, MethodRecord, Results, Run, Scale, Series, Setting
+from mvbench.records import EXTENDED, FULL, Arm, MethodRecord, Results, Run, Series, Setting, Status
 from mvbench.stats.paired import sample_std
 
 RISK = "risk"
 SAMPLE_SETS = {"_complete": "complete", "_incomplete": "incomplete", "_held_out": "held-out"}
 
+Standing = Literal["best", "tied", "worse", "untested", "unranked"]
+# Why a standing says less than it might: the methods met other draws, or this one has too few
+# repeats to be ranked, or fewer than another.
+Limit = Literal["other-draws", "too-few-repeats", "fewer-repeats"]
+
 
 @dataclass(frozen=True)
 class Unit:
+    """How a metric's values are printed: a share in percent, anything else as it is."""
+
     share: bool
 
     @property
@@ -47,12 +48,6 @@ class Unit:
         like_the_mean = not self.share and abs(mean or 0) >= 0.01
         return f"{self.figure(mean)} ± {f'{std:.3f}' if like_the_mean else self.figure(std)}"
 
-    def amount(self, value: float) -> str:
-        """Such as a margin: `1 point`, or `0.01`."""
-        if not self.share:
-            return f"{value:g}"
-        return "1 point" if 100 * value == 1 else f"{100 * value:g} points"
-
     def axis(self, name: str, word: str = "%") -> str:
         return f"{name} ({word})" if self.share else name
 
@@ -69,24 +64,12 @@ def split_score(series: Series, name: str) -> tuple[str, str]:
 
 def unit_of(series: Series, name: str) -> Unit:
     metric = split_score(series, name)[0]
-    is_plain = metric == RISK or series.scales.get(metric, Scale()).share is False
+    is_plain = metric == RISK or (metric in series.scales and series.scales[metric].share is False)
     return AS_IT_IS if is_plain else PERCENT
 
 
-def units_in_words(units: dict[str, Unit]) -> str:
-    """`in percent`, with the exceptions."""
-    plain = [name for name, unit in units.items() if not unit.share]
-    if len(plain) == len(units):
-        return "in their own units"
-    return f"in percent, but {', '.join(plain)} unscaled" if plain else "in percent"
-
-
-PARTIAL = "scored on the complete samples alone"
-SHORTFALLS = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
-
-
 def counts(arm: Arm) -> dict[str, int]:
-    statuses = ("finished", *SHORTFALLS)
+    statuses = get_args(Status)
     return {"n_planned": len(arm.runs)} | {f"n_{name}": arm.count(name) for name in statuses}
 
 
@@ -100,54 +83,6 @@ def moments(arm: Arm, metrics: Iterable[str]) -> dict[str, float | None]:
     return figures
 
 
-def caveats(series: Series, variant: str = FULL) -> list[str]:
-    """All that a reader of the mean should know."""
-    arm = series.arms[variant]
-    notes = shortfalls(arm) + doubts(series, arm)
-    if not series.method.tuning:
-        notes += [run.reason for run in arm.finished if run.reason][:1]
-    return [*notes, PARTIAL] if arm.partial else notes
-
-
-def doubts(series: Series, arm: Arm) -> list[str]:
-    """About the runs that finished."""
-    return degeneracies(series, arm) + series.warnings + tuning_notes(series, arm)
-
-
-def tuning_notes(series: Series, arm: Arm) -> list[str]:
-    if series.method.untuned:
-        return [f"not tuned: {series.method.untuned}"]
-    if not (tuning := series.method.tuning):
-        return []
-    size = n_points(tuning.space)
-    notes = [f"its search space has only {size:g} settings"] if size + 1 < tuning.trials else []
-    if reasons := [run.reason for run in arm.finished if run.reason]:
-        notes.append(f"in {len(reasons)} of {len(arm.runs)} repeats: {reasons[0]}")
-    return notes
-
-
-def degeneracies(series: Series, arm: Arm) -> list[str]:
-    return in_words("the", dict(enumerate(degeneracy(series, run) for run in arm.finished)))
-
-
-def shortfalls(arm: Arm) -> list[str]:
-    notes = []
-    if 0 < len(arm.finished) < len(arm.runs):
-        notes.append(f"mean of {len(arm.finished)} of {len(arm.runs)} repeats")
-    for status, words in SHORTFALLS.items():
-        if reasons := [run.reason for run in arm.runs if run and run.status == status]:
-            first_line = reasons[0].partition("\n")[0][:300]
-            notes.append(f"{len(reasons)} {words}: {first_line}")
-    if None in arm.runs:
-        notes.append(f"{arm.runs.count(None)} not run yet")
-    return notes
-
-
-Standing = Literal["best", "tied", "worse", "untested", "unranked"]
-
-GRID_POINT = "one point of a grid, so not ranked"
-
-
 @dataclass
 class Score:
     """One arm of one method, in one setting, on one metric."""
@@ -157,9 +92,11 @@ class Score:
     sign: int  # 1 where higher is better
     variant: str = FULL
     partial: bool = False  # scored on fewer samples than the metric stands for
-    notes: list[str] = field(default_factory=list)
+    # `comparison.scores_by_setting` decides the rest.
     standing: Standing = "unranked"
     place: int | None = None  # 1 for the best mean of its setting, 2 for the next
+    limit: Limit | None = None
+    untested_pairs: tuple[int, int] | None = None  # with the best: all, and the too few distinct
 
     @property
     def arm(self) -> Arm:
@@ -241,6 +178,16 @@ class Score:
 SettingScores = list[Score]  # the methods of one setting
 
 
+def scores_of(methods: list[Series], metric: str) -> SettingScores:
+    directions = {name: higher for series in methods for name, higher in series.metrics.items()}
+    suffixes = [s for s in ("", *SAMPLE_SETS) if metric.removesuffix(s) in directions]
+    if not suffixes:
+        return []
+    sign = 1 if directions[metric.removesuffix(suffixes[0])] else -1
+    needs_all = suffixes[0] in ("", "_incomplete")
+    return [Score(s, metric, sign, partial=needs_all and s.full.partial) for s in methods]
+
+
 def chosen_metrics(results: Results, asked: Sequence[str]) -> list[str]:
     """Those asked for, or else all, the headline first."""
     names = list(dict.fromkeys(name for series in results.series for name in series.metrics))
@@ -260,25 +207,3 @@ def same_draws(methods: Iterable[Series | Score]) -> bool:
         if run is not None
     }
     return len(draws) == len({repeat for repeat, _, _ in draws})
-
-
-def scores_of(methods: list[Series], metric: str) -> SettingScores:
-    directions = {name: higher for series in methods for name, higher in series.metrics.items()}
-    suffixes = [s for s in ("", *SAMPLE_SETS) if metric.removesuffix(s) in directions]
-    if not suffixes:
-        return []
-    sign = 1 if directions[metric.removesuffix(suffixes[0])] else -1
-    scores = []
-    for series in methods:
-        arm = series.full
-        notes = shortfalls(arm) + doubts(series, arm)
-        notes += [GRID_POINT] if series.method.is_grid_point else []
-        score = Score(series, metric, sign, notes=notes)
-        if arm.partial and suffixes[0] in ("", "_incomplete"):
-            score.partial = True
-            score.notes.append(PARTIAL)
-        if n_unscored := len(arm.finished) - len(score.by_repeat):
-            why = "".join([f" ({run.reason})" for run in arm.finished if run.reason][:1])
-            score.notes.append(f"{n_unscored} of {len(arm.runs)} repeats have no {metric}{why}")
-        scores.append(score)
-    return scores

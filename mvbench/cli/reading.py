@@ -53,17 +53,15 @@ def results(
     name: Name, format: FormatOption = Format.table, tracking_uri: TrackingUri = None
 ) -> None:
     """One row for each run."""
-    from mvbench.analysis.scores import unit_of
-    from mvbench.cli.tables import print_results
-    from mvbench.reporting.results import result_rows
+    from mvbench.analysis.rows import result_rows
+    from mvbench.reporting.report import results_text
     from mvbench.steps import read_results
 
     found = read_results(name, tracking_uri)
-    rows = result_rows(found)
     if format is Format.table:
-        print_results(rows, {m: unit_of(s, m) for s in found.series for m in s.metrics})
+        print(results_text(found))
     else:
-        print_data(rows, format)
+        print_data(result_rows(found), format)
     if found.n_waiting:
         notice(f"{found.n_waiting} planned cells have not run yet.")
 
@@ -153,7 +151,7 @@ def leaderboard(
 
 
 def _print_document(document: "Document", format: DocumentFormat, output: Path | None) -> None:
-    from mvbench.reporting.files import render
+    from mvbench.reporting.writers import render
 
     # A terminal shows both streams, and must not show the warnings twice.
     shown = replace(document, warnings=[]) if format is DocumentFormat.table else document
@@ -174,15 +172,14 @@ def safeness(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Whether incomplete samples, or a new view, do a method no harm."""
-    from mvbench.cli.tables import print_verdicts
-    from mvbench.reporting.verdicts import safeness_rows
+    from mvbench.reporting.verdicts import safeness_rows, verdicts_text
     from mvbench.steps import read_safeness
 
     found = read_safeness(name, tracking_uri, margin)
     if not found:
         notice(f"'{name}' has no comparisons. Run it again with --safeness, which adds only those.")
     if format is Format.table:
-        print_verdicts(found, details=True)
+        print(verdicts_text(found, details=True), end="")
     else:
         print_data(safeness_rows(found), format)
 

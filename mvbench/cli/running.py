@@ -149,11 +149,11 @@ def run(
 
 
 def _print_summary(results: "Results", format: Format, tracking_uri: str | None) -> None:
+    from mvbench.analysis.rows import result_rows
     from mvbench.analysis.safeness import safeness_tests
-    from mvbench.cli.tables import print_verdicts
-    from mvbench.reporting.results import result_rows
-    from mvbench.reporting.run_summary import run_summary
+    from mvbench.reporting.report import run_summary
     from mvbench.reporting.text import terminal
+    from mvbench.reporting.verdicts import verdicts_text
     from mvbench.storage.location import redacted
 
     if format is not Format.table:
@@ -162,7 +162,7 @@ def _print_summary(results: "Results", format: Format, tracking_uri: str | None)
     print()
     print(terminal(run_summary(results)))
     found = safeness_tests(results.own)
-    print_verdicts(found, details=False)
+    print(verdicts_text(found, details=False), end="")
     store = f" --tracking-uri {shlex.quote(redacted(tracking_uri))}" if tracking_uri else ""
     name = shlex.quote(results.name)
     if found:

@@ -4,8 +4,7 @@ import numpy as np
 
 from mvbench.clustering.structure import Structure
 from mvbench.reporting.document import Drawing
-from mvbench.reporting.figures.colours import BLUE, GREY, ORANGE
-from mvbench.reporting.figures.style import look, new_figure, styled
+from mvbench.reporting.style import BLUE, GREY, ORANGE, look, new_figure, styled
 
 MOST_POINTS = 5000
 MOST_IN_LEGEND = 15

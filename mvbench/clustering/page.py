@@ -10,8 +10,8 @@ from mvbench.clustering.analysis import Analysis, Clusters
 from mvbench.clustering.figures import sample_map, structure_curves
 from mvbench.clustering.geometry import Geometry
 from mvbench.clustering.profile import ViewProfile, margins, view_profiles
-from mvbench.reporting.document import Item, Table, in_legend
-from mvbench.reporting.formats import page as html
+from mvbench.reporting.document import Document, Item, Part, Table, in_legend
+from mvbench.reporting.writers import html
 
 TITLE = "Clusters of "
 N_UNCERTAIN = 15
@@ -28,23 +28,23 @@ def cluster_page(
     points = geometry.points()
     labels = None if clusters is None else clusters.table["cluster"].to_numpy()
     drawing = sample_map(points, labels, geometry.mask, analysis.typical_rows)
-    sections = {
+    sections: dict[str, list[Part]] = {
         "Summary": _summary(analysis, clusters),
         "Number of clusters": _evidence(analysis, comparison),
-        "Map": html.figure(drawing),
+        "Map": [drawing],
     }
     if clusters is not None and clusters.table["cluster"].nunique() > 1:
         names, members = np.unique(clusters.table["cluster"], return_inverse=True)
         profiles = list(view_profiles(analysis.dataset, members, geometry))
-        sections["Views"] = _views(profiles)
-        sections["Markers"] = _markers(profiles, names)
+        sections["Views"] = [_views(profiles)]
+        sections["Markers"] = [_markers(profiles, names)]
         margin, runner_up = margins(points, members)
-        sections["Least certain samples"] = _uncertain(clusters.table, margin, names[runner_up])
+        sections["Least certain samples"] = [_uncertain(clusters.table, margin, names[runner_up])]
     if clusters is not None and clusters.assigned is not None:
-        sections["New samples"] = _assigned(clusters.assigned)
-    sections["How the files were read"] = html.bullets(analysis.dataset.notes)
+        sections["New samples"] = [_assigned(clusters.assigned)]
+    sections["How the files were read"] = [list(analysis.dataset.notes)]
     warnings = analysis.data_cautions if clusters is None else clusters.cautions
-    return html.document_of(TITLE + name, warnings, sections)
+    return html(Document(TITLE + name, warnings=list(warnings), sections=sections))
 
 
 def comparison_cells(comparison: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
@@ -62,19 +62,19 @@ def comparison_cells(comparison: pd.DataFrame) -> tuple[list[str], list[list[str
     return [*shown.columns, ""], rows
 
 
-def _summary(analysis: Analysis, clusters: Clusters | None) -> str:
+def _summary(analysis: Analysis, clusters: Clusters | None) -> list[Part]:
     dataset = analysis.dataset
     n_incomplete = (~dataset.mask.all(axis=1)).sum()
     views = ", ".join(f"{name} ({X[0].size:,} features)" for name, X in dataset.views.items())
     text = f"{dataset.n_samples:,} samples, {n_incomplete:,} of which lack a view. Views: {views}."
     if clusters is None:
-        return html.paragraph(f"{text} No number of clusters is suggested.")
+        return [f"{text} No number of clusters is suggested."]
     groups = clusters.table.groupby("cluster")
     has = [f"has_{name}" for name in dataset.views] if n_incomplete else []
     rows = ([label, len(g), *(f"{g[view].mean():.0%}" for view in has)] for label, g in groups)
     header = ["Cluster", "Samples", *(view.replace("has_", "Have ", 1) for view in has)]
     text += f" {analysis.method.record.name}, at seed {analysis.seed}, made {len(groups)} clusters."
-    parts = [html.paragraph(text), _table("Sizes", header, rows)]
+    parts: list[Part] = [text, _table("Sizes", header, rows)]
     if dataset.labels is not None and 1 < (dataset.n_classes or 0) <= 20:
         known = dataset.classes >= 0
         labels, classes = clusters.table["cluster"].to_numpy()[known], dataset.labels[known]
@@ -83,13 +83,14 @@ def _summary(analysis: Analysis, clusters: Clusters | None) -> str:
         legend = f"The method did not see the labels. Adjusted Rand index: {ari:.2f}."
         header = ["Cluster", *map(str, crossed.columns)]
         parts.append(_table("Against your labels", header, crossed.itertuples(), legend))
-    return "".join(parts)
+    return parts
 
 
-def _evidence(analysis: Analysis, comparison: pd.DataFrame | None) -> str:
+def _evidence(analysis: Analysis, comparison: pd.DataFrame | None) -> list[Part]:
     structure = analysis.structure
+    parts: list[Part]
     if structure is None:
-        parts = [html.paragraph("The samples are too few to test whether there are clusters.")]
+        parts = ["The samples are too few to test whether there are clusters."]
     else:
         finding = {
             "clusters": "The samples group more tightly than data without clusters does.",
@@ -97,16 +98,16 @@ def _evidence(analysis: Analysis, comparison: pd.DataFrame | None) -> str:
             "tightly than one cloud.",
             "noise": "The samples group no more tightly than shuffled features.",
         }[structure.finding]
-        parts = [html.paragraph(finding), html.figure(structure_curves(structure))]
+        parts = [finding, structure_curves(structure)]
     if comparison is None:
         advice = "You gave the number of clusters. A range, as in --clusters 2-8, compares several."
-        return "".join([*parts, html.paragraph(advice)])
+        return [*parts, advice]
     legend = f"{STABILITY} Silhouette: from -1 to 1. Smallest: that cluster's size. {SUGGESTED}"
     title = f"{analysis.method.record.name} at each count"
-    return "".join([*parts, _table(title, *comparison_cells(comparison), legend)])
+    return [*parts, _table(title, *comparison_cells(comparison), legend)]
 
 
-def _views(profiles: list[ViewProfile]) -> str:
+def _views(profiles: list[ViewProfile]) -> Table:
     rows = ([p.name, p.n_samples, f"{p.explained:.1%}", f"{p.agreement:.0%}"] for p in profiles)
     legend = (
         "Variance explained: the share of a feature's variance that lies between the clusters, "
@@ -117,7 +118,7 @@ def _views(profiles: list[ViewProfile]) -> str:
     return _table("What each view contributes", header, rows, legend)
 
 
-def _markers(profiles: list[ViewProfile], names: np.ndarray) -> str:
+def _markers(profiles: list[ViewProfile], names: np.ndarray) -> Table:
     legend = (
         "In brackets: the cluster's mean less that of the other samples, in standard deviations. "
         "The clusters were made from these features, so the differences describe them and "
@@ -134,7 +135,7 @@ def _markers(profiles: list[ViewProfile], names: np.ndarray) -> str:
     return _table("The features that differ most", header, rows, legend, len(header))
 
 
-def _uncertain(table: pd.DataFrame, margin: np.ndarray, runner_up: np.ndarray) -> str:
+def _uncertain(table: pd.DataFrame, margin: np.ndarray, runner_up: np.ndarray) -> Table:
     table = table.assign(margin=margin, runner_up=runner_up)
     scores = [name for name in ("confidence", "margin") if name in table]
     rows = (
@@ -157,7 +158,7 @@ def _uncertain(table: pd.DataFrame, margin: np.ndarray, runner_up: np.ndarray) -
     return _table(f"By {scores[0]}", header, rows, legend, 2)
 
 
-def _assigned(table: pd.DataFrame) -> str:
+def _assigned(table: pd.DataFrame) -> Table:
     scores = ["confidence"] if "confidence" in table else []
     rows = (
         [row["id"], _views_of(row), row["cluster"], *(f"{row[s]:.2f}" for s in scores)]
@@ -178,6 +179,6 @@ def _table(
     rows: Iterable[Iterable[object]],
     legend: str = "",
     n_labels: int = 1,
-) -> str:
+) -> Table:
     block = [[Item(str(cell)) for cell in row] for row in rows]
-    return html.table(Table(title, header, n_labels, blocks=[block], legend=in_legend(legend)))
+    return Table(title, header, n_labels, blocks=[block], legend=in_legend(legend))

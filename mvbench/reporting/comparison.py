@@ -1,25 +1,25 @@
-"""What `mvbench compare` says."""
+"""What `mvbench compare` says: one method against each of the others, and the mean ranks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from mvbench.analysis.comparison import (
-    REFUSED,
     PairedComparison,
     against_rivals,
-    note,
+    disagreement,
     outcome,
-    pair_rows,
     scores_by_setting,
-    titles_of,
 )
-from mvbench.analysis.partitions import incomplete_in_words, labelled_in_words
-from mvbench.analysis.ranking import Ranking, rank_rows, rank_table, ranking
+from mvbench.analysis.partitions import incomplete_share
+from mvbench.analysis.ranking import Ranking, rank_experiment
+from mvbench.analysis.rows import identifying_fields, titles_of
 from mvbench.analysis.scores import chosen_metrics
 from mvbench.errors import InputError
 from mvbench.records import Results
-from mvbench.reporting.citations import citations
+from mvbench.reporting import wording
 from mvbench.reporting.document import (
+    BLANK,
     PAGE_ROWS,
     Document,
     Drawing,
@@ -29,7 +29,8 @@ from mvbench.reporting.document import (
     in_legend,
     slug,
 )
-from mvbench.reporting.wording import counted, listed, p_value, progress
+from mvbench.reporting.sources import citations
+from mvbench.stats.paired import MIN_PAIRS
 
 _HEADER = ["against", "verdict", "means", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
 _OUTCOMES = {
@@ -38,12 +39,24 @@ _OUTCOMES = {
     "inconclusive": "not shown to differ in",
     "undefined": "not compared in",
 }
+_UNPAIRED = {
+    "other-draws": "not paired: the two ran on different data or masks; run them again together",
+    "other-samples": "not paired: the two were scored on different samples; "
+    "try --metric {headline}_complete",
+}
+_FAMILIES = "its Holm correction is over one setting's methods, and compare's over all settings"
+_DISAGREEMENTS = {
+    "other-repeats": "report ranks by the printed means, each over its own repeats, and this test "
+    "is on the repeats that both have",
+    "standings-differ": f"report shows a difference here, as {_FAMILIES}",
+    "standings-tie": f"report shows no difference here, as {_FAMILIES}",
+}
 
 
 def comparison_document(results: Results, method: str, metrics: Sequence[str] = ()) -> Document:
     title, stem = f"{results.name}: {method} against the others", slug(f"compare-{method}")
     document = Document(
-        title, stem, [], progress(results), more_rows={"ranks": []}, label=f"{title} {stem}"
+        title, stem, [], wording.progress(results), more_rows={"ranks": []}, label=f"{title} {stem}"
     )
     if not results.series:
         return document
@@ -54,13 +67,13 @@ def comparison_document(results: Results, method: str, metrics: Sequence[str] = 
     _require_pairs([pair for each in found.values() for pair in each], method)
     rankings = []
     for metric, settings in by_metric.items():
-        document.rows += pair_rows(found[metric])
+        document.rows += _pair_rows(found[metric])
         document.tables += _tables(found[metric])
         document.statements += _statements(found[metric])
-        if ranked := ranking(settings, titles):
+        if ranked := rank_experiment(settings, titles):
             rankings.append(ranked)
             document.tables.append(rank_table(ranked))
-            document.more_rows["ranks"] += rank_rows(ranked)
+            document.more_rows["ranks"] += _rank_rows(ranked)
         elif len({scores[0].setting.dataset for scores in settings}) > 1:
             document.warnings.append(
                 f"No ranks by {metric}: they need two fair methods finished on two datasets."
@@ -79,11 +92,49 @@ def _require_pairs(found: list[PairedComparison], method: str) -> None:
             f"No other method ran in a setting of '{method}', with the same dataset, views, "
             "protocol, rate and seed, so there is nothing to pair. Run them together."
         )
-    if all(pair.undefined == REFUSED for pair in found):
+    if all(pair.undefined == "other-draws" for pair in found):
         raise InputError(
             f"'{method}' and the other methods ran on different data or masks, so their runs "
             "cannot be paired. Run them again together."
         )
+
+
+def _pair_rows(found: Sequence[PairedComparison]) -> list[dict[str, Any]]:
+    figures = ("n_pairs", "mean_diff", "ci_low", "ci_high", "wins", "ties", "losses")
+    return [
+        {
+            **identifying_fields(pair.ours.series),
+            "against": pair.theirs.method.title,
+            "against_oracle": pair.theirs.method.oracle,
+            "metric": pair.ours.metric,
+            **{name: getattr(pair.test, name) for name in figures},
+            "p": pair.p,
+            "p_holm": pair.p_holm,
+            "verdict": outcome(pair),
+            "note": _note(pair),
+            **dict(zip(("mean", "mean_against"), pair.means, strict=True)),
+            "n_distinct": pair.n_distinct,
+            "missing_samples": incomplete_share(pair.ours.series),
+        }
+        for pair in found
+    ]
+
+
+def _note(pair: PairedComparison) -> str:
+    headline = next(iter(pair.ours.series.metrics))
+    notes = [_UNPAIRED[pair.undefined].format(headline=headline)] if pair.undefined else []
+    for score in (pair.ours, pair.theirs):
+        if score.whole:  # then what limits its standing in a report does not matter here
+            caveats = wording.doubts(score.series, score.arm)
+            caveats += [wording.GRID_POINT] if score.method.is_grid_point else []
+        else:
+            caveats = wording.score_notes(score)
+        notes += [f"{score.method.title}: {', '.join(caveats)}"] if caveats else []
+    if 0 < pair.test.n_pairs < MIN_PAIRS:
+        notes.append(f"a verdict needs at least {MIN_PAIRS} pairs")
+    notes += wording.weaknesses(pair)
+    notes += [_DISAGREEMENTS[code]] if (code := disagreement(pair)) else []
+    return "; ".join(notes)
 
 
 def _tables(found: list[PairedComparison]) -> list[Table]:
@@ -123,13 +174,13 @@ def _row(table: Table, pair: PairedComparison) -> list[Item]:
     interval = f"{unit.change(test.ci_low)} to {unit.change(test.ci_high)}"
     return [
         Item(pair.theirs.method.title),
-        Item(outcome(pair), mark=table.footnote(note(pair))),
-        Item(" : ".join(map(unit.figure, pair.means)) if pair.repeats else "-"),
+        Item(outcome(pair), mark=table.footnote(_note(pair))),
+        Item(" : ".join(map(unit.figure, pair.means)) if pair.repeats else BLANK),
         Item(unit.change(test.mean_diff)),
-        Item("-" if test.ci_low is None else interval),
+        Item(BLANK if test.ci_low is None else interval),
         Item(f"{test.wins}/{test.ties}/{test.losses}"),
-        Item(p_value(pair.p)),
-        Item(p_value(pair.p_holm)),
+        Item(wording.p_value(pair.p)),
+        Item(wording.p_value(pair.p_holm)),
     ]
 
 
@@ -143,7 +194,7 @@ def _legend(found: list[PairedComparison]) -> str:
         f"lost. p: two-sided paired t-test. The verdict follows Holm's p over all {n_tests} tests, "
         "at 0.05; the intervals are not corrected.",
         "An oracle chooses with the true labels." if oracle else "",
-        *(incomplete_in_words(series), labelled_in_words(series)),
+        *(wording.incomplete_in_words(series), wording.labelled_in_words(series)),
     ]
     return in_legend(" ".join(filter(None, parts)))
 
@@ -153,15 +204,46 @@ def _statements(found: list[PairedComparison]) -> Iterator[Statement]:
     for pair in found:
         tallies[pair.ours.method.title, pair.theirs.method.title][outcome(pair)] += 1
     for (ours, theirs), tally in tallies.items():
-        counts = listed(
+        counts = wording.listed(
             f"{words} {tally[word]}" for word, words in _OUTCOMES.items() if tally[word]
         )
-        settings = counted(tally.total(), "setting")
+        settings = wording.counted(tally.total(), "setting")
         metric = found[0].ours.metric
         yield Statement("", f"Against {theirs} on {metric}, {ours} is {counts} of {settings}.")
 
 
+def _rank_rows(ranking: Ranking) -> list[dict[str, Any]]:
+    return [
+        {
+            "metric": ranking.metric,
+            "label": each.method.title,
+            "oracle": each.method.oracle,
+            "mean_rank": each.mean_rank,
+            "n_datasets": ranking.test.n_datasets,
+            "friedman_statistic": ranking.test.statistic,
+            "friedman_p": ranking.test.p,
+            "critical_difference": ranking.test.critical_difference,
+            "left_out": ranking.left_out,
+        }
+        for each in ranking.ranked
+    ]
+
+
+def rank_table(ranking: Ranking) -> Table:
+    rows = [
+        [
+            Item(each.method.title),
+            Item(f"{each.mean_rank:.2f}", "aside" if each.method.oracle else ""),
+        ]
+        for each in ranking.ranked
+    ]
+    legend = "Ranked by the mean over each dataset's settings; 1 is best. "
+    legend += in_legend(wording.ranking_in_words(ranking))
+    title = f"Mean rank by {ranking.metric} across datasets"
+    return Table(title, ["method", "mean rank"], 1, blocks=[rows], legend=legend)
+
+
 def _drawings(stem: str, rankings: list[Ranking]) -> Iterator[Drawing]:
-    from mvbench.reporting.figures.ranks import critical_difference
+    from mvbench.reporting.figures import critical_difference
 
     return (critical_difference(ranked, f"{stem}-ranks") for ranked in rankings)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Emphasis = Literal["", "best", "second", "aside"]  # aside: a figure that is not ranked
 
 PAGE_ROWS = 45  # of a table, that a page holds
+BLANK = "-"  # the text where a table has no figure
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,12 @@ class Table:
     @property
     def rows(self) -> Iterator[list[Item]]:
         return (row for block in self.blocks for row in block)
+
+    @property
+    def names_blocks(self) -> bool:
+        """Whether the first column holds only a name at the top of each block."""
+        below_top = (row[0] for block in self.blocks for row in block[1:])
+        return self.n_labels > 1 and not any(item.text for item in below_top)
 
     @property
     def flat_header(self) -> list[str]:
@@ -76,33 +83,26 @@ class Drawing:
     name: str  # of its files
     caption: str
     figure: "Figure"
+    pictures: dict[str, bytes] = field(default_factory=dict)  # by format, once they are rendered
 
-    @cached_property
-    def png(self) -> bytes:
-        return self._rendered("png")
 
-    @cached_property
-    def pdf(self) -> bytes:
-        return self._rendered("pdf")
-
-    def _rendered(self, format: str) -> bytes:
-        from mvbench.reporting.figures.style import rendered
-
-        return rendered(self.figure, format)
+Part = str | list[str] | Table | Drawing  # of a section: a text is a paragraph, and a list bullets
 
 
 @dataclass
 class Document:
     title: str
-    stem: str  # of its files' names
-    rows: list[dict[str, Any]]  # the data of JSON and CSV
+    stem: str = ""  # of its files' names
+    rows: list[dict[str, Any]] = field(default_factory=list)  # the data of JSON and CSV
     warnings: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     statements: list[Statement] = field(default_factory=list)
     citations: dict[str, list[str]] = field(default_factory=dict)  # with the names that use each
     bibtex: dict[str, str] = field(default_factory=dict)  # the whole entries, by citation
     protocol: str = ""  # a paragraph
-    formulas: set[str] = field(default_factory=set)  # names in which $ encloses mathematics
+    # For the names that hold mathematics: their text and their formulas in turn.
+    formulas: dict[str, list[str]] = field(default_factory=dict)
+    sections: dict[str, list[Part]] = field(default_factory=dict)  # for HTML alone, by heading
     more_rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # further CSV files
     label: str = ""  # starts each table's \label, in place of the title
     draw: Callable[[], Iterator[Drawing]] = lambda: iter(())

@@ -1,8 +1,6 @@
-"""Terminal text. It is never read as markup, and never cut off.
+"""The plain formats: terminal text, Markdown, JSON and CSV.
 
-Rows as JSON and CSV.
-
-Markdown, with the tables of GitHub's dialect.
+Users' text is never read as markup, and never cut off.
 """
 
 import json
@@ -14,7 +12,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from mvbench.data.files import csv_text
-from mvbench.reporting.document import Document, Item, Table
+from mvbench.reporting.document import BLANK, Document, Item, Table
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _SIGNS = {"best": "*", "second": "+", "tied": "~"}
@@ -71,9 +69,12 @@ def _table(table: Table) -> str:
         _columns(table, [*labels, *range(start, min(start + step, n_columns))])
         for start in range(table.n_labels, n_columns, step) or [n_columns]
     ]
-    notes = [wrapped(f"({mark}) {text}", hanging="    ") for text, mark in table.footnotes.items()]
     legend = wrapped(table.legend.format(**_SIGNS))
-    return "\n".join([printable(table.title), "\n\n".join(parts), legend, *notes])
+    return "\n".join([printable(table.title), "\n\n".join(parts), legend, *footnote_lines(table)])
+
+
+def footnote_lines(table: Table) -> list[str]:
+    return [wrapped(f"({mark}) {text}", hanging="    ") for text, mark in table.footnotes.items()]
 
 
 def _columns(table: Table, shown: list[int]) -> str:
@@ -154,7 +155,7 @@ def grid(header: Sequence[str], rows: Iterable[Iterable[str]], n_labels: int = 1
 
 
 def _item(item: Item) -> str:
-    style = _STYLES[item.emphasis if item.text != "-" else ""]
+    style = _STYLES[item.emphasis if item.text != BLANK else ""]
     text = style.format(_escape(item.text)) + (" †" if item.tied else "")
     return f"{text} ({item.mark})" if item.mark else text
 

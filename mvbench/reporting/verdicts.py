@@ -1,22 +1,18 @@
-"""Verdicts in plain words.
+"""The safeness verdicts in words: for a report, for `safeness` and for `gate`."""
 
-The verdicts as data.
-
-What `mvbench gate` says, and why it fails.
-"""
-
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
 from mvbench.analysis.comparison import PairedComparison
-from mvbench.analysis.partitions import FEW, MIN_LABELLED, in_words, incomplete_share
+from mvbench.analysis.partitions import MIN_LABELLED, incomplete_share
 from mvbench.analysis.rows import identifying_fields
-from mvbench.analysis.safeness import Claims, SafenessTest, by_claim, safeness_tests
-from mvbench.analysis.scores import RISK
+from mvbench.analysis.safeness import SafenessTest, by_claim, gate_failures, safeness_tests
+from mvbench.analysis.scores import RISK, Unit
 from mvbench.records import COMPLETE_ONLY, NEW_VIEW, PREVIOUS_VIEWS, Results
-from mvbench.reporting.wording import counted
+from mvbench.reporting.document import Statement, Table
+from mvbench.reporting.text import aligned, footnote_lines, printable, wrapped
+from mvbench.reporting.wording import FEW, counted, flaws_in_words, rounded, weaknesses
 from mvbench.stats.paired import MIN_PAIRS
 
 _PLAIN = {
@@ -31,17 +27,146 @@ _AGAINST = {
     PREVIOUS_VIEWS: "the previous views",
     NEW_VIEW: "the new view alone",
 }
-EXTENSION = "the complete-only clusters are extended to incomplete samples by their nearest centre"
+_NOT_PLANNED = {
+    "incomplete": "No sample is incomplete, so there is nothing to compare.",
+    "views": "There is no other view to compare with.",
+}
+_UNPAIRED = {
+    "needs-labels": "Each arm's {metric} is measured on its own views; this claim needs labels.",
+    "no-score": "No repeat has a score by {score} in both arms.",
+    "no-complete-samples": "There are no complete samples to score.",
+    "one-arm-tuned": "Only one arm was tuned, as the criterion is undefined for the other. "
+    "Name another with --tune-by.",
+    "other-choices": "The arms chose different parameters, so their risks may be different "
+    "functions.",
+}
+_GATE_CAUSES = {
+    "unsafe": "{n} unsafe",
+    "inconclusive": "{n} inconclusive",
+    "undefined": "{n} undefined",
+    "untested": "{n} settings were run without --safeness",
+    "no-verdicts": "there are no verdicts; run with --safeness",
+    "failed": "{n} cells failed or timed out",
+    "waiting": "{n} cells have not run",
+    "unavailable": "{datasets} could not be had",
+    "unsafe-beside": "{n} unsafe beside the headline",
+    "flawed": "{n} degenerate or at chance on some set of samples",
+    "not-compared": "the incomplete samples of {settings} were not compared",
+}
+_EXTENSION = "the complete-only clusters are extended to incomplete samples by their nearest centre"
+
+# What each command says
 
 
-def subject(tested: SafenessTest) -> str:
+def statements(found: list[SafenessTest]) -> Iterator[Statement]:
+    """For a report: each headline verdict in plain words, with its evidence."""
+    with_seed = _several_seeds(found)
+    for headline, others in by_claim(found):
+        words = f"{_plain_verdict(headline, with_seed)} {beside(headline, others)}"
+        yield Statement(headline.verdict, words.strip(), sentence(headline, with_objections=False))
+
+
+def verdicts_text(found: list[SafenessTest], details: bool) -> str:
+    """For a terminal: each headline verdict; beneath it the other tests, or those that disagree."""
+    lines, with_seed = [], _several_seeds(found)
+    for headline, others in by_claim(found):
+        seed = f"; seed {headline.series.setting.seed}" if with_seed else ""
+        lines.append(printable(f"{headline.verdict}: {_subject(headline)}{seed}"))
+        lines += [wrapped(t, "  ") for t in (sentence(headline), beside(headline, others)) if t]
+        if details and any(comparison.differences for comparison in headline.comparisons):
+            lines += ["", *_tests_table([headline, *others])]
+        lines.append("")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _several_seeds(found: list[SafenessTest]) -> bool:
+    return len({tested.series.setting.seed for tested in found}) > 1
+
+
+def _tests_table(found: list[SafenessTest]) -> list[str]:
+    rows, footnotes, said = [], Table("", [], 0), _reasons(found[0])
+    for tested in found:
+        notes = [note for note in _reasons(tested) if note not in said]
+        for comparison in tested.comparisons:
+            test, unit = comparison.test, tested.unit
+            marks = map(footnotes.footnote, [_EXTENSION, *notes] if comparison.extended else notes)
+            rows.append(
+                [
+                    *(tested.metric, tested.samples, comparison.against),
+                    *(tested.verdict, tested.verdict_holm, *map(unit.figure, comparison.means)),
+                    unit.change(test.mean_diff),
+                    f"{unit.change(test.ci_low)} to {unit.change(test.ci_high)}",
+                    "yes" if test.gain_shown else "no",
+                    f"{test.wins}/{test.ties}/{test.losses}",
+                    unit.change(test.worst_diff),
+                    *(rounded(p, 3) for p in (test.p_safe, test.p_unsafe, test.p_wilcoxon)),
+                    "".join(f"({mark})" for mark in marks),
+                ]
+            )
+    header = ["metric", "samples", "against", "verdict", "Holm", "run", "other", "mean d"]
+    header += ["95% interval", "gain", "W/T/L", "worst", "p safe", "p unsafe", "Wilcoxon", ""]
+    return [aligned(header, rows, left=[*range(5), len(header) - 1]), *footnote_lines(footnotes)]
+
+
+def safeness_rows(found: list[SafenessTest]) -> list[dict[str, Any]]:
+    """A row for each comparison. Both rows of a `views` claim carry the claim's one verdict."""
+    return [
+        {
+            "claim": tested.claim,
+            **identifying_fields(tested.series),
+            "against": comparison.against,
+            "metric": tested.metric,
+            "samples": tested.samples,
+            "headline": tested.headline,
+            "margin": tested.margin,
+            **asdict(comparison.test),
+            "lost_runs": comparison.lost_runs,
+            "verdict": tested.verdict,
+            "verdict_holm": tested.verdict_holm,
+            "reason": _why_unpaired(tested, comparison) or _why_undecided(tested) or None,
+            "repeats_needed": tested.repeats_to_decide(tested.series.sequential),
+            "repeats_raised": tested.repeats_raised,
+            **dict(zip(("mean", "mean_against"), comparison.means, strict=True)),
+            "extended": comparison.extended,
+            "n_labelled": tested.n_labelled,
+            "missing_samples": incomplete_share(tested.series),
+            "sequential": tested.series.sequential,
+            "note": " ".join(objections(tested)),
+        }
+        for tested in found
+        for comparison in tested.comparisons
+    ]
+
+
+def _why_undecided(tested: SafenessTest) -> str:
+    return "" if tested.verdict in ("safe", "unsafe") else "; ".join(_reasons(tested))
+
+
+def judge(results: Results, only_unsafe: bool, strict: bool) -> tuple[list[str], list[str]]:
+    """A line for each headline verdict, with what stands beside it; and the causes of failure."""
+    claims, lines = by_claim(safeness_tests(results)), []
+    for headline, others in claims:
+        scores = f" ({text})" if (text := _both_scores(headline)) else ""
+        lines.append(f"{headline.verdict}: {_subject(headline)}{scores}")
+        lines += [f"  {text}" for text in (*objections(headline), beside(headline, others)) if text]
+    datasets = ", ".join(results.unavailable)
+    return lines, [
+        _GATE_CAUSES[cause].format(n=n, settings=counted(n, "setting"), datasets=datasets)
+        for cause, n in gate_failures(results, claims, only_unsafe, strict).items()
+    ]
+
+
+# The sentences of one verdict
+
+
+def _subject(tested: SafenessTest) -> str:
     series = tested.series
     added = f"adding view {series.setting.view_names[-1]}"
     what = "incomplete samples" if tested.claim == "incomplete" else added
     return f"{series.method.title} on {series.setting.title}; {what}"
 
 
-def both_scores(tested: SafenessTest) -> str:
+def _both_scores(tested: SafenessTest) -> str:
     """`acc 95.40 against 94.72 for the complete-only run`; empty without pairs."""
     paired, figure = [each for each in tested.comparisons if each.repeats], tested.unit.figure
     theirs = (f"{figure(each.means[1])} for {_AGAINST[each.against]}" for each in paired)
@@ -50,7 +175,7 @@ def both_scores(tested: SafenessTest) -> str:
     return f"{tested.metric} {figure(paired[0].means[0])} against {' and '.join(theirs)}"
 
 
-def plain_verdict(tested: SafenessTest, with_seed: bool = False) -> str:
+def _plain_verdict(tested: SafenessTest, with_seed: bool) -> str:
     setting = tested.series.setting
     added = f"adding view {setting.view_names[-1]}"
     seed = f", seed {setting.seed}" if with_seed else ""
@@ -58,10 +183,10 @@ def plain_verdict(tested: SafenessTest, with_seed: bool = False) -> str:
     text = _PLAIN[tested.verdict].format(
         change="learning from incomplete samples" if tested.claim == "incomplete" else added,
         who=f"{tested.series.method.title} ({setting.title}{seed})",
-        margin=tested.unit.amount(tested.margin),
+        margin=_amount(tested.unit, tested.margin),
         metric=tested.metric + samples,
     )
-    text += f": {scores}." if (scores := both_scores(tested)) else "."
+    text += f": {scores}." if (scores := _both_scores(tested)) else "."
     if tested.verdict == "safe":
         share = max(each.test.loss_share_bound or 0 for each in tested.comparisons)
         text += f" Up to {share:.0%} of single runs may lose more."
@@ -74,9 +199,9 @@ def beside(headline: SafenessTest, others: list[SafenessTest]) -> str:
     if harmed:
         first = next((tested for tested in harmed if tested.samples != "complete"), harmed[0])
         where = "all" if first.samples == "all" else f"the {first.samples}"
-        rule = f"; {EXTENSION}" if first.comparisons[0].extended else ""
+        rule = f"; {_EXTENSION}" if first.comparisons[0].extended else ""
         parts.append(f"Beside the headline, unsafe on: {also_unsafe(others)}.")
-        parts.append(f"On {where} samples: {both_scores(first)}{rule}.")
+        parts.append(f"On {where} samples: {_both_scores(first)}{rule}.")
     suspect = ", ".join(f"{t.metric} ({t.samples})" for t in others if t.heads_for_harm)
     if suspect and headline.verdict == "safe":
         parts.append(f"Undecided, with a mean loss beyond the margin: {suspect}.")
@@ -96,13 +221,13 @@ def also_unsafe(others: list[SafenessTest]) -> str:
     return ", ".join(f"{t.metric} ({t.samples})" for t in others if t.verdict == "unsafe")
 
 
-def reasons(tested: SafenessTest) -> list[str]:
+def _reasons(tested: SafenessTest) -> list[str]:
     """What keeps the figures from meaning what they seem to."""
     found = tested.flaws
-    notes = in_words("the run's", found.of_run)
+    notes = flaws_in_words("the run's", found.of_run.values())
     notes += [] if notes else _on_the_rest(tested)
     for against, flaws in found.of_comparisons.items():
-        notes += in_words(f"for {_AGAINST[against]}, the", flaws)
+        notes += flaws_in_words(f"for {_AGAINST[against]}, the", flaws.values())
     if (n := tested.n_labelled) is not None and n < FEW:
         few = (
             f"too few for a safe verdict, which needs {MIN_LABELLED}" if n < MIN_LABELLED else "few"
@@ -110,13 +235,13 @@ def reasons(tested: SafenessTest) -> list[str]:
         notes.append(f"the labelled samples are {few}: this test has {n:.0f}")
     for each in tested.comparisons:
         if each.n_distinct < len(each.repeats) or tested.verdict != "safe":
-            notes += each.weaknesses
+            notes += weaknesses(each)
     return list(dict.fromkeys(notes))
 
 
 def _on_the_rest(tested: SafenessTest) -> list[str]:
     samples = "incomplete" if tested.samples == "all" else tested.samples
-    return in_words(f"on the {samples} samples, the run's", tested.flaws.of_the_rest)
+    return flaws_in_words(f"on the {samples} samples, the run's", tested.flaws.of_the_rest.values())
 
 
 def _as_sentence(note: str) -> str:
@@ -125,13 +250,11 @@ def _as_sentence(note: str) -> str:
 
 def objections(tested: SafenessTest) -> list[str]:
     """The sentences that must stand beside the verdict wherever it is shown."""
-    parts = list(map(_as_sentence, reasons(tested)))
+    parts = list(map(_as_sentence, _reasons(tested)))
     if tested.flaws.void:
         parts.append("A comparison that finds no clusters cannot be harmed, so it shows nothing.")
     elif tested.flaws.bars_safe and tested.verdict != "unsafe":
         parts.append("A partition that finds no clusters rules out a safe verdict.")
-    if earlier := tested.earlier_verdict:
-        parts.append(f"By the earlier rule, under which it was stored, the verdict was {earlier}.")
     return parts + [f"These runs are {warning}." for warning in tested.series.warnings]
 
 
@@ -168,7 +291,7 @@ def sentence(tested: SafenessTest, with_objections: bool = True) -> str:
             "makes a false verdict likelier; --max-repeats allows for that."
         )
     if tested.metric != RISK and tested.margin > series.original_margin:
-        first = tested.unit.amount(series.original_margin)
+        first = _amount(tested.unit, series.original_margin)
         parts.append(f"The margin was widened from {first} after the first run.")
     return " ".join(dict.fromkeys(filter(None, parts)))
 
@@ -176,7 +299,7 @@ def sentence(tested: SafenessTest, with_objections: bool = True) -> str:
 def _comparison(tested: SafenessTest, comparison: PairedComparison) -> str:
     test, unit, against = comparison.test, tested.unit, _AGAINST[comparison.against]
     if comparison.undefined:
-        return f"No comparison with {against}: {comparison.undefined}"
+        return f"No comparison with {against}: {_why_unpaired(tested, comparison)}"
     if not test.n_pairs:
         return f"No pair with {against} has finished."
     ours, theirs = map(unit.figure, comparison.means)
@@ -187,9 +310,18 @@ def _comparison(tested: SafenessTest, comparison: PairedComparison) -> str:
     return (
         f"Against {against}, {tested.metric} on the {tested.samples} samples changes by {change}. "
         f"{test.n_beyond_margin} of {test.n_pairs} repeats lost more than the margin of "
-        f"{unit.amount(tested.margin)}; at 95% confidence, the share of runs that do is at most "
+        f"{_amount(unit, tested.margin)}; at 95% confidence, the share of runs that do is at most "
         f"{test.loss_share_bound:.0%}. The means are {ours} against {theirs}."
     )
+
+
+def _why_unpaired(tested: SafenessTest, comparison: PairedComparison) -> str:
+    if comparison.undefined == "not-planned":
+        return _NOT_PLANNED[tested.claim]
+    if comparison.undefined == "skipped":
+        return comparison.skipped_runs[0].reason
+    text = _UNPAIRED[comparison.undefined] if comparison.undefined else ""
+    return text.format(metric=tested.metric, score=comparison.ours.metric)
 
 
 def _advice(tested: SafenessTest) -> str:
@@ -204,81 +336,5 @@ def _advice(tested: SafenessTest) -> str:
     return f"{few}Running again with --max-repeats {needed} would probably decide it."
 
 
-def safeness_rows(found: list[SafenessTest]) -> list[dict[str, Any]]:
-    """A row for each comparison. Both rows of a `views` claim carry the claim's one verdict."""
-    return [
-        {
-            "claim": tested.claim,
-            **identifying_fields(tested.series),
-            "against": comparison.against,
-            "metric": tested.metric,
-            "samples": tested.samples,
-            "headline": tested.headline,
-            "margin": tested.margin,
-            **asdict(comparison.test),
-            "lost_runs": comparison.lost_runs,
-            "verdict": tested.verdict,
-            "verdict_holm": tested.verdict_holm,
-            "reason": comparison.undefined or _overruled_by(tested),
-            "repeats_needed": tested.repeats_to_decide(tested.series.sequential),
-            "repeats_raised": tested.repeats_raised,
-            **dict(zip(("mean", "mean_against"), comparison.means, strict=True)),
-            "extended": comparison.extended,
-            "n_labelled": tested.n_labelled,
-            "missing_samples": incomplete_share(tested.series),
-            "sequential": tested.series.sequential,
-            "earlier_verdict": tested.earlier_verdict,
-            "note": " ".join(objections(tested)),
-        }
-        for tested in found
-        for comparison in tested.comparisons
-    ]
-
-
-def _overruled_by(tested: SafenessTest) -> str | None:
-    why = "; ".join(reasons(tested))
-    return why if why and tested.verdict != tested.verdict_of_differences else None
-
-
-def judge(results: Results, only_unsafe: bool, strict: bool) -> tuple[list[str], list[str]]:
-    """A line for each headline verdict, with what stands beside it; and the causes of failure."""
-    claims, lines = by_claim(safeness_tests(results)), []
-    for headline, others in claims:
-        scores = f" ({text})" if (text := both_scores(headline)) else ""
-        lines.append(f"{headline.verdict}: {subject(headline)}{scores}")
-        lines += [f"  {text}" for text in (*objections(headline), beside(headline, others)) if text]
-    causes = [*_verdict_causes(results, claims, only_unsafe), *_unfinished(results)]
-    return lines, [*causes, *(_strict_causes(claims) if strict else ())]
-
-
-def _verdict_causes(results: Results, claims: Claims, only_unsafe: bool) -> Iterator[str]:
-    counts: Counter[str] = Counter(headline.verdict for headline, _ in claims)
-    refused = ["unsafe"] if only_unsafe else ["unsafe", "inconclusive", "undefined"]
-    yield from (f"{counts[verdict]} {verdict}" for verdict in refused if counts[verdict])
-    # What was never tested must not pass for safe.
-    untested = sum(not series.claims for series in results.series)
-    if untested and not only_unsafe:
-        yield f"{untested} settings were run without --safeness"
-    elif not claims:
-        yield "there are no verdicts; run with --safeness"
-
-
-def _unfinished(results: Results) -> Iterator[str]:
-    if results.n_failed:
-        yield f"{results.n_failed} cells failed or timed out"
-    if results.n_waiting:
-        yield f"{results.n_waiting} cells have not run"
-    if results.unavailable:
-        yield f"{', '.join(results.unavailable)} could not be had"
-
-
-def _strict_causes(claims: Claims) -> Iterator[str]:
-    if harmed := sum(any(each.verdict == "unsafe" for each in others) for _, others in claims):
-        yield f"{harmed} unsafe beside the headline"
-    if flawed := sum(
-        any(headline.flaws.of_run.values()) or any(t.flaws.mostly_fails_the_rest for t in others)
-        for headline, others in claims
-    ):
-        yield f"{flawed} degenerate or at chance on some set of samples"
-    if unseen := sum(headline.lacks_all_samples for headline, _ in claims):
-        yield f"the incomplete samples of {counted(unseen, 'setting')} were not compared"
+def _amount(unit: Unit, margin: float) -> str:
+    return counted(100 * margin, "point") if unit.share else f"{margin:g}"

@@ -1,1 +1,1 @@
-"""Paired statistics, ranks over datasets, and the safeness verdicts."""
+"""Paired tests, and ranks over datasets, as pure functions of arrays."""

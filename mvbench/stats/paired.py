@@ -1,13 +1,7 @@
-"""A one-sided t-test that stays valid however the data decide when to stop.
-
-Its e-value is the Bayes factor of the t statistic, for a half-normal prior of scale 1 on the mean
-over the standard deviation, against a mean of zero. With normal differences and a mean
-of zero or less, the chance that it ever reaches 1 / alpha is at most alpha, by Ville's inequality.
-
-Paired tests on differences d, of shape (pairs,), signed so that positive is better.
+"""Paired tests on differences d, of shape (pairs,), signed so that positive is better.
 
 A large report makes tens of thousands of these, so they call the distribution functions in
-`scipy.special`, which cost a hundredth of those in `scipy.stats`.
+`scipy.special`. Those in `scipy.stats` cost a hundred times as much, and a second to import.
 """
 
 import math
@@ -17,34 +11,12 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import scipy  # its `stats` takes a second to load, which happens on first use
-from scipy import optimize, special
-
-_LARGEST_T = 1e6  # the e-value has reached its limit long before
-
-
-def anytime_p(t: float, n: int) -> float:
-    """The reciprocal of the e-value after n observations, for a mean above zero."""
-    if t <= 0:
-        return 1.0
-    t, df, shrinkage = min(t, _LARGEST_T), n - 1, n + 1
-    ratio = (df + t**2) / (df + t**2 / shrinkage)
-    log_two_sided = (n * math.log(ratio) - math.log(shrinkage)) / 2
-    positive = special.stdtr(n, t * n / math.sqrt(shrinkage * df + t**2))  # under the posterior
-    return min(1.0, math.exp(-log_two_sided) / (2 * float(positive)))
-
-
-@cache
-def anytime_critical_t(alpha: float, n: int) -> float:
-    """The t at which `anytime_p` falls to alpha; infinite if n observations cannot get there."""
-    if anytime_p(_LARGEST_T, n) >= alpha:
-        return math.inf
-    return float(optimize.brentq(lambda t: anytime_p(t, n) - alpha, 0, _LARGEST_T))
-
+import scipy  # which loads each of its packages on first use
 
 ALPHA = 0.05
 MIN_PAIRS = 5
 ROUNDING = 1e-12  # differences of scores carry rounding error; less than this is a tie
+_LARGEST_T = 1e6  # the e-value has reached its limit long before
 
 
 @dataclass(frozen=True)
@@ -144,7 +116,7 @@ def sample_std(values: Sequence[float]) -> float | None:
 
 def share_bound(count: int, n: int) -> float:
     """Clopper and Pearson's exact one-sided 95% upper bound on a share."""
-    return 1.0 if count == n else float(special.betaincinv(count + 1, n - count, 1 - ALPHA))
+    return 1.0 if count == n else float(scipy.special.betaincinv(count + 1, n - count, 1 - ALPHA))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -177,8 +149,38 @@ def repeats_to_decide(
     return counts[first] if first < len(counts) else None
 
 
+def anytime_p(t: float, n: int) -> float:
+    """The reciprocal of the e-value after n observations, for a mean above zero.
+
+    This one-sided t-test stays valid however the data decide when to stop. Its e-value is the Bayes
+    factor of the t statistic, for a half-normal prior of scale 1 on the mean over the standard
+    deviation, against a mean of zero. With normal differences and a mean of zero or less, the
+    chance that it ever reaches 1 / alpha is at most alpha, by Ville's inequality.
+    """
+    if t <= 0:
+        return 1.0
+    t, df, shrinkage = min(t, _LARGEST_T), n - 1, n + 1
+    ratio = (df + t**2) / (df + t**2 / shrinkage)
+    log_two_sided = (n * math.log(ratio) - math.log(shrinkage)) / 2
+    # The chance of a positive mean, under the posterior.
+    positive = scipy.special.stdtr(n, t * n / math.sqrt(shrinkage * df + t**2))
+    return min(1.0, math.exp(-log_two_sided) / (2 * float(positive)))
+
+
+@cache
+def anytime_critical_t(alpha: float, n: int) -> float:
+    """The t at which `anytime_p` falls to alpha; infinite if n observations cannot get there."""
+    if anytime_p(_LARGEST_T, n) >= alpha:
+        return math.inf
+    return float(scipy.optimize.brentq(lambda t: anytime_p(t, n) - alpha, 0, _LARGEST_T))
+
+
 def _critical_t(alpha: float, n: int, sequential: bool) -> float:
-    return anytime_critical_t(alpha, n) if sequential else float(special.stdtrit(n - 1, 1 - alpha))
+    return (
+        anytime_critical_t(alpha, n)
+        if sequential
+        else float(scipy.special.stdtrit(n - 1, 1 - alpha))
+    )
 
 
 def _mean_and_error(values: Sequence[float], n: int) -> tuple[float, float]:
@@ -191,18 +193,19 @@ def _mean_and_error(values: Sequence[float], n: int) -> tuple[float, float]:
 def _p_above_zero(mean: float, error: float, n: int, sequential: bool = False) -> float:
     """One-sided t-test. Without variance, the sign of the mean decides."""
     t = mean / error if error > ROUNDING else math.inf if mean > ROUNDING else -math.inf
-    return anytime_p(t, n) if sequential else float(special.stdtr(n - 1, -t))
+    return anytime_p(t, n) if sequential else float(scipy.special.stdtr(n - 1, -t))
 
 
 def _wilcoxon_above_zero(differences: Sequence[float]) -> float:
     """Zeros are dropped and ties share their rank. Exact up to 50 pairs, ties or not."""
     d = np.round(differences, 12)
     d = d[d != 0]
-    if len(d) > 50:
-        return float(scipy.stats.wilcoxon(d, alternative="greater").pvalue)
-    # With ties SciPy enumerates all 2^n signs, which takes seconds; convolving takes microseconds.
     sizes, ordered = abs(d), np.sort(abs(d))
     doubled_ranks = ordered.searchsorted(sizes) + ordered.searchsorted(sizes, "right") + 1
+    if len(d) > 50:  # the normal approximation, in which each rank has either sign
+        z = (np.sign(d) * doubled_ranks).sum() / math.sqrt((doubled_ranks**2).sum())
+        return float(scipy.special.ndtr(-z))
+    # With ties SciPy enumerates all 2^n signs, which takes seconds; convolving takes microseconds.
     ways = np.zeros(doubled_ranks.sum() + 1)
     ways[0] = 1
     for rank in doubled_ranks.tolist():

@@ -29,14 +29,30 @@ def rank_test(scores: Sequence[Sequence[float]] | np.ndarray) -> RankTest:
     # SciPy's own function refuses two methods, and gives NaN when everything ties.
     spread = float((centred**2).sum())
     statistic = (k - 1) * float((centred.sum(axis=0) ** 2).sum()) / spread if spread else 0.0
-    q = float(scipy.stats.studentized_range.ppf(1 - ALPHA, k, np.inf)) / math.sqrt(2)
+    q = _critical_range(k) / math.sqrt(2)
     return RankTest(
         n_datasets=n,
         mean_ranks=ranks.mean(axis=0).tolist(),
         statistic=statistic,
-        p=float(scipy.stats.chi2.sf(statistic, k - 1)),
+        p=float(scipy.special.chdtrc(k - 1, statistic)),
         critical_difference=q * math.sqrt(k * (k + 1) / (6 * n)),
     )
+
+
+def _critical_range(k: int) -> float:
+    """The range that k standard normals exceed with chance ALPHA: the studentized range's quantile.
+
+    With the largest at z, the others must lie within q below it. `scipy.stats` has this
+    distribution, but takes longer to import than a whole report takes.
+    """
+    z, step = np.linspace(-9, 9, 721, retstep=True)
+    weights = k * step * np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+    low, high = 0.0, 20.0
+    while high - low > 1e-14:
+        q = (low + high) / 2
+        within = weights @ (scipy.special.ndtr(z) - scipy.special.ndtr(z - q)) ** (k - 1)
+        low, high = (q, high) if within < 1 - ALPHA else (low, q)
+    return high
 
 
 def mean_ranks(scores: np.ndarray) -> np.ndarray:

@@ -17,13 +17,14 @@ from html import escape
 from pathlib import Path
 from statistics import fmean
 
-from mvbench.analysis.partitions import incomplete_share, labelled_in_words
+from mvbench.analysis.partitions import incomplete_share
 from mvbench.analysis.safeness import Claims, SafenessTest, by_claim, safeness_tests
-from mvbench.analysis.scores import caveats, counts, moments, unit_of
+from mvbench.analysis.scores import counts, moments, unit_of
 from mvbench.data.digests import digest
 from mvbench.records import COMPLETE_ONLY, EXTENDED, FULL, Results, Series, assignments
-from mvbench.reporting.figures.colours import colour, paler
+from mvbench.reporting.style import colour, paler
 from mvbench.reporting.verdicts import also_unsafe, beside, sentence
+from mvbench.reporting.wording import caveats, labelled_in_words
 from mvbench.stats.paired import sample_std
 from mvbench.storage import encoding
 from mvbench.storage.encoding import NOTE, ROUNDED, series_params

@@ -10,7 +10,7 @@ from mvbench import Dataset
 from mvbench.data.draws import Draw
 from mvbench.experiment.settings import metrics_for
 from mvbench.fitting.diagnosis import Diagnosis, diagnose
-from mvbench.reporting.diagnostics.training import training_figures
+from mvbench.reporting.diagnostics import training_figures
 from toy_data import accuracy, blobs
 
 

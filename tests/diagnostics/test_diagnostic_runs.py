@@ -13,10 +13,8 @@ import mvbench
 from mvbench.experiment.plan import make_plan
 from mvbench.experiment.spec import define
 from mvbench.records import FULL, Results, Run
-from mvbench.reporting.diagnostics import diagnostic_figures
-from mvbench.reporting.diagnostics.sensitivity import sensitivity_map
-from mvbench.reporting.figures.style import rendered
-from mvbench.reporting.grids import grids_of
+from mvbench.reporting.diagnostics import diagnostic_figures, grids_of, sensitivity_map
+from mvbench.reporting.style import rendered
 from mvbench.storage.store import Store
 
 FILE = Path(__file__).with_name("snapshot_methods.py")

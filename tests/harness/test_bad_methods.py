@@ -158,15 +158,14 @@ def test_identical_repeats_are_one_observation(cli):
     assert "a mask or --holdout makes them differ" in words(cli("safeness", "default"))
 
 
-def test_a_verdict_of_the_release_opens_beside_todays(cli):
+def test_the_first_releases_runs_are_judged_by_todays_rule(cli):
     shutil.copy(TESTS / "formats" / "v1" / "misleading.jsonl", ".")
     mvbench.import_results("misleading.jsonl", name="default")
     rows = mvbench.safeness("default").query("headline").set_index("method")
     assert rows.verdict.to_dict() == {"lumped": "undefined", "sound": "safe"}
-    assert rows.earlier_verdict.dropna().to_dict() == {"lumped": "safe"}
+    assert "is degenerate" in rows.reason["lumped"]
     for command in ("safeness", "report"):
         text = words(cli(command, "default"))
-        assert text.count("under which it was stored, the verdict was safe") == 1
         assert "before the incomplete samples were compared" in text
 
 

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mvbench import InputError
-from mvbench.reporting import files, folders
+from mvbench.reporting import writers
 from mvbench.reporting.comparison import comparison_document
-from mvbench.reporting.formats.bibtex import entry
-from mvbench.reporting.formats.tex_text import tex
 from mvbench.reporting.report import report_document
+from mvbench.reporting.style import picture
+from mvbench.reporting.writers import bibtex_note, tex
 
 NAMES = [
     "_a & 5% #1",
@@ -40,6 +40,7 @@ def odd(made):
     return made
 
 
+@pytest.mark.system
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
 def test_the_latex_and_bibtex_compile(odd, tmp_path):
     def succeeds(*command):
@@ -47,8 +48,8 @@ def test_the_latex_and_bibtex_compile(odd, tmp_path):
         assert result.returncode == 0, result.stdout[-2000:]
         assert "Warning--" not in result.stdout
 
-    folders.save(files.files(report_document(odd)), tmp_path)
-    (tmp_path / "pairs.tex").write_text(files.render(comparison_document(odd, NAMES[0]), "latex"))
+    writers.save(writers.files(report_document(odd)), tmp_path)
+    (tmp_path / "pairs.tex").write_text(writers.render(comparison_document(odd, NAMES[0]), "latex"))
     every_character = tex("".join(map(chr, range(0x400))))
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
@@ -64,7 +65,7 @@ def test_the_latex_and_bibtex_compile(odd, tmp_path):
 
 @given(st.text())
 def test_any_text_becomes_ascii_with_balanced_braces(text):
-    for written in (tex(text), entry("key", text)):
+    for written in (tex(text), bibtex_note("key", text)):
         assert written.isascii()
         depths = np.cumsum([0, *((c == "{") - (c == "}") for c in written)])
         assert depths.min() == depths[-1] == 0
@@ -87,43 +88,30 @@ class Page(HTMLParser):
 
 def test_names_stay_text(odd):
     document = report_document(odd)
-    page = Page(files.render(document, "html"))
+    page = Page(writers.render(document, "html"))
     assert "script" not in page.tags
     assert NAMES[1] in page.text
     assert "more than 1 point of acc on the complete samples: acc" in page.text
     assert {link[:10] for link in page.links if link[0] != "#"} == {"data:image"}
     assert all(re.fullmatch(r"[a-z0-9-]+", drawing.name) for drawing in document.drawings)
-    assert all(drawing.pdf.startswith(b"%PDF") for drawing in document.drawings)
+    assert all(picture(drawing, "pdf").startswith(b"%PDF") for drawing in document.drawings)
 
-    markdown = files.render(document, "markdown")
+    markdown = writers.render(document, "markdown")
     assert "<" not in markdown.replace("<ins>", "").replace("</ins>", "")
     table = [line for line in markdown.splitlines() if line.startswith("|")][:8]
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in table} == {5}
-    assert "\x1b" not in files.render(document, "table")
-    rows = list(csv.DictReader(io.StringIO(files.render(document, "csv"))))
+    assert "\x1b" not in writers.render(document, "table")
+    rows = list(csv.DictReader(io.StringIO(writers.render(document, "csv"))))
     assert f"'{NAMES[2]}" in [row["method"] for row in rows]
 
 
-@pytest.mark.parametrize(
-    ("citation", "fields"),
-    [
-        (
-            "Wen et al., A title: more, AAAI 2019",
-            {"author": "Wen and others", "title": "{A title: more}", "howpublished": "AAAI"},
-        ),
-        (
-            "Cai, Løkse and Ding, A title, A Journal 28(12), 2019",
-            {"author": r"Cai and L{\o}kse and Ding", "title": "{A title}", "journal": "A Journal"}
-            | {"volume": "28", "number": "12"},
-        ),
-        ("Fei-Fei, Fergus and Perona, CVPR Workshop 2004", None),
-        ("Everingham, Van Gool and Winn, IJCV 88(2), 2010", None),
-        ("Greene, University College Dublin, mlg.ucd.ie", None),
-    ],
-)
-def test_bibtex_holds_only_what_the_citation_says(citation, fields):
-    found = dict(re.findall(r"(\w+) = \{(.*)\},\n", entry("k", citation)))
-    assert found == (fields | {"year": "2019"} if fields else {"key": "k", "note": citation})
+def test_bibtex_holds_a_free_text_citation_whole(made):
+    made.add("mine", BASE, method={"citation": "Cai, Løkse and\n Ding, A title, AAAI 2019"})
+    text = writers.render(report_document(made), "bibtex")
+    assert dict(re.findall(r"(\w+) = \{(.*)\},\n", text)) == {
+        "key": "mine",
+        "note": r"Cai, L{\o}kse and Ding, A title, AAAI 2019",
+    }
 
 
 def test_the_figures_hold_the_means_intervals_and_margin(made):
@@ -153,9 +141,9 @@ def test_a_forest_row_shows_the_comparison_that_decides(made):
 
 
 def test_only_our_own_files_are_overwritten(tmp_path):
-    folders.save({"report.bib": b"1"}, tmp_path)
-    folders.save({"report.bib": b"2"}, tmp_path)
+    writers.save({"report.bib": b"1"}, tmp_path)
+    writers.save({"report.bib": b"2"}, tmp_path)
     (tmp_path / "report.tex").write_text("my paper")
     with pytest.raises(InputError, match=r"report\.tex was not written by mvbench"):
-        folders.save({"report.bib": b"3", "report.tex": b"3"}, tmp_path)
+        writers.save({"report.bib": b"3", "report.tex": b"3"}, tmp_path)
     assert [(tmp_path / f"report.{x}").read_text() for x in ("bib", "tex")] == ["2", "my paper"]

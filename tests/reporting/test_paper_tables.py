@@ -11,9 +11,9 @@ from matplotlib.colors import to_hex
 from mvbench import DatasetEntry, InputError, MethodEntry
 from mvbench.analysis.rows import Selection, as_shown
 from mvbench.plugins.catalog import catalog
-from mvbench.reporting import files
-from mvbench.reporting.figures.colours import colour, paler
+from mvbench.reporting import writers
 from mvbench.reporting.report import report_document
+from mvbench.reporting.style import colour, paler
 
 BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55])
 WIDE = {"params": {"k": 5}, "changed": ["k"]}
@@ -92,17 +92,20 @@ def test_mathematics_only_on_request_and_only_in_names_that_the_user_gave(made):
     made.add("mine", BASE, dataset="$d$")
     made.add(r"$\input{x}$", BASE, dataset="$d$", method={"imported": True, "labelled": True})
     rows = [r"mine=Ours_1 ($\lambda_1$) & 5%", r"$\input{x}$"]
-    plain, math = (files.render(document(made, rows=rows, math=m), "latex") for m in (False, True))
+    plain, math = (
+        writers.render(document(made, rows=rows, math=m), "latex") for m in (False, True)
+    )
     assert r"Ours\_1 ($\lambda_1$) \& 5\%" in math
     assert r"\lambda" not in plain
     assert not re.search(r"\\input|\$d\$", math)
 
 
+@pytest.mark.system
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
 def test_the_table_the_paragraph_and_every_reference_compile_in_two_columns(study, tmp_path):
     keys = {"datasets": ["digit", "bdgp", "cub"], "rates": [0.1, 0.5], "across": "datasets"}
     found = document(study, rows=[r"best=Ours ($\alpha=1$)", "a_1"], math=True, **keys)
-    (tmp_path / "tables.tex").write_text(latex := files.render(found, "latex"))
+    (tmp_path / "tables.tex").write_text(latex := writers.render(found, "latex"))
     labels = re.findall(r"\\label\{(.*)\}", latex)
     assert labels[0] == "tab:made-acc"
     assert len(set(labels)) == len(found.tables) == 3
@@ -122,12 +125,12 @@ def test_the_table_the_paragraph_and_every_reference_compile_in_two_columns(stud
 
 def test_a_registered_reference_is_given_whole_under_the_rows_name(made):
     made.add("mine", BASE, method={"origin": "dsimvc", "citation": "Tang, Liu"})
-    bibtex = files.render(document(made), "bibtex")
+    bibtex = writers.render(document(made), "bibtex")
     assert "@inproceedings{mine,\n  author = {Huayi Tang and Yong Liu}" in bibtex
 
 
 def test_the_paragraph_states_the_protocol_and_every_exception(study):
-    text = files.render(
+    text = writers.render(
         document(study, rows={"cheat": "X", "a_1 [k=5]": "Y"}, rates=[0.5]), "protocol"
     )
     for part in (

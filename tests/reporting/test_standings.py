@@ -8,9 +8,9 @@ from mvbench.analysis.safeness import safeness_tests
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, ExperimentEntry, MethodEntry
 from mvbench.reporting.comparison import comparison_document
-from mvbench.reporting.files import FORMATS, render
-from mvbench.reporting.published import read_published
 from mvbench.reporting.report import report_document
+from mvbench.reporting.sources import read_published
+from mvbench.reporting.writers import FORMATS, render
 
 BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55])
 WOBBLE = np.array([1, -1, 1, -1, 0]) / 1000

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mvbench.experiment.leaderboard import leaderboard
+from mvbench.reporting.leaderboard import leaderboard
 from mvbench.stats.ranks import rank_intervals
 from mvbench.storage.exports import shipped_files
 

@@ -1,27 +1,36 @@
-"""The look that all figures share. Nothing here touches pyplot or changes global settings."""
+"""The look that all figures share: colour-blind safe, and legible at the width of a column.
 
+Nothing here touches pyplot or changes global settings. Matplotlib is loaded on first use, as a run
+needs only the colours.
+"""
+
+import colorsys
 import io
 import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
-
-from mvbench.reporting.figures.colours import PALETTE, colour
+from mvbench.reporting.document import Drawing
 from mvbench.reporting.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, without its yellow, which is too faint on white.
+BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+PURPLE, SKY, BLACK, GREY = "#CC79A7", "#56B4E9", "#000000", "#777777"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK)
+# Wine, olive, indigo, purple and teal from Paul Tol's muted scheme; then brown, lime and pink.
+_FURTHER = ("#882255", "#999933", "#332288", "#AA4499", "#44AA99", "#7A4A1E", "#66CC00", "#FF3377")
+_GOLDEN_ANGLE = 0.381966  # in turns
+MARKERS = "osD^vPX<>*hp"  # so that neighbours differ in grey too
 
 COLUMN_WIDTH = 3.25  # inches, in a two-column paper
 PAGE_WIDTH = 6.75
 DPI = 200
-
-MARKERS = "osD^vPX<>*hp"  # so that neighbours differ in grey too
-COLOUR_MAP = "cividis"
 
 _SETTINGS: dict[Any, Any] = {
     "font.size": 8,
@@ -39,22 +48,44 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "axes.unicode_minus": False,  # it costs a PDF a second font, and 0.1 s
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={PALETTE})",
     "grid.color": "#e4e4e4",
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
-    "image.cmap": COLOUR_MAP,
+    "image.cmap": "cividis",
     "text.usetex": False,
     "text.parse_math": True,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
 }
 
 
+def colour(number: int) -> str:
+    if number < len(listed := PALETTE + _FURTHER):
+        return listed[number]
+    lightness = (0.3, 0.45, 0.62)[number % 3]
+    return _hex(*colorsys.hls_to_rgb(number * _GOLDEN_ANGLE % 1, lightness, 0.65))
+
+
+def paler(text: str) -> str:
+    return _hex(*(0.55 + 0.45 * part / 255 for part in bytes.fromhex(text[1:])))
+
+
+def _hex(*parts: float) -> str:
+    return "#" + bytes(round(255 * part) for part in parts).hex().upper()
+
+
+def look(number: int) -> dict[str, Any]:
+    """The colour and marker of a series, as keywords of `plot`."""
+    return {"color": colour(number), "marker": MARKERS[number % len(MARKERS)]}
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw inside this, as `with styled():` or under `@styled()`, to get the fonts and lines."""
-    with matplotlib.rc_context(_SETTINGS):
+    from matplotlib import rc_context
+
+    with rc_context(_SETTINGS):
         yield
 
 
@@ -65,26 +96,13 @@ def new_figure(
     width: float = COLUMN_WIDTH,
     height: float = 2.3,
     **subplots: Any,
-) -> tuple[Figure, list[Axes]]:
+) -> "tuple[Figure, list[Axes]]":
     """A figure of that size in inches, and its panels row by row."""
+    from matplotlib.figure import Figure
+
     with styled():
         figure = Figure((width, height), dpi=DPI, layout="constrained")
         return figure, list(figure.subplots(rows, columns, squeeze=False, **subplots).flat)
-
-
-def look(number: int) -> dict[str, Any]:
-    """The colour and marker of a series, as keywords of `plot`."""
-    return {"color": colour(number), "marker": MARKERS[number % len(MARKERS)]}
-
-
-def logarithmic_x(axes: Axes) -> None:
-    """For seconds, once they are plotted."""
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    axes.set_xlim(low / 1.5, high * 1.5)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.xaxis.set_minor_locator(NullLocator())
 
 
 def literal(text: str, width: int | None = None) -> str:
@@ -100,7 +118,7 @@ def literal(text: str, width: int | None = None) -> str:
     return text.replace("$", r"\$")
 
 
-def rendered(figure: Figure, format: str) -> bytes:
+def rendered(figure: "Figure", format: str) -> bytes:
     """The figure as "png" or "pdf". Without a date inside, equal figures are equal files."""
     file = io.BytesIO()
     metadata = {"CreationDate": None} if format == "pdf" else None
@@ -112,3 +130,10 @@ def rendered(figure: Figure, format: str) -> bytes:
             figure.set_layout_engine(None)
         figure.savefig(file, format=format, dpi=DPI, metadata=metadata)
     return file.getvalue()
+
+
+def picture(drawing: Drawing, format: str) -> bytes:
+    """Rendered once, though a page and a folder both need it."""
+    if format not in drawing.pictures:
+        drawing.pictures[format] = rendered(drawing.figure, format)
+    return drawing.pictures[format]

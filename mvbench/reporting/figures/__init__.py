@@ -1,1 +1,0 @@
-"""Figures for a paper: colour-blind safe, and legible at the width of a column."""

@@ -1,1 +1,0 @@
-"""A document as terminal text, Markdown, LaTeX, HTML, BibTeX, JSON and CSV."""

@@ -1,1 +1,0 @@
-"""The ranking of methods over many datasets, from shipped results and a user's own."""
