@@ -4,8 +4,11 @@ import glob
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path, PurePosixPath
+from unittest.mock import patch
 from urllib.parse import unquote, urlsplit
 
 import pooch
@@ -20,6 +23,10 @@ from mvbench.errors import InputError, Unavailable
 CONNECT_SECONDS = 5
 SILENCE_SECONDS = 30
 CHUNK_BYTES = 1 << 16
+RETRIES = 2  # pooch waits one second before the first, and two before the second
+
+_PASSING_STATUSES = (408, 429, *range(500, 600))
+_OTHER_WAY = "or get the file another way and put it in a folder named by MVBENCH_DATA."
 
 
 def fetch(name: str, url: str, checksum: str | Sequence[str]) -> Path:
@@ -31,6 +38,7 @@ def fetch(name: str, url: str, checksum: str | Sequence[str]) -> Path:
         equivalent copies differ in their bytes.
 
     The cache is MVBENCH_CACHE, else the user's cache folder. Processes may share it.
+    A download that breaks off, arrives damaged or meets a busy server is tried twice more.
     """
     checksums = _parse(checksum)
     try:
@@ -107,27 +115,49 @@ def _from_cache(name: str, url: str, checksums: list[str]) -> Path:
 
 def _download(url: str, path: Path, checksums: list[str]) -> None:
     """Nothing appears at `path` until it is whole and verified."""
-    partial = path.with_name(f"{path.name}.part")
-    remedy = "or get the file another way and put it in a folder named by MVBENCH_DATA."
-    bar = _Bar(path.name)
+    scratch = path.with_name(f"{path.name}.partial")  # a killed download's is removed by the next
+    retrying = pooch.Pooch(
+        scratch, "", {path.name: None}, {path.name: url}, retry_if_failed=RETRIES
+    )
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        # The progress bar and our own errors say what pooch would log.
+        with patch.object(pooch.get_logger(), "disabled", True):
+            whole = retrying.fetch(path.name, downloader=partial(_attempt, path.name, checksums))
+        Path(whole).replace(path)
+    except (requests.RequestException, _Refused) as error:
+        cause = error if isinstance(error, _Refused) else _cause(error)
+        raise Unavailable(
+            f"Cannot download {url}: {cause}. Check the network and try again, {_OTHER_WAY}"
+        ) from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+class _Refused(Exception):
+    """An answer such as 404, which another attempt would not change."""
+
+
+def _attempt(name: str, checksums: list[str], url: str, target: str, _: object) -> None:
+    """pooch tries again after an error of requests, and after a ValueError such as InputError."""
+    file, bar = Path(target), _Bar(name)
+    file.unlink()  # only its owner may read pooch's empty file, and users may share a cache
     download = pooch.HTTPDownloader(
         progressbar=bar, chunk_size=CHUNK_BYTES, timeout=(CONNECT_SECONDS, SILENCE_SECONDS)
     )
     try:
-        download(url, str(partial), None)
-        if not _matches(partial, checksums):
-            raise InputError(
-                f"The download of {url} {_mismatch(partial, checksums)} and was discarded. "
-                f"Try again, {remedy}"
-            )
-        partial.replace(path)
-    except requests.RequestException as error:
-        raise Unavailable(
-            f"Cannot download {url}: {_cause(error)}. Check the network and try again, {remedy}"
-        ) from None
+        download(url, target, None)
+    except requests.HTTPError as error:
+        if error.response is not None and error.response.status_code not in _PASSING_STATUSES:
+            raise _Refused(_cause(error)) from None
+        raise
     finally:
         bar.close()
-        partial.unlink(missing_ok=True)
+    if not _matches(file, checksums):
+        raise InputError(
+            f"The download of {url} {_mismatch(file, checksums)} and was discarded. "
+            f"Try again, {_OTHER_WAY}"
+        )
 
 
 def _cause(error: requests.RequestException) -> str:

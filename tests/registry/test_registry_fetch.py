@@ -5,7 +5,9 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
+import pooch
 import pytest
 
 from mvbench import InputError, fetch
@@ -20,14 +22,18 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         server.hits += 1
-        self.send_response(server.status)
+        fault = server.faults.pop(0) if server.faults else {}
+        if fault.get("hang up"):
+            return
+        body = fault.get("body", server.body)
+        self.send_response(fault.get("status", server.status))
         if server.length:
             self.send_header("Content-Length", str(server.length))
         self.end_headers()
-        self.wfile.write(server.body[:100_000])
+        self.wfile.write(body[:100_000])
         server.halfway.set()
         server.proceed.wait(60)
-        self.wfile.write(server.body[100_000:])
+        self.wfile.write(body[100_000:])
 
     def log_message(self, *args):
         pass
@@ -38,6 +44,7 @@ def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}/published.mat"
         server.hits, server.status, server.body, server.length = 0, 200, CONTENT, len(CONTENT)
+        server.faults = []  # of the next requests, one each
         server.halfway, server.proceed = threading.Event(), threading.Event()
         server.proceed.set()
         server.handle_error = lambda *args: None  # some clients hang up on purpose
@@ -53,6 +60,11 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("MVBENCH_DATA", raising=False)
     return tmp_path / "cache"
+
+
+@pytest.fixture(autouse=True)
+def no_pauses(monkeypatch):
+    monkeypatch.setattr(pooch.core, "time", SimpleNamespace(sleep=lambda seconds: None))
 
 
 @pytest.fixture
@@ -133,18 +145,43 @@ def test_nothing_is_fetched_without_a_proper_checksum(server, checksum):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"),
+    ("fault", "cause", "attempts"),
     [
-        ({"body": CONTENT[::-1]}, "wrong checksum"),
-        ({"body": CONTENT[:-9]}, "broke off|wrong checksum"),
-        ({"status": 404}, "answered 404"),
+        ({"body": CONTENT[::-1]}, "wrong checksum", 3),
+        ({"body": CONTENT[:-9]}, "broke off|wrong checksum", 3),
+        ({"status": 404}, "answered 404", 1),
+        ({"status": 503}, "answered 503", 3),
     ],
 )
-def test_a_failed_download_names_its_cause_and_leaves_nothing(server, cache, fault, cause):
+def test_a_failed_download_names_its_cause_and_leaves_nothing(
+    server, cache, fault, cause, attempts
+):
     vars(server).update(fault)
     with pytest.raises(InputError, match=f"({cause}).*MVBENCH_DATA"):
         fetch(NAME, server.url, SHA256)
-    assert (server.hits, kept(cache)) == (1, [])
+    assert (server.hits, kept(cache)) == (attempts, [])
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"status": 503},
+        {"status": 429},
+        {"hang up": True},
+        {"body": CONTENT[:-9]},
+        {"body": CONTENT[::-1]},
+    ],
+    ids=["unavailable", "too many requests", "no answer", "cut short", "damaged"],
+)
+def test_a_passing_fault_is_tried_again(server, cache, fault):
+    server.faults = [fault, fault]
+    assert fetch(NAME, server.url, SHA256).read_bytes() == CONTENT
+    assert (server.hits, kept(cache)) == (3, ["data.mat"])
+
+
+def test_a_download_has_the_permissions_of_any_new_file(server, tmp_path):
+    (tmp_path / "new").touch()
+    assert fetch(NAME, server.url, SHA256).stat().st_mode == (tmp_path / "new").stat().st_mode
 
 
 def test_a_stalled_server_is_given_up_on(server, cache, monkeypatch):
@@ -183,7 +220,7 @@ def test_processes_share_one_download_and_see_no_part_of_it(server, cache):
     server.proceed.clear()
     processes = [start_fetching(server) for _ in range(3)]
     assert server.halfway.wait(60)
-    assert kept(cache) == ["data.mat.part"]
+    assert kept(cache) == ["data.mat.partial"]
     server.proceed.set()
     paths = {process.communicate()[0].strip() for process in processes}
     assert paths == {str(fetch(NAME, server.url, SHA256))}
