@@ -5,6 +5,9 @@ The golden labels depend on them: see tests/golden/regenerate.py before changing
 
 import sys
 
+from mvbench import MethodEntry
+from mvbench.plugins.catalog import catalog
+
 # Farthest-first centres, compared on observed features. It starts far sooner than scikit-learn.
 SCRIPT = """
 import sys
@@ -40,6 +43,8 @@ AUTOENCODERS = {
     "pretrain_rate": 1e-2,
     "epochs": 4,
 }
+# For tests that only need every stage of training to run.
+BRIEF = {"epochs": 2, "pretrain_epochs": 1, "warmup_epochs": 1, "identity_epochs": 1}
 SMALL = {
     "cdimc-net": {
         "hidden_size": 32,
@@ -89,6 +94,14 @@ SMALL = {
     "simvc": FUSION | {"warmup_steps": 10},
     "ueaf": {"max_iter": 3},
 }
+
+
+def one_name_per_class():
+    """A class's further names only change its parameters, and the golden labels guard each."""
+    first = {}
+    for entry in catalog().entries(MethodEntry):
+        first.setdefault(entry.target, entry.name)
+    return list(first.values())
 
 
 def small_settings(name, folder):

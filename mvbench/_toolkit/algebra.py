@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,6 @@ def unit_rows(X: np.ndarray) -> np.ndarray:
 
 
 _DENSE_UP_TO = 300  # rows; below this a full solver is about as quick as Lanczos
-# Where SciPy takes a generator for Lanczos restarts, it otherwise draws fresh entropy.
-_FIXED_RESTARTS = {"rng": 0} if "rng" in signature(eigsh).parameters else {}
 
 
 def operator(size: int, multiply: Callable[[np.ndarray], np.ndarray]) -> LinearOperator:
@@ -46,7 +43,8 @@ def top_eigenpairs(A: Any, k: int, *, dense: bool = False) -> tuple[np.ndarray, 
             values, vectors = linalg.eigh(matrix, driver="evd")
     else:
         start = np.random.RandomState(0).standard_normal(n)
-        values, vectors = eigsh(A, k, which="LA", v0=start, tol=1e-8, **_FIXED_RESTARTS)
+        # Without `rng`, Lanczos restarts would draw fresh entropy.
+        values, vectors = eigsh(A, k, which="LA", v0=start, tol=1e-8, rng=0)
     order = np.argsort(-values, kind="stable")[:k]
     return values[order], fix_signs(vectors[:, order])
 

@@ -1,7 +1,6 @@
 """The optional base class of a method."""
 
 from collections.abc import Mapping, Sequence
-from inspect import signature
 from numbers import Integral
 from typing import Any
 
@@ -67,9 +66,8 @@ class Method(ClusterMixin, BaseEstimator):
             self.check_params()
             mask = presence(views)
             self.needs.check(mask, max(X[0].size for X in views), self.n_clusters)
-            scaling = _scaling_of(self)
             self._scalers = [
-                fit_scaling(X[rows], scaling, self.n_clusters)
+                fit_scaling(X[rows], self.scaling, self.n_clusters)
                 for X, rows in zip(views, mask.T, strict=True)
             ]
             self.view_shapes_ = shapes
@@ -82,17 +80,3 @@ class Method(ClusterMixin, BaseEstimator):
 
     def fit_predict(self, Xs: Sequence[Any], y: None = None) -> np.ndarray:
         return self.fit(Xs).labels_
-
-
-def _scaling_of(method: Method) -> str:
-    """A subclass that sets it on the class overrides the default of its parent's parameter."""
-    on_subclass = None
-    for kind in type(method).__mro__:
-        if "__init__" in vars(kind) and (
-            taken := signature(vars(kind)["__init__"]).parameters.get("scaling")
-        ):
-            return (
-                on_subclass if on_subclass and method.scaling == taken.default else method.scaling
-            )
-        on_subclass = on_subclass or vars(kind).get("scaling")
-    return method.scaling

@@ -76,6 +76,7 @@ def without_figures(line):
     )
 
 
+@pytest.mark.system
 def test_the_tutorial_leads_from_nothing_to_a_verdict_and_a_rank(workdir, shell, cli):
     follow(blocks("tutorial.md"), shell)
     verdicts = json.loads(cli("safeness", "first", "--format", "json").stdout)
@@ -87,6 +88,7 @@ def test_the_tutorial_leads_from_nothing_to_a_verdict_and_a_rank(workdir, shell,
     assert "FAILED   needs" in cli("check", f"{source}:MyIdea").stdout
 
 
+@pytest.mark.system
 def test_the_references_examples_form_a_plugin_that_runs_beside_broken_ones(workdir, shell, cli):
     # On the path of `python -m`, a folder like this counts as an installed package.
     Path("bad-1.dist-info").mkdir()
@@ -109,6 +111,7 @@ def test_the_references_examples_form_a_plugin_that_runs_beside_broken_ones(work
     assert set(reported) == set(broken)
 
 
+@pytest.mark.system
 def test_the_wrapped_script_finds_the_clusters(workdir, shell, cli):
     follow(blocks("plugins.md", "## Another environment"), shell)
     (row,) = json.loads(cli("results", "default", "--format", "json").stdout)

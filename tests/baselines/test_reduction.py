@@ -8,7 +8,7 @@ import pytest
 from mvbench import Method, MethodEntry
 from mvbench.methods.scaling import n_components
 from mvbench.plugins.catalog import catalog
-from small_settings import small_settings
+from small_settings import BRIEF, small_settings
 from toy_data import accuracy
 
 RIVALS = ["proimp", "divide", "dvimc", "cpspan", "dcg", "freecsl", "completer", "cdimc-net"]
@@ -151,7 +151,8 @@ def awkward_views():
 @pytest.mark.parametrize("name", [*RIVALS, "dsimvc", "dsmvc"])
 def test_an_awkward_wide_view_gives_labels(name, tmp_path):
     for kind, view in awkward_views().items():
-        model = method(name, tmp_path)
+        small = small_settings(name, tmp_path)
+        model = method(name, tmp_path, **{key: BRIEF[key] for key in small.keys() & BRIEF})
         if model.needs.complete and np.isnan(view).any():
             continue
         Xs = [texts(24, seed=1)[0], view]

@@ -18,13 +18,19 @@ from toy_data import accuracy, blobs
 QUICK = {
     PVC: {"max_iter": 3},
     UEAF: {"max_iter": 3},
-    CDIMCNet: {"hidden_size": 16, "pretrain_epochs": 2, "rounds": 2, "epochs_per_round": 1},
+    CDIMCNet: {
+        "hidden_size": 16,
+        "min_width": 1,
+        "pretrain_epochs": 2,
+        "rounds": 2,
+        "epochs_per_round": 1,
+    },
     Completer: {"hidden_size": 16, "code_size": 4, "epochs": 2, "warmup_epochs": 1},
     BMVC: {},
     COMIC: {"max_iter": 3},
 }
 ENOUGH = {
-    CDIMCNet: {"hidden_size": 64, "pretrain_epochs": 150, "rounds": 5},
+    CDIMCNet: {"hidden_size": 64, "min_width": 32, "pretrain_epochs": 150, "rounds": 5},
     Completer: {
         "hidden_size": 32,
         "code_size": 3,

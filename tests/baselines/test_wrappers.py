@@ -1,6 +1,5 @@
 import random
 import sys
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -13,8 +12,6 @@ from mvbench_baselines.imml_wrapper import IMMLClusterer
 from mvbench_baselines.shared.wrapping import integer_labels
 from mvbench_baselines.sklearn_wrapper import SklearnClusterer
 from toy_data import accuracy, blobs
-
-needs_imml = pytest.mark.skipif(not find_spec("imml"), reason="needs the imml extra")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +79,6 @@ def test_absent_imml_names_the_extra(monkeypatch, call):
         getattr(IMMLClusterer(), call)()
 
 
-@needs_imml
 @pytest.mark.parametrize("estimator", ["NEMO", "EEIMVC", "OPIMC", "PIMVC"])
 def test_imml_clusterers_run_and_leave_the_global_generators_alone(estimator):
     Xs, truth = blobs(60, missing=0.2)
@@ -95,7 +91,6 @@ def test_imml_clusterers_run_and_leave_the_global_generators_alone(estimator):
     assert accuracy(truth, labels) > 0.9
 
 
-@needs_imml
 def test_imml_eeimvc_on_our_kernel_reaches_our_objective():
     Xs, _ = blobs(missing=0.4, noise=1)
     options = {"kernel": "gaussian"}
@@ -104,7 +99,6 @@ def test_imml_eeimvc_on_our_kernel_reaches_our_objective():
     assert ours.curves_["objective"][-1] == pytest.approx(theirs.estimator_.loss_[-1], rel=0.02)
 
 
-@needs_imml
 @pytest.mark.parametrize("options", [{"engine": "octave"}, {"kernel": "rbf"}, {"lambda": 1}])
 def test_bad_imml_options(options):
     with pytest.raises(InputError, match=next(iter(options))):

@@ -2,7 +2,6 @@
 
 import inspect
 import json
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +56,6 @@ def views(complete):
     return Xs
 
 
-def can_fit(name):
-    return name != "imml" or find_spec("imml") is not None
-
-
 def declared(name):
     """The method's revision and its registered defaults, as JSON holds them."""
     entry = catalog().get(MethodEntry, name)
@@ -109,7 +104,7 @@ def changes(old, new):
             found.append(f"the parameter {key} is gone")
         elif new["defaults"][key] != value:
             found.append(f"the default of {key} went from {value!r} to {new['defaults'][key]!r}")
-    if "labels" not in old or "labels" not in new:
+    if "labels" not in new:
         return found
     if renamed := old["labels"].keys() ^ new["labels"].keys():
         return [*found, f"alternatives were added or removed: {', '.join(sorted(renamed))}"]

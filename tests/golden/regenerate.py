@@ -9,20 +9,19 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from golden.outputs import GOLDEN, NAMES, broken_promise, can_fit, declared, fitted_labels, read
+from golden.outputs import GOLDEN, NAMES, broken_promise, declared, fitted_labels, read
 
 
 def regenerate(path, names):
     recorded, records, refusals = read(path), {}, []
     for name in names:
         old, new = recorded.get(name), declared(name)
-        if can_fit(name):
-            with TemporaryDirectory() as folder:
-                new["labels"] = fitted_labels(name, Path(folder))
+        with TemporaryDirectory() as folder:
+            new["labels"] = fitted_labels(name, Path(folder))
         if old and (refusal := broken_promise(name, old, new)):
             refusals.append(refusal)
         # A revision keeps its first labels, or changes within the tolerance could add up.
-        if old and old["revision"] == new["revision"] and "labels" in old:
+        if old and old["revision"] == new["revision"]:
             new["labels"] = old["labels"]
         records[name] = new
     if refusals:
@@ -35,8 +34,7 @@ def as_json(records):
     entries = []
     for name, record in sorted(records.items()):
         text = f'"revision": {record["revision"]}, "defaults": {json.dumps(record["defaults"])}'
-        if "labels" in record:
-            text += f', "labels": {json.dumps(record["labels"], indent=1)}'
+        text += f', "labels": {json.dumps(record["labels"], indent=1)}'
         entries.append(f'"{name}": {{{text}}}')
     return "{\n" + ",\n".join(entries) + "\n}\n"
 

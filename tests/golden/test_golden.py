@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from golden.outputs import NAMES, REGENERATE, can_fit, declared, fitted_labels, mismatch, read
+from golden.outputs import NAMES, REGENERATE, declared, fitted_labels, mismatch, read
 from golden.regenerate import regenerate
 from mvbench import MethodEntry
 from mvbench.plugins.catalog import catalog
@@ -23,8 +23,6 @@ def test_revision_and_defaults_are_as_recorded(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_labels_are_as_recorded(name, tmp_path):
-    if not can_fit(name):
-        pytest.skip("needs the imml extra")
     assert "labels" in RECORDS.get(name, {}), f"{name} has no golden labels. Run: {REGENERATE}"
     new = declared(name) | {"labels": fitted_labels(name, tmp_path)}
     problem = mismatch(name, RECORDS[name], new)
@@ -37,7 +35,7 @@ def test_every_record_names_a_registered_method():
 
 def test_no_record_is_one_large_cluster_which_any_method_would_match():
     for name, record in RECORDS.items():
-        for labels in record.get("labels", {}).values():
+        for labels in record["labels"].values():
             assert max(map(labels.count, set(labels))) < 0.8 * len(labels), name
 
 

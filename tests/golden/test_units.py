@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from golden.outputs import NAMES, TOLERANCE, can_fit, fitted_labels, read, share_moved, views
+from golden.outputs import NAMES, TOLERANCE, fitted_labels, read, share_moved, views
 from mvbench import InputError, MethodEntry
 from mvbench.plugins.catalog import catalog
-from small_settings import small_settings
+from small_settings import one_name_per_class, small_settings
 
 RECORDS = read()
-# An oracle shares its class with the plain method. `command` hands a program the data as it is.
-SCALED = [name for name in NAMES if not name.endswith("-oracle") and name != "command"]
+# `command` hands a program the data as it is.
+SCALED = [name for name in one_name_per_class() if name != "command"]
 
 
 def in_other_units(complete):
@@ -21,8 +21,6 @@ def in_other_units(complete):
 
 @pytest.mark.parametrize("name", SCALED)
 def test_other_units_give_the_golden_labels(name, tmp_path):
-    if not can_fit(name):
-        pytest.skip("needs the imml extra")
     labels = fitted_labels(name, tmp_path, in_other_units)["labels_"]
     assert share_moved(RECORDS[name]["labels"]["labels_"], labels) <= TOLERANCE
 

@@ -25,6 +25,7 @@ def tox(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
+@pytest.mark.system
 def test_a_users_matrix_runs_in_parallel_reports_and_gates(workdir):
     (workdir / "study.toml").write_text(STUDY)
     (workdir / "tox.ini").write_text("[tox]")
@@ -43,6 +44,7 @@ def test_a_users_matrix_runs_in_parallel_reports_and_gates(workdir):
     assert list((workdir / "reports" / "study").glob("*.html"))
 
 
+@pytest.mark.system
 def test_the_checkout_selects_by_label_and_factor_and_shares_one_runtime(tmp_path):
     here = ["-c", ROOT, "--workdir", tmp_path]
     methods = ("bsv", "kmeans", "consensus", "dsimvc_fast")

@@ -11,12 +11,11 @@ from mvbench import InputError, MethodEntry, ProtocolEntry, Unsuitable
 from mvbench.data.draws import DrawSpec, Step, draw
 from mvbench.plugins.catalog import catalog
 from mvbench.toolkit import presence
-from small_settings import SMALL
+from small_settings import BRIEF, SMALL
 from toy_data import blobs
 
 DEEP = ["proimp", "divide", "dvimc", "cpspan", "dcg", "freecsl"]
 ALL = [*DEEP, "imvc-cbg", "simvc-sa"]
-BRIEF = {"epochs": 2, "pretrain_epochs": 1, "warmup_epochs": 1, "identity_epochs": 1}
 NEED_COMPLETE = {"proimp", "divide", "dcg"}
 NEED_TWO_VIEWS = NEED_COMPLETE | {"cpspan", "freecsl"}
 

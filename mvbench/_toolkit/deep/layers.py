@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from mvbench import InputError
 
+_CPU = torch.cpu.get_capabilities()
+
 PRECISIONS = ("auto", "float32", "bfloat16")
 
 use_bfloat16 = ContextVar("use_bfloat16", default=False)
@@ -40,9 +42,7 @@ def _fault(name: str) -> str:
 
 def cpu_has_bfloat16() -> bool:
     """Without these instructions bfloat16 is emulated, and slower than float32."""
-    if hasattr(torch.cpu, "get_capabilities"):
-        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.cpu._is_avx512_bf16_supported()  # older torch has no public way to ask
+    return bool(_CPU.get("avx512_bf16"))
 
 
 @contextmanager
@@ -94,7 +94,6 @@ def flushed_denormals() -> Iterator[None]:
         torch.set_flush_denormal(was_flushing)
 
 
-_CPU = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
 HAS_ONEDNN = (
     torch.backends.mkldnn.is_available()
     and torch.backends.cpu.get_cpu_capability() == "AVX512"
