@@ -28,6 +28,7 @@ BLOCKS = {
     "methods": reference.methods,
     "commands": reference.commands,
     "functions": reference.functions,
+    "toolkit": reference.toolkit_names,
     "environment": coverage.environment,
     "agreement": dsimvc.agreement,
     "accuracy": dsimvc.accuracy,

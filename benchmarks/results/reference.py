@@ -6,6 +6,7 @@ from typing import Any
 import typer
 
 import mvbench
+from mvbench import toolkit
 from mvbench.authoring.details import details
 from mvbench.cli.authoring import needs_in_words
 from mvbench.cli.main import app
@@ -31,6 +32,16 @@ def functions() -> str:
     return "\n\n".join(_function(name, getattr(mvbench, name)) for name in names)
 
 
+def toolkit_names() -> str:
+    """The two type hints have no text of their own, and are in the plugin guide."""
+    members = {name: getattr(toolkit, name) for name in toolkit.__all__}
+    return "\n\n".join(
+        _function(name, member, "mvbench.toolkit")
+        for name, member in members.items()
+        if name not in ("Seed", "Views")
+    )
+
+
 def methods() -> str:
     rows = []
     for entry in listing("methods"):
@@ -49,8 +60,9 @@ def _plain_table(rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def _function(name: str, function: Any) -> str:
+def _function(name: str, function: Any, module: str = "mvbench") -> str:
     signature = inspect.signature(function)
     bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-    call = f"mvbench.{name}{signature.replace(parameters=bare, return_annotation=signature.empty)}"
+    signature = signature.replace(parameters=bare, return_annotation=signature.empty)
+    call = f"{module}.{name}{signature}"
     return f"### {name}\n\n`{call}`\n\n```text\n{inspect.getdoc(function)}\n```"

@@ -15,7 +15,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 # Narrower than what the catalogue takes: this name also makes a package's and a module's.
 _NAME = re.compile(r"[A-Za-z0-9]+([-_][A-Za-z0-9]+)*")
 _LONGEST_NAME = 40
-_TAKEN_CLASS_NAMES = {"Any", "KMeans", "Method", "Self", "Sequence", *dir(builtins)}
+_TAKEN_CLASS_NAMES = {"Any", "Method", "Self", "Sequence", *dir(builtins)}
 
 
 def write_plugin(name: str, kind: str, parent: Path) -> list[Path]:

@@ -29,7 +29,7 @@ from mvbench.plugins.entries import (
 from mvbench.plugins.parameters import plain
 
 # Raised by one whenever plugins gain something: a hook, an entry field, an attribute of a method.
-INTERFACE = 2
+INTERFACE = 3
 UPGRADE = "If the plugin was written for a newer mvbench, upgrade mvbench."
 
 _UNKNOWN_FIELD = re.compile(r"(\w+Entry)\.__init__\(\) got an unexpected keyword argument '(\w+)'")
@@ -62,7 +62,7 @@ def _asks_for_more(error: BaseException) -> bool:
     if isinstance(error, ImportError):
         return (error.name or "").partition(".")[0] == "mvbench"
     if isinstance(error, AttributeError):
-        return str(error).startswith("module 'mvbench'")
+        return error.obj is sys.modules["mvbench"]
     return isinstance(error, pluggy.PluginValidationError)
 
 

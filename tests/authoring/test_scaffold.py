@@ -8,6 +8,7 @@ import pytest
 
 from mvbench import InputError
 from mvbench.authoring.scaffold import write_plugin
+from mvbench.testing import check_method
 
 PLUGINS = {
     "my-idea2": "method",
@@ -38,6 +39,7 @@ def python(*arguments, **options):
     return result.stdout
 
 
+@pytest.mark.system
 def test_what_is_generated_passes_ruff_and_mypy(folder):
     python("ruff", "check", ".", cwd=folder)
     python("ruff", "format", "--check", ".", cwd=folder)
@@ -50,6 +52,7 @@ def test_what_is_generated_passes_ruff_and_mypy(folder):
     assert "Success" in python("mypy", "--config-file", "mypy.toml", *sources, cwd=folder)
 
 
+@pytest.mark.system
 def test_each_kind_installs_offline_passes_its_test_and_runs_its_experiment(folder, workdir):
     site = workdir / "site"
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--target", site]
@@ -65,6 +68,10 @@ def test_each_kind_installs_offline_passes_its_test_and_runs_its_experiment(fold
     )
     experiments = (folder / name / "experiment.toml" for name in INSTALLED)
     assert python("run_all", *experiments, env=env).split() == ["finished"] * len(INSTALLED)
+
+
+def test_the_generated_method_passes_every_check(folder):
+    check_method(f"{folder / 'my-idea2/src/mvbench_my_idea2/method.py'}:MyIdea2")
 
 
 def test_tox_runs_the_tests_and_the_experiment(folder):
