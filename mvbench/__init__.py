@@ -25,7 +25,7 @@ if TYPE_CHECKING:
         run,
         safeness,
     )
-    from mvbench.clustering.cluster import cluster, compare_counts
+    from mvbench.clustering import cluster, compare_counts
     from mvbench.data.dataset import Dataset
     from mvbench.data.download import fetch
     from mvbench.experiment.settings import draw
@@ -39,9 +39,9 @@ _LAZY = {
     "Method": "mvbench.methods.base",
     "Needs": "mvbench.methods.needs",
     "available": "mvbench.api",
-    "cluster": "mvbench.clustering.cluster",
+    "cluster": "mvbench.clustering",
     "compare": "mvbench.api",
-    "compare_counts": "mvbench.clustering.cluster",
+    "compare_counts": "mvbench.clustering",
     "draw": "mvbench.experiment.settings",
     "export_results": "mvbench.api",
     "fetch": "mvbench.data.download",

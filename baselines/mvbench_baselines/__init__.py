@@ -23,7 +23,6 @@ _METHODS = [
         "graph:FusedGraph",
         "Spectral clustering of the summed neighbour graphs of the views",
         _NORMALISED_CUT,
-        default=True,
     ),
     _entry(
         "cca",

@@ -1,13 +1,14 @@
-"""`mvbench cluster`."""
+"""`mvbench inspect` and `mvbench cluster`."""
 
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from mvbench.cli import (
     Assignments,
@@ -18,21 +19,101 @@ from mvbench.cli import (
     Tune,
     TuneBy,
     notice,
+    parse_assignments,
     print_data,
+    print_json,
+    print_paragraph,
     print_table,
     printable,
 )
-from mvbench.cli.cluster_outputs import check_output, page_path
-from mvbench.cli.data import Data, Views, load, set_tables
-from mvbench.data.files import write_whole
-from mvbench.errors import InputError
+from mvbench.data.files import csv_text, write_whole
+from mvbench.errors import InputError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from mvbench.clustering.analysis import Clusters
+    from mvbench.clustering import Clusters
+
+
+Data = Annotated[str, Argument(metavar="DATA", help="A registered name, a file or a folder.")]
+Views = Annotated[str | None, Option(help="Only the first K views, or names as a,b.")]
+
+
+_MOST_SHOWN = 20
+_BAR_WIDTH = 30
+
 
 app = Typer()
+
+
+@app.command()
+def inspect(
+    data: Data,
+    views: Views = None,
+    fill: Fill = None,
+    assignments: Assignments = None,
+    max_mb: MaxMb = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """How a dataset or file was understood."""
+    from mvbench.data.dataset import describe
+    from mvbench.readers import load_dataset
+
+    params, selection = _set_tables(assignments, [data]).get(data), _selection(views, data)
+    dataset = load_dataset(data, params, fill=fill, max_mb=max_mb)
+    description = describe(dataset if selection is None else dataset.select(selection))
+    if format is Format.table:
+        _print_description(description)
+    elif format is Format.json:
+        print_json(description)
+    else:
+        print_data([description], format)
+
+
+def _print_description(description: dict[str, Any]) -> None:
+    n_samples, names = description["n_samples"], description["view_names"]
+    print(f"{n_samples} samples, {description['n_incomplete']} of them incomplete.")
+    print_paragraph(_classes(description))
+    if description["credit"]:
+        print_paragraph(f"Credit: {description['credit']}")
+    print(f"\nViews, and the {'ids' if description['has_ids'] else 'samples'} that two share:")
+    views = zip(names, description["view_shapes"], description["overlap"], strict=True)
+    print_table(
+        ["view", "features", *names],
+        ([name, " x ".join(map(str, shape)), *map(str, shared)] for name, shape, shared in views),
+    )
+    if description["n_incomplete"]:
+        _print_patterns(description["patterns"], names)
+    if description["notes"]:
+        print("\nHow it was read:")
+    for note in description["notes"]:
+        print_paragraph(note, "- ", "  ")
+
+
+def _classes(description: dict[str, Any]) -> str:
+    if description["n_classes"] is None:
+        return "No labels."
+    sizes = [f"{label} ({size})" for label, size in description["class_sizes"].items()]
+    more = ", ..." if len(sizes) > _MOST_SHOWN else ""
+    unlabelled = description["n_unlabelled"]
+    text = f"{len(sizes)} classes: {', '.join(sizes[:_MOST_SHOWN])}{more}."
+    return f"{text} {unlabelled} samples have no label." if unlabelled else text
+
+
+def _print_patterns(patterns: list[dict[str, Any]], names: list[str]) -> None:
+    print("\nMissingness (# present, . absent):")
+    largest = patterns[0]["n_samples"]
+    rows = [
+        [
+            *(("#" if name in pattern["views"] else ".") * len(name) for name in names),
+            str(pattern["n_samples"]),
+            "=" * max(1, round(_BAR_WIDTH * pattern["n_samples"] / largest)),
+        ]
+        for pattern in patterns[:_MOST_SHOWN]
+    ]
+    print_table([*names, "samples", ""], rows, left=[*range(len(names)), len(names) + 1])
+    if rest := patterns[_MOST_SHOWN:]:
+        print(f"and {len(rest)} rarer patterns, of {sum(p['n_samples'] for p in rest)} samples.")
 
 
 @app.command()
@@ -69,43 +150,38 @@ def cluster(
     format: FormatOption = Format.table,
 ) -> None:
     """Cluster your own data: a CSV of each sample's cluster, and a page that explains them."""
-    from mvbench.clustering import cluster as clustering
-    from mvbench.clustering.analysis import Analysis
-    from mvbench.fitting.fit import require_predict
+    from mvbench.clustering import analyse, default_method
     from mvbench.methods.resolving import cause
-    from mvbench.readers import load_new_samples
 
     counts = None if clusters is None else _counts(clusters)
-    for source in filter(None, (data, assign)):
-        check_output(output, source)
-        check_output(page, source)
-    page = None if no_page else page_path(page, output)
-    recommended = None if method else clustering.recommended_method()
-    method = str(clustering.chosen_method(method or None, assigns=bool(assign)))
+    if page and output and not no_page and page.resolve() == output.resolve():
+        raise InputError("--page and -o name the same file. Give each its own.")
+    method = method or default_method()
     names = [method.rpartition(":")[2], method]
-    tables = set_tables(assignments, [data, *names])
-    params = {key: value for name in names for key, value in tables.get(name, {}).items()}
-    resolved = clustering.resolve(method, params, fill, seed, tune or 0, tune_by)
-    dataset, new = load(data, views, fill, max_mb, tables), None
-    if assign:
-        require_predict(resolved)
-        new = load_new_samples(assign, dataset, fill, max_mb)
-        new = clustering.within_views(new, dataset) if views else new
-    dataset, new = clustering.prepared(dataset, new, normalise=normalise)
-    for note in (*dataset.notes, *(f"New samples: {note}" for note in (new.notes if new else ()))):
+    tables = _set_tables(assignments, [data, *names])
+    analysis = analyse(
+        data,
+        counts,
+        method=method,
+        params={key: value for name in names for key, value in tables.get(name, {}).items()},
+        fill=fill,
+        seed=seed,
+        tune=tune or 0,
+        tune_by=tune_by,
+        normalise=normalise,
+        assign=assign or None,
+        data_params=tables.get(data),
+        views=_selection(views, data),
+        max_mb=max_mb,
+        outputs=[path for path in (output, page) if path],
+    )
+    page = None if no_page else page or _default_page(output)
+    of_new = analysis.new.notes if analysis.new else ()
+    for note in (*analysis.dataset.notes, *(f"New samples: {note}" for note in of_new)):
         notice(printable(note))
-    if recommended not in (None, method):
-        notice(f"Using {method}. For most data, --method {recommended} is recommended.")
-    elif recommended and assign:
-        notice(f"Using {method}, which can label new samples: the clusters are that method's.")
-
-    counts = counts or clustering.default_counts(dataset)
-    analysis = Analysis(dataset, resolved, counts, seed)
     try:
         with redirect_stdout(sys.stderr):  # what a method prints is not data
-            comparison = analysis.comparison() if len(counts) > 1 else None
-            count = analysis.chosen_count(comparison)
-            found = analysis.clusters(count, new) if count else None
+            comparison, found = analysis.run()
     except InputError:
         raise
     except Exception as error:
@@ -124,6 +200,16 @@ def cluster(
         notice(printable(f"The page: {page}"))
 
 
+def _default_page(output: Path | None) -> Path | None:
+    from mvbench.clustering.page import may_replace
+
+    path = output.with_suffix(".html") if output else Path("clusters.html")
+    if path != output and may_replace(path):
+        return path
+    notice(printable(f"No page is written, as {path} is in the way. Name one with --page."))
+    return None
+
+
 def _report(
     method: str,
     found: "Clusters | None",
@@ -131,8 +217,6 @@ def _report(
     output: Path | None,
     format: Format,
 ) -> None:
-    from mvbench.data.files import csv_text
-
     prints_rows = comparison is None or (found is not None and found.assigned is not None)
     if comparison is not None:
         ignores_count = comparison["found"].nunique() == 1
@@ -146,8 +230,8 @@ def _report(
             "No count is suggested, and no clusters were written. --clusters K makes some anyway."
         )
         return
-    table = found.table if found.assigned is None else found.assigned
-    flags = dict.fromkeys(table.filter(regex="^has_"), int)
+    table = found.rows
+    flags = dict.fromkeys(table.select_dtypes(bool), int)
     rows = table.astype(flags).round({"confidence": 4}).to_dict("records")
     if output is not None:
         write_whole(output, csv_text(list(rows[0]), (row.values() for row in rows)))
@@ -177,10 +261,26 @@ def _counts(text: str) -> range:
 
 
 def _print_comparison(comparison: "pd.DataFrame", format: Format) -> None:
-    from mvbench.clustering.page import STABILITY, SUGGESTED, comparison_cells
+    from mvbench.clustering.evidence import STABILITY, SUGGESTED, comparison_cells
 
     if format is Format.table:
         print_table(*comparison_cells(comparison), left=())
         print(STABILITY, SUGGESTED, sep="\n")
     else:
         print_data(comparison.to_dict("records"), format)
+
+
+def _set_tables(assignments: list[str] | None, names: list[str]) -> dict[str, dict[str, Any]]:
+    tables = parse_assignments(assignments)
+    if unused := tables.keys() - set(names):
+        raise unknown("name in --set:", min(unused), set(names))
+    return tables
+
+
+def _selection(views: str | None, data: str) -> int | Sequence[str] | None:
+    """As an experiment reads `views`."""
+    if not views:
+        return None
+    from mvbench.experiment.spec import Experiment
+
+    return Experiment.checked({"views": [views]}).views_of(data)[0]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from mvbench.cli import authoring, clustering, inspection, reading, running
+from mvbench.cli import authoring, clustering, reading, running
 from mvbench.errors import InputError, RunStopped
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in (running, reading, inspection, clustering, authoring):
+for _module in (running, reading, clustering, authoring):
     app.add_typer(_module.app)
 
 

@@ -1,23 +1,106 @@
 """The page that `cluster` leaves: one HTML file for the owner of the data."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
-from mvbench.clustering.analysis import Analysis, Clusters
-from mvbench.clustering.figures import sample_map, structure_curves
-from mvbench.clustering.geometry import Geometry
-from mvbench.clustering.profile import ViewProfile, margins, view_profiles
-from mvbench.reporting.document import Document, Item, Part, Table, in_legend
+from mvbench.clustering import Analysis, Clusters
+from mvbench.clustering.evidence import STABILITY, SUGGESTED, Geometry, Structure, comparison_cells
+from mvbench.data.dataset import Dataset
+from mvbench.data.views import flatten
+from mvbench.reporting.document import Document, Drawing, Item, Part, Table, in_legend
+from mvbench.reporting.style import BLUE, GREY, ORANGE, look, new_figure, styled
 from mvbench.reporting.writers import html
 
-TITLE = "Clusters of "
+# What sets the clusters apart: views, features, and the samples between them
+
+
+N_MARKERS = 4
+FEATURES_AT_ONCE = 2000
+
+
+class Marker(NamedTuple):
+    feature: str
+    effect: float  # the cluster's mean less the others', in standard deviations of the feature
+
+
+class ViewProfile(NamedTuple):
+    name: str
+    n_samples: int
+    explained: float  # the mean share of a feature's variance that lies between clusters
+    agreement: float  # the share of samples that this view alone puts nearest to their cluster
+    markers: list[list[Marker]]  # for each cluster
+
+
+def view_profiles(
+    dataset: Dataset, members: np.ndarray, geometry: Geometry
+) -> Iterator[ViewProfile]:
+    """`members` numbers the clusters from 0."""
+    for number, (name, X) in enumerate(zip(dataset.views, flatten(dataset.Xs), strict=True)):
+        rows = geometry.mask[:, number]
+        own = (members[rows] == np.arange(members.max() + 1)[:, None]).astype(float)
+        starts = range(0, X.shape[1], FEATURES_AT_ONCE)
+        means = np.hstack([_standard_means(X[rows, s : s + FEATURES_AT_ONCE], own) for s in starts])
+        shares = own.mean(axis=1, keepdims=True)
+        effects = np.divide(means, 1 - shares, out=np.zeros_like(means), where=shares < 1)
+        names = dataset.features.get(name) or [f"feature {at + 1}" for at in range(X.shape[1])]
+        markers = [
+            [
+                Marker(names[at], float(each[at]))
+                for at in np.argsort(-abs(each))[:N_MARKERS]
+                if each[at]
+            ]
+            for each in effects
+        ]
+        distances = _to_centres(geometry.scores[np.ix_(rows, geometry.view_of == number)], own)
+        agreement = float((distances.argmin(axis=1) == members[rows]).mean())
+        explained = float((shares * means**2).sum(axis=0).mean())
+        yield ViewProfile(name, int(rows.sum()), explained, agreement, markers)
+
+
+def _margins(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From -1 to 1, how much nearer each sample is to its cluster's centre than to the next.
+
+    And which cluster that next one is.
+    """
+    distances = _to_centres(
+        points, (members == np.arange(members.max() + 1)[:, None]).astype(float)
+    )
+    rows = np.arange(len(points))
+    own = distances[rows, members]
+    distances[rows, members] = np.inf
+    other = distances.min(axis=1)
+    return (other - own) / np.maximum(np.maximum(own, other), 1e-300), distances.argmin(axis=1)
+
+
+def _standard_means(X: np.ndarray, own: np.ndarray) -> np.ndarray:
+    centred = X - X.mean(axis=0, dtype=np.float64)
+    spread = centred.std(axis=0)
+    return (
+        own @ centred / np.maximum(own.sum(axis=1, keepdims=True), 1) / np.where(spread, spread, 1)
+    )
+
+
+def _to_centres(points: np.ndarray, own: np.ndarray) -> np.ndarray:
+    sizes = own.sum(axis=1)
+    distances = cdist(points, own @ points / np.maximum(sizes, 1)[:, None])
+    return np.where(sizes > 0, distances, np.inf)
+
+
+# The sections
+
+
+# What tells an earlier page from a file of the user's. The second release wrote only the title.
+MARK = "<!-- mvbench cluster -->"
+SECOND_RELEASE_MARK = "<title>Clusters of "
 N_UNCERTAIN = 15
 MOST_ROWS = 100
-STABILITY = "Stability: agreement (ARI) with the clusters of random 80% subsets; 1 is perfect."
-SUGGESTED = "Suggested: the best score among stabilities of 0.8 or more, or else the most stable."
 
 
 def cluster_page(
@@ -27,7 +110,7 @@ def cluster_page(
     geometry = Geometry.of(analysis.views, analysis.typical_rows)
     points = geometry.points()
     labels = None if clusters is None else clusters.table["cluster"].to_numpy()
-    drawing = sample_map(points, labels, geometry.mask, analysis.typical_rows)
+    drawing = _sample_map(points, labels, geometry.mask, analysis.typical_rows)
     sections: dict[str, list[Part]] = {
         "Summary": _summary(analysis, clusters),
         "Number of clusters": _evidence(analysis, comparison),
@@ -38,28 +121,22 @@ def cluster_page(
         profiles = list(view_profiles(analysis.dataset, members, geometry))
         sections["Views"] = [_views(profiles)]
         sections["Markers"] = [_markers(profiles, names)]
-        margin, runner_up = margins(points, members)
-        sections["Least certain samples"] = [_uncertain(clusters.table, margin, names[runner_up])]
-    if clusters is not None and clusters.assigned is not None:
-        sections["New samples"] = [_assigned(clusters.assigned)]
+        margin, runner_up = _margins(points, members)
+        uncertain = _uncertain(analysis.dataset, clusters.table, margin, names[runner_up])
+        sections["Least certain samples"] = [uncertain]
+    if clusters is not None and analysis.new is not None:
+        sections["New samples"] = [_assigned(analysis.new, clusters.rows)]
     sections["How the files were read"] = [list(analysis.dataset.notes)]
     warnings = analysis.data_cautions if clusters is None else clusters.cautions
-    return html(Document(TITLE + name, warnings=list(warnings), sections=sections))
+    document = Document(f"Clusters of {name}", warnings=list(warnings), sections=sections)
+    return f"{html(document)}{MARK}\n"
 
 
-def comparison_cells(comparison: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows, for the page and the terminal."""
-    shown = comparison.drop(columns="suggested")
-    if (shown["found"] == shown["clusters"]).all():
-        shown = shown.drop(columns="found")
-    rows = [
-        [
-            *(f"{v:.3f}" if isinstance(v, float) else str(v) for v in row.values()),
-            "suggested" if chosen else "",
-        ]
-        for row, chosen in zip(shown.to_dict("records"), comparison["suggested"], strict=True)
-    ]
-    return [*shown.columns, ""], rows
+def may_replace(path: Path) -> bool:
+    """A page that was not asked for by name replaces only an earlier one."""
+    content = path.read_bytes() if path.is_file() else b""
+    is_ours = any(mark.encode() in content for mark in (MARK, SECOND_RELEASE_MARK))
+    return (is_ours or not path.exists()) and os.access(path.parent, os.W_OK)
 
 
 def _summary(analysis: Analysis, clusters: Clusters | None) -> list[Part]:
@@ -70,9 +147,12 @@ def _summary(analysis: Analysis, clusters: Clusters | None) -> list[Part]:
     if clusters is None:
         return [f"{text} No number of clusters is suggested."]
     groups = clusters.table.groupby("cluster")
-    has = [f"has_{name}" for name in dataset.views] if n_incomplete else []
-    rows = ([label, len(g), *(f"{g[view].mean():.0%}" for view in has)] for label, g in groups)
-    header = ["Cluster", "Samples", *(view.replace("has_", "Have ", 1) for view in has)]
+    lacked = list(dataset.views) if n_incomplete else []
+    rows = (
+        [label, len(g), *(f"{g[f'has_{name}'].mean():.0%}" for name in lacked)]
+        for label, g in groups
+    )
+    header = ["Cluster", "Samples", *(f"Have {name}" for name in lacked)]
     text += f" {analysis.method.record.name}, at seed {analysis.seed}, made {len(groups)} clusters."
     parts: list[Part] = [text, _table("Sizes", header, rows)]
     if dataset.labels is not None and 1 < (dataset.n_classes or 0) <= 20:
@@ -98,7 +178,7 @@ def _evidence(analysis: Analysis, comparison: pd.DataFrame | None) -> list[Part]
             "tightly than one cloud.",
             "noise": "The samples group no more tightly than shuffled features.",
         }[structure.finding]
-        parts = [finding, structure_curves(structure)]
+        parts = [finding, _structure_curves(structure)]
     if comparison is None:
         advice = "You gave the number of clusters. A range, as in --clusters 2-8, compares several."
         return [*parts, advice]
@@ -135,13 +215,15 @@ def _markers(profiles: list[ViewProfile], names: np.ndarray) -> Table:
     return _table("The features that differ most", header, rows, legend, len(header))
 
 
-def _uncertain(table: pd.DataFrame, margin: np.ndarray, runner_up: np.ndarray) -> Table:
+def _uncertain(
+    dataset: Dataset, table: pd.DataFrame, margin: np.ndarray, runner_up: np.ndarray
+) -> Table:
     table = table.assign(margin=margin, runner_up=runner_up)
     scores = [name for name in ("confidence", "margin") if name in table]
     rows = (
         [
             row["id"],
-            _views_of(row),
+            _views_of(row, dataset),
             row["cluster"],
             row["runner_up"],
             *(f"{row[s]:.2f}" for s in scores),
@@ -158,10 +240,10 @@ def _uncertain(table: pd.DataFrame, margin: np.ndarray, runner_up: np.ndarray) -
     return _table(f"By {scores[0]}", header, rows, legend, 2)
 
 
-def _assigned(table: pd.DataFrame) -> Table:
+def _assigned(new: Dataset, table: pd.DataFrame) -> Table:
     scores = ["confidence"] if "confidence" in table else []
     rows = (
-        [row["id"], _views_of(row), row["cluster"], *(f"{row[s]:.2f}" for s in scores)]
+        [row["id"], _views_of(row, new), row["cluster"], *(f"{row[s]:.2f}" for s in scores)]
         for row in table[:MOST_ROWS].to_dict("records")
     )
     legend = f"The first {MOST_ROWS} of {len(table):,}." if len(table) > MOST_ROWS else ""
@@ -169,8 +251,8 @@ def _assigned(table: pd.DataFrame) -> Table:
     return _table("They did not change the clusters", header, rows, legend, 2)
 
 
-def _views_of(row: dict[str, object]) -> str:
-    return ", ".join(name[4:] for name, has in row.items() if name.startswith("has_") and has)
+def _views_of(row: dict[str, object], dataset: Dataset) -> str:
+    return ", ".join(name for name in dataset.views if row[f"has_{name}"])
 
 
 def _table(
@@ -182,3 +264,72 @@ def _table(
 ) -> Table:
     block = [[Item(str(cell)) for cell in row] for row in rows]
     return Table(title, header, n_labels, blocks=[block], legend=in_legend(legend))
+
+
+# The figures
+
+
+MOST_POINTS = 5000
+MOST_IN_LEGEND = 15
+
+
+@styled()
+def _structure_curves(structure: Structure) -> Drawing:
+    figure, (axes,) = new_figure(width=4.6, height=2.6)
+    at = range(len(structure.counts))
+    for name, shares, colour in (
+        ("Shuffled features", structure.shuffled, GREY),
+        ("One cloud", structure.cloud, ORANGE),
+    ):
+        low, high = 100 * (1 - shares.max(axis=0)), 100 * (1 - shares.min(axis=0))
+        axes.fill_between(at, low, high, color=colour, alpha=0.45, linewidth=0.8, label=name)
+    axes.plot(at, 100 * (1 - structure.observed), color=BLUE, marker="o", label="Your data")
+    axes.set_xticks(at, list(map(str, structure.counts)))
+    axes.set(xlabel="Clusters", ylabel="Variance explained (%)", ylim=(0, None))
+    figure.legend(loc="outside right upper", reverse=True)
+    caption = (
+        "k-means on each view's principal components, whatever method you chose. The bands span "
+        f"{len(structure.cloud)} datasets without clusters. Where your data stops gaining on them, "
+        "further clusters add nothing."
+    )
+    return Drawing("structure", caption, figure)
+
+
+@styled()
+def _sample_map(
+    points: np.ndarray, labels: np.ndarray | None, mask: np.ndarray, typical: np.ndarray
+) -> Drawing:
+    is_complete = np.asarray(mask.all(axis=1))
+    centre = points[typical].mean(axis=0)
+    directions = np.linalg.svd(points[typical] - centre, full_matrices=False)[2][:3]
+    shown = np.random.RandomState(0).permutation(len(points))[:MOST_POINTS]
+    xyz = np.pad((points[shown] - centre) @ directions.T, ((0, 0), (0, 3 - len(directions))))
+    groups = np.zeros(len(shown), int) if labels is None else labels[shown]
+    figure, panels = new_figure(1, 2, width=7.2, height=3.2)
+    size = float(np.clip(3000 / len(shown), 3, 16))
+    for second, axes in enumerate(panels, 1):
+        for number, label in enumerate(np.unique(groups)):
+            style, rows = look(number), groups == label
+            axes.scatter([], [], size, label=f"Cluster {label}" if second == 1 else None, **style)
+            faces = np.where(is_complete[shown][rows], style["color"], "none")
+            axes.scatter(
+                xyz[rows, 0],
+                xyz[rows, second],
+                size,
+                marker=style["marker"],
+                facecolors=faces,
+                edgecolors=style["color"],
+                linewidths=0.6,
+            )
+        axes.set(xlabel="Component 1", ylabel=f"Component {second + 1}", xticks=[], yticks=[])
+    if labels is not None and len(set(groups)) <= MOST_IN_LEGEND:
+        figure.legend(loc="outside right upper")
+    caption = (
+        "The principal components of all views together. "
+        "Clusters that overlap here may be apart in later ones."
+    )
+    if not is_complete.all():
+        caption += " Open marks lack a view, which is predicted from the others."
+    if len(shown) < len(points):
+        caption += f" A random {MOST_POINTS:,} samples."
+    return Drawing("map", caption, figure)

@@ -55,12 +55,11 @@ class MethodEntry(Entry):
     """`target(n_clusters=..., random_state=..., **params)` is an estimator.
 
     With `oracle`, the harness scores the best of its `alternatives_` and marks the figure.
-    The `default` method serves `mvbench cluster`, which then suggests the `recommended` one.
+    `mvbench cluster` uses the `default` method unless the user names another.
     """
 
     oracle: bool = False
     default: bool = False
-    recommended: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

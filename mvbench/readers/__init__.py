@@ -67,6 +67,8 @@ def load_dataset(
     For files, `fill` is "mean" or "zero", without which scattered missing cells are refused.
     `max_mb` is the most that the data may expand to. Whatever was guessed is in `notes`.
     """
+    if fill not in (None, *FILLS):
+        raise unknown("fill", str(fill), FILLS)
     params = {**(params or {}), **named}
     if isinstance(source, str) and not names_file(source):
         return _registered(catalog().get(DatasetEntry, source), params, max_mb)
@@ -74,8 +76,6 @@ def load_dataset(
         raise InputError(f"There is no file or folder '{source}'.")
     if params:
         raise InputError(f"The file '{source}' takes no --set. Use --fill, or a dataset file.")
-    if fill not in (None, *FILLS):
-        raise unknown("fill", str(fill), FILLS)
     return _read(user_path(source), Reading(Limit(max_mb), fill))
 
 

@@ -12,7 +12,7 @@ def mvbench_methods() -> list[MethodEntry]:
                 "consensus",
                 "Fuses the views in several ways, and keeps the clusters that they agree on",
                 f"{__name__}.estimator:Consensus",
-                recommended=True,
+                default=True,
             )
         ]
     )

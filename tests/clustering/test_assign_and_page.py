@@ -7,10 +7,13 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
 
 import mvbench
-from mvbench.clustering.geometry import Geometry
-from mvbench.clustering.profile import view_profiles
+from mvbench.clustering import analyse
+from mvbench.clustering.evidence import Geometry
+from mvbench.clustering.page import view_profiles
 from toy_data import blobs
 
 HOSTILE = '<script>alert("x")</script>{0}$a$'
@@ -41,13 +44,15 @@ def test_new_samples_join_the_clusters_of_their_kind(cli, workdir, study, method
     truth = study[1]
     old = mvbench.cluster("old", 3, method=method).cluster
     cluster_of = dict(zip(truth[:60], old, strict=True))
-    result = cli("cluster", "old", "--clusters", 3, "--method", method, "--assign", "new")
+    flags = ["--method", method, "--assign", "new", *(["--no-page"] if lacking else [])]
+    result = cli("cluster", "old", "--clusters", 3, *flags)
     new = pd.read_csv(io.StringIO(result.stdout)).set_index("id")
     ids = [*(f"s{number}" for number in range(60, 71)), "'=1+1"]
     assert new.cluster[ids].tolist() == [cluster_of[kind] for kind in truth[60:]]
     assert ("confidence" in new) == (method == "consensus")
     assert set(new.has_dna) == {int(not lacking)}
-    assert "New samples" in (workdir / "clusters.html").read_text()
+    if not lacking:
+        assert "New samples" in (workdir / "clusters.html").read_text()
 
 
 def test_features_that_differ_are_named_at_once(cli, study):
@@ -96,6 +101,8 @@ def test_a_page_replaces_only_an_earlier_page(cli, workdir):
     assert (result.returncode, (workdir / "out.html").read_text()) == (0, "mine")
     assert "--page" in result.stderr
     cli("cluster", "few.npz", "--clusters", 2, "--page", "out.html")
+    page = (workdir / "out.html").read_text()
+    (workdir / "out.html").write_text(page.replace("Clusters of", "Other words for"))
     cli("cluster", "few.npz", "--clusters", 3, "-o", "out.csv")
     assert "made 3 clusters" in (workdir / "out.html").read_text()
 
@@ -139,3 +146,23 @@ def test_the_page_never_replaces_the_new_samples(cli, workdir):
     before = (workdir / "new" / "rna.csv").read_text()
     assert cli("cluster", "old", "--assign", "new", "--page", "new/rna.csv").returncode == 2
     assert (workdir / "new" / "rna.csv").read_text() == before
+
+
+def test_the_suggested_count_is_fitted_on_all_samples_once():
+    sizes = []
+
+    class Counted(mvbench.Method):
+        def __init__(self, n_clusters=2, random_state=None):
+            self.n_clusters, self.random_state = n_clusters, random_state
+
+        def fit(self, Xs, y=None):
+            sizes.append(len(Xs[0]))
+            self.labels_ = KMeans(self.n_clusters, random_state=0).fit_predict(np.hstack(Xs))
+            return self
+
+    Xs, truth = blobs(30)
+    options = {"params": None, "fill": None, "seed": 1000, "tune": 0, "tune_by": None}
+    data = mvbench.Dataset(dict(zip("ab", Xs, strict=True)))
+    _, found = analyse(data, [2, 3], method=Counted, normalise=False, **options).run()
+    assert adjusted_rand_score(truth, found.table.cluster) == 1
+    assert sizes.count(30) == 2

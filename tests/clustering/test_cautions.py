@@ -9,15 +9,16 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import mvbench
+from mvbench.clustering.evidence import without_categories
 from toy_data import blobs
 
 COUNTS = Path(__file__).parents[1] / "readers" / "cases" / "raw-counts-cluster-by-depth"
 RNG = np.random.default_rng(1000)
 
 
-def cautions(*Xs, count=3, **options):
+def cautions(*Xs, count=3, method="graph"):
     data = mvbench.Dataset({f"v{number}": X for number, X in enumerate(Xs)})
-    return mvbench.cluster(data, count, **options).attrs["cautions"]
+    return mvbench.cluster(data, count, method=method).attrs["cautions"]
 
 
 def with_gaps(X):
@@ -40,8 +41,17 @@ def test_categories_and_ratings_are_neither_structure_nor_counts():
     rng = np.random.default_rng(1000)
     ratings, sex = rng.integers(1, 6, (60, 12)), np.eye(2)[rng.integers(2, size=60)]
     data = mvbench.Dataset({"a": ratings, "b": sex}, features={"b": ["sex=F", "sex=M"]})
-    (caution,) = mvbench.cluster(data, 2).attrs["cautions"]
+    (caution,) = mvbench.cluster(data, 2, method="graph").attrs["cautions"]
     assert "no evidence of clusters" in caution
+
+
+def test_categories_are_known_by_their_values():
+    rng = np.random.default_rng(1000)
+    smoker, age = rng.integers(2, size=(60, 1)), rng.normal(size=(60, 1))
+    site, sex = (np.eye(n)[rng.integers(n, size=60)] for n in (3, 2))
+    X = with_gaps(np.hstack([smoker, site, sex, age]))
+    data = mvbench.Dataset({"a": X, "b": age}, features={"a": ["dose=high", *"bcdefg"]})
+    np.testing.assert_array_equal(without_categories(data)[0], data.Xs[0][:, [0, 6]])
 
 
 @pytest.mark.parametrize("draw", ["normal", "uniform", "poisson"])
@@ -60,7 +70,8 @@ def test_one_elongated_cloud_is_called_a_continuum():
 
 def test_noise_gets_no_count_and_no_clusters(cli, workdir):
     np.savez("noise.npz", X1=RNG.normal(size=(60, 8)), X2=RNG.normal(size=(60, 5)))
-    result = cli("cluster", "noise.npz", "--clusters", "2-3", "-o", "out.csv", "--format", "json")
+    flags = ["--method", "kmeans", "-o", "out.csv", "--format", "json"]
+    result = cli("cluster", "noise.npz", "--clusters", "2-3", *flags)
     assert [row["suggested"] for row in json.loads(result.stdout)] == [False, False]
     assert "no evidence of clusters" in result.stderr
     assert "no evidence of clusters" in (workdir / "out.html").read_text()
@@ -96,7 +107,7 @@ def test_clusters_that_follow_the_measured_views():
 
 def test_a_method_that_finds_its_own_count(cli):
     np.savez("three.npz", *blobs(60)[0])
-    method = ["--method", "sklearn", "--set", "sklearn.estimator=HDBSCAN"]
+    method = ["--method", "sklearn", "--set", "sklearn.estimator=HDBSCAN", "--no-page"]
     result = cli("cluster", "three.npz", "--clusters", "2-4", "--format", "json", *method)
     rows = json.loads(result.stdout)
     assert [(row["found"], row["suggested"]) for row in rows] == [(3, False), (3, True), (3, False)]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mvbench
-from mvbench.clustering.new_samples import aligned
+from mvbench.clustering.assign import aligned
 from mvbench.readers import load_new_samples
 
 SITES = ["east", "north", "south", "west"]
@@ -119,3 +119,13 @@ def test_python_assigns_without_a_named_method(folders):
     first, second, *rest = mvbench.cluster("old", 2, assign="new").cluster
     assert first != second
     assert rest == [first, second]
+
+
+def test_a_heading_is_not_taken_for_an_offset_or_a_category(folders):
+    names = ["a", "a - 5", "dose=1", "dose=2"]
+    table(names).to_csv("old/u.csv")
+    table(names, 3).assign(a=4.75).to_csv("new/u.csv")
+    assert read_both()[1].Xs[0][:, 0].tolist() == [4.75] * 3
+    table(names, 3).drop(columns=["a - 5", "dose=2"]).assign(a=4.75).to_csv("new/u.csv")
+    with pytest.raises(mvbench.InputError, match=r"lack 2 of the features \(a - 5, dose=2\)\.$"):
+        read_both()

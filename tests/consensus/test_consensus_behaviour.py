@@ -204,9 +204,9 @@ def test_agreement_is_registered_as_label_free_and_not_as_a_default():
     assert (entry.resolve(), entry.needs_labels, entry.default) == (agreement, False, False)
 
 
-def cluster(*flags):
+def cluster():
     """The command alone, as the `cli` fixture would spend seconds on a store."""
-    result = CliRunner().invoke(app, ["assays", "--clusters", "3", *flags])
+    result = CliRunner().invoke(app, ["cluster", "assays", "--clusters", "3", "--no-page"])
     assert result.exit_code == 0, result.output
     return result
 
@@ -222,20 +222,9 @@ def assays(tmp_path, monkeypatch, rng):
 
 
 @pytest.mark.usefixtures("assays")
-def test_cluster_writes_each_samples_confidence_last():
-    result = cluster("--method", "consensus")
+def test_cluster_uses_consensus_by_default_and_writes_its_confidence():
+    result = cluster()
     rows = list(csv.DictReader(io.StringIO(result.stdout)))
-    assert list(rows[0]) == ["id", "cluster", "has_protein", "has_rna", "confidence"]
+    assert list(rows[0]) == ["id", "cluster", "confidence", "has_protein", "has_rna"]
     direct = fit(mvbench.load_dataset("assays").Xs).confidence_
     assert [float(row["confidence"]) for row in rows] == pytest.approx(direct, abs=1e-4)
-    assert "recommended" not in result.stderr
-
-
-@pytest.mark.usefixtures("assays")
-def test_cluster_without_a_method_is_graph_and_recommends_consensus():
-    result = cluster()
-    named = cluster("--method", "graph")
-    assert result.stdout == named.stdout
-    assert result.stdout.splitlines()[0] == "id,cluster,has_protein,has_rna"
-    assert "--method consensus is recommended" in result.stderr
-    assert "recommended" not in named.stderr

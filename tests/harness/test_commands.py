@@ -87,7 +87,7 @@ def test_inspect_counts_and_draws_the_missingness(cli):
 def test_cluster_writes_ids_as_text_with_clusters_and_views(cli, workdir, assays):
     assert cli("cluster", "assays", "--clusters", "3", "-o", "out.csv").returncode == 0
     rows = list(csv.DictReader(io.StringIO((workdir / "out.csv").read_text())))
-    assert list(rows[0]) == ["id", "cluster", "has_protein", "has_rna"]
+    assert list(rows[0]) == ["id", "cluster", "confidence", "has_protein", "has_rna"]
     assert sum(row["has_protein"] == "0" for row in rows) == 20
     truth = np.array([assays[row["id"]] for row in rows])
     assert accuracy(truth, np.array([int(row["cluster"]) for row in rows])) == 1
@@ -95,7 +95,8 @@ def test_cluster_writes_ids_as_text_with_clusters_and_views(cli, workdir, assays
 
 @pytest.mark.usefixtures("assays")
 def test_a_range_of_counts_suggests_the_true_one(cli):
-    result = cli("cluster", "assays", "--clusters", "2-5", "-o", "out.csv", "--format", "json")
+    flags = ["--method", "graph", "-o", "out.csv", "--no-page", "--format", "json"]
+    result = cli("cluster", "assays", "--clusters", "2-5", *flags)
     assert [row["clusters"] for row in json.loads(result.stdout) if row["suggested"]] == [3]
     assert pd.read_csv("out.csv").cluster.nunique() == 3
 

@@ -232,6 +232,14 @@ def test_which_are_the_samples(tmp_path, table):
     assert set(load_dataset(write_files(tmp_path, a=text)).ids) == set(ids)
 
 
+def test_the_worked_example_of_orientation(tmp_path):
+    ids = ["TCGA-AB-0001", "TCGA-AB-0002"]
+    write_files(tmp_path, a=text_of(",".join(["sample", *ids]), GENES))
+    assert load_dataset(tmp_path).ids.tolist() == ids
+    write_files(tmp_path, a=text_of("patient,liver,lung", GENES))
+    assert "could be its rows" in refusal(tmp_path)
+
+
 def test_ids_that_differ_in_a_sign_stay_apart(tmp_path):
     write_files(tmp_path, a="id,k\nCD4+,1\nx,2\ny,3\n", b="id,m\nCD4-,4\nx,5\ny,6\n")
     assert load_dataset(tmp_path).n_samples == 4

@@ -206,3 +206,20 @@ def test_the_dataset_file_in_the_manual(tmp_path):
     dataset = load_dataset(tmp_path)
     assert_views(dataset, VIEWS)
     assert dataset.labels.tolist() == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_dataset_file_as_an_editor_saves_it(tmp_path, encoding):
+    write_files(tmp_path, a=A)
+    (tmp_path / "dataset.toml").write_text('version = 1\ncredit = "Zoé"\n', encoding)
+    assert load_dataset(tmp_path).credit == "Zoé"
+
+
+def test_a_stated_encoding_allows_a_byte_order_mark(tmp_path):
+    write_files(tmp_path, a="\ufeff" + A)
+    assert_views(load_dataset(describe(tmp_path, 'encoding = "utf-8"', 'ids = "id"')), VIEWS[:1])
+
+
+def test_a_small_hole_of_zeros_is_damage(tmp_path):
+    rows = "".join(f"t{i},{i}.5,2\n" for i in range(500))
+    assert "damaged" in refusal(write_files(tmp_path, a=A + rows + "\0\0"))

@@ -188,6 +188,9 @@ def test_round_trip_in_any_row_order(tmp_path_factory, ids, delimiter, encoding,
     assert orders[0] == orders[1]
 
 
-@given(st.sets(st.from_regex(r"(s|S|s-)?[0-2]{0,3}", fullmatch=True), max_size=4))
+NUMBERED = st.tuples(st.sampled_from(["", "s", "S", "s-"]), st.text("012", max_size=3)).map("".join)
+
+
+@given(st.sets(NUMBERED, max_size=4))
 def test_the_quick_order_of_ids_is_the_natural_one(ids):
     assert naturally_sorted(ids) == sorted(ids, key=natural_order)

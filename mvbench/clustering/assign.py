@@ -99,3 +99,9 @@ def _reordered(
     columns = [column_of[n] if n in column_of else sibling[categories[n]] for n in wanted]
     is_own = np.array([name in column_of for name in wanted])
     return values[:, columns] * is_own, gaps[:, columns]
+
+
+def within_views(new: Dataset, dataset: Dataset) -> Dataset:
+    """New samples for data of which only some views were chosen."""
+    chosen = [name for name in new.views if name in dataset.views]
+    return new.select(chosen) if chosen else new
