@@ -65,6 +65,12 @@ def renamed(series: Series, dataset: str, method: str) -> Series:
     return copy
 
 
+def fit_real_runs(path: Path) -> None:
+    design = {"rates": RATES, "repeats": REPEATS, "seed": 1000, "safeness": True, "jobs": 1}
+    real = {"name": REAL, "datasets": "synthetic", "methods": "kmeans", "progress": False}
+    mvbench.run(tracking_uri=path, **design, **real)
+
+
 def fill(path: Path, name: str, n_datasets: int) -> None:
     real, target = Store(REAL, path), Store(name, path, create=True)
     runs = real.runs.client.search_runs(
@@ -127,9 +133,7 @@ if __name__ == "__main__":
         setattr(MlflowClient, attribute, counted(getattr(MlflowClient, attribute)))
     with TemporaryDirectory() as scratch:
         database = Path(scratch, "mlflow.db")
-        design = {"rates": RATES, "repeats": REPEATS, "seed": 1000, "safeness": True, "jobs": 1}
-        real = {"name": REAL, "datasets": "synthetic", "methods": "kmeans", "progress": False}
-        mvbench.run(tracking_uri=database, **design, **real)
+        fit_real_runs(database)
         # Loads Matplotlib, which is no part of what grows.
         mvbench.report(REAL, tracking_uri=database, output=Path(scratch, REAL))
         for count in map(int, sys.argv[1:] or ["1", "5"]):

@@ -18,12 +18,15 @@ if TYPE_CHECKING:
         available,
         compare,
         export_results,
+        gate,
         import_results,
+        leaderboard,
         preview,
         report,
         results,
         run,
         safeness,
+        verify,
     )
     from mvbench.clustering import cluster, compare_counts
     from mvbench.data.dataset import Dataset
@@ -45,13 +48,16 @@ _LAZY = {
     "draw": "mvbench.experiment.settings",
     "export_results": "mvbench.api",
     "fetch": "mvbench.data.download",
+    "gate": "mvbench.api",
     "import_results": "mvbench.api",
+    "leaderboard": "mvbench.api",
     "load_dataset": "mvbench.readers",
     "preview": "mvbench.api",
     "report": "mvbench.api",
     "results": "mvbench.api",
     "run": "mvbench.api",
     "safeness": "mvbench.api",
+    "verify": "mvbench.api",
 }
 
 __all__ = [
@@ -72,14 +78,17 @@ __all__ = [
     "draw",
     "export_results",
     "fetch",
+    "gate",
     "hookimpl",
     "import_results",
+    "leaderboard",
     "load_dataset",
     "preview",
     "report",
     "results",
     "run",
     "safeness",
+    "verify",
 ]
 
 if not TYPE_CHECKING:

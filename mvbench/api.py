@@ -4,30 +4,30 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from mvbench.data.files import user_path
+import pandas as pd
+
+from mvbench import steps
 from mvbench.plugins.catalog import listing
-from mvbench.reporting import writers
-from mvbench.reporting.document import Document
-from mvbench.steps import (
-    Location,
-    add_imported,
-    as_list,
-    make_comparison,
-    make_report,
-    notices,
-    plan_experiment,
-    preview_plan,
-    read_results,
-    read_safeness,
-    run_plan,
-)
+from mvbench.steps import Location, as_list, notices
 from mvbench.workers import Resources
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from mvbench.analysis.rows import Names
     from mvbench.records import Results
+    from mvbench.reporting.document import Document
+
+
+class Checked(pd.DataFrame):
+    """The table of a check. It is true only if the check passed.
+
+    A part of it, or a copy, is a plain DataFrame, whose truth pandas refuses to tell.
+    """
+
+    _metadata = ["passed"]  # how pandas is told of an attribute that is no column
+    passed: bool
+
+    def __bool__(self) -> bool:
+        return self.passed
 
 
 def run(
@@ -42,7 +42,7 @@ def run(
     max_mb: float | None = None,
     progress: bool = True,
     **settings: Any,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Run the cells that are not in the store yet, and return the experiment's results.
 
     `experiment` is a registered name or a file. `settings` are the keys of an experiment file;
@@ -53,8 +53,8 @@ def run(
     """
     console = notices(quiet=not progress)
     resources = Resources(jobs, timeout, max_memory, scheduler, debug)
-    plan = plan_experiment(experiment, settings, max_mb, console)
-    return _results_table(run_plan(plan, tracking_uri, resources, console)[0])
+    plan = steps.plan_experiment(experiment, settings, max_mb, console)
+    return _results_table(steps.run_plan(plan, tracking_uri, resources, console)[0])
 
 
 def preview(
@@ -63,15 +63,15 @@ def preview(
     tracking_uri: Location = None,
     max_mb: float | None = None,
     **settings: Any,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The cells that `run` would run, and those it has cached. Nothing is written."""
-    plan = plan_experiment(experiment, settings, max_mb, notices())
-    return _table(preview_plan(plan, tracking_uri))
+    plan = steps.plan_experiment(experiment, settings, max_mb, notices())
+    return pd.DataFrame(steps.preview_plan(plan, tracking_uri))
 
 
-def results(name: str, *, tracking_uri: Location = None) -> "pd.DataFrame":
+def results(name: str, *, tracking_uri: Location = None) -> pd.DataFrame:
     """One row for each run of the experiment."""
-    return _results_table(read_results(name, tracking_uri))
+    return _results_table(steps.read_results(name, tracking_uri))
 
 
 def report(
@@ -101,7 +101,7 @@ def report(
 
     rates = [rates] if isinstance(rates, int | float) else rates
     selection = Selection(rows, datasets, rates, as_list(tables), across, math)
-    document = make_report(
+    document = steps.make_report(
         name, tracking_uri, metrics, published, diagnostics, format, output, selection
     )
     return _table_or_text(document, format)
@@ -122,61 +122,113 @@ def compare(
     With `ranks`, of the mean ranks across datasets. `format` and `output` are as in `report`,
     but nothing is attached.
     """
-    document = make_comparison(name, tracking_uri, method, metrics, ranks, format, output)
+    document = steps.make_comparison(name, tracking_uri, method, metrics, ranks, format, output)
+    return _table_or_text(document, format)
+
+
+def leaderboard(
+    add: str | Sequence[str] = (),
+    *,
+    metric: str | None = None,
+    rate: float | None = None,
+    format: str | None = None,
+    output: Location = None,
+    tracking_uri: Location = None,
+) -> Any:
+    """A DataFrame of the shipped ranking of methods. It needs no data and no store.
+
+    `add` names experiments whose methods are ranked among the shipped ones. `format` and `output`
+    are as in `report`, but nothing is attached.
+    """
+    document = steps.make_leaderboard(as_list(add), tracking_uri, metric, rate, format, output)
     return _table_or_text(document, format)
 
 
 def safeness(
     name: str, *, margin: float | None = None, tracking_uri: Location = None
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The verdicts: one row for each claim, setting, method, comparison, metric and sample set."""
     from mvbench.reporting.verdicts import safeness_rows
 
-    return _table(safeness_rows(read_safeness(name, tracking_uri, margin)))
+    return pd.DataFrame(safeness_rows(steps.read_safeness(name, tracking_uri, margin)))
+
+
+def gate(
+    name: str, *, only_unsafe: bool = False, strict: bool = False, tracking_uri: Location = None
+) -> Checked:
+    """The verdicts on the experiment's own runs, in a DataFrame that is true if the gate passes.
+
+    So write `assert mvbench.gate(name)` or `if mvbench.gate(name):`, or read its `passed`.
+    The rows are those of `safeness`. The reasons for the decision go to standard error.
+    """
+    from mvbench.analysis.safeness import safeness_tests
+    from mvbench.reporting.text import printable
+    from mvbench.reporting.verdicts import safeness_rows
+
+    own, lines, passed = steps.judge_gate(name, tracking_uri, only_unsafe, strict)
+    notices().print("\n".join(map(printable, lines)), soft_wrap=True)
+    return _checked(safeness_rows(safeness_tests(own)), passed)
+
+
+def verify(
+    name: str | os.PathLike[str],
+    *,
+    methods: str | Sequence[str] = (),
+    datasets: str | Sequence[str] = (),
+    cpu_seconds: float = 120,
+    jobs: int | None = None,
+    progress: bool = True,
+    tracking_uri: Location = None,
+) -> Checked:
+    """Run shipped or imported repeats again. The DataFrame is true if no row disagrees.
+
+    `name` is an experiment with shipped or imported results, or an export. `cpu_seconds` is the
+    budget, by the recorded costs. Each row's `outcome` is "agrees", "disagrees" or "not checked";
+    if no row can be checked, InputError is raised. Use it as `gate`: `assert mvbench.verify(name)`.
+    """
+    console = notices(quiet=not progress)
+    found, passed = steps.verify(
+        name, tracking_uri, as_list(methods), as_list(datasets), cpu_seconds, jobs, console
+    )
+    return _checked([each.row for each in found], passed)
 
 
 def export_results(
     name: str, output: str | os.PathLike[str], *, tracking_uri: Location = None
 ) -> None:
     """Write the experiment's scores, repeat by repeat, to a file that others can import."""
-    from mvbench.reporting.wording import progress
-    from mvbench.storage.exports import check_destination, write_export
-
-    path = user_path(output)
-    check_destination(path)
-    found = read_results(name, tracking_uri)
-    n_series = write_export(found, path)
-    for line in (*progress(found), f"{path} holds {n_series} rows of results."):
-        notices().print(line, soft_wrap=True)
+    steps.export(name, output, tracking_uri)
 
 
 def import_results(
     source: str | os.PathLike[str], *, name: str | None = None, tracking_uri: Location = None
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Add a file's or a registered experiment's results to `name`, and return all its results."""
-    return _results_table(add_imported(source, name, tracking_uri))
+    return _results_table(steps.add_imported(source, name, tracking_uri))
 
 
-def available(kind: str) -> "pd.DataFrame":
+def available(kind: str) -> pd.DataFrame:
     """The installed "datasets", "protocols", "methods", "metrics", "experiments" or "plugins"."""
-    return _table(listing(kind))
+    return pd.DataFrame(listing(kind))
 
 
-def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
-    import pandas as pd
+def _checked(rows: list[dict[str, Any]], passed: bool) -> Checked:
+    table = Checked(rows)
+    table.passed = passed
+    return table
 
-    return pd.DataFrame(rows)
 
-
-def _results_table(found: "Results") -> "pd.DataFrame":
+def _results_table(found: "Results") -> pd.DataFrame:
     from mvbench.analysis.rows import result_rows
 
-    return _table(result_rows(found))
+    return pd.DataFrame(result_rows(found))
 
 
-def _table_or_text(document: Document, format: str | None) -> "pd.DataFrame | str":
+def _table_or_text(document: "Document", format: str | None) -> pd.DataFrame | str:
     """A DataFrame has no place for the warnings, so they go to standard error."""
+    from mvbench.reporting import writers
+
     if format in (None, "json", "csv", "bibtex"):
         for warning in document.warnings:
             notices().print(warning, soft_wrap=True)
-    return _table(document.rows) if format is None else writers.render(document, format)
+    return pd.DataFrame(document.rows) if format is None else writers.render(document, format)

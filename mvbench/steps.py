@@ -3,11 +3,12 @@
 Imports are late, so that bad input is refused before MLflow's seconds of loading.
 """
 
+import gc
 import os
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,8 +18,6 @@ from rich.console import Console
 from mvbench.data.files import user_path
 from mvbench.errors import InputError, RunStopped
 from mvbench.plugins.catalog import plugin_problems
-from mvbench.reporting import writers
-from mvbench.reporting.document import Document
 from mvbench.workers import Resources
 
 if TYPE_CHECKING:
@@ -27,7 +26,9 @@ if TYPE_CHECKING:
     from mvbench.analysis.rows import Names, Selection
     from mvbench.analysis.safeness import SafenessTest
     from mvbench.experiment.plan import Plan
+    from mvbench.experiment.verify import Verification
     from mvbench.records import Results, Series
+    from mvbench.reporting.document import Document
     from mvbench.storage.store import Store
 
 Location = str | os.PathLike[str] | None
@@ -37,6 +38,24 @@ def notices(quiet: bool = False) -> Console:
     return Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """For loading libraries and reading a store, which make many objects and little garbage.
+
+    Searching those objects for garbage, again and again, would add a third to the time.
+    """
+    thresholds, n_modules = gc.get_threshold(), len(sys.modules)
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        if len(sys.modules) > n_modules:  # libraries stay, so they go to the oldest generation
+            gc.freeze()
+            gc.unfreeze()
+        gc.set_threshold(*thresholds)
+
+
+@_seldom_collecting()
 def plan_experiment(
     source: Location, overrides: Mapping[str, Any], max_mb: float | None, console: Console
 ) -> "Plan":
@@ -71,6 +90,7 @@ def run_plan(
     return _summarised(store, plan), n_failed
 
 
+@_seldom_collecting()
 def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
     from mvbench.experiment.run import preview_rows
     from mvbench.records import Results
@@ -83,10 +103,9 @@ def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
     return preview_rows(plan, stored)
 
 
+@_seldom_collecting()
 def read_results(name: str, uri: Location) -> "Results":
-    from mvbench.analysis.rows import as_shown
-
-    return as_shown(_open(name, uri).read())
+    return _as_shown(_open(name, uri).read())
 
 
 def read_safeness(name: str, uri: Location, margin: float | None) -> "list[SafenessTest]":
@@ -95,6 +114,31 @@ def read_safeness(name: str, uri: Location, margin: float | None) -> "list[Safen
     if margin is not None and not 0 <= margin < 1:
         raise InputError(f"margin is a fraction from 0 to 1, such as 0.01, not {margin:g}.")
     return safeness_tests(read_results(name, uri), margin)
+
+
+def judge_gate(
+    name: str, uri: Location, only_unsafe: bool, strict: bool
+) -> "tuple[Results, list[str], bool]":
+    """The results that count, the lines that explain the decision, and whether the gate passes."""
+    own = read_results(name, uri).own
+
+    from mvbench.reporting.verdicts import judge
+
+    lines, causes = judge(own, only_unsafe, strict)
+    lines.append(f"The gate fails: {'; '.join(causes)}." if causes else "The gate passes.")
+    return own, lines, not causes
+
+
+def export(name: str, output: str | os.PathLike[str], uri: Location) -> None:
+    from mvbench.reporting.wording import progress
+    from mvbench.storage.exports import check_destination, write_export
+
+    path = user_path(output)
+    check_destination(path)
+    found = read_results(name, uri)
+    n_series = write_export(found, path)
+    for line in (*progress(found), f"{path} holds {n_series} rows of results."):
+        notices().print(line, soft_wrap=True)
 
 
 def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location) -> "Results":
@@ -119,18 +163,43 @@ def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location
     return _summarised(store)
 
 
-def others_results(source: str, uri: Location) -> "list[Series]":
+def verify(
+    source: str | os.PathLike[str],
+    uri: Location,
+    methods: Sequence[str],
+    datasets: Sequence[str],
+    cpu_seconds: float,
+    jobs: int | None,
+    console: Console,
+) -> "tuple[list[Verification], bool]":
+    """Each row's outcome, and whether none disagrees. To check no row at all is an error."""
+    if not cpu_seconds >= 0:
+        raise InputError(f"cpu-seconds must be 0 or more, not {cpu_seconds:g}.")
+    resources, rows = Resources(jobs), _others_results(source, uri)
+
+    from mvbench.experiment.verify import verify
+
+    with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
+        found = verify(rows, methods, datasets, cpu_seconds, resources, console)
+    if not any(each.reruns for each in found):
+        why = found[0].note.removesuffix(".") if found else ""
+        raise InputError(f"No row can be run again here: {why or 'none has a finished run'}.")
+    return found, all(each.outcome != "disagrees" for each in found)
+
+
+@_seldom_collecting()
+def _others_results(source: str | os.PathLike[str], uri: Location) -> "list[Series]":
     """Those of a file; or those imported under a name, and the rest of what is shipped under it."""
     from mvbench.analysis.rows import with_revision_marks
-    from mvbench.storage import location
     from mvbench.storage.exports import kept_beside, locate, read_export, shipped_files
+    from mvbench.storage.location import NothingStored
 
     imported: list[Series] = []
-    if source in shipped_files() or not os.path.isfile(source):  # noqa: PTH113  (any text)
-        with suppress(location.NothingStored):
-            location.require_created(location.tracking_uri(uri))  # before MLflow is loaded
+    is_shipped = source in shipped_files()
+    if isinstance(source, str) and (is_shipped or not os.path.isfile(source)):  # noqa: PTH113
+        with suppress(NothingStored):
             imported = [s for s in _open(source, uri).read().series if s.method.imported]
-    if source in shipped_files() or not imported:
+    if is_shipped or not imported:
         imported += kept_beside(imported, read_export(locate(source)).series)
     return with_revision_marks(imported)
 
@@ -144,20 +213,20 @@ def make_report(
     format: str | None,
     output: Location,
     selection: "Selection | None" = None,
-) -> Document:
+) -> "Document":
     """With `output`, the files are written there and attached to the experiment."""
     folder = _checked_destination(format, output)
     if diagnostics and folder is None and format != "html":
         raise InputError("The diagnostics are figures: add -o FOLDER, or --format html.")
 
-    from mvbench.analysis.rows import as_shown
+    from mvbench.reporting import writers
     from mvbench.reporting.report import report_document
-    from mvbench.ui.summaries import log_summaries
 
     store = _open(name, uri)
     if diagnostics or folder is not None:
         store.relocate()
-    found = as_shown(store.read())
+    with _seldom_collecting():
+        found = _as_shown(store.read())
 
     def diagnose() -> "dict[str, Figure]":
         from mvbench.reporting.diagnostics import diagnostic_figures
@@ -167,6 +236,8 @@ def make_report(
     drawn = diagnose if diagnostics else None
     document = report_document(found, metrics, published, drawn, selection)
     if folder is not None:
+        from mvbench.ui.summaries import log_summaries
+
         rendered = writers.files(document)
         writers.save(rendered, folder)
         # From a copy, as the user's folder may hold files that are not ours to upload.
@@ -185,12 +256,13 @@ def make_comparison(
     ranks: bool,
     format: str | None,
     output: Location,
-) -> Document:
+) -> "Document":
     """With `ranks`, the document's data are the mean ranks rather than the pairs."""
     if format == "protocol":
         raise InputError("The protocol's paragraph comes from `mvbench report`.")
     folder = _checked_destination(format, output)
 
+    from mvbench.reporting import writers
     from mvbench.reporting.comparison import comparison_document
 
     document = comparison_document(read_results(name, uri), method, as_list(metrics))
@@ -206,35 +278,49 @@ def make_leaderboard(
     uri: Location,
     metric: str | None,
     rate: float | None,
+    format: str | None,
     output: Location,
-) -> Document:
+) -> "Document":
+    from mvbench.reporting import writers
     from mvbench.reporting.leaderboard import leaderboard
 
-    folder = _checked_destination(None, output)
+    folder = _checked_destination(format, output)
     document = leaderboard(metric, rate, [read_results(name, uri) for name in experiments])
     if folder is not None:
         writers.save(writers.files(document), folder)
     return document
 
 
+@_seldom_collecting()
 def _open(name: str, uri: Location, create: bool = False) -> "Store":
+    from mvbench.storage.location import require_created, tracking_uri
+
+    if not create:
+        require_created(tracking_uri(uri))
+
     from mvbench.storage.store import Store
 
     return Store(name, uri, create=create)
 
 
-def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
+def _as_shown(stored: "Results") -> "Results":
     from mvbench.analysis.rows import as_shown
+
+    return as_shown(stored)
+
+
+@_seldom_collecting()
+def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
     from mvbench.experiment.run import with_outdated_marks
     from mvbench.ui.summaries import log_summaries
 
     try:
         with store.exclusive():
-            stored = store.read()
+            stored = store.read_again()
             if plan is not None:  # a file may have been edited while the cells ran
                 stored.series = with_outdated_marks(stored.series, plan)
                 store.save(stored.own.series)
-            found = as_shown(stored)
+            found = _as_shown(stored)
             log_summaries(store, found, description=plan.experiment.description if plan else "")
             store.tidy()
     except InputError as error:
@@ -243,6 +329,8 @@ def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
 
 
 def _checked_destination(format: str | None, output: Location) -> Path | None:
+    from mvbench.reporting import writers
+
     writers.check_format(format)
     if output is None:
         return None

@@ -22,6 +22,8 @@ PARTS = {
     "first-cell": "first_cell:first_cell",
     "workers": "harness:workers",
     "help": "harness:help_time",
+    "run": "commands:run",
+    "results": "commands:results",
     "shipped": "shipped:shipped",
     "million": "million:million",
     "scale": "scale:scale",
@@ -49,6 +51,9 @@ def main() -> None:
         default=1000,
         help="trivial cells in `harness` and `workers`",
     )
+    parser.add_argument(
+        "--against", metavar="CHECKOUT", help="another checkout, with which `run` is compared"
+    )
     arguments = parser.parse_args()
     for part in set(arguments.parts) - PARTS.keys():
         parser.error(f"there is no part '{part}'. Choose from {', '.join(PARTS)}.")
@@ -58,8 +63,8 @@ def main() -> None:
     # Before the numerical libraries load.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
-    options = Options(arguments.store, arguments.stored, arguments.cells)
-    for part in arguments.parts or PARTS:
+    options = Options(arguments.store, arguments.stored, arguments.cells, arguments.against)
+    for part in arguments.parts or [part for part in PARTS if part != "run" or options.against]:
         module, _, function = PARTS[part].partition(":")
         try:
             rows = list(getattr(import_module(f"benchmarks.speed.{module}"), function)(options))

@@ -1,7 +1,10 @@
 """What the parts share. Each is a function from `Options` to the rows of a table."""
 
+import os
+import subprocess
+import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -25,12 +28,25 @@ class Options:
     store: str
     stored: str | None
     cells: int
+    against: str | None = None
 
 
 def seconds(work: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
     start = clock()
     work()
     return clock() - start
+
+
+def process_seconds(
+    arguments: Sequence[str], folder: str, environment: Mapping[str, str] | None = None
+) -> float:
+    """The CPU seconds of a Python process and of its workers."""
+    before = os.times()
+    command = [sys.executable, *arguments]
+    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+    after = os.times()
+    user = after.children_user - before.children_user
+    return user + after.children_system - before.children_system
 
 
 def verdict(met: bool) -> str:

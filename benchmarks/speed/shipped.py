@@ -1,12 +1,9 @@
 """What shipped results cost: whole commands, each in a new folder."""
 
-import os
-import subprocess
-import sys
 import tempfile
 from statistics import median
 
-from benchmarks.speed.measuring import Options, Rows
+from benchmarks.speed.measuring import Options, Rows, process_seconds
 
 RUN = "run dsimvc-table1 --dataset bdgp --rate 0.5 --repeats 5 --method cca"
 COMMANDS = (f"{RUN} --no-shipped", f"{RUN} --shipped", "import dsimvc-table1")
@@ -25,11 +22,5 @@ def shipped(options: Options) -> Rows:
 
 
 def _cpu_seconds(command: str) -> float:
-    """Of the command and its workers."""
     with tempfile.TemporaryDirectory() as folder:
-        before = os.times()
-        arguments = [sys.executable, "-m", "mvbench", *command.split()]
-        subprocess.run(arguments, cwd=folder, check=True, capture_output=True)
-        after = os.times()
-    user = after.children_user - before.children_user
-    return user + after.children_system - before.children_system
+        return process_seconds(["-m", "mvbench", *command.split()], folder)

@@ -1,5 +1,6 @@
 """The entry point: the commands, and how each kind of ending becomes an exit status."""
 
+import atexit
 import gc
 import os
 import signal
@@ -43,6 +44,7 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(20_000)  # at 700, collections take a fifth of the time that imports take
+    atexit.register(gc.freeze)  # or Python searches all that was loaded for garbage as it ends
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # wind down as on Ctrl-C
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

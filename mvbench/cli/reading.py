@@ -146,7 +146,7 @@ def leaderboard(
     """The shipped ranking of methods. It needs no data and no store."""
     from mvbench import steps
 
-    document = steps.make_leaderboard(add or [], tracking_uri, metric, rate, output)
+    document = steps.make_leaderboard(add or [], tracking_uri, metric, rate, format, output)
     _print_document(document, format, output)
 
 
@@ -196,14 +196,11 @@ def gate(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Exit with 1 unless every headline verdict is safe."""
-    from mvbench.cli import printable
-    from mvbench.reporting.verdicts import judge
-    from mvbench.steps import read_results
+    from mvbench import steps
 
-    lines, causes = judge(read_results(name, tracking_uri).own, only_unsafe, strict)
-    lines.append(f"The gate fails: {'; '.join(causes)}." if causes else "The gate passes.")
+    _, lines, passed = steps.judge_gate(name, tracking_uri, only_unsafe, strict)
     print("\n".join(map(printable, lines)))
-    raise Exit(bool(causes))
+    raise Exit(not passed)
 
 
 @app.command()

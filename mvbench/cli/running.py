@@ -2,9 +2,7 @@
 
 import math
 import shlex
-import sys
 from collections import Counter, defaultdict
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,7 +26,6 @@ from mvbench.cli import (
     print_table,
     printable,
 )
-from mvbench.errors import InputError
 from mvbench.workers import Resources
 
 if TYPE_CHECKING:
@@ -216,26 +213,20 @@ def verify(
 ) -> None:
     """Run shipped or imported repeats again, and exit with 1 if their scores disagree."""
     from mvbench import steps
-    from mvbench.experiment import verify as verification
 
-    if not cpu_seconds >= 0:
-        raise InputError(f"cpu-seconds must be 0 or more, not {cpu_seconds:g}.")
-    resources, rows = Resources(jobs), steps.others_results(name, tracking_uri)
-    with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
-        found = verification.verify(
-            rows, method or [], dataset or [], cpu_seconds, resources, steps.notices()
-        )
-    if not any(each.reruns for each in found):
-        why = found[0].note.removesuffix(".") if found else ""
-        raise InputError(f"No row can be run again here: {why or 'none has a finished run'}.")
+    found, passed = steps.verify(
+        name, tracking_uri, method or [], dataset or [], cpu_seconds, jobs, steps.notices()
+    )
     if format is Format.table:
-        _print_verifications(found, verification.TOLERANCE)
+        _print_verifications(found)
     else:
         print_data([each.row for each in found], format)
-    raise Exit(any(each.outcome == "disagrees" for each in found))
+    raise Exit(not passed)
 
 
-def _print_verifications(found: list["Verification"], tolerance: float) -> None:
+def _print_verifications(found: list["Verification"]) -> None:
+    from mvbench.experiment.verify import TOLERANCE
+
     checked = [(each.series, each.row) for each in found if each.reruns]
     print_table(
         ["method", "setting", "outcome", "runs", "largest difference", "tolerance"],
@@ -262,7 +253,7 @@ def _print_verifications(found: list["Verification"], tolerance: float) -> None:
     n_disagree = sum(row["outcome"] == "disagrees" for _, row in checked)
     print_paragraph(
         f"Rows that agree: {len(checked) - n_disagree}; that disagree: {n_disagree}. Differences "
-        f"are in points. Every score of a repeat may differ by {100 * tolerance:g}, or more "
+        f"are in points. Every score of a repeat may differ by {100 * TOLERANCE:g}, or more "
         "where a note says so, since rounding differs between processors."
     )
 
@@ -278,9 +269,9 @@ def export(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Write an experiment's scores, repeat by repeat, to a file that others can import."""
-    from mvbench import api
+    from mvbench import steps
 
-    api.export_results(name, output, tracking_uri=tracking_uri)
+    steps.export(name, output, tracking_uri)
 
 
 @app.command("import")

@@ -1,10 +1,7 @@
-"""A series with its runs as one line of JSON: the format of an export, and of an import's tags.
+"""Results that travel: export files, those that packages ship, and whether they may be imported.
 
-A results file: JSON Lines, with a header and then one series a line.
-
-The results that installed packages ship with their experiments.
-
-Others' results stand only beside runs on the same draws.
+A file is JSON Lines: a header, and then a line for each series with its runs. In a store, an
+imported series keeps that line in the tags of its summary.
 """
 
 import json

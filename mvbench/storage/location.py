@@ -1,9 +1,8 @@
-"""Where the store is.
+"""Where the store is, and where its artifacts are.
 
-The artifacts of a SQLite store lie beside it, wherever it is copied or moved.
-
-MLflow records their absolute addresses and has no call that changes one, so the database is
-updated directly. Its UI and its client then find the files too.
+The artifacts of a SQLite store lie beside it, wherever it is copied or moved. MLflow records their
+absolute addresses and has no call that changes one, so after a move the database is updated
+directly. Its UI and its client then find the files too.
 """
 
 import os

@@ -1,14 +1,11 @@
-"""Opening MLflow. No other module imports it.
+"""MLflow, which no other module imports: opening a store, and the runs of one experiment in it.
 
-Several commands on one store: whose run is still being written, and their lock.
-
-The MLflow runs of one experiment: finding, writing and deleting them.
+Several commands may use a store at once, and any of them may be killed.
 """
 
 import logging
 import os
 import re
-import shutil
 import socket
 import tempfile
 import time
@@ -21,7 +18,7 @@ import psutil
 from filelock import FileLock
 
 from mvbench.data.digests import digest
-from mvbench.data.files import cache_folder
+from mvbench.data.files import cache_folder, replacing
 from mvbench.errors import InputError, unknown
 from mvbench.storage.location import (
     NothingStored,
@@ -136,10 +133,27 @@ def _create(path: Path) -> None:
     with FileLock(f"{path}.lock"):
         if is_created(path):
             return
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            fresh = Path(folder, "fresh.db")
-            MlflowClient(tracking_uri(fresh)).search_experiments()
-            Path(shutil.copyfile(fresh, f"{path}.new")).replace(path)
+        kept = cache_folder() / "empty-stores" / f"mlflow-{VERSION}.db"
+        try:
+            content = kept.read_bytes()
+        except OSError:
+            content = _empty_database()
+            with suppress(OSError):  # without a cache folder, each new store is built anew
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                with replacing(kept) as partial:
+                    partial.write_bytes(content)
+        with replacing(path) as partial:
+            partial.write_bytes(content)
+
+
+def _empty_database() -> bytes:
+    """By `mlflow db upgrade`, which takes a second. Unlike a client, it records no folder in it."""
+    from mlflow.db import commands
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        fresh = Path(folder, "fresh.db")
+        commands.main(["upgrade", tracking_uri(fresh)], standalone_mode=False)
+        return fresh.read_bytes()
 
 
 _WRITER = "mvbench.writer"
@@ -187,6 +201,7 @@ PAGE_SIZE = 1000
 class MlflowRuns:
     def __init__(self, name: str, uri: str, create: bool) -> None:
         self.uri = uri
+        self.n_changes = 0  # how often this object has written to the store
         if not create:
             require_created(uri)
         self.client = connect(uri)
@@ -250,6 +265,7 @@ class MlflowRuns:
         tags: Mapping[str, str] | None = None,
     ) -> None:
         now = int(time.time() * 1000)
+        self.n_changes += 1
         with store_errors(self.uri):
             self.client.log_batch(
                 run_id,
@@ -304,6 +320,7 @@ class MlflowRuns:
     def delete(self, run_ids: Iterable[str]) -> None:
         """Move the runs to MLflow's bin."""
         for run_id in run_ids:
+            self.n_changes += 1
             with suppress(MlflowException):  # another command may have been first
                 self.client.delete_run(run_id)
 
@@ -316,6 +333,7 @@ class MlflowRuns:
         with store_errors(self.uri):
             for name, value in tags.items():
                 if present.get(name, "") != value:
+                    self.n_changes += 1
                     self.client.set_experiment_tag(self.experiment_id, name, value)
 
     def write_files(self, run: MlflowRun, files: Mapping[str, str]) -> None:

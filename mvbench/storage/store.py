@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mvbench.data.digests import digest
 from mvbench.records import CellPosition, Results, Run, Series
@@ -44,6 +44,7 @@ class Store:
         self.other_runs: list[MlflowRun] = []  # of mvbench, but neither cells nor summaries
         self._summaries: dict[str, _Summary] = {}  # by the key of their series
         self._superseded: list[str] = []
+        self._last_read: dict[int, Results] = {}  # by the number of changes made before it
 
     def relocate(self) -> None:
         """Call it before artifacts are read or written, in case the store was copied or moved."""
@@ -82,7 +83,12 @@ class Store:
             order, stamp = int(tags[_ORDER]), tags.get(encoding.STAMP, "")
             self._keep(_Summary(series, run.info.run_id, order, label, stamp, run.data.metrics))
         results.series = [s.series for s in sorted(self._summaries.values(), key=lambda s: s.order)]
+        self._last_read = {self.runs.n_changes: replace(results)}
         return results
+
+    def read_again(self) -> Results:
+        """What the last `read` found, if this command has written nothing since."""
+        return self._last_read.get(self.runs.n_changes) or self.read()
 
     def save(self, planned: Iterable[Series]) -> None:
         """Record what is to run, so that an unfinished experiment can say what it lacks."""

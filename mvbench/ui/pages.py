@@ -1,9 +1,7 @@
-"""MLflow's web server on a store, as a child process.
+"""`mvbench ui`: MLflow's web server as a child process, and two pages that are added to it.
 
-Two pages that `mvbench ui` adds to MLflow's server, which has no place for them.
-
-Its frame leaves a report too little of a small screen, and its own list of experiments leads to
-the pages for language models.
+MLflow's frame leaves a report too little of a small screen, and its own list of experiments leads
+to the pages for language models.
 """
 
 import os

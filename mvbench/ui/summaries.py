@@ -1,10 +1,6 @@
 """Means, verdicts, curves and the report, put where MLflow's UI shows them.
 
-Each method's mean scores over the rates, as the points of a metric.
-
-What exists only for the UI: curves over the missing rate, the report, and saved views.
-
-The copy of report.html that an experiment holds. It says how old it is.
+mvbench reads none of this back, except to write only what has changed.
 """
 
 from base64 import b64encode

@@ -1,6 +1,4 @@
-"""Text for the descriptions that MLflow renders as Markdown.
-
-Saved views of the UI's table of runs, and the description that links to them.
+"""Saved views of the UI's table of runs, and the description that links to them.
 
 MLflow shows no parameter or metric as a column until someone picks it. A saved view is a tag of
 the experiment that holds a filter, columns and charts in the UI's own terms.

@@ -49,6 +49,20 @@ def verify(theirs, cli, monkeypatch):
     return call
 
 
+def test_in_python_the_table_is_true_only_if_no_row_disagrees(verify):
+    for by in (0, 0.1):
+        code, rows = verify("--method", "cca", change=shifted("full", "acc", by))
+        table = mvbench.verify(Path("file.jsonl"), methods="cca", progress=False)
+        assert bool(table) is table.passed is (by == 0) is (code == 0)
+        assert (list(table), table.outcome[0]) == (list(rows["cca"]), rows["cca"]["outcome"])
+    header, *_, untrusted = Path("file.jsonl").read_text().splitlines()
+    Path("file.jsonl").write_text(
+        header.replace('"n_series": 3', '"n_series": 1') + f"\n{untrusted}"
+    )
+    with pytest.raises(mvbench.InputError, match="No row can be run"):
+        mvbench.verify("file.jsonl")
+
+
 def shifted(arm, score, by):
     def change(line):
         line["arms"][arm]["repeats"][-1]["scores"][line["score_names"].index(score)] += by

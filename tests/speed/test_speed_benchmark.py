@@ -9,7 +9,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import mvbench
-from benchmarks.speed import flops, growth, rates, step, trainers
+from benchmarks.speed import commands, flops, growth, rates, step, trainers
 from benchmarks.speed.measuring import Options
 from mvbench._toolkit.deep import layers
 from mvbench.toolkit import presence
@@ -67,12 +67,37 @@ def test_lending_onednn_to_plain_autograd_adds_no_products(monkeypatch):
     assert work[0] == work[1]
 
 
-@pytest.mark.parametrize("method", growth.STAGES)
-def test_the_profile_finds_every_stage(method, monkeypatch):
+def calls_by_stage(method, monkeypatch):
     monkeypatch.setattr(growth, "DATASET", "synthetic")
-    calls = {stage: n for stage, (n, _) in growth.profiled(method, 100).items()}
-    assert list(calls) == list(growth.STAGES[method][1])
-    assert calls.get("choosing the starts", 10) == 10 <= calls.get("iterations", 10)
+    return {stage: n for stage, (n, _) in growth.profiled(method, 100).items()}
+
+
+def test_the_profile_counts_the_stages_of_kmeans(monkeypatch):
+    calls = calls_by_stage("kmeans", monkeypatch)
+    assert calls["choosing the starts"] == 10
+    assert calls["iterations"] >= 10
+
+
+def test_the_profile_counts_the_stages_of_graph(monkeypatch):
+    for_each_view = dict.fromkeys(["principal components", "neighbour search"], 3)
+    once = dict.fromkeys(["checks and scaling", "eigenvectors", "k-means"], 1)
+    assert calls_by_stage("graph", monkeypatch) == for_each_view | once
+
+
+def test_the_other_checkout_is_the_one_that_is_timed(tmp_path, monkeypatch):
+    for name in ("here", "other"):
+        (package := tmp_path / name / "mvbench").mkdir(parents=True)
+        (package / "__init__.py").touch()
+        (package / "__main__.py").write_text(
+            f"import time\nprint({name!r}, file=open({str(tmp_path / 'log')!r}, 'a'))\n"
+            "while time.process_time() < 0.05: pass"  # more than a tick of the clock
+        )
+    monkeypatch.setattr(commands, "HERE", tmp_path / "here")
+    monkeypatch.setattr(commands, "N_ROUNDS", 1)
+    assert len(list(commands.run(Options("", None, 0, str(tmp_path / "other"))))) == 3
+    assert (tmp_path / "log").read_text().split() == ["here"] * 3 + ["other"] * 3
+    with pytest.raises(mvbench.InputError, match="--against"):
+        next(commands.run(Options("", None, 0, str(tmp_path))))
 
 
 def test_a_stored_comparison_reads_only_the_runs_of_its_setting(workdir, monkeypatch):

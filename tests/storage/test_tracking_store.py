@@ -9,10 +9,12 @@ from contextlib import closing
 import pytest
 from hypothesis import given, strategies
 
+import mvbench
 from mvbench import InputError
 from mvbench.records import Run
 from mvbench.storage import runs
 from mvbench.storage.encoding import NOTE, cell_points
+from mvbench.storage.location import tracking_uri
 from mvbench.storage.store import Store
 from mvbench.ui.summaries import log_summaries
 from mvbench.ui.views import markdown_text
@@ -139,3 +141,27 @@ def test_foreign_runs_are_passed_over_and_a_later_format_is_refused(workdir):
     store.runs.client.set_tag(run_id, "mvbench.format", "3")
     with pytest.raises(InputError, match="Upgrade mvbench"):
         store.read()
+
+
+def test_a_run_with_nothing_to_do_reads_the_store_once_and_writes_nothing(workdir, monkeypatch):
+    settings = {"datasets": "synthetic", "methods": "toy.py:Plain", "repeats": 1, "debug": True}
+    first = mvbench.run(rates=[0.2, 0.4], **settings)
+    before, searches, search = (workdir / "mlflow.db").read_bytes(), [], runs.MlflowRuns.search
+    monkeypatch.setattr(runs.MlflowRuns, "search", lambda self: searches.append(1) or search(self))
+    assert mvbench.run(rates=[0.2, 0.4], **settings).equals(first)
+    assert (len(searches), (workdir / "mlflow.db").read_bytes() == before) == (1, True)
+    assert mvbench.run(rates=[0.2, 0.4], metrics="silhouette", **settings).silhouette.notna().all()
+
+
+@pytest.mark.usefixtures("empty_store")
+def test_a_new_store_is_a_copy_that_knows_no_other_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "_empty_database", None)  # it was built once, for `empty_store`
+    monkeypatch.chdir(tmp_path)
+    (default,) = runs.connect(tracking_uri("new.db")).search_experiments()
+    assert str(tmp_path) in default.artifact_location
+
+
+def test_a_new_store_needs_no_cache_folder(tmp_path, monkeypatch):
+    (tmp_path / "cache").write_text("a file in its way")
+    monkeypatch.setenv("MVBENCH_CACHE", str(tmp_path / "cache"))
+    assert Store("study", tmp_path / "new.db", create=True).read().series == []

@@ -76,6 +76,7 @@ def follow(page, name):
     page.get_by_role("link", name=name, exact=True).evaluate("link => location = link.href")
 
 
+@pytest.mark.system
 @pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
 def test_a_sceptic_finds_the_answer(fill, workdir):
     playwright = pytest.importorskip("playwright.sync_api")
