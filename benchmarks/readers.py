@@ -57,17 +57,8 @@ def csv_to_page(folder: Path, n_rows: int) -> tuple[float, float]:
     for view in range(3):
         frame = table(n_rows, N_FEATURES, view).round(4).reset_index()
         pyarrow.csv.write_csv(pa.Table.from_pandas(frame), data / f"view{view}.csv")
-    command = [
-        sys.executable,
-        "-c",
-        CLUSTER,
-        "cluster",
-        str(data),
-        "--clusters",
-        "3",
-        "-o",
-        "out.csv",
-    ]
+    flags = ["--clusters", "3", "--method", "graph", "-o", "out.csv"]
+    command = [sys.executable, "-c", CLUSTER, "cluster", str(data), *flags]
     start = time.perf_counter()
     done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
     return time.perf_counter() - start, float(done.stdout)

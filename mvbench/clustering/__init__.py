@@ -6,7 +6,8 @@ its `Analysis` fits the method at each count. `evidence` says whether to trust t
 """
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -46,7 +47,6 @@ from mvbench.readers import ReadDataset, load_dataset, load_new_samples
 from mvbench.records import MAX_TRIALS
 
 Data = Dataset | str | os.PathLike[str]
-
 
 SUBSAMPLES = 10
 SUBSAMPLE_SHARE = 0.8
@@ -275,14 +275,10 @@ class Analysis:
             fit = fit or self._fit_all(count)
         else:
             chosen, note = (fit.chosen, fit.tuning_note) if fit else self._tuned(count)
-            labels, estimator, new_labels, chances = _on_one_core(
-                fit_and_assign,
-                self.method.with_arguments(chosen),
-                dataset.Xs,
-                new.Xs,
-                count,
-                self.seed,
-            )
+            with _fitting():
+                labels, estimator, new_labels, chances = fit_and_assign(
+                    self.method.with_arguments(chosen), dataset.Xs, new.Xs, count, self.seed
+                )
             fit = _Fit(labels, getattr(estimator, "confidence_", None), chosen, note)
             assigned = _sample_table(new, new_labels, chances)
             extreme = extreme_samples(self.views, most_varied(dataset.Xs, new.Xs))
@@ -353,16 +349,18 @@ class Analysis:
         """Remembered, so that the suggested count is neither tuned nor fitted again."""
         chosen, note = self._tuned(count)
         method = self.method.with_arguments(chosen)
-        labels, estimator = _on_one_core(fit_alone, method, self.dataset.Xs, count, self.seed)
+        with _fitting():
+            labels, estimator = fit_alone(method, self.dataset.Xs, count, self.seed)
         self._fits[count] = _Fit(labels, getattr(estimator, "confidence_", None), chosen, note)
         return self._fits[count]
 
     def _stability(self, count: int, subsets: list[np.ndarray]) -> float:
         fit, agreements = self._fits[count], []
         method = self.method.with_arguments(fit.chosen)
-        for seed, subset in enumerate(subsets, self.seed + 1):
-            labels, _ = _on_one_core(fit_alone, method, self.dataset.take(subset).Xs, count, seed)
-            agreements.append(adjusted_rand_score(fit.labels[subset], labels))
+        with _fitting():  # once, as finding the thread pools takes as long as a small fit
+            for seed, subset in enumerate(subsets, self.seed + 1):
+                labels, _ = fit_alone(method, self.dataset.take(subset).Xs, count, seed)
+                agreements.append(adjusted_rand_score(fit.labels[subset], labels))
         return float(np.mean(agreements))
 
     def _tuned(self, count: int) -> tuple[dict[str, Any], str]:
@@ -378,11 +376,12 @@ class Analysis:
         return np.random.RandomState(seed_from(self.seed, purpose))
 
 
-def _on_one_core(fit: Callable[..., Any], *arguments: Any) -> Any:
-    """So that the clusters are the same on any number of cores."""
+@contextmanager
+def _fitting() -> Iterator[None]:
+    """On one core, so that the clusters are the same on any number of cores."""
     try:
         with threadpool_limits(1):
-            return fit(*arguments)
+            yield
     except Unsuitable as error:
         raise Unsuitable(f"{error} `mvbench list methods` shows the others.") from None
 

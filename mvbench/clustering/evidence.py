@@ -23,7 +23,6 @@ from mvbench.errors import InputError, abbreviate
 
 # A few coordinates for each sample, by no method's rule, in which any clusters can be judged
 
-
 MOST_FEATURES = 1000  # of a view: those that vary most
 MOST_SAMPLES = 600  # from which the axes are learnt
 COMPONENTS = 10  # of a view
@@ -100,7 +99,6 @@ def _components(X: np.ndarray, learnt: np.ndarray) -> np.ndarray:
 
 # Whether there are clusters at all
 
-
 LEAST_SAMPLES = 12
 COUNTS = range(2, 9)
 N_REFERENCES = 12
@@ -109,7 +107,6 @@ SPLIT = 0.1  # of a feature's variance, within its two parts; a uniform feature 
 AROUND = 8
 GAP_CHANCE = 1e-3
 FEW_FEATURES = 50  # among more, one may be split by chance
-
 
 Finding = Literal["clusters", "continuum", "noise"]
 
@@ -227,7 +224,6 @@ def _one_hot_columns(X: np.ndarray, rows: np.ndarray) -> list[int]:
 
 # Raw counts, in which a sample's total says more of the assay than of the sample
 
-
 SEVERALFOLD = 2.5  # between the 5th and the 95th percentile of the totals
 LEAST_FEATURES = 5
 MANY_FEATURES = 50
@@ -296,12 +292,10 @@ def _are_counts(rows: np.ndarray) -> bool:
 
 # The cautions, as sentences for the owner of the data
 
-
 EXTREME = 8  # times the median distance from the centre
 MOST = 0.8
 FOLLOWS = 0.5  # Cramér's V between the clusters and having a view
 CHANCE = 1e-3
-
 
 FINDINGS = {
     "noise": "There is no evidence of clusters: the samples group no better than they do once "
@@ -389,7 +383,6 @@ def cautions_of_clusters(
 
 
 # The comparison of counts, for the page and the terminal
-
 
 STABILITY = "Stability: agreement (ARI) with the clusters of random 80% subsets; 1 is perfect."
 SUGGESTED = "Suggested: the best score among stabilities of 0.8 or more, or else the most stable."

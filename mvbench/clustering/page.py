@@ -20,7 +20,6 @@ from mvbench.reporting.writers import html
 
 # What sets the clusters apart: views, features, and the samples between them
 
-
 N_MARKERS = 4
 FEATURES_AT_ONCE = 2000
 
@@ -94,7 +93,6 @@ def _to_centres(points: np.ndarray, own: np.ndarray) -> np.ndarray:
 
 
 # The sections
-
 
 # What tells an earlier page from a file of the user's. The second release wrote only the title.
 MARK = "<!-- mvbench cluster -->"
@@ -267,7 +265,6 @@ def _table(
 
 
 # The figures
-
 
 MOST_POINTS = 5000
 MOST_IN_LEGEND = 15

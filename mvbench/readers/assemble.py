@@ -150,7 +150,6 @@ def _inherited(options: TableOptions) -> dict[str, Any]:
 
 # Values
 
-
 _STEPS = 100 * np.finfo(np.float32).eps  # a range below this, of the value, has too few levels
 _ROUNDING = 1e-12  # a range below this is the rounding of a constant
 _FIRST_ROWS = 32
@@ -269,7 +268,6 @@ def is_fraction(values: np.ndarray) -> np.ndarray:
 
 
 # Labels
-
 
 _SHORT = 2  # letters in a label whose case may matter, as in the genotypes AA and Aa
 

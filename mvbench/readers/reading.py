@@ -19,7 +19,6 @@ from mvbench.errors import InputError
 
 # The dataset file: a few lines of TOML that override the guesses
 
-
 TEXT_KEYS = (
     *("header", "skip_rows", "units", "encoding", "delimiter", "decimal", "missing", "drop"),
     *("annotations", "categories", "long", "table"),
@@ -116,7 +115,6 @@ def _first_problem(error: ValidationError) -> str:
 
 # The size limit
 
-
 DEFAULT_MAX_MB = 2000
 
 
@@ -160,7 +158,6 @@ def check_given_limit(size: int, what: str) -> None:
 
 
 # One reading
-
 
 OWN_FILE = "Give the new samples a dataset file of their own, in place of the data's."
 

@@ -14,7 +14,6 @@ from mvbench.errors import abbreviate
 
 # Headings. The patterns are matched against `plain(heading)`.
 
-
 SAMPLE_WORD = re.compile(
     r"(sample|patient|subject|participant|individual|specimen|donor|case|cell|obs|person|animal)"
     r"s?(id|name|no|nr|number|code|barcode)?|barcode|eid|pid|usubjid"
@@ -59,7 +58,6 @@ LABELS_NAME = re.compile(
 UNNAMED = ("", "#", "Unnamed: 0")  # headings of the row numbers that pandas and R write
 ZERO_PADDED = re.compile(r"0\d+")
 
-
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 
 
@@ -88,7 +86,6 @@ def names_classes(name: str) -> bool:
 
 # Missing values
 
-
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "missing"}
     | {"?", "-", "--", ".", "\N{EN DASH}", "\N{EM DASH}", "\\n"}
@@ -98,7 +95,6 @@ UNKNOWN_LABELS = MISSING_WORDS - {"none", "-"}
 
 
 # The names of files
-
 
 BINARY_SUFFIXES = {
     *(".mat", ".npz", ".npy", ".h5mu", ".h5ad", ".h5", ".hdf5"),
@@ -120,7 +116,6 @@ def listed_table_name(listed: str) -> str:
 
 
 # The names along one side of a table: those of samples, or those of features
-
 
 NUMBERED_FEATURE = re.compile(r"(f|x|v|feat|feature|var|col|dim|pc|g|gene)[_ .]?\d+", re.IGNORECASE)
 FEATURE_ID = re.compile(
@@ -207,7 +202,6 @@ def _some(names: Sequence[str]) -> Sequence[str]:
 
 
 # Spellings of one name
-
 
 _PUNCTUATION = re.compile(r"[^\w\0]|_")
 _ASCII_PUNCTUATION = {code: "." for code in range(1, 128) if not chr(code).isalnum()}

@@ -238,7 +238,6 @@ def _view_names(
 
 # Masks: index matrices and lists of sample numbers that say which views each sample has
 
-
 MASK_WORD = re.compile(
     r".*(mask|miss|index|indic|exist|presen|absen|observ|avail|fold).*|ind|inds|idx|sn|m|w"
 )

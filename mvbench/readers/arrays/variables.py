@@ -144,7 +144,6 @@ def contents(variables: Sequence[Variable]) -> str:
 
 # Training and test parts are put together, as clustering uses every sample
 
-
 PARTS = ("train", "val", "test")
 PART = re.compile(r"_?(train|test)(?:ing)?_?|(?:^|_)(val)(?:id|idation)?(?:_|$)", re.IGNORECASE)
 
@@ -220,7 +219,6 @@ def _sample_axis(
 
 
 # A variable as a view, and arrays that are not features
-
 
 MAX_STACKED_VIEWS = 7  # images have at least 8 pixels a side
 
@@ -309,7 +307,6 @@ def _is_triplets(variable: Variable) -> bool:
 
 
 # Variables as labels, however they are coded
-
 
 LABELS_VARIABLE = re.compile(
     r".*(label|truth|gnd).*|(true|all)?(y|gt|lab|lbl|class|classe|classid|target|category)s?"

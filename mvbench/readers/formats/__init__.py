@@ -88,7 +88,6 @@ def _zip_format(path: Path, reading: Reading) -> str:
 
 # The files of a folder
 
-
 # Files other than tables have these too.
 TABLE_SUFFIXES = {".dat", ".data", ".gct", ".cct", ".tsi", ".counts", ".expr", ".matrix"}
 NOT_DATA = re.compile(r"readme|licen[cs]e|notice|citation|changelog|md5|sha256", re.IGNORECASE)
@@ -156,7 +155,6 @@ def _is_data(path: Path) -> bool:
 
 
 # Archives
-
 
 BLOCK = 1 << 16
 BYTES_PER_MEMBER = 4096

@@ -63,7 +63,6 @@ def load_idx(path: Path, reading: Reading) -> np.ndarray:
 
 # MATLAB 5 to 7
 
-
 MATRIX, COMPRESSED = 14, 15
 DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 CELL, STRUCT, OBJECT, CHAR, SPARSE, FUNCTION, OPAQUE = 1, 2, 3, 4, 5, 16, 17

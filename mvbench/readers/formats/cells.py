@@ -77,7 +77,6 @@ def no_data(source: str) -> InputError:
 
 # Making a grid
 
-
 SEPARATOR = "\0"  # between the cells of a row: no text file holds it
 CHARACTERS_AT_ONCE = 500_000
 EDGE = 16  # rows and columns in which a number may be a name, and so keeps its spelling

@@ -226,7 +226,6 @@ def _mofa_view(
 
 # 10x Genomics: Matrix Market beside its features and barcodes, or HDF5
 
-
 BARCODES = re.compile(r"(.*[-_.])?(barcodes|cells)", re.IGNORECASE)
 FEATURES = re.compile(r"(.*[-_.])?(features|genes)", re.IGNORECASE)
 BYTES_PER_ENTRY = 32

@@ -41,7 +41,6 @@ def load_grids(path: Path, kind: str, reading: Reading) -> list[Grid]:
 
 # Delimited text
 
-
 # In order of preference: commas also occur in numbers, and bars in the names of genes.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 ENCODINGS = [*UNICODE, "cp1252"]

@@ -153,8 +153,8 @@ def _views_and_labels(
         label_outline = label_outline.with_header()
     features = _features(named, known_ids, label_outline, reading)
     if len(names) > 1 and not description.views:
-        answer = _set_aside_classes(features, names, bool(label_outline), reading)
-        label_outline = label_outline or answer
+        classes = _set_aside_classes(features, names, bool(label_outline), reading)
+        label_outline = label_outline or classes
 
     read = {v: view_table(named[v], f, bool(label_outline), reading) for v, f in features.items()}
     views = {view: ready[name] if name in ready else read[view][0] for view, name in names.items()}
@@ -193,7 +193,7 @@ def _features(
 def _set_aside_classes(
     features: dict[str, Features], names: dict[str, str], has_labels: bool, reading: Reading
 ) -> Outline | None:
-    """Remove the tables that hold an answer from the views. Returns the one to take as labels."""
+    """Remove the tables of classes from the views. Returns the one to take as labels."""
     found = {view: table.grid for view, table in features.items() if is_table_of_classes(table)}
     if len(found) == len(names):
         return None

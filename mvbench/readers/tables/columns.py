@@ -277,7 +277,6 @@ def _begins_with_row_numbers(outline: Outline) -> bool:
 
 # Columns that describe the features, in a table whose other columns are samples
 
-
 OTHER_SCALE = 10  # times the usual size of the values
 MOST_ROWS = 2000
 

@@ -154,7 +154,6 @@ def labels_from_text(grid: Grid, rows: Any, columns: Any) -> np.ndarray:
 
 # Labels among the views
 
-
 MOST_CLASS_COLUMNS = 30
 _MENTIONS_LABELS = re.compile(
     "label|class|target|truth|type|diagnosis|cluster|group|assign|member|condition|categor|answer"

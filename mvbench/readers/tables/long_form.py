@@ -21,7 +21,6 @@ VALUE_WORD = re.compile(
 MEASURE_WORD = re.compile(r"(target|test|measure|param(eter)?)(name|cd|id)?|name|key")
 MOST_COLUMNS = 12
 
-
 Names = list[str] | np.ndarray
 
 

@@ -85,7 +85,6 @@ ROW_OF_CLASSES = Clue("classes", 4.5)
 ANNOTATION_COLUMNS = Clue("annotations", 3)  # "Chr" and "Length" before the samples
 ANNOTATION_COLUMN = Clue("annotations", 1.5)
 
-
 CONFLICT = 0.65  # of the winning side's weight, from which the losing side is too strong to ignore
 LEAST_TO_TURN = 2  # samples are in rows unless something says otherwise
 

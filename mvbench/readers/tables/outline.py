@@ -196,9 +196,7 @@ def _is_words(outline: Outline, position: int) -> bool:
 
 # Rows that are no part of the table
 
-
 MAX_ROWS_ABOVE = 1000
-
 
 MAX_TITLE_ROWS = 30
 UNIT = re.compile(

@@ -121,7 +121,6 @@ def _summary(table: NamedTable, in_columns: bool, has_ids: bool) -> str:
 
 # Features that are words
 
-
 MOST_CATEGORIES = 30
 LIKE_A_NUMBER = re.compile(r"[<>≤≥~=$€£+-]?\s*[.,]?\d")
 
