@@ -1,12 +1,12 @@
 """New samples, and the page that `cluster` leaves."""
 
-import html
 import io
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from markupsafe import escape
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 
@@ -81,8 +81,8 @@ def test_the_page_stands_alone_and_keeps_text_as_text(cli, workdir):
     assert cli("cluster", "a.csv", "--clusters", 3, "-o", "out.csv").returncode == 0
     page = (workdir / "out.html").read_text()
     assert "<script" not in page
-    assert f"{html.escape(HOSTILE)}3</td>" in page
-    assert f"{html.escape(HOSTILE)} (+1.8)" in page
+    assert f"{escape(HOSTILE)}3</td>" in page
+    assert f"{escape(HOSTILE)} (+1.8)" in page
     assert {source[:15] for source in re.findall('src="([^"]*)', page)} == {"data:image/png;"}
     headings = re.findall("<h2[^>]*>(.*)</h2>", page)
     assert headings[2:] == [
