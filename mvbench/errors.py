@@ -1,4 +1,4 @@
-"""The errors that users are meant to read."""
+"""The errors that users are meant to read, and the words for the codes that records hold."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class Unsuitable(InputError):
     """The data does not meet a method's needs. In an experiment, the cell is `skipped`."""
+
+
+class OverLimit(Unsuitable):
+    """The data is too large for the memory allowed. Its cell is skipped, and tried again later."""
 
 
 class Unavailable(InputError):
@@ -34,3 +38,27 @@ def abbreviate(names: Iterable[object], most: int = 6) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+# No decision reads these, and they are not stored, so they can be reworded freely.
+_WORDS = {
+    # Series.outdated
+    "earlier-method": "from an earlier version of the method; run it again",
+    "earlier-data": "from an earlier version of the data; run it again",
+    "earlier-params": "from other parameters than this name last had on this dataset; run it again",
+    # Remark.kind
+    "revision": "from revision {then} of the method, which here is {now}",
+    "parameters": "from other parameters: {then}, where the default is {now}",
+    "unknown-parameters": "from other parameters: {then}, where the method has no such parameter",
+    "other-data": "from other data than other rows with this dataset's name",
+    "leaked-fill": "from a mean fill that was computed before masking; run it again",
+    # MethodRecord.untuned
+    "grid": "it has a grid",
+    "oracle": "it is an oracle",
+    "fixed-space": "its whole search space is fixed",
+    "no-space": "it has no search space",
+}
+
+
+def in_words(code: str, **details: str) -> str:
+    return _WORDS[code].format(**details)

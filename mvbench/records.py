@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from mvbench.data.digests import digest
+from mvbench.errors import in_words
 from mvbench.plugins.parameters import as_text
 
 Claim = Literal["incomplete", "views"]
@@ -32,14 +33,12 @@ N_LABELLED, LARGEST_CLUSTER, MEAN_CLUSTER = (
 )
 EXTENDED = "_extended"  # the suffix for all samples, once the harness has labelled the incomplete
 
-EARLIER_METHOD = "from an earlier version of the method; run it again"
-EARLIER_DATA = "from an earlier version of the data; run it again"
-EARLIER_PARAMS = "from other parameters than this name last had on this dataset; run it again"
+# Why a row no longer belongs to its name: the method, the data or the parameters have changed.
+Outdated = Literal["earlier-method", "earlier-data", "earlier-params"]
+# Why a method was not tuned in an experiment that tunes.
+Untuned = Literal["", "grid", "oracle", "fixed-space", "no-space"]
 
 MAX_TRIALS = 1000
-
-MEMORY_REMEDY = "If you have the memory, raise --max-memory or MVBENCH_MAX_MEMORY."
-SEARCH_CUT_SHORT = "The next run repeats the search."
 
 
 def assignments(params: Mapping[str, Any]) -> str:
@@ -128,7 +127,7 @@ class MethodRecord(BaseModel, frozen=True):
     revision: int
     params: dict[str, Any]
     changed: list[str]  # the parameters that the user set to something else than their default
-    labelled: bool  # whether `name` stands for its changes: under a label, or with `per_dataset`
+    labelled: bool  # whether `name` is a label of the user's
     fill: str | None
     oracle: bool
     citation: str
@@ -139,7 +138,7 @@ class MethodRecord(BaseModel, frozen=True):
     choices: dict[str, list[Any]] = {}  # the values among which a pick chooses
     n_candidates: int = 0
     tuning: Tuning | None = None  # with `oracle`, the labels choose among its trials
-    untuned: str = ""  # why it was not tuned in an experiment that tunes
+    untuned: Untuned = ""
     per_dataset: bool = False  # its row has other parameters on other datasets
     shared: dict[str, Any] = {}  # of such a row, the changes on all datasets that its title shows
     code: str = ""  # a digest of its code and libraries, as far as they are known before a fit
@@ -160,6 +159,11 @@ class MethodRecord(BaseModel, frozen=True):
     def shown_params(self) -> dict[str, Any]:
         """A parameter that was searched has no one value, and holds its space."""
         return self.params | (self.tuning.space if self.tuning else {})
+
+    @property
+    def name_covers_changes(self) -> bool:
+        """Whether the row stays the same row when its parameters change."""
+        return self.labelled or self.per_dataset
 
     @property
     def is_grid_point(self) -> bool:
@@ -196,7 +200,8 @@ class MethodRecord(BaseModel, frozen=True):
 
     @property
     def _distinctive_params(self) -> dict[str, Any]:
-        return (self.shared if self.labelled else self.changes) | ({} if self.pick else self.grid)
+        changes = self.shared if self.name_covers_changes else self.changes
+        return changes | ({} if self.pick else self.grid)
 
 
 class Dependencies(BaseModel, frozen=True):
@@ -213,7 +218,8 @@ class Run:
     """What came of one cell."""
 
     status: Status
-    reason: str = ""
+    reason: str = ""  # for people to read; nothing is decided by it
+    met_limit: bool = False  # of memory, or within a search also of time
     scores: dict[str, float] = field(default_factory=dict)
     metrics: tuple[str, ...] = ()  # those that were scored, also where one gave no value
     oracle_choice: str = ""
@@ -239,8 +245,7 @@ class Run:
     @property
     def reusable(self) -> bool:
         """One that met a limit of size, or lost a trial to a limit, is tried again too."""
-        met_limit = self.reason.endswith(MEMORY_REMEDY) or SEARCH_CUT_SHORT in self.reason
-        return self.settled and not met_limit
+        return self.settled and not self.met_limit
 
 
 class Arm(BaseModel):
@@ -266,6 +271,17 @@ class Arm(BaseModel):
         return sum(run is not None and run.status == status for run in self.runs)
 
 
+class Remark(BaseModel, frozen=True):
+    """A doubt about a row, found when it is read. See `cache/freshness.py`."""
+
+    kind: Literal["revision", "parameters", "unknown-parameters", "other-data", "leaked-fill"]
+    then: str = ""  # the row's revision, or those of its parameters that differ
+    now: str = ""  # the installed method's
+
+    def __str__(self) -> str:
+        return in_words(self.kind, then=self.then, now=self.now)
+
+
 class Series(BaseModel):
     setting: Setting
     method: MethodRecord
@@ -284,8 +300,8 @@ class Series(BaseModel):
     after_fixed_test: bool = False  # a verdict was given before `max_repeats` was set
     from_version_1: bool = False  # its verdicts were first given by that release's rule
     first_margin: float | None = None  # if a later run changed it
-    outdated: list[str] = []  # why it no longer belongs to the code or data of its name
-    remarks: list[str] = Field(default=[], exclude=True)  # the same, found when it is read
+    outdated: list[Outdated] = []
+    remarks: list[Remark] = Field(default=[], exclude=True)
 
     @property
     def title(self) -> str:
@@ -309,7 +325,8 @@ class Series(BaseModel):
 
     @property
     def warnings(self) -> list[str]:
-        return self.outdated + self.remarks
+        """Why it may not belong to the code, data or parameters of its name, in words."""
+        return [*map(in_words, self.outdated), *map(str, self.remarks)]
 
     @property
     def sequential(self) -> bool:

@@ -142,7 +142,7 @@ def export(name: str, output: str | os.PathLike[str], uri: Location) -> None:
 
 
 def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location) -> "Results":
-    from mvbench.analysis.rows import with_revision_marks
+    from mvbench.cache.freshness import with_revision_marks
     from mvbench.experiment.spec import Experiment
     from mvbench.storage.exports import (
         kept_beside,
@@ -190,7 +190,7 @@ def verify(
 @_seldom_collecting()
 def _others_results(source: str | os.PathLike[str], uri: Location) -> "list[Series]":
     """Those of a file; or those imported under a name, and the rest of what is shipped under it."""
-    from mvbench.analysis.rows import with_revision_marks
+    from mvbench.cache.freshness import with_revision_marks
     from mvbench.storage.exports import kept_beside, locate, read_export, shipped_files
     from mvbench.storage.location import NothingStored
 
@@ -311,14 +311,14 @@ def _as_shown(stored: "Results") -> "Results":
 
 @_seldom_collecting()
 def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
-    from mvbench.experiment.run import with_outdated_marks
+    from mvbench.experiment.run import reassessed
     from mvbench.ui.summaries import log_summaries
 
     try:
         with store.exclusive():
             stored = store.read_again()
             if plan is not None:  # a file may have been edited while the cells ran
-                stored.series = with_outdated_marks(stored.series, plan)
+                stored.series = reassessed(stored.series, plan)
                 store.save(stored.own.series)
             found = _as_shown(stored)
             log_summaries(store, found, description=plan.experiment.description if plan else "")

@@ -68,14 +68,14 @@ def _signature(
 
 
 def _abilities(entry: MethodEntry, target: Callable[..., Any]) -> dict[str, Any]:
-    from mvbench.cache.freshness import FIRST_REVISION, declared_revision
+    from mvbench.cache.freshness import revision_of
     from mvbench.methods.needs import needs_of
 
     method: Any = target
     with suppress(TypeError):  # a required parameter: the class alone must tell
         method = target(n_clusters=2, random_state=0, **entry.params)
     return {
-        "revision": declared_revision(method, settable(target, 0, ())) or FIRST_REVISION,
+        "revision": revision_of(method),
         "needs": asdict(needs_of(method)),
         "scaling": plain(getattr(method, "scaling", "none")),
         "search_space": plain(getattr(method, "search_space", None) or {}),

@@ -1,6 +1,7 @@
-"""Telling an installed library, for which a version stands, from code that may be edited.
+"""What a fit depends on, and whether that is still the same.
 
-Whether what a fit loaded is still the same.
+A version stands for an installed library. Any other code or file may be edited, and so counts by
+its content. Each dependency is a "kind:name" with a state:
 
 | Kind      | Name               | State                                              |
 | file      | a path             | a digest of its content; empty if it was not there |
@@ -13,9 +14,11 @@ Whether what a fit loaded is still the same.
 import glob
 import hashlib
 import os
+import re
 import sys
 import sysconfig
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib import metadata
@@ -30,6 +33,8 @@ from mvbench.records import Dependencies
 _SITE_FOLDERS = ("site-packages", "dist-packages")
 # Libraries even where they were built in place: they cannot be imported twice.
 _NUMERICAL = ("numpy", "scipy", "sklearn", "pandas", "torch", "faiss")
+# In a RECORD, the import name under which a Python file lies.
+_TOP_LEVEL = re.compile(r"^(\w+)(?:/[^,\n]*)?\.py,", re.MULTILINE)
 _SYSTEM_FOLDERS = tuple(
     f"{folder}{os.sep}"
     for folder in (
@@ -67,7 +72,7 @@ def distributions_behind(packages: Iterable[str]) -> set[str]:
         p for p in packages if p not in sys.stdlib_module_names and not p.startswith("mvbench")
     ]
     providers = _providers() if names else {}
-    waiting = {each for name in names for each in providers.get(name, ())}
+    waiting = {_name(each) for name in names for each in providers.get(name, ())}
     found: set[str] = set()
     while waiting := waiting - found - {"mvbench"}:
         found |= waiting
@@ -113,16 +118,27 @@ def _installed_into(folder: str, package: str) -> bool:
     return any(Path(folder).glob("*.dist-info/RECORD")) and package in _providers()
 
 
-def _providers() -> dict[str, list[str]]:
-    """Finding them takes a third of a second, so it is done again only after an installation."""
+def _providers() -> dict[str, list[metadata.Distribution]]:
+    """By import name. They are looked for again only after an installation."""
     folders = [Path(folder) for folder in sys.path]
     return _providers_among(frozenset(info for each in folders for info in each.glob("*-info")))
 
 
 @lru_cache(maxsize=1)
-def _providers_among(installed: frozenset[Path]) -> dict[str, list[str]]:
+def _providers_among(installed: frozenset[Path]) -> dict[str, list[metadata.Distribution]]:
+    """`metadata.packages_distributions` makes a path of every file, in a third of a second."""
     _requirements.cache_clear()
-    return dict(metadata.packages_distributions())
+    providers = defaultdict(list)
+    for each in metadata.distributions():
+        declared = (each.read_text("top_level.txt") or "").split()
+        for name in set(declared or _TOP_LEVEL.findall(each.read_text("RECORD") or "")):
+            providers[name].append(each)
+    return dict(providers)
+
+
+@cache
+def _name(distribution: metadata.Distribution) -> str:
+    return distribution.name  # which parses its whole description each time
 
 
 def state_of(kind: str, name: str, root: str) -> str:
@@ -153,13 +169,13 @@ class DependencyCheck:
     def __init__(self) -> None:
         PathFinder.invalidate_caches()
         self._state_of = cache(state_of)
-        self._changes: dict[tuple[str, str], list[str]] = {}
+        self._changes: dict[Hashable, list[str]] = {}
 
     def changes(self, then: Dependencies | None, root: str) -> list[str]:
         """What differs now that the method's code is in `root`, each as "kind:name"."""
         if then is None:
             return []
-        known = then.model_dump_json(), root
+        known = then.root, then.cwd, then.names_its_folder, tuple(then.states.items()), root
         if known not in self._changes:
             self._changes[known] = [key for key in then.states if self._differs(key, then, root)]
         return self._changes[known]

@@ -37,7 +37,7 @@ from mvbench.data.digests import seed_from
 from mvbench.data.files import user_path
 from mvbench.data.validation import Integer, UserTable
 from mvbench.data.views import Fill, Views
-from mvbench.errors import InputError, Unsuitable
+from mvbench.errors import InputError, Unsuitable, in_words
 from mvbench.fitting.fit import fit_alone, fit_and_assign, require_predict
 from mvbench.methods.resolving import ResolvedMethod, find_criterion, resolve_method, tuned
 from mvbench.methods.spec import MethodSpec
@@ -366,7 +366,7 @@ class Analysis:
     def _tuned(self, count: int) -> tuple[dict[str, Any], str]:
         method = self.method
         if not method.search:
-            return {}, method.record.untuned and f"Not tuned, as {method.record.untuned}."
+            return {}, method.record.untuned and f"Not tuned, as {in_words(method.record.untuned)}."
         from mvbench.fitting.tuning import choose_params  # late, as it loads Optuna
 
         with threadpool_limits(1):

@@ -11,13 +11,19 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import PydanticCustomError
 
 from mvbench.errors import InputError, unknown
 
 
+def expected(what: str) -> PydanticCustomError:
+    """For a validator to raise. The message then names the key, and what was given."""
+    return PydanticCustomError("expected", "{what}", {"what": what})
+
+
 def _number(value: Any) -> Any:
     if isinstance(value, bool | str):
-        raise ValueError("Input should be a number")
+        raise expected("a number")
     return value
 
 
@@ -46,7 +52,9 @@ class UserTable(BaseModel):
         key = ".".join(part for part in error["loc"][:3] if isinstance(part, str))
         if error["type"] == "missing":
             message = f"{key} is missing."
-        elif message.startswith("Input should"):
+        elif error["type"] == "expected":
+            message = f"{key} should be {message}, not {error['input']!r}."
+        elif message.startswith("Input should"):  # as most of pydantic's own do
             message = f"{key} {message.removeprefix('Input ')}, not {error['input']!r}."
         elif key:
             message = f"{key}: {message}"

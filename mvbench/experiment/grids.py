@@ -142,7 +142,7 @@ def _per_dataset(method: ResolvedMethod, spec: MethodSpec, dataset: str) -> Reso
         raise InputError(f"{min(foreign)} of {spec.title} cannot differ by dataset. Give it once.")
     varied = {*spec.set_by_dataset, *record.grid}
     shared = {} if record.labelled else {k: v for k, v in record.changes.items() if k not in varied}
-    return method.with_record(per_dataset=True, labelled=True, shared=shared)
+    return method.with_record(per_dataset=True, shared=shared)
 
 
 def _axes(spec: MethodSpec, experiment: Experiment) -> dict[str, list[Any]]:

@@ -1,17 +1,14 @@
-"""From an experiment to its cells, and the series that say which cell stands where in a table.
-
-The shipped results that join a plan.
-"""
+"""From an experiment to its cells, and the series that say which cell stands where in a table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from mvbench.analysis.rows import with_revision_marks
+from mvbench.cache.freshness import with_revision_marks
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import DrawDigest, method_seed
-from mvbench.errors import InputError, unknown
+from mvbench.errors import InputError, in_words, unknown
 from mvbench.experiment.grids import MethodTable, method_tables, n_settings
 from mvbench.experiment.settings import (
     DrawnSetting,
@@ -145,7 +142,7 @@ def _tuning_notes(experiment: Experiment, methods: list[ResolvedMethod]) -> list
         given = [spec.title for spec in experiment.methods if spec.search_space is not None]
         return [f"The search_space of {title} is not used without --tune." for title in given]
     untuned = {m.record.name: m.record.untuned for m in methods if m.record.untuned}
-    return [f"{name} is not tuned: {why}." for name, why in untuned.items()]
+    return [f"{name} is not tuned: {in_words(why)}." for name, why in untuned.items()]
 
 
 def _check_size(experiment: Experiment, n_chains: int) -> None:

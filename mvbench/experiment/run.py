@@ -28,12 +28,11 @@ from rich.console import Console
 from mvbench.analysis.rows import as_shown, identifying_fields
 from mvbench.analysis.safeness import safeness_tests
 from mvbench.cache.dependencies import DependencyCheck
-from mvbench.cache.freshness import reassessed, succeeding
+from mvbench.cache.freshness import find_runs, with_outdated_marks
 from mvbench.data.digests import digest
 from mvbench.data.draws import Draw, draw
-from mvbench.data.files import cache_folder
+from mvbench.data.files import cache_folder, replacing
 from mvbench.errors import InputError, RunStopped
-from mvbench.experiment.adoption import adopted
 from mvbench.experiment.plan import Plan, with_repeats
 from mvbench.experiment.progress import CellProgress
 from mvbench.fitting.fit import Cell
@@ -106,8 +105,6 @@ def _save_plan(plan: Plan, store: Store) -> "Schedule":
         schedule = make_schedule(plan, stored)
         if len(schedule.cached) < len(plan.cells):
             store.check_writable()
-        for run in schedule.adopted:
-            store.add_cache_key(run)
         store.save([*schedule.series, *plan.shipped])
         store.note_datasets(plan.experiment.datasets, plan.unavailable)
     return schedule
@@ -143,59 +140,62 @@ class Schedule:
     series: list[Series]  # the experiment's own, as they are to be stored
     cells: dict[str, str]  # for each key of the plan, its cell in the store
     cached: dict[str, Run]  # by key
-    adopted: list[Run]  # stored runs that have just been given a cache key
 
 
 def make_schedule(plan: Plan, stored: Results) -> Schedule:
-    """A run serves again if it has the cell's key, and all that it loaded is unchanged."""
-    earlier, newly_keyed = adopted(stored.own.series, plan.methods)
-    runs = stored.runs | {run.cell: run for run in newly_keyed}
-    by_key: dict[str, list[Run]] = defaultdict(list)
-    for run in (run for run in runs.values() if run.reusable):
-        by_key[run.cache_key].append(run)
-
-    check, cells, cached = DependencyCheck(), {}, {}
-    roots = {method.module: method.module.root for method in plan.methods}
-    for key, cell in plan.cells.items():
-        current = [r for r in by_key[key] if not check.changes(r.dependencies, roots[cell.module])]
-        if current:
-            cached[key] = current[0]
-        # Runs from before an edit stay as they are, and serve again if it is undone.
-        cells[key] = (
-            current[0].cell if current else digest(key, sorted(r.cell for r in by_key[key]))
-        )
-
-    by_series = {series.key: series for series in earlier}
+    check = DependencyCheck()
+    roots = {module: module.root for module in {method.module for method in plan.methods}}
+    by_cell = {key: roots[cell.module] for key, cell in plan.cells.items()}
+    cached, cells = find_runs(by_cell, stored.runs.values(), check)
+    by_key = {series.key: series for series in stored.own.series}
     for series in plan.series:
-        by_series[series.key] = succeeding(_in_store(series, cells), by_series.get(series.key))
-    merged = (series.with_runs(runs) for series in by_series.values())
-    return Schedule(with_outdated_marks(merged, plan, check), cells, cached, newly_keyed)
+        by_key[series.key] = _succeeding(_in_store(series, cells), by_key.get(series.key))
+    merged = (series.with_runs(stored.runs) for series in by_key.values())
+    return Schedule(reassessed(merged, plan, check), cells, cached)
 
 
-def with_outdated_marks(
+def reassessed(
     stored: Iterable[Series], plan: Plan, check: DependencyCheck | None = None
 ) -> list[Series]:
-    files = check or DependencyCheck()
-    roots = {method.record.origin: method.module.root for method in plan.methods}
-    latest = list({(s.method.key, s.setting.dataset_title): s for s in plan.series}.values())
-
-    def files_changed(series: Series) -> bool:
-        root = roots.get(series.method.origin)
-        loaded = (run.dependencies for run in series.runs if run.settled)
-        return root is not None and any(files.changes(each, root) for each in loaded)
-
-    return [reassessed(s, _comparable(latest, s), files_changed(s)) for s in stored]
+    """The stored rows, each with the reasons why it is outdated beside this plan."""
+    modules = {method.record.origin: method.module for method in plan.methods}
+    roots = {origin: module.root for origin, module in modules.items()}
+    return with_outdated_marks(stored, plan.series, roots, check or DependencyCheck())
 
 
-def _comparable(latest: list[Series], series: Series) -> list[Series]:
-    """With settings per dataset, another dataset's identity says nothing; its code still does.
+def _succeeding(series: Series, earlier: Series | None) -> Series:
+    """The new plan, without losing what an earlier one for the same method and data holds.
 
-    Even equal parameters can have two identities, as 1 and 1.0 do.
+    A narrower command hides no finished repeat; an edited method or dataset starts afresh.
     """
-    if not series.method.per_dataset:
-        return latest
-    dataset, identity = series.setting.dataset, series.method.identity
-    return [s if s.setting.dataset == dataset else s.with_method(identity=identity) for s in latest]
+    if earlier is None or any(
+        a != b for a, b in zip(series.full.cells, earlier.full.cells, strict=False)
+    ):
+        return series
+    arms = earlier.arms | {
+        name: arm
+        for name, arm in series.arms.items()
+        if name not in earlier.arms or arm.cells != earlier.arms[name].cells[: len(arm.cells)]
+    }
+    margin_moved = earlier.claims and series.claims and series.margin != earlier.margin
+    was_tested = series.sequential and bool(earlier.claims) and not earlier.sequential
+    update = {
+        "arms": arms,
+        "metrics": earlier.metrics | series.metrics,
+        "claims": list(dict.fromkeys(earlier.claims + series.claims)),
+        "margin": series.margin if series.claims else earlier.margin,
+        "first_margin": earlier.original_margin if margin_moved else earlier.first_margin,
+        "label_free": list(dict.fromkeys(earlier.label_free + series.label_free)),
+        "scales": earlier.scales | series.scales,
+        "same_draw_as": series.same_draw_as + earlier.same_draw_as[len(series.same_draw_as) :],
+        "max_repeats": max(series.max_repeats or 0, earlier.max_repeats or 0) or None,
+        "after_fixed_test": earlier.after_fixed_test or was_tested,
+        "first_repeats": earlier.first_repeats,
+        "diagnostics": series.diagnostics or earlier.diagnostics,
+    }
+    grid = series.method.grid or earlier.method.grid
+    untuned = series.method.untuned or earlier.method.untuned
+    return series.model_copy(update=update).with_method(grid=grid, untuned=untuned)
 
 
 def _in_store(series: Series, cells: Mapping[str, str]) -> Series:
@@ -308,9 +308,9 @@ class Recorder:
             )
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            partial = self._folder / f"{os.getpid()}.partial"
-            partial.write_text(json.dumps(_WAITING.dump_python((position, run))))
-            self.waiting.append(partial.replace(self._folder / f"{run.cell}.json"))
+            with replacing(file := self._folder / f"{run.cell}.json") as partial:
+                partial.write_text(json.dumps(_WAITING.dump_python((position, run))))
+            self.waiting.append(file)
         except OSError as error:
             raise RunStopped(
                 f"{self._problem} Nor can results wait in {self._folder}: {error.strerror}."

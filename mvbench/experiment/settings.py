@@ -1,8 +1,6 @@
-"""From an experiment's protocols and rates to the chains of steps that draws follow.
+"""The settings of an experiment: each dataset, selection of views, protocol and rate, drawn.
 
-The settings of an experiment: each dataset, selection of views, protocol and rate, drawn.
-
-One cell's data, outside any experiment.
+`draw` gives the data of one cell in the same way, outside any experiment.
 """
 
 import os

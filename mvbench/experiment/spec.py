@@ -1,6 +1,6 @@
-"""What an experiment consists of. A file, the flags and `mvbench.run` all fill in this model.
+"""What an experiment consists of, and reading, narrowing or overriding its file.
 
-Reading an experiment file, and narrowing or overriding it.
+A file, the flags and `mvbench.run` all fill in one model.
 """
 
 import os
@@ -20,7 +20,7 @@ from pydantic import (
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.files import user_path
-from mvbench.data.validation import Integer, Number, UserTable
+from mvbench.data.validation import Integer, Number, UserTable, expected
 from mvbench.data.views import Fill
 from mvbench.errors import InputError, unknown
 from mvbench.methods.spec import MethodSpec
@@ -91,7 +91,7 @@ class Experiment(UserTable):
         named = {}
         for number, source in enumerate(value if isinstance(value, list | tuple) else [value], 1):
             if not isinstance(source, str | os.PathLike | Dataset):
-                raise ValueError("Input should be a list of names or paths")
+                raise expected("a list of names or paths")
             name = f"dataset {number}" if isinstance(source, Dataset) else os.fspath(source)
             named[name.rstrip("/") or name] = source  # as typed, or completed by the shell
         return named
@@ -142,7 +142,7 @@ def _view_selection(selection: Any) -> Views:
     with suppress(ValidationError):  # its message would name one half of the union
         if not isinstance(selection, bool | float) and selection != []:
             return _VIEWS.validate_python(selection)
-    raise ValueError("Input should be a count of views, or a list of their names")
+    raise expected("a count of views, or a list of their names")
 
 
 def define(source: str | os.PathLike[str] | None, overrides: Mapping[str, Any]) -> Experiment:

@@ -1,11 +1,10 @@
-"""The CPU time and peak memory of a block of code.
+"""What a fit costs, and the work that fits share.
 
-The `memory` that the harness gives a method, through which cells share identical work.
-
-Work that the trials of one search have in common, such as kernels, is done once.
+A cell's `cpu_seconds` does not depend on the cells before it. Loading a library is left out, as
+only a worker's first cell does that. Work that a cell takes from another counts as if it had done
+that work itself.
 """
 
-import importlib._bootstrap
 import os
 import pickle
 import sys
@@ -13,13 +12,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial, wraps
+from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from inspect import signature
 from pathlib import Path
+from types import ModuleType
 from typing import Any, ParamSpec, Self, TypeVar
-from uuid import uuid4
 
 import joblib
 import numpy as np
@@ -29,34 +30,22 @@ from mvbench.cache.dependencies import is_installed
 from mvbench.cache.isolation import PrivateImports
 from mvbench.cache.key import value_digest
 from mvbench.data.digests import digest
+from mvbench.data.files import replacing
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 _SAMPLING_SECONDS = 0.05
+_BYTES_LIMIT = 2_000_000_000  # of the work that is kept for other cells
 
-_IMPORTLIB = vars(importlib._bootstrap)
-# Every import that loads something goes through this, however it was asked for.
-_find_and_load = _IMPORTLIB["_find_and_load"]
 _import_seconds = 0.0
+_of_search: ContextVar["SharedWork | None"] = ContextVar("shared_work", default=None)
 
 
 def cpu_seconds() -> float:
-    """Of this process, and of the child processes that it has waited for.
-
-    Libraries that load within a `Meter` are left out, as only a worker's first cell loads them.
-    """
+    """Of this process and the children that it has waited for, less what a `Meter` left out."""
     times = os.times()
     return time.process_time() + times.children_user + times.children_system - _import_seconds
-
-
-def _load_uncounted(name: str, *args: Any) -> Any:
-    """A method's own modules count, since a script may do all its work as it is imported."""
-    global _import_seconds
-    start, is_loaded = cpu_seconds(), name in sys.modules
-    try:
-        return _find_and_load(name, *args)
-    finally:
-        file = getattr(sys.modules.get(name), "__dict__", {}).get("__file__")
-        if not is_loaded and isinstance(file, str) and is_installed(file, ""):
-            _import_seconds += cpu_seconds() - start
 
 
 class Meter:
@@ -68,14 +57,13 @@ class Meter:
         self._done = threading.Event()
         self._sampler = threading.Thread(target=self._watch, daemon=True)
         self._sampler.start()
-        self._outer_loader = _IMPORTLIB["_find_and_load"]
-        _IMPORTLIB["_find_and_load"] = _load_uncounted
+        self._imports = AroundImports(_uncounted).__enter__()
         self._start = cpu_seconds()
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.cpu_seconds = cpu_seconds() - self._start
-        _IMPORTLIB["_find_and_load"] = self._outer_loader
+        self._imports.__exit__()
         self._done.set()
         self._sampler.join()
         self._sample()
@@ -88,20 +76,60 @@ class Meter:
         self.peak_mb = max(self.peak_mb, self._process.memory_info().rss / 1e6)
 
 
-_BYTES_LIMIT = 2_000_000_000
+@contextmanager
+def _uncounted(module: ModuleType) -> Iterator[None]:
+    """A method's own modules count, since a script may do all its work as it is imported."""
+    global _import_seconds
+    start, is_library = cpu_seconds(), is_installed(module.__file__ or "", "")
+    yield
+    if is_library:
+        _import_seconds += cpu_seconds() - start
+
+
+@dataclass(eq=False)
+class AroundImports:
+    """While it is entered, each module that is loaded from a file runs within `context`."""
+
+    context: Callable[[ModuleType], AbstractContextManager[None]]
+
+    def __enter__(self) -> Self:
+        sys.meta_path.insert(0, self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        sys.meta_path.remove(self)
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        specs = (each.find_spec(name, path, target) for each in later if hasattr(each, "find_spec"))
+        spec = next(filter(None, specs), None)
+        # These two serve one module each. Other loaders may be shared.
+        if spec and isinstance(loader := spec.loader, SourceFileLoader | ExtensionFileLoader):
+            execute = loader.exec_module
+
+            def execute_within(module: ModuleType) -> None:
+                vars(loader).pop("exec_module", None)
+                with self.context(module):
+                    execute(module)
+
+            vars(loader)["exec_module"] = execute_within
+        return spec
 
 
 class SharedWork:
-    """A cache like `joblib.Memory` that counts the CPU time it saves, for the cell to report.
+    """Results in files, for one fit or search. It is the `memory` that a method is given.
 
     Only the methods of one module share: another's function may look the same and read another
-    file beside it.
+    file beside it. Without `imports`, the folder must serve one method alone.
     """
 
-    def __init__(self, folder: Path, imports: PrivateImports) -> None:
+    def __init__(self, folder: Path, imports: PrivateImports | None = None) -> None:
         self.seconds_saved = 0.0
+        self.loaded = imports.recorder.states if imports else {}  # see `Dependencies.states`
+        self._folder, self._imports = folder, imports
         self._paid: set[str] = set()  # the work that this cell has done, or counted
-        self._folder, self._module, self._recorder = folder, imports.module, imports.recorder
 
     def __deepcopy__(self, memo: object) -> "SharedWork":
         return self  # so that a method which clones itself still counts here
@@ -113,70 +141,77 @@ class SharedWork:
     def cache(
         self, func: Callable[..., Any] | None = None, ignore: Sequence[str] | None = None
     ) -> Callable[..., Any]:
+        """As that of `joblib.Memory`."""
         if func is None:
             return partial(self.cache, ignore=ignore)
 
         def cached(*args: Any, **kwargs: Any) -> Any:
             arguments = signature(func).bind(*args, **kwargs).arguments
             given = {name: value for name, value in arguments.items() if name not in (ignore or ())}
-            key = digest(self._module.name, value_digest((func, given), self._recorder.is_editable))
-            memory, caller = joblib.Memory(self._folder, verbose=0), uuid4().hex
-            result, seconds, loaded, author = memory.cache(
-                _timed, ignore=["work", "caller", "states"]
-            )(key, partial(func, *args, **kwargs), caller, self._recorder.states)
-            if author != caller and key not in self._paid:
-                self.seconds_saved += seconds
-                self._recorder.states |= loaded | self._recorder.states
-            self._paid.add(key)
+            result = self.result(self._key(func, given), partial(func, *args, **kwargs))
             with suppress(OSError):  # another worker may be trimming too
-                memory.reduce_size(bytes_limit=_BYTES_LIMIT)
+                self._trim()
             return result
 
         return cached
 
+    def result(self, key: str, work: Callable[[], Result]) -> Result:
+        """Whoever takes it also depends on all that had been loaded when the work ended."""
+        path = self._folder / key
+        try:
+            # joblib.Memory unpickles in Python, which would take a third of a quick trial.
+            with path.open("rb") as file:  # written in a folder that only its user can open
+                result, seconds, loaded = pickle.load(file)
+        except Exception:  # not there, or of a class that this method has not loaded
+            pass
+        else:
+            self.seconds_saved += 0 if key in self._paid else seconds
+            self.loaded |= loaded | self.loaded
+            self._paid.add(key)
+            return result
+        start, result = cpu_seconds(), work()
+        kept = result, cpu_seconds() - start, self.loaded
+        self._paid.add(key)
+        with suppress(Exception):  # what cannot be pickled, or finds no room, is not shared
+            self._folder.mkdir(exist_ok=True)
+            with replacing(path) as place, place.open("wb") as file:
+                pickle.dump(kept, file, protocol=5)
+        return result
 
-def _timed(
-    key: str, work: Callable[[], Any], caller: str, states: dict[str, str]
-) -> tuple[Any, float, dict[str, str], str]:
-    """With all that had been loaded when the work ended, on which whoever takes it depends too."""
-    start = cpu_seconds()
-    return work(), cpu_seconds() - start, dict(states), caller
+    def _key(self, *call: Any) -> str:
+        if self._imports is None:
+            return value_digest(call, lambda path: False)
+        is_editable = self._imports.recorder.is_editable
+        return digest(self._imports.module.name, value_digest(call, is_editable))
 
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-_folder: ContextVar[Path | None] = ContextVar("trial_cache", default=None)
+    def _trim(self) -> None:
+        """Keep the newest."""
+        files = [(path.stat(), path) for path in self._folder.glob("[!.]*")]
+        room = _BYTES_LIMIT
+        for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
+            if (room := room - status.st_size) < 0:
+                path.unlink()
 
 
 @contextmanager
-def sharing_work() -> Iterator[Path]:
-    """In a private folder, so that a search holds no more in memory than one fit does."""
+def sharing_work() -> Iterator[SharedWork]:
+    """Within it, what the trials of one search have in common, such as kernels, is done once."""
     with tempfile.TemporaryDirectory(prefix="mvbench-", ignore_cleanup_errors=True) as folder:
-        token = _folder.set(Path(folder))
+        token = _of_search.set(shared := SharedWork(Path(folder)))
         try:
-            yield Path(folder)
+            yield shared
         finally:
-            _folder.reset(token)
+            _of_search.reset(token)
 
 
 def is_searching() -> bool:
-    return _folder.get() is not None
+    return _of_search.get() is not None
 
 
 def once(inputs: Any, work: Callable[[], Result]) -> Result:
     """The result of `work`, which `inputs` decide. Outside a search, nothing is kept."""
-    if (folder := _folder.get()) is None:
-        return work()
-    # joblib.Memory unpickles in Python, which would take a third of a quick trial.
-    if (path := folder / joblib.hash(inputs, "sha1")).exists():
-        with path.open("rb") as file:
-            return pickle.load(file)
-    result = work()
-    with (partial := folder / "partial").open("wb") as file:
-        pickle.dump(result, file, protocol=5)
-    partial.replace(path)
-    return result
+    shared = _of_search.get()
+    return work() if shared is None else shared.result(joblib.hash(inputs, "sha1"), work)
 
 
 def shared_by_trials(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

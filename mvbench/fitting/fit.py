@@ -1,17 +1,11 @@
-"""The unit of work.
-
-Fitting a method: it gets copies of the observed values, and nothing else.
-
-The global random generators, on which a method that forgets its `random_state` draws.
-"""
+"""A cell, and fitting a method in it. It gets copies of the observed values, and nothing else."""
 # ruff: noqa: NPY002  (the global generators are seeded for methods that use them)
 
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
@@ -21,7 +15,7 @@ from mvbench.cache.isolation import MethodModule
 from mvbench.data.draws import Draw, DrawSpec
 from mvbench.data.views import Views, filled, flatten, presence
 from mvbench.errors import InputError, Unsuitable
-from mvbench.fitting.costs import Meter, SharedWork
+from mvbench.fitting.costs import AroundImports, Meter, SharedWork
 from mvbench.methods.needs import needs_of
 from mvbench.methods.resolving import ResolvedMethod
 from mvbench.plugins.entries import MetricEntry
@@ -48,9 +42,6 @@ class Cell:
     tuned: bool = False
 
 
-NO_LABELS = "The method is an oracle, and the dataset has no labels to choose by."
-
-
 @dataclass
 class Fit:
     """Filled in as the fit goes on, so that a failure keeps its curves."""
@@ -68,8 +59,7 @@ def fit_on_draw(
     method: ResolvedMethod, cell: Cell, draw: Draw, shared: SharedWork, fit: Fit
 ) -> None:
     training, oracle = fit.training, method.record.oracle
-    if oracle and not cell.metrics[0].needs_labels:
-        raise Unsuitable(NO_LABELS)
+    check_oracle(method, cell)
     with seeded_generators(cell.random_state):
         estimator = fit.estimator = method.build(cell.n_clusters, cell.random_state, shared)
         Xs = _method_input(estimator, filled(draw.dataset.Xs, method.record.fill, training))
@@ -94,6 +84,11 @@ def fit_on_draw(
         "cpu_seconds": meter.cpu_seconds + shared.seconds_saved,
         "peak_mb": meter.peak_mb,
     }
+
+
+def check_oracle(method: ResolvedMethod, cell: Cell) -> None:
+    if method.record.oracle and not cell.metrics[0].needs_labels:
+        raise Unsuitable("The method is an oracle, and the dataset has no labels to choose by.")
 
 
 def fit_alone(
@@ -212,12 +207,21 @@ def _risks(method: Any, Xs: Views, draw: Draw) -> dict[str, float]:
 
 @contextmanager
 def seeded_generators(seed: int) -> Iterator[None]:
-    """Start them from a known state, and hand the caller's back afterwards."""
+    """Start the global generators from a known state, and hand the caller's back afterwards.
+
+    A method that forgets its `random_state` draws on them.
+    """
     with ExitStack() as afterwards:
 
         def seed_torch(torch: ModuleType) -> None:
             afterwards.callback(torch.set_rng_state, torch.get_rng_state())
             torch.manual_seed(seed)
+
+        @contextmanager
+        def seeding_torch(module: ModuleType) -> Iterator[None]:
+            yield
+            if module.__name__ == "torch":
+                seed_torch(module)
 
         afterwards.callback(random.setstate, random.getstate())
         afterwards.callback(np.random.set_state, np.random.get_state())
@@ -225,31 +229,6 @@ def seeded_generators(seed: int) -> Iterator[None]:
         np.random.seed(seed % 2**32)
         if torch := sys.modules.get("torch"):
             seed_torch(torch)
-        else:
-            sys.meta_path.insert(0, finder := _AfterTorchImport(seed_torch))
-            afterwards.callback(sys.meta_path.remove, finder)
+        else:  # for a method that imports it in `fit`; importing it for all would take seconds
+            afterwards.enter_context(AroundImports(seeding_torch))
         yield
-
-
-class _AfterTorchImport:
-    """For a method that imports torch in `fit`. Importing it for all would take seconds."""
-
-    def __init__(self, action: Callable[[ModuleType], None]) -> None:
-        self._action = action
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != "torch":
-            return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_act(module: ModuleType) -> None:
-                execute(module)
-                self._action(module)
-
-            spec.loader.exec_module = execute_and_act  # type: ignore[method-assign]
-        return spec

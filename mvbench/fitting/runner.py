@@ -1,7 +1,4 @@
-"""From a cell to its run: the draw, the fit and the scores. Every executor calls this.
-
-What a cell ran on, since its time, and the rounding behind a few labels, depend on that.
-"""
+"""From a cell to its run: the draw, the fit or search, and the scores. Every worker calls this."""
 
 import pickle
 import platform
@@ -21,7 +18,7 @@ import numpy as np
 from mvbench.cache.isolation import LoadedMethods, PrivateImports
 from mvbench.data.dataset import Dataset
 from mvbench.data.draws import Draw, DrawSpec, draw
-from mvbench.errors import Unsuitable
+from mvbench.errors import OverLimit, Unsuitable
 from mvbench.fitting.costs import SharedWork
 from mvbench.fitting.diagnosis import FILE, checked_embedding, diagnose
 from mvbench.fitting.fit import Cell, Fit, fit_on_draw
@@ -72,7 +69,7 @@ class CellRunner:
             if cell.diagnosed:
                 _add_diagnosis(run, fit, drawn, cell)
         except Unsuitable as error:
-            run, labels = Run("skipped", str(error)), None
+            run, labels = Run("skipped", str(error), isinstance(error, OverLimit)), None
         except BdbQuit:
             raise KeyboardInterrupt from None
         except (Exception, SystemExit) as error:
@@ -91,16 +88,7 @@ class CellRunner:
         with self._loaded(cell, imports) as method:
             if method.search:
                 files = TrialFiles(self._folder, cell.key)
-                return TunedCell(
-                    method,
-                    method.search,
-                    cell,
-                    drawn,
-                    fit.training,
-                    shared,
-                    files,
-                    imports.recorder,
-                ).run()
+                return TunedCell(method, method.search, cell, drawn, shared, files).run()
             fit_on_draw(method, cell, drawn, shared, fit)
         choice = best_of(fit.labelings, drawn, cell.metrics[0])
         return Run("finished", scores=fit.figures, oracle_choice=choice), fit.labelings[choice]
@@ -131,6 +119,7 @@ def _add_scores(run: Run, labels: np.ndarray, drawn: Draw, cell: Cell) -> None:
     scores = score(drawn, labels, cell.metrics)
     run.scores = scores.values | run.scores
     run.reason = f"{run.reason} {scores.reason}".strip()
+    run.met_limit |= scores.met_limit
     run.partition_id = partition_id(drawn, labels)
 
 
@@ -150,6 +139,7 @@ _INSTRUCTIONS = {"avx2": "AVX2", "avx512f": "AVX-512", "avx512_bf16": "BF16", "a
 
 
 def environment() -> dict[str, str]:
+    """What a cell ran on, since its time, and the rounding behind a few labels, depend on that."""
     return {"hardware": _hardware(), **_software()}
 
 

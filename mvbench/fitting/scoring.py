@@ -1,8 +1,7 @@
-"""Scores of predicted labels. No other code that a cell runs reads the true ones.
+"""Scores of predicted labels, and the tables of samples that a run keeps.
 
-Extending a partition to samples that a method without `predict` left unlabelled.
-
-A cell's labels, mask and embedding as CSV, in the dataset's own order of rows.
+No other code that a cell runs reads the true labels. Where a method without `predict` left samples
+unlabelled, its partition is extended to them, and scored on all samples as well.
 """
 
 import io
@@ -20,7 +19,7 @@ from mvbench.data.digests import digest
 from mvbench.data.draws import Draw
 from mvbench.data.files import csv_text, inert
 from mvbench.data.views import Views, flatten, presence
-from mvbench.errors import Unsuitable
+from mvbench.errors import OverLimit, Unsuitable
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import EXTENDED, LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED
 
@@ -29,6 +28,7 @@ from mvbench.records import EXTENDED, LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED
 class Scores:
     values: dict[str, float]
     reason: str = ""  # why a metric is undefined, where it says so
+    met_limit: bool = False  # a metric would have needed too much memory
 
 
 def score(draw: Draw, labels: np.ndarray, metrics: Sequence[MetricEntry]) -> Scores:
@@ -44,12 +44,14 @@ def score(draw: Draw, labels: np.ndarray, metrics: Sequence[MetricEntry]) -> Sco
     if (left := ~labelled & ~draw.held_out).any():
         sets[EXTENDED] = extended(draw.dataset.Xs, labels, left), ~draw.held_out
     values, reasons = {"labelled_share": float(labelled[~draw.held_out].mean())}, []
+    met_limit = False
     for metric, (suffix, (partition, rows)) in product(metrics, sets.items()):
         try:
             same = suffix and np.array_equal(rows, training)
             value = values.get(metric.name) if same else _value(metric, draw, partition, rows)
         except Unsuitable as error:
             reasons += [] if suffix else [f"{metric.name} is undefined: {error}"]
+            met_limit |= not suffix and isinstance(error, OverLimit)
             continue
         if value is not None:
             values[metric.name + suffix] = value
@@ -59,7 +61,7 @@ def score(draw: Draw, labels: np.ndarray, metrics: Sequence[MetricEntry]) -> Sco
             values |= _cluster_sizes(labels[rows], suffix)
             if count := (rows & has_class).sum():
                 values[N_LABELLED + suffix] = float(count)
-    return Scores(values, " ".join(reasons))
+    return Scores(values, " ".join(reasons), met_limit)
 
 
 def _cluster_sizes(labels: np.ndarray, suffix: str) -> dict[str, float]:
@@ -157,6 +159,7 @@ _MOST_VALUES = 5_000_000  # of an embedding, which is some 60 MB of text
 
 
 def sample_tables(draw: Draw, labels: np.ndarray | None) -> dict[str, str]:
+    """A cell's mask and labels as CSV, in the dataset's own order of rows."""
     order = draw.rows.argsort()
     first = _identities(draw, order)
     has = zip(draw.dataset.views, draw.dataset.mask[order].T.astype(np.int8), strict=True)

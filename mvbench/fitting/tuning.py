@@ -1,15 +1,8 @@
-"""The trials of a search, kept in files for as long as the command runs.
+"""Tuning without labels: which setting to try next, and how its partition is judged.
 
-So a worker that is stopped within one trial takes the search up after it, and the oracle of a
-tuned method takes the trials that were made for that on the same machine.
-
-The search for parameters: which setting to try next, and how a partition is judged.
-
-Nothing here can reach a label.
-
-A cell of a tuned method: its trials, and the run that the chosen one gives.
-
-Parameters for a user's own data, chosen without labels.
+`search` is the tuner. `choose_params` runs it on a user's own data, and `TunedCell` in a cell of an
+experiment. Only the latter holds labels, by which an oracle chooses once the search has ended.
+Optuna is imported where it is used, so that a command without tuning does not wait for it.
 """
 
 import math
@@ -19,36 +12,33 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
+from typing import TYPE_CHECKING, Any
 
 import joblib
 import numpy as np
-import optuna
 from filelock import FileLock
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
 
-from mvbench.cache.recording import Recorder
 from mvbench.data.digests import digest, seed_from
 from mvbench.data.draws import Draw
-from mvbench.data.files import csv_text
+from mvbench.data.files import csv_text, replacing
 from mvbench.data.views import Views
-from mvbench.errors import Unsuitable
+from mvbench.errors import OverLimit, Unsuitable
 from mvbench.fitting.costs import Meter, SharedWork, sharing_work
-from mvbench.fitting.fit import NO_LABELS, Cell, Fit, fit_alone, fit_on_draw
+from mvbench.fitting.fit import Cell, Fit, check_oracle, fit_alone, fit_on_draw
 from mvbench.fitting.scoring import best_of
 from mvbench.methods.resolving import ResolvedMethod, Search, cause
 from mvbench.methods.spec import is_numeric, n_points
 from mvbench.plugins.entries import MetricEntry
 from mvbench.plugins.parameters import as_text
-from mvbench.records import MEMORY_REMEDY, SEARCH_CUT_SHORT, Axis, Run, Status, Tuning
+from mvbench.records import Axis, Run, Status, Tuning
 
-WAITING = " waiting"
+if TYPE_CHECKING:
+    from optuna.distributions import BaseDistribution
+
+TRIALS = "trials.csv"
+WAITING = " waiting"  # the progress of a cell while another makes its trials
+
+_RANDOM_TRIALS = 5  # before the sampler trusts its model. Optuna's 10 would be most of a budget.
 
 
 @dataclass
@@ -58,7 +48,7 @@ class Trial:
     reason: str = ""  # why it has no value
     value: float | None = None  # of the criterion
     is_hopeless: bool = False  # no partition of these views would have one
-    was_stopped: bool = False  # with its process
+    met_limit: bool = False  # of memory, or it was stopped with its process
     labels: np.ndarray | None = None
     curves: dict[str, list[float]] = field(default_factory=dict)
     figures: dict[str, float] = field(default_factory=dict)
@@ -66,15 +56,211 @@ class Trial:
     loaded: dict[str, str] = field(default_factory=dict)  # see `Dependencies.states`
 
 
-def failed_trial(error: BaseException, params: dict[str, Any], package: str) -> Trial:
-    if isinstance(error, Unsuitable):
-        return Trial(params, "skipped", str(error))
-    files = {"traceback.txt": "".join(traceback.format_exception(error))}
-    return Trial(params, "failed", cause(error, package), files=files)
+def search(
+    tuning: Tuning,
+    defaults: Mapping[str, Any],
+    higher_is_better: bool,
+    seed: int,
+    attempt: Callable[[dict[str, Any]], Trial],
+) -> list[Trial]:
+    """The defaults, which `attempt` is given as {}, and then other settings, none of them twice."""
+    trials = [attempt({})]
+    with _quiet_optuna():
+        sampler = _Sampler(tuning.space, higher_is_better, seed_from(seed, "search"))
+        sampler.start_from(defaults, trials[0].value)
+        while len(trials) < tuning.trials and not (sampler.is_exhausted or trials[0].is_hopeless):
+            trials.append(attempt(sampler.ask()))
+            sampler.tell(trials[-1].value)
+    return trials
+
+
+def _attempt(
+    method: ResolvedMethod,
+    params: dict[str, Any],
+    training: np.ndarray,
+    fit_into: Callable[[ResolvedMethod, Fit], None],
+) -> Trial:
+    """Whatever the method does costs no more than this trial."""
+    trial, fit = Trial(params), Fit(training)
+    try:
+        fit_into(method.with_arguments(params), fit)
+        trial.labels, trial.figures = fit.labelings[""], fit.figures
+    except BdbQuit:
+        raise
+    except Unsuitable as error:
+        trial = Trial(params, "skipped", str(error), met_limit=isinstance(error, OverLimit))
+    except (Exception, SystemExit) as error:
+        files = {"traceback.txt": traceback.format_exc()}
+        trial = Trial(params, "failed", cause(error, method.module.package), files=files)
+    trial.curves = fit.curves
+    return trial
+
+
+def _best(trials: Sequence[Trial], higher_is_better: bool) -> Trial:
+    """The earliest of equals. Where none has a value, the first that finished, or the first."""
+    sign = 1 if higher_is_better else -1
+    return max(
+        trials, key=lambda t: (t.status == "finished", t.value is not None, sign * (t.value or 0))
+    )
+
+
+def _shortfall(trials: Sequence[Trial]) -> str:
+    """What a reader should know of the trials without a value."""
+    if not (lost := [trial.reason for trial in trials if trial.value is None]):
+        return ""
+    cause = lost[0].partition("\n")[0][:300]
+    if trials[0].is_hopeless:
+        return f"Not tuned, as {cause}"
+    return f"{len(lost)} of {len(trials)} trials gave no score. The first: {cause}"
+
+
+class Criterion:
+    """A label-free metric on the `rows` of the views."""
+
+    def __init__(self, metric: MetricEntry, Xs: Views, rows: np.ndarray, n_clusters: int) -> None:
+        self._metric, self._Xs, self._rows, self._n_clusters = metric, Xs, rows, n_clusters
+        self._known: dict[str, float] = {}
+
+    def judge(self, trial: Trial) -> Trial:
+        """Give a finished trial its value, or else the reason why it has none."""
+        if trial.labels is None:
+            return trial
+        try:
+            trial.value = self._value(trial.labels[self._rows])
+        except Unsuitable as error:
+            trial.reason = f"{self._metric.name} is undefined: {error}"
+            trial.met_limit = isinstance(error, OverLimit)
+            trial.is_hopeless = not self._is_defined()
+        except Exception as error:
+            trial.reason = f"{self._metric.name} raised {type(error).__name__}: {error}"
+        return trial
+
+    def _value(self, labels: np.ndarray) -> float:
+        # Numbered by first appearance, so that equal partitions tie exactly.
+        _, first, members = np.unique(labels, return_index=True, return_inverse=True)
+        labels = first.argsort().argsort()[members]
+        if (key := digest(labels)) not in self._known:
+            Xs = [X[self._rows] for X in self._Xs]
+            self._known[key] = float(self._metric.resolve()(Xs, labels, **self._metric.params))
+        if not math.isfinite(self._known[key]):
+            raise Unsuitable(f"It gave {self._known[key]}.")
+        return self._known[key]
+
+    def _is_defined(self) -> bool:
+        """On these views, for an ordinary partition."""
+        try:
+            self._value(np.arange(self._rows.sum()) % self._n_clusters)
+        except Exception:
+            return False
+        return True
+
+
+class _Sampler:
+    """Optuna's tree-structured Parzen estimator. It sees a list as the places of its values."""
+
+    def __init__(self, space: Mapping[str, Axis], higher_is_better: bool, seed: int) -> None:
+        import optuna
+
+        self._space, self._tried = space, list[dict[str, Any]]()
+        self._distributions = {name: _distribution(axis) for name, axis in space.items()}
+        self._model = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        self._random = optuna.samplers.RandomSampler(seed_from(seed))
+        self._study = optuna.create_study(direction="maximize" if higher_is_better else "minimize")
+
+    @property
+    def is_exhausted(self) -> bool:
+        return len(self._tried) >= n_points(self._space)
+
+    def start_from(self, params: Mapping[str, Any], value: float | None) -> None:
+        """Defaults that lie outside the space teach the model nothing."""
+        import optuna
+
+        point = {name: _place(params.get(name), axis) for name, axis in self._space.items()}
+        if None in point.values():
+            return
+        self._tried.append(point)
+        if value is not None:
+            self._study.add_trial(
+                optuna.trial.create_trial(
+                    params=point, distributions=self._distributions, value=value
+                )
+            )
+
+    def ask(self) -> dict[str, Any]:
+        self._study.sampler = self._model
+        self._asked = self._study.ask(self._distributions)
+        while self._asked.params in self._tried:  # the model would mostly suggest it again
+            self.tell(None)
+            self._study.sampler = self._random
+            self._asked = self._study.ask(self._distributions)
+        self._tried.append(point := self._asked.params)
+        return {
+            name: axis[point[name]] if isinstance(axis, list) else point[name]
+            for name, axis in self._space.items()
+        }
+
+    def tell(self, value: float | None) -> None:
+        from optuna.trial import TrialState
+
+        failed = TrialState.FAIL if value is None else None
+        self._study.tell(self._asked, value, failed)
+
+
+def _distribution(axis: Axis) -> "BaseDistribution":
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if isinstance(axis, list):
+        if is_numeric(axis):  # they rise, so neighbours are alike
+            return IntDistribution(0, len(axis) - 1)
+        return CategoricalDistribution(range(len(axis)))
+    kind = IntDistribution if isinstance(axis["low"], int) else FloatDistribution
+    return kind(axis["low"], axis["high"], log=axis["log"])
+
+
+def _place(value: Any, axis: Axis) -> float | None:
+    if isinstance(axis, list):
+        return axis.index(value) if value in axis else None
+    kind = type(axis["low"])
+    inside = is_numeric([value]) and axis["low"] <= value <= axis["high"] and kind(value) == value
+    return kind(value) if inside else None
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    import optuna
+
+    usual = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(usual)
+
+
+def choose_params(
+    method: ResolvedMethod, how: Search, Xs: Views, n_clusters: int, seed: int
+) -> tuple[dict[str, Any], str]:
+    """The best trial's parameters, which are none for the defaults, and a note on failures."""
+    everyone, higher = np.ones(len(Xs[0]), bool), how.criterion.higher_is_better
+    criterion = Criterion(how.criterion, Xs, everyone, n_clusters)
+
+    def fit_into(variant: ResolvedMethod, fit: Fit) -> None:
+        fit.labelings[""], _ = fit_alone(variant, Xs, n_clusters, seed, memory)
+
+    def trial(params: dict[str, Any]) -> Trial:
+        return criterion.judge(_attempt(method, params, everyone, fit_into))
+
+    with sharing_work() as memory:
+        trials = search(how.tuning, method.record.params, higher, seed, trial)
+    return _best(trials, higher).params, _shortfall(trials)
 
 
 class TrialFiles:
-    """Any cell may read a trial. `cell` is the key of the one whose progress is noted."""
+    """The trials of a command's cells. `cell` is the key of the one whose progress is noted.
+
+    So a worker that is stopped within one trial takes the search up after it, and the oracle of a
+    tuned method takes the trials that were made for that on the same machine.
+    """
 
     def __init__(self, folder: Path, cell: str) -> None:
         self._folder = folder / "trials"
@@ -87,9 +273,8 @@ class TrialFiles:
         return None
 
     def write(self, key: str, trial: Trial) -> None:
-        partial = self._folder / uuid4().hex
-        joblib.dump(trial, partial, compress=True)
-        partial.replace(self._folder / key)
+        with replacing(self._folder / key) as partial:
+            joblib.dump(trial, partial, compress=True)
 
     @contextmanager
     def searching(self, search: str) -> Iterator[None]:
@@ -120,159 +305,8 @@ class TrialFiles:
         return bool(key)
 
 
-_RANDOM_TRIALS = 5  # before the sampler trusts its model. Optuna's 10 would be most of a budget.
-
-
-class Criterion:
-    """A label-free metric on the `rows` of the views."""
-
-    def __init__(self, metric: MetricEntry, Xs: Views, rows: np.ndarray, n_clusters: int) -> None:
-        self._metric, self._Xs, self._rows, self._n_clusters = metric, Xs, rows, n_clusters
-        self._known: dict[str, float] = {}
-
-    def judge(self, trial: Trial, labels: np.ndarray) -> None:
-        """Give the trial its value, or else the reason why it has none."""
-        try:
-            trial.value = self._value(labels[self._rows])
-        except Unsuitable as error:
-            trial.reason = f"{self._metric.name} is undefined: {error}"
-            trial.is_hopeless = not self._is_defined()
-        except Exception as error:
-            trial.reason = f"{self._metric.name} raised {type(error).__name__}: {error}"
-
-    def _value(self, labels: np.ndarray) -> float:
-        # Numbered by first appearance, so that equal partitions tie exactly.
-        _, first, members = np.unique(labels, return_index=True, return_inverse=True)
-        labels = first.argsort().argsort()[members]
-        if (key := digest(labels)) not in self._known:
-            Xs = [X[self._rows] for X in self._Xs]
-            self._known[key] = float(self._metric.resolve()(Xs, labels, **self._metric.params))
-        if not math.isfinite(self._known[key]):
-            raise Unsuitable(f"It gave {self._known[key]}.")
-        return self._known[key]
-
-    def _is_defined(self) -> bool:
-        """On these views, for an ordinary partition."""
-        try:
-            self._value(np.arange(self._rows.sum()) % self._n_clusters)
-        except Exception:
-            return False
-        return True
-
-
-def search(
-    tuning: Tuning,
-    defaults: Mapping[str, Any],
-    higher_is_better: bool,
-    seed: int,
-    attempt: Callable[[dict[str, Any]], Trial],
-) -> list[Trial]:
-    """The defaults, which `attempt` is given as {}, and then other settings, none of them twice."""
-    trials = [attempt({})]
-    with _quiet_optuna():
-        sampler = _Sampler(tuning.space, higher_is_better, seed_from(seed, "search"))
-        sampler.start_from(defaults, trials[0].value)
-        while len(trials) < tuning.trials and not (sampler.is_exhausted or trials[0].is_hopeless):
-            trials.append(attempt(sampler.ask()))
-            sampler.tell(trials[-1].value)
-    return trials
-
-
-def best_trial(trials: Sequence[Trial], higher_is_better: bool) -> Trial:
-    """The earliest of equals. Where none has a value, the first that finished, or the first."""
-    sign = 1 if higher_is_better else -1
-    return max(
-        trials, key=lambda t: (t.status == "finished", t.value is not None, sign * (t.value or 0))
-    )
-
-
-def shortfall(trials: Sequence[Trial]) -> str:
-    """What a reader should know of the trials without a value."""
-    if not (lost := [trial.reason for trial in trials if trial.value is None]):
-        return ""
-    cause = lost[0].partition("\n")[0][:300]
-    if trials[0].is_hopeless:
-        return f"Not tuned, as {cause}"
-    return f"{len(lost)} of {len(trials)} trials gave no score. The first: {cause}"
-
-
-class _Sampler:
-    """Optuna's tree-structured Parzen estimator. It sees a list as the places of its values."""
-
-    def __init__(self, space: Mapping[str, Axis], higher_is_better: bool, seed: int) -> None:
-        self._space, self._tried = space, list[dict[str, Any]]()
-        self._distributions = {name: _distribution(axis) for name, axis in space.items()}
-        self._model = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
-        self._random = optuna.samplers.RandomSampler(seed_from(seed))
-        self._study = optuna.create_study(direction="maximize" if higher_is_better else "minimize")
-
-    @property
-    def is_exhausted(self) -> bool:
-        return len(self._tried) >= n_points(self._space)
-
-    def start_from(self, params: Mapping[str, Any], value: float | None) -> None:
-        """Defaults that lie outside the space teach the model nothing."""
-        point = {name: _place(params.get(name), axis) for name, axis in self._space.items()}
-        if None in point.values():
-            return
-        self._tried.append(point)
-        if value is not None:
-            self._study.add_trial(
-                optuna.trial.create_trial(
-                    params=point, distributions=self._distributions, value=value
-                )
-            )
-
-    def ask(self) -> dict[str, Any]:
-        self._study.sampler = self._model
-        self._asked = self._study.ask(self._distributions)
-        while self._asked.params in self._tried:  # the model would mostly suggest it again
-            self.tell(None)
-            self._study.sampler = self._random
-            self._asked = self._study.ask(self._distributions)
-        self._tried.append(point := self._asked.params)
-        return {
-            name: axis[point[name]] if isinstance(axis, list) else point[name]
-            for name, axis in self._space.items()
-        }
-
-    def tell(self, value: float | None) -> None:
-        failed = optuna.trial.TrialState.FAIL if value is None else None
-        self._study.tell(self._asked, value, failed)
-
-
-def _distribution(axis: Axis) -> BaseDistribution:
-    if isinstance(axis, list):
-        if is_numeric(axis):  # they rise, so neighbours are alike
-            return IntDistribution(0, len(axis) - 1)
-        return CategoricalDistribution(range(len(axis)))
-    kind = IntDistribution if isinstance(axis["low"], int) else FloatDistribution
-    return kind(axis["low"], axis["high"], log=axis["log"])
-
-
-def _place(value: Any, axis: Axis) -> float | None:
-    if isinstance(axis, list):
-        return axis.index(value) if value in axis else None
-    kind = type(axis["low"])
-    inside = is_numeric([value]) and axis["low"] <= value <= axis["high"] and kind(value) == value
-    return kind(value) if inside else None
-
-
-@contextmanager
-def _quiet_optuna() -> Iterator[None]:
-    usual = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        yield
-    finally:
-        optuna.logging.set_verbosity(usual)
-
-
-TRIALS = "trials.csv"
-
-
 class TunedCell:
-    """`training` marks the rows of the draw that the trials learn from, and are judged on."""
+    """A cell of a tuned method: its trials, and the run that the chosen one gives."""
 
     def __init__(
         self,
@@ -280,33 +314,33 @@ class TunedCell:
         how: Search,
         cell: Cell,
         draw: Draw,
-        training: np.ndarray,
         shared: SharedWork,
         files: TrialFiles,
-        recorder: Recorder,
     ) -> None:
         self._method, self._tuning, self._metric = method, how.tuning, how.criterion
         given = cell.data_id, method.record.fill, cell.complete_only, cell.n_clusters
         self._key = digest(how.trial_identity, given, cell.random_state)
-        self._cell, self._draw, self._training = cell, draw, training
-        self._shared, self._files, self._recorder = shared, files, recorder
+        self._cell, self._draw, self._shared, self._files = cell, draw, shared, files
+        self._training = training = draw.training(cell.complete_only)
         self._criterion = Criterion(self._metric, draw.dataset.Xs, training, cell.n_clusters)
 
     def run(self) -> tuple[Run, np.ndarray | None]:
         """The run, without the scores of its labels as yet, and those labels."""
         record, higher = self._method.record, self._metric.higher_is_better
-        if record.oracle and not self._cell.metrics[0].needs_labels:
-            raise Unsuitable(NO_LABELS)
+        check_oracle(self._method, self._cell)
         with self._files.searching(self._key), sharing_work():
             trials = search(
                 self._tuning, record.params, higher, self._cell.random_state, self._trial
             )
-        chosen = best_trial(trials, higher)
+        chosen = _best(trials, higher)
         if chosen.labels is None:
-            run = Run(chosen.status, chosen.reason, files=chosen.files)
+            run = Run(chosen.status, chosen.reason, chosen.met_limit, files=chosen.files)
         else:
             chosen = self._best_by_labels(trials) if record.oracle else chosen
-            run = Run("finished", _reason(trials), chosen.figures | _costs(trials))
+            run = Run("finished", _shortfall(trials), scores=chosen.figures | _costs(trials))
+            if any(trial.met_limit for trial in trials):
+                run.met_limit = True
+                run.reason = f"{run.reason.rstrip('.')}. The next run repeats the search."
             is_untuned = all(trial.value is None for trial in trials)
             run.chosen = {} if is_untuned and chosen is trials[0] else self._params(chosen)
             run.oracle_choice = f"trial {_number(chosen, trials)}" if record.oracle else ""
@@ -321,26 +355,18 @@ class TunedCell:
             saved_before = self._shared.seconds_saved
             with Meter() as meter:
                 self._files.note(key, "fitting")
-                trial = self._fitted(params)
+                trial = _attempt(self._method, params, self._training, self._fit)
                 self._files.note(key, "scoring")
-                if trial.labels is not None:
-                    self._criterion.judge(trial, trial.labels)
+                self._criterion.judge(trial)
             seconds = meter.cpu_seconds + self._shared.seconds_saved - saved_before
             trial.figures |= {"cpu_seconds": seconds, "peak_mb": meter.peak_mb}
-            trial.loaded = dict(self._recorder.states)
+            trial.loaded = dict(self._shared.loaded)
             self._files.write(key, trial)
-        self._recorder.states |= trial.loaded | self._recorder.states
+        self._shared.loaded |= trial.loaded | self._shared.loaded
         return replace(trial, params=params)
 
-    def _fitted(self, params: dict[str, Any]) -> Trial:
-        method, fit = self._method.with_arguments(params), Fit(self._training)
-        try:
-            fit_on_draw(method.with_record(oracle=False), self._cell, self._draw, self._shared, fit)
-        except BdbQuit:
-            raise
-        except (Exception, SystemExit) as error:
-            return replace(failed_trial(error, params, method.module.package), curves=fit.curves)
-        return Trial(params, labels=fit.labelings[""], curves=fit.curves, figures=fit.figures)
+    def _fit(self, method: ResolvedMethod, fit: Fit) -> None:
+        fit_on_draw(method.with_record(oracle=False), self._cell, self._draw, self._shared, fit)
 
     def _best_by_labels(self, trials: list[Trial]) -> Trial:
         labelings = {
@@ -380,31 +406,3 @@ def _costs(trials: list[Trial]) -> dict[str, float]:
         "cpu_seconds": sum(trial.figures["cpu_seconds"] for trial in trials),
         "peak_mb": max(trial.figures.get("peak_mb", 0) for trial in trials),
     }
-
-
-def _reason(trials: list[Trial]) -> str:
-    met_limit = any(trial.was_stopped or trial.reason.endswith(MEMORY_REMEDY) for trial in trials)
-    return (
-        f"{shortfall(trials).rstrip('.')}. {SEARCH_CUT_SHORT}" if met_limit else shortfall(trials)
-    )
-
-
-def choose_params(
-    method: ResolvedMethod, how: Search, Xs: Views, n_clusters: int, seed: int
-) -> tuple[dict[str, Any], str]:
-    """The best trial's parameters, which are none for the defaults, and a note on failures."""
-    tuning, higher = how.tuning, how.criterion.higher_is_better
-    criterion = Criterion(how.criterion, Xs, np.ones(len(Xs[0]), bool), n_clusters)
-
-    def attempt(params: dict[str, Any]) -> Trial:
-        try:
-            labels, _ = fit_alone(method.with_arguments(params), Xs, n_clusters, seed, memory)
-        except Exception as error:
-            return failed_trial(error, params, method.module.package)
-        criterion.judge(trial := Trial(params), labels)
-        return trial
-
-    with sharing_work() as folder:
-        memory = joblib.Memory(folder, verbose=0)
-        trials = search(tuning, method.record.params, higher, seed, attempt)
-    return best_trial(trials, higher).params, shortfall(trials)

@@ -1,1 +1,1 @@
-"""What a method is: its base class and needs, how it is loaded, and what identifies it."""
+"""What a method is: its base class and needs, how it is written down, and how it is loaded."""

@@ -1,15 +1,11 @@
-"""What a method needs of its data.
-
-A limit for memory that grows with several sizes at once, which `Needs` cannot express.
-"""
+"""What a method needs of its data, and of memory."""
 
 import os
 from dataclasses import dataclass
 
 import numpy as np
 
-from mvbench.errors import InputError, Unsuitable
-from mvbench.records import MEMORY_REMEDY
+from mvbench.errors import InputError, OverLimit, Unsuitable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,12 +56,16 @@ _SHARE = 0.75  # of a worker's memory; the rest is for the interpreter and the l
 
 
 def check_memory(n_bytes: float, remedy: str, usual_limit: float = 3e9) -> None:
-    """Raise Unsuitable if a method's estimate of its peak memory is too much for one worker."""
+    """Raise Unsuitable if a method's estimate of its peak memory is too much for one worker.
+
+    It is for a limit that grows with several sizes at once, which `Needs` cannot express.
+    """
     limit = _given_limit() or usual_limit
     if n_bytes > limit:
-        raise Unsuitable(
+        raise OverLimit(
             f"The method would need about {n_bytes / 1e9:,.1f} GB of memory for this data, and "
-            f"takes at most {limit / 1e9:.2g} GB. {remedy} {MEMORY_REMEDY}"
+            f"takes at most {limit / 1e9:.2g} GB. {remedy} If you have the memory, raise "
+            f"--max-memory or {VARIABLE}."
         )
 
 

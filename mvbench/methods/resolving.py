@@ -1,8 +1,6 @@
-"""From a method as the user writes it to one that can be built, checked before any work starts.
+"""From a method as the user writes it to one that can be built, and to its tuned form.
 
-From a resolved method to its tuned form, checked before any work starts.
-
-An exception in a method's code, in one line that says where.
+All that can be wrong with a method's name, parameters or search space shows here, before any work.
 """
 
 import inspect
@@ -22,7 +20,7 @@ from typing import Any, Self
 import cloudpickle
 
 from mvbench.cache.dependencies import is_installed
-from mvbench.cache.freshness import FIRST_REVISION, declared_revision
+from mvbench.cache.freshness import revision_of
 from mvbench.cache.isolation import MethodModule, PrivateImports
 from mvbench.cache.key import (
     file_digest,
@@ -60,9 +58,8 @@ class ResolvedMethod:
     module: MethodModule
     target: str | Callable[..., Any]  # "module:name", or what was passed from Python
     arguments: Mapping[str, Any]
-    # Whether its revision and parameters say all that shapes its labels.
-    is_pinned_by_revision: bool
     imports: PrivateImports | None = field(compare=False)  # this process's; None for a live class
+    has_fingerprint: bool = False
     has_transform: bool = False
     search: Search | None = None
 
@@ -177,20 +174,20 @@ def _resolved(
     params.pop("memory", None)  # it shapes no label
     defaults = {name: p.default for name, p in inspect.signature(target).parameters.items()}
     defaults |= {**entry.params, "n_clusters": None}
-    estimator = checked_estimator(target, arguments, spec.title)
+    estimator = _checked_estimator(target, arguments, spec.title)
 
     by_definition = getattr(estimator, "oracle", False) is True
     if by_definition and oracle is False:
         raise InputError(f"{spec.title} is an oracle by definition; that cannot be switched off.")
     oracle = by_definition or (entry.oracle if oracle is None else oracle)
-    revision = declared_revision(estimator, params)
+    revision = revision_of(estimator)
     fingerprint = str(estimator.fingerprint()) if hasattr(estimator, "fingerprint") else ""
     code = digest(harness_digest(), _class_digest(target, entry, module), revision)
     values = {k: (parameter_identity if k in arguments else plain)(v) for k, v in params.items()}
     record = MethodRecord(
         name=spec.title,
         origin=entry.name,
-        revision=revision or FIRST_REVISION,
+        revision=revision,
         params=plain(params),
         changed=[k for k in params if k in given and plain(given[k]) != plain(defaults.get(k))],
         labelled=spec.label is not None,
@@ -202,9 +199,8 @@ def _resolved(
         code=code,
         identity=digest(code, fingerprint, values, oracle),
     )
-    pinned = revision is not None and not fingerprint and values == record.params
-    embeds = hasattr(estimator, "transform")
-    return ResolvedMethod(record, module, entry.target, arguments, pinned, imports, embeds)
+    offers = hasattr(estimator, "fingerprint"), hasattr(estimator, "transform")
+    return ResolvedMethod(record, module, entry.target, arguments, imports, *offers)
 
 
 def _loaded_target(target: str | Callable[..., Any]) -> Callable[..., Any]:
@@ -256,7 +252,7 @@ def _harness_settings(
     return fill, oracle
 
 
-def checked_estimator(target: Callable[..., Any], arguments: Mapping[str, Any], title: str) -> Any:
+def _checked_estimator(target: Callable[..., Any], arguments: Mapping[str, Any], title: str) -> Any:
     n_clusters = arguments.get("n_clusters", 2)
     if not isinstance(n_clusters, Integral) or int(n_clusters) < 2:
         raise InputError(f"{title}: n_clusters must be 2 or more, not {n_clusters!r}.")
@@ -268,10 +264,15 @@ def checked_estimator(target: Callable[..., Any], arguments: Mapping[str, Any], 
     if not hasattr(estimator, "fit"):
         raise InputError(f"{title} has no fit(Xs), so it is not a method.")
     try:
-        getattr(estimator, "check_params", lambda: None)()
+        _check_params(estimator)
     except InputError as error:
         raise InputError(f"{title}: {error}") from None
     return estimator
+
+
+def _check_params(estimator: Any) -> None:
+    if hasattr(estimator, "check_params"):
+        estimator.check_params()
 
 
 _SET_BY_HARNESS = ("n_clusters", "random_state", "memory")
@@ -299,7 +300,7 @@ def tuned(
     """A method that has nothing to search comes back as it is, with the reason in its record."""
     record = method.record
     if spec.grid or (record.oracle and not spec.search_space):
-        return method.with_record(untuned="it has a grid" if spec.grid else "it is an oracle")
+        return method.with_record(untuned="grid" if spec.grid else "oracle")
     if record.oracle:
         raise InputError(f"{spec.title} is an oracle, and so takes no search_space.")
     try:
@@ -307,12 +308,11 @@ def tuned(
             whole = _whole_space(method, spec)
             fixed = {*spec.params, *record.changed}
             space = {name: axis for name, axis in whole.items() if name not in fixed}
-            _check_values(method, space, spec.title)
+            _check_values(method, space)
     except InputError as error:
         raise InputError(f"The search space of {spec.title}: {error}") from None
     if not space:
-        why = "its whole search space is fixed" if whole else "it has no search space"
-        return method.with_record(untuned=why)
+        return method.with_record(untuned="fixed-space" if whole else "no-space")
     tuning = Tuning(
         trials=n_trials,
         criterion=criterion.name,
@@ -365,13 +365,13 @@ def _defined_in(kind: type, name: str) -> int:
     return next((n for n, base in enumerate(kind.__mro__) if name in vars(base)), 0)
 
 
-def _check_values(method: ResolvedMethod, space: dict[str, Axis], title: str) -> None:
+def _check_values(method: ResolvedMethod, space: dict[str, Axis]) -> None:
     for name, axis in space.items():
         for value in listed_values(axis):
             try:
-                checked_estimator(method.load_target(), {**method.arguments, name: value}, title)
-            except InputError as error:
-                raise InputError(str(error).removeprefix(f"{title}: ")) from None
+                _check_params(method.with_arguments({name: value}).build(2, 0))
+            except InputError:
+                raise
             except Exception as error:
                 raise InputError(
                     f"{name}={value!r} raised {type(error).__name__}: {error}"
@@ -382,7 +382,10 @@ _MVBENCH = Path(__file__).parents[1]
 
 
 def cause(error: BaseException, package: str = "") -> str:
-    """With the innermost place outside libraries and mvbench. `package` is the method's own."""
+    """An exception in one line, with the innermost place outside libraries and mvbench.
+
+    `package` is the method's own.
+    """
     text = f"{type(error).__name__}: {error}"
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if _is_own(frame.filename, package)]

@@ -1,7 +1,4 @@
-"""A method as the user writes it: in a file, a flag or a call.
-
-A search space: for each parameter, a list of its values or a range.
-"""
+"""A method as the user writes it, in a file, a flag or a call; and its search space."""
 
 import math
 from collections.abc import Mapping
@@ -9,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
-from mvbench.data.validation import Number, UserTable
+from mvbench.data.validation import Number, UserTable, expected
 from mvbench.data.views import Fill
 from mvbench.errors import InputError
 from mvbench.plugins.parameters import plain
@@ -36,7 +33,7 @@ class MethodSpec(UserTable):
     @classmethod
     def _lists_of_values(cls, grid: Any) -> Any:
         if not isinstance(grid, Mapping):
-            raise ValueError("Input should be a table, such as {k = [1, 3]}")
+            raise expected("a table, such as {k = [1, 3]}")
         grid = {name: v.tolist() if hasattr(v, "tolist") else v for name, v in grid.items()}
         for name, values in grid.items():
             if not isinstance(values, list | tuple | range) or not values:
@@ -63,7 +60,7 @@ class MethodSpec(UserTable):
     @classmethod
     def _name_or_estimator(cls, name: Any) -> Any:
         if not isinstance(name, str) and not hasattr(name, "fit"):
-            raise ValueError("Input should be a method's name, or file.py:Class")
+            raise expected("a method's name, or file.py:Class")
         return name
 
     @property

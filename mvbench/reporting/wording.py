@@ -12,6 +12,7 @@ from mvbench.analysis.comparison import PairedComparison
 from mvbench.analysis.partitions import Flaw, degeneracy, incomplete_share
 from mvbench.analysis.ranking import Ranking
 from mvbench.analysis.scores import SAMPLE_SETS, Score, Unit, split_score
+from mvbench.errors import in_words
 from mvbench.methods.spec import n_points
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import Entry, MetricEntry, ProtocolEntry
@@ -149,7 +150,7 @@ def flaws_in_words(whose: str, flaws: Collection[Flaw | None]) -> list[str]:
 
 def _tuning_notes(series: Series, arm: Arm) -> list[str]:
     if series.method.untuned:
-        return [f"not tuned: {series.method.untuned}"]
+        return [f"not tuned: {in_words(series.method.untuned)}"]
     if not (tuning := series.method.tuning):
         return []
     size = n_points(tuning.space)

@@ -25,6 +25,7 @@ from mvbench.records import (
     Series,
     Status,
 )
+from mvbench.storage import version1
 from mvbench.storage.exports import line_of
 from mvbench.storage.runs import DatasetInput, MlflowDataset
 
@@ -36,7 +37,7 @@ NOTE = "mlflow.note.content"  # the description of a run or an experiment, in Ma
 PLAN, IMPORT = "mvbench.plan", "mvbench.import"
 _KEY, _DEPENDENCIES = "mvbench.key", "mvbench.dependencies"
 ROUNDED = "rounded."  # before the name of a metric: its value as tables show it
-_CHOSEN = "mvbench.chosen"
+_CHOSEN, _MET_LIMIT = "mvbench.chosen", "mvbench.met_limit"
 _METRICS, _CURVE = "mvbench.metrics", "curve/"
 _TRACE = f"{_CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
@@ -117,6 +118,7 @@ def cell_tags(position: CellPosition, run: Run) -> dict[str, str]:
         CELL: run.cell,
         "status": run.status,
         **reason_tag(run.reason),
+        _MET_LIMIT: json.dumps(run.met_limit),
         "mask_id": run.mask_id,
         "data_id": run.data_id,
         "partition_id": run.partition_id,
@@ -183,6 +185,7 @@ def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float])
     return Run(
         status=cast(Status, tags["status"]),
         reason=tags.get("reason", ""),
+        met_limit=_met_limit(tags),
         scores={name: value for name, value in metrics.items() if not name.startswith(_CURVE)},
         metrics=tuple(tags[_METRICS].split(",")),
         oracle_choice=tags.get("oracle_choice", ""),
@@ -196,6 +199,12 @@ def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float])
         dependencies=_dependencies(joined(_DEPENDENCIES, tags)) if _KEY in tags else None,
         run_id=run_id,
     )
+
+
+def _met_limit(tags: Mapping[str, str]) -> bool:
+    if _MET_LIMIT in tags:
+        return tags[_MET_LIMIT] == "true"
+    return version1.met_limit(tags.get("reason", ""))
 
 
 @lru_cache(maxsize=256)  # a method's runs mostly have the same

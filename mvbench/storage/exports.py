@@ -27,6 +27,7 @@ from mvbench.records import (
     Claim,
     DataRecord,
     MethodRecord,
+    Outdated,
     Results,
     Run,
     Scale,
@@ -76,7 +77,7 @@ class _Line(BaseModel):
     margin: float = Field(ge=0, lt=1)
     first_margin: FiniteFloat | None = None
     first_repeats: int
-    outdated: list[str] = []
+    outdated: list[Outdated] = []
     environments: list[dict[_Name, str]]
     score_names: list[_Name]
     arms: dict[_ArmName, _ArmFields]
@@ -123,7 +124,7 @@ def line_of(series: Series) -> str:
 
 def series_of(fields: Any, run_id: str = "") -> Series:
     """From a line's JSON, marked as imported. `run_id` is the MLflow run that holds it."""
-    line = _Line.model_validate(fields)
+    line = _Line.model_validate(version1.with_codes(fields))
     arms = {}
     for name, arm in line.arms.items():
         runs = [_run(line, name, each, run_id) if each else None for each in arm.repeats]

@@ -125,9 +125,6 @@ class Store:
             tags |= encoding.reason_tag(f"{run.reason} {reason}".strip())
         self.runs.log(run.run_id, points, tags=tags)
 
-    def add_cache_key(self, run: Run) -> None:
-        self.runs.log(run.run_id, tags=encoding.cache_tags(run))
-
     def summarise(
         self, series: Series, figures: Mapping[str, float], tags: Mapping[str, str]
     ) -> None:
@@ -185,4 +182,4 @@ def _read_series(summary: MlflowRun, runs: Mapping[str, Run]) -> Series:
     fields = json.loads(encoding.joined(encoding.PLAN, tags))
     if tags[encoding.FORMAT] == "1":
         fields = version1.upgraded_fields(fields)
-    return Series.model_validate(fields).with_runs(runs)
+    return Series.model_validate(version1.with_codes(fields)).with_runs(runs)

@@ -1,13 +1,44 @@
-"""Reading version 1 of the store and of the export."""
+"""Reading version 1 of the store and of the export, and what version 2 once held as sentences."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from mvbench.cache.freshness import FIRST_REVISION, reassessed
+from mvbench.cache.freshness import FIRST_REVISION, Latest
 from mvbench.data.digests import digest
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
-from mvbench.records import EARLIER_METHOD, FULL, Scale, Series
+from mvbench.records import FULL, Scale, Series
+
+# What earlier releases stored in place of codes. These sentences are data, and must never change.
+_OUTDATED = {
+    "from an earlier version of the method; run it again": "earlier-method",
+    "from an earlier version of the data; run it again": "earlier-data",
+    "from other parameters than this name last had on this dataset; run it again": "earlier-params",
+}
+_UNTUNED = {
+    "it has a grid": "grid",
+    "it is an oracle": "oracle",
+    "its whole search space is fixed": "fixed-space",
+    "it has no search space": "no-space",
+}
+_LIMITS = (
+    "If you have the memory, raise --max-memory or MVBENCH_MAX_MEMORY.",
+    "The next run repeats the search.",
+)
+
+
+def with_codes(fields: dict[str, Any]) -> dict[str, Any]:
+    """Of a plan, or of a line of an export."""
+    method = {**fields["method"]}
+    if why := method.get("untuned"):
+        method["untuned"] = _UNTUNED.get(why, why)
+    outdated = [_OUTDATED.get(why, why) for why in fields.get("outdated", [])]
+    return fields | {"method": method, "outdated": outdated}
+
+
+def met_limit(reason: str) -> bool:
+    """For a run that was stored without that tag."""
+    return any(sentence in reason for sentence in _LIMITS)
 
 
 def upgraded_fields(fields: dict[str, Any]) -> dict[str, Any]:
@@ -17,7 +48,7 @@ def upgraded_fields(fields: dict[str, Any]) -> dict[str, Any]:
     outdated = fields.get("outdated") or fields.get("outdated_at_export")
     return fields | {
         "method": {"origin": origin, "revision": FIRST_REVISION} | method,
-        "outdated": [EARLIER_METHOD] if outdated else [],
+        "outdated": ["earlier-method"] if outdated else [],
         "scales": {name: _scale(name) for name in fields["metrics"]},
         "same_draw_as": _same_draw_as(fields),
         "from_version_1": True,
@@ -46,9 +77,9 @@ def upgraded_plans(plans: Sequence[Series], versions: Sequence[int]) -> list[Ser
     by_title = {digest(series.setting.key, series.method.title): series for series in plans}
     own = [series for series in plans if not series.method.imported and not series.outdated]
     newest = {(s.method.title, s.setting.dataset_title): n for n, s in enumerate(own)}
-    latest = [own[number] for number in sorted(newest.values())]
+    latest = Latest(own[number] for number in sorted(newest.values()))
     return [
-        reassessed(_with_choices(series, by_title), latest) if version == 1 else series
+        latest.reassessed(_with_choices(series, by_title)) if version == 1 else series
         for series, version in zip(plans, versions, strict=True)
     ]
 

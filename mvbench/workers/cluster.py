@@ -1,9 +1,7 @@
-"""Cells on a Dask cluster: the side that submits them.
+"""Cells on a Dask cluster: the side that submits them, and what a Dask worker does with one.
 
-Cells on a Dask cluster: what a Dask worker does with one.
-
-It hands the cell to a process of its own, as a local run does. So limits and threads are the same,
-and a method that crashes takes no Dask worker with it.
+A Dask worker hands the cell to a process of its own, as a local run does. So limits and threads are
+the same, and a method that crashes takes no Dask worker with it.
 """
 
 import multiprocessing
@@ -24,6 +22,7 @@ from distributed import Client, Future, as_completed, get_worker
 from mvbench.cache.dependencies import DependencyCheck
 from mvbench.cache.key import harness_digest
 from mvbench.data.dataset import Dataset
+from mvbench.data.files import replacing
 from mvbench.errors import InputError, RunStopped
 from mvbench.fitting.fit import Cell
 from mvbench.records import Run
@@ -144,8 +143,8 @@ def _check_out(name: str, cell: Cell, dataset: bytes, resources: Resources) -> W
         if visit.timer:
             visit.timer.cancel()
         if not (visit.folder / cell.dataset_id).exists():
-            (partial := visit.folder / "partial").write_bytes(dataset)
-            partial.rename(visit.folder / cell.dataset_id)
+            with replacing(visit.folder / cell.dataset_id) as partial:
+                partial.write_bytes(dataset)
         visit.n_busy += 1
         return visit.idle.pop() if visit.idle else Worker(visit.folder, resources)
 

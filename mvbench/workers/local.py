@@ -196,7 +196,7 @@ class Worker:
         if not (self.cell and self._trials and self._started):
             return run
         cost = {"cpu_seconds": time.monotonic() - self._started}  # of one thread, at most
-        outcome = Trial({}, run.status, run.reason, was_stopped=True, figures=cost, files=run.files)
+        outcome = Trial({}, run.status, run.reason, met_limit=True, figures=cost, files=run.files)
         if not self._trials.give_up(self._progress, outcome):
             return run
         self.take(self.cell)

@@ -1,6 +1,6 @@
-"""What runs inside a worker process.
+"""What runs inside a worker process, and what becomes of all that a method prints there.
 
-What a method prints: shown on standard error and kept with its run, both within limits.
+That is shown on standard error and kept with the run, both within limits.
 """
 
 import faulthandler

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import mvbench
+from mvbench.errors import in_words
 from mvbench.experiment.plan import make_plan, with_repeats
 from mvbench.experiment.spec import define
-from mvbench.records import EARLIER_PARAMS
 from mvbench.tox import environments
 
 MARK = "(settings per dataset)"
@@ -194,7 +194,7 @@ def test_a_new_value_refits_one_dataset_and_marks_what_it_left_behind(file):
     assert runs.label.nunique() == 1
     stale = runs[runs.outdated.notna()]
     assert [(r.dataset, r.rate, r.params["b"], r.outdated) for r in stale.itertuples()] == [
-        ("first", 0.1, 3, EARLIER_PARAMS)
+        ("first", 0.1, 3, in_words("earlier-params"))
     ]
 
 

@@ -9,8 +9,6 @@ import pandas as pd
 import pytest
 
 import mvbench
-from mvbench.fitting.runner import NUMERICAL_LIBRARIES, environment
-from mvbench.storage.store import Store
 
 RELEASED = Path(__file__).parents[1] / "formats/v1/project.tar.xz"
 STUDY = """
@@ -46,10 +44,6 @@ def project(request, workdir, monkeypatch):
         with tarfile.open(RELEASED) as archive:
             archive.extractall(folder, filter="data")
         monkeypatch.chdir(folder)
-        then = Store("study").read().series[0].runs[0].environment
-        for name in (f"version.{library}" for library in NUMERICAL_LIBRARIES):
-            if name in then:  # other versions would refit, as they should
-                monkeypatch.setitem(environment(), name, then[name])
     return folder
 
 
@@ -68,18 +62,12 @@ def test_working_in_a_copy_leaves_the_original_as_it_is(project, monkeypatch):
 
 
 def test_after_a_move_a_new_metric_refits_nothing(project, monkeypatch):
-    first = mvbench.results("study")
+    first = run()
     monkeypatch.chdir(project.rename(project.with_name("my%20project #2")))
-    keys = {"metrics": ["silhouette"]}
-    if Path("tables.json").exists():  # the release's methods have since been revised
-        assert not mvbench.preview("study.toml", **keys).cached.any()
-        monkeypatch.setattr("mvbench.methods.resolving.declared_revision", lambda *_: 1)
-        keys["methods"] = ["cca"]
-    assert mvbench.preview("study.toml", **keys).cached.all()
-    rows = run(**keys)
+    assert mvbench.preview("study.toml", metrics=["silhouette"]).cached.all()
+    rows = run(metrics=["silhouette"])
     assert rows.run_id.equals(first.run_id)
-    rescored = rows[rows.method.isin(keys.get("methods", rows.method))]
-    assert rescored[["silhouette", "mean_cluster_size"]].notna().all(axis=None)
+    assert rows[["silhouette", "mean_cluster_size"]].notna().all(axis=None)
     assert not project.exists()
 
 
