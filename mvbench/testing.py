@@ -38,6 +38,7 @@ N_STARTS = 10
 ACCURACY = 0.9
 # A sound method may use a single view, and then guesses for half of the incomplete samples.
 ACCURACY_WITH_MISSING, ACCURACY_ON_INCOMPLETE = 0.8, 0.6
+_GLOBAL_SEED = 982_451_653  # none of the seeds that a method is given
 
 
 class Skipped(Exception):
@@ -287,9 +288,6 @@ CHECKS: dict[str, Callable[[Subject], str | None]] = {
     "risk": has_steady_risk,
     "needs": declares_its_needs,
 }
-
-
-_GLOBAL_SEED = 982_451_653  # none of the seeds that a method is given
 
 
 @dataclass(frozen=True)

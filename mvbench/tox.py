@@ -27,6 +27,13 @@ from tox.tox_env.errors import Fail
 
 __all__ = ["matrix_hooks"]
 
+_RUNTIME = "runtime"
+_GATE_OPTION = "--only-unsafe"
+_PASSED = [
+    *("MLFLOW_*", "MVBENCH_*", "CUDA_VISIBLE_DEVICES", "HOME", "XDG_CACHE_HOME"),
+    *("AWS_*", "AZURE_*", "DATABRICKS_*", "GOOGLE_*"),  # what a remote store's credentials are in
+]
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -99,14 +106,6 @@ def _factor(name: str, taken: set[str]) -> str:
         factor += "_"
     taken.add(factor.lower())
     return factor
-
-
-_RUNTIME = "runtime"
-_GATE_OPTION = "--only-unsafe"
-_PASSED = [
-    *("MLFLOW_*", "MVBENCH_*", "CUDA_VISIBLE_DEVICES", "HOME", "XDG_CACHE_HOME"),
-    *("AWS_*", "AZURE_*", "DATABRICKS_*", "GOOGLE_*"),  # what a remote store's credentials are in
-]
 
 
 def matrix_hooks(toxfile: str, *patterns: str) -> dict[str, Callable[..., Any]]:

@@ -19,6 +19,7 @@ def unit_rows(X: np.ndarray) -> np.ndarray:
 
 
 _DENSE_UP_TO = 300  # rows; below this a full solver is about as quick as Lanczos
+_LEAST_SHARE = 1e-6  # of the first component's variance; less is float32 rounding
 
 
 def operator(size: int, multiply: Callable[[np.ndarray], np.ndarray]) -> LinearOperator:
@@ -59,9 +60,6 @@ def polar(B: np.ndarray) -> np.ndarray:
     """The Q with orthonormal columns (rows, if B is wide) that maximises tr(Q'B)."""
     left, _, right = np.linalg.svd(B, full_matrices=False)
     return left @ right
-
-
-_LEAST_SHARE = 1e-6  # of the first component's variance; less is float32 rounding
 
 
 @dataclass(frozen=True)

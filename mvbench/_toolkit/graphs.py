@@ -15,6 +15,7 @@ from mvbench._toolkit.common import shared_by_trials
 from mvbench.toolkit import Seed, fit_kmeans, top_eigenpairs, unit_rows
 
 _SCORES_AT_ONCE = 2**24  # bounds the memory of the routes that multiply matrices
+_BACKGROUND = 0.02  # as a share of the mean degree
 
 
 def has_faiss() -> bool:
@@ -68,9 +69,6 @@ def _by_product(queries: np.ndarray, candidates: np.ndarray, k: int) -> np.ndarr
 def block_size(n_candidates: int) -> int:
     """The number of queries whose scores may be held at once."""
     return max(_SCORES_AT_ONCE // max(n_candidates, 1), 1)
-
-
-_BACKGROUND = 0.02  # as a share of the mean degree
 
 
 def capped_neighbours(k: int, n_samples: int, n_clusters: int) -> int:

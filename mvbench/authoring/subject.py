@@ -24,6 +24,7 @@ from mvbench.plugins.parameters import settable
 _N_SAMPLES = 180
 _WIDTHS = (24, 18, 30)
 _IMAGE: tuple[int, ...] = (1, 28, 28)
+_INCOMPLETE_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +92,6 @@ def _sizes(needs: Needs, images: bool, n_views: int | None) -> tuple[int, list[t
     widths = (_WIDTHS[number % len(_WIDTHS)] for number in range(n_views))
     shapes = [_IMAGE if images else (min(width, needs.max_features or width),) for width in widths]
     return min(n_samples, needs.max_samples or n_samples), shapes
-
-
-_INCOMPLETE_SHARE = 0.3
 
 
 class Failure(Exception):
