@@ -84,7 +84,7 @@ class PairedComparison:
     @cached_property
     def n_distinct(self) -> int:
         """Repeats with the same data and mask, in which both sides score the same, count once."""
-        return len({(self.ours.outcome(r), self.theirs.outcome(r)) for r in self.repeats})
+        return len({(self.ours.outcomes[r], self.theirs.outcomes[r]) for r in self.repeats})
 
     @cached_property
     def negligible(self) -> bool:

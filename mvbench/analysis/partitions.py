@@ -66,6 +66,8 @@ def degeneracy(series: Series, run: Run, suffix: str = "") -> Flaw | None:
     """What is wrong with the sizes of the run's clusters in a set of samples, if anything."""
     largest = run.scores.get(LARGEST_CLUSTER + suffix, 0)
     size = run.scores.get(MEAN_CLUSTER + suffix, math.inf)
+    if largest < LUMPED and size >= TINY:
+        return None
     n = n_samples(series, run, suffix) or 0
     # Where one class holds nearly all samples, so does the right partition.
     is_right = any(

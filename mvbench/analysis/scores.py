@@ -98,7 +98,7 @@ class Score:
     limit: Limit | None = None
     untested_pairs: tuple[int, int] | None = None  # with the best: all, and the too few distinct
 
-    @property
+    @cached_property
     def arm(self) -> Arm:
         """An empty one for a comparison that could not be planned."""
         return self.series.arms.get(self.variant) or Arm(view_names=(), cells=[])
@@ -152,17 +152,26 @@ class Score:
     def run(self, repeat: int) -> Run:
         return cast(Run, self.arm.runs[repeat])
 
-    def outcome(self, repeat: int) -> Hashable:
-        """Equal for repeats that gave the same scores on the same data and mask."""
-        draws, scores = self.series.same_draw_as, self.run(repeat).scores
-        if repeat >= len(draws):
-            return repeat
+    @cached_property
+    def outcomes(self) -> dict[int, Hashable]:
+        """By repeat. Equal for repeats that gave the same scores on the same data and mask."""
+        draws, metrics = self.series.same_draw_as, self.series.metrics
         # A score without labels may come from a subsample, which changes with the shuffle.
-        names = [name for name in self.series.metrics if name not in self.series.label_free]
-        if not names and self.run(repeat).partition_id:
-            return draws[repeat], self.run(repeat).partition_id
-        rounded = (round(scores.get(name, 0), 6) for name in names or self.series.metrics)
-        return draws[repeat], *rounded
+        names = [name for name in metrics if name not in self.series.label_free]
+
+        def result(run: Run) -> Hashable:
+            if not names and run.partition_id:
+                return run.partition_id
+            return tuple(round(run.scores.get(name, 0), 6) for name in names or metrics)
+
+        # A draw that no other repeat has needs no look at its scores.
+        shared = {draw for repeat, draw in enumerate(draws) if draw != repeat}
+        return {
+            repeat: (draws[repeat], result(self.run(repeat)))
+            if repeat < len(draws) and draws[repeat] in shared
+            else repeat
+            for repeat in self.by_repeat
+        }
 
     def lead_over(self, other: "Score", repeats: Sequence[int]) -> list[float]:
         return [self.sign * (self.by_repeat[r] - other.by_repeat[r]) for r in repeats]

@@ -143,12 +143,13 @@ def _tables(found: list[PairedComparison]) -> list[Table]:
         by_setting[pair.ours.setting.key].append(pair)
     labels = _labels([group[0] for group in by_setting.values()])
     tables: list[Table] = []
+    legend = _legend(found) if found else ""
     for label, group in zip(labels, by_setting.values(), strict=True):
         if not tables or sum(map(len, tables[-1].blocks)) + len(group) > PAGE_ROWS:
             ours = group[0].ours
             title = f"{ours.method.title} against the others, on {ours.metric}"
             title += " (continued)" if tables else ""
-            tables.append(Table(title, ["setting", *_HEADER], 3, legend=_legend(found)))
+            tables.append(Table(title, ["setting", *_HEADER], 3, legend=legend))
         rows = [_row(tables[-1], pair) for pair in group]
         tables[-1].blocks.append([[Item("" if i else label), *row] for i, row in enumerate(rows)])
     return tables

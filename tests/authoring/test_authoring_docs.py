@@ -12,6 +12,7 @@ from dataclasses import fields
 from pathlib import Path
 
 import pytest
+from scipy import stats
 
 import mvbench
 from manual import blocks
@@ -59,9 +60,11 @@ def follow(found, shell):
         if language == "bash":
             output = "".join(map(shell, text.splitlines()))
         elif language == "text":
-            printed = without_figures(output)
+            printed = f" {without_figures(output)} "  # whole words: "safe" ends "unsafe"
             shown = [line for line in text.splitlines() if line != "..."]
-            assert [line for line in shown if without_figures(line) not in printed] == [], output
+            assert [line for line in shown if f" {without_figures(line)} " not in printed] == [], (
+                output
+            )
         else:
             path = Path(text.splitlines()[0].removeprefix("# "))
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -69,7 +72,7 @@ def follow(found, shell):
 
 
 def without_figures(line):
-    """They, verdicts and footnotes depend on the processor, and line breaks on the terminal."""
+    """They, footnotes and `compare`'s verdict depend on the processor, and lines on the width."""
     line = re.sub(r"(?<=\d) \([a-z]\)", "", line)  # a time from another machine
     return " ".join(
         re.sub(r"(?:[-+]|< )?\d[\d.]*|--+|better|worse|inconclusive", "0", line).split()
@@ -82,6 +85,18 @@ def test_the_tutorial_leads_from_nothing_to_a_verdict_and_a_rank(workdir, shell,
     verdicts = json.loads(cli("safeness", "first", "--format", "json").stdout)
     mine = [row for row in verdicts if row["method"] == "my-idea"]
     assert {(row["n_pairs"], row["params"]["n_neighbours"]) for row in mine} == {(5, 5)}
+    page = "".join(text for language, text in blocks("tutorial.md") if language == "text")
+    (shown,) = re.findall(r"^(\w+): my-idea on digit", page, re.MULTILINE)
+    assert [row["verdict"] for row in mine if row["headline"]] == [shown]
+
+    # The page shows `worse`, and allows for `inconclusive` where rounding spoils one mask.
+    assert re.search(r"samples 0\.5 +cca +worse ", page)
+    runs = mvbench.results("first").query("variant == 'full'")
+    accuracy = runs.pivot(index="repeat", columns="method", values="acc")
+    test = stats.ttest_rel(accuracy["my-idea"], accuracy["cca"])
+    assert test.statistic < 0
+    verdict = "worse" if test.pvalue < 0.05 else "inconclusive"
+    assert re.search(rf"cca +{verdict} ", cli("compare", "first", "--method", "my-idea").stdout)
 
     source = Path("my-idea/src/mvbench_my_idea/method.py")
     source.write_text(source.read_text().replace("needs = Needs(min_complete=1)", ""))

@@ -50,6 +50,19 @@ def test_when_everything_ties():
     assert (test.mean_ranks, test.statistic, test.p) == ([2, 2, 2], 0, 1)
 
 
+@pytest.mark.parametrize("k", [2, 3, 22, 300])
+def test_the_critical_difference_matches_scipys_studentized_range(k):
+    q = stats.studentized_range.ppf(0.95, k, np.inf)
+    expected = q * (k * (k + 1) / 12 / 4) ** 0.5
+    assert rank_test(np.eye(4, k)).critical_difference == pytest.approx(expected, rel=1e-9)
+
+
+def test_wilcoxon_with_many_tied_pairs_matches_scipy():
+    d = np.random.default_rng(0).integers(-3, 5, 90) / 8
+    expected = stats.wilcoxon(d, alternative="greater").pvalue
+    assert paired_test(d, 0).p_wilcoxon == pytest.approx(expected)
+
+
 def test_the_critical_difference_is_exceeded_one_time_in_twenty():
     # Under the null, mean ranks differ as independent normals of variance k (k + 1) / 12 n do.
     k, n = 5, 14

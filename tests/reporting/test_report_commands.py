@@ -1,6 +1,8 @@
 """`report` and `compare` on a real store."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 from scipy import stats
@@ -59,6 +61,27 @@ def test_an_empty_experiment_says_so(cli, command):
 def test_bad_input_is_refused_before_the_store_is_read(cli, flags, words):
     result = cli("report", "absent", *flags)
     assert (result.returncode, words in result.stderr) == (2, True)
+
+
+def test_tables_with_ranks_and_verdicts_load_no_heavy_library():
+    script = """
+import sys
+from mvbench.analysis.rows import as_shown
+from mvbench.reporting import leaderboard, report, writers
+from mvbench.storage.exports import locate, read_export
+
+results = as_shown(read_export(locate("dsimvc-table1")))
+documents = report.report_document(results), report.run_summary(results)
+for document in (*documents, leaderboard.leaderboard(None, None)):
+    print(writers.render(document, "table"))
+print(report.results_text(results))
+print(*sys.modules)
+"""
+    text = subprocess.check_output([sys.executable, "-X", "utf8", "-c", script], encoding="utf-8")
+    assert "Nemenyi" in text
+    loaded = set(text.splitlines()[-1].split())
+    assert "scipy.special" in loaded
+    assert not loaded & {"scipy.stats", "scipy.optimize", "pandas", "matplotlib", "mlflow"}
 
 
 def test_an_unknown_format_in_python():

@@ -1,15 +1,19 @@
 """Who gets the bold, and what a table says about the rest."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
 from mvbench import InputError
+from mvbench.analysis.comparison import scores_by_setting
 from mvbench.analysis.safeness import safeness_tests
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, ExperimentEntry, MethodEntry
 from mvbench.reporting.comparison import comparison_document
 from mvbench.reporting.report import report_document
 from mvbench.reporting.sources import read_published
+from mvbench.reporting.tables import Layout, Place, Sheet, sweeps
 from mvbench.reporting.writers import FORMATS, render
 
 BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55])
@@ -291,3 +295,22 @@ def test_losing_to_an_oracle_is_no_disagreement_with_the_report(made):
     made.add("peeks", BASE + 0.1 + WOBBLE, method={"oracle": True})
     (row,) = comparison_document(made, "fair").rows
     assert (row["verdict"], row["note"]) == ("worse", "")
+
+
+def test_any_dimension_can_run_down_across_or_within(made):
+    for rate, dataset in product((0.1, 0.5), "de"):
+        made.add("a", [rate + (dataset == "e") / 100], rate=rate, dataset=dataset)
+    fields = scores_by_setting(made, ["acc", "acc_complete"])
+    cells = {
+        Place(scores[0].setting.dataset, metric, scores[0].setting.rate): scores
+        for metric, settings in fields.items()
+        for scores in settings
+    }
+    sweep, layout = sweeps(fields["acc"], "rate")[0], Layout("x", "dataset", "metric")
+    (table,) = Sheet(cells, layout, sweep, ["a"], {"acc": "ACC"}, None).tables()
+    assert table.groups == [("d", 2), ("e", 2)]
+    assert table.header == ["rate", "method", *["ACC", "acc_complete"] * 2]
+    assert texts(table) == [
+        ["0.1", "a", "10.00", "10.00", "11.00", "11.00"],
+        ["0.5", "a", "50.00", "50.00", "51.00", "51.00"],
+    ]

@@ -33,19 +33,59 @@ def test_every_table_is_on_a_page():
     assert sorted(shown) == sorted(BLOCKS)
 
 
+def cells_of(block):
+    """Each cell of a block of the results page, after its heading, its row and its column."""
+    text = PAGES[1].read_text("utf-8").partition(f"<!-- {block} -->")[2].partition("<!-- end")[0]
+    heading = ""
+    for paragraph in re.sub(r"[\\*`]", "", text).strip().split("\n\n"):
+        if paragraph.startswith("#"):
+            heading = paragraph.lstrip("# ").removesuffix(", continued")
+        elif paragraph.startswith("|"):
+            header, _, *rows = (line[2:-2].split(" | ") for line in paragraph.splitlines())
+            for row in rows:
+                yield from ((heading, row, *cell) for cell in zip(header, row, strict=True))
+
+
+def place_of(name, series):
+    """The block, the heading, the labels that start the row, and the column."""
+    setting, title = series.setting, series.method.title
+    dataset, views = setting.dataset, setting.view_names
+    if name == "leaderboard":
+        return "leaderboard", "Mean acc on each dataset", [title], dataset
+    if name == "leaderboard-unseen":
+        return "unseen", "", [title], dataset
+    if name == "dsimvc-table1":
+        return "accuracy", dataset, [title], f"Rate {setting.rate}"
+    if name == "dsimvc-weighting":
+        column = "Weighted" if series.method.params["weighted"] else "Unweighted"
+        return "weighting", "", [setting.protocol, "all"], column
+    if name == "dsmvc-digit":
+        count = "2 views" if len(views) == 2 else str(len(views))
+        return "digit", "", [title], "2 and noise" if "noise" in views else count
+    if name == "dsmvc-multi-mnist":
+        return "multi-mnist", "", [setting.dataset_title, title], "ACC"
+    data = f"{dataset}, {len(views)} complete views" if setting.rate is None else dataset
+    return {"releases": "releases", "since-2022": "since 2022"}[name], "", [data, title], "ACC"
+
+
 @pytest.mark.parametrize("name", shipped_files())
-def test_every_shipped_mean_is_on_the_page(name):
-    """From the file's own text, past the code that reads and tabulates it."""
-    page = PAGES[1].read_text("utf-8")
-    for entry in map(json.loads, shipped_files()[name].read_text("utf-8").splitlines()[1:]):
-        column = entry["score_names"].index("acc")
-        values = [100 * repeat["scores"][column] for repeat in entry["arms"]["full"]["repeats"]]
+def test_every_shipped_mean_is_in_its_own_row_and_column(name):
+    """The means come from the file's own text, past the code that reads and tabulates it."""
+    entries = map(json.loads, shipped_files()[name].read_text("utf-8").splitlines()[1:])
+    cells = list(cells_of(place_of(name, rows_of(name)[0])[0]))
+    for entry, series in zip(entries, rows_of(name), strict=True):
         assert entry["setting"]["seed"] == 0
         if name == "leaderboard" and entry["setting"]["rate"] != 0.5:
             continue  # the page has their means over the datasets: see test_leaderboard.py
-        assert any(
-            re.search(rf"\| \**{fmean(values) + tie:.2f}[ *]", page) for tie in (-1e-9, 1e-9)
-        ), entry["method"]
+        at = entry["score_names"].index("acc")
+        mean = fmean(100 * repeat["scores"][at] for repeat in entry["arms"]["full"]["repeats"])
+        _, heading, labels, column = place_of(name, series)
+        printed = [
+            float(text.split()[0])
+            for above, row, top, text in cells
+            if (above, row[: len(labels)], top) == (heading, labels, column)
+        ]
+        assert printed == [pytest.approx(mean, abs=0.00501)], series.title
 
 
 @pytest.mark.parametrize("name", shipped_files())
