@@ -18,7 +18,8 @@ def _document() -> Document:
 
 def top() -> str:
     table = _document().tables[0]
-    header = [table.title.partition(",")[0], *table.header[1:]]
+    n_datasets = _document().rows[0]["n_datasets"]
+    header = [f"{len(table.blocks[0])} methods on {n_datasets} datasets", *table.header[1:]]
     return grid(header, ([item.text for item in row] for row in table.blocks[0][:N_ON_TOP]))
 
 

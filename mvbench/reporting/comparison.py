@@ -27,6 +27,7 @@ from mvbench.reporting.document import (
     Statement,
     Table,
     in_legend,
+    paged,
     slug,
 )
 from mvbench.reporting.sources import citations
@@ -142,16 +143,17 @@ def _tables(found: list[PairedComparison]) -> list[Table]:
     for pair in found:
         by_setting[pair.ours.setting.key].append(pair)
     labels = _labels([group[0] for group in by_setting.values()])
-    tables: list[Table] = []
-    legend = _legend(found) if found else ""
-    for label, group in zip(labels, by_setting.values(), strict=True):
-        if not tables or sum(map(len, tables[-1].blocks)) + len(group) > PAGE_ROWS:
-            ours = group[0].ours
-            title = f"{ours.method.title} against the others, on {ours.metric}"
-            title += " (continued)" if tables else ""
-            tables.append(Table(title, ["setting", *_HEADER], 3, legend=legend))
-        rows = [_row(tables[-1], pair) for pair in group]
-        tables[-1].blocks.append([[Item("" if i else label), *row] for i, row in enumerate(rows)])
+    blocks = zip(labels, by_setting.values(), strict=True)
+    tables, legend = [], _legend(found) if found else ""
+    for number, page in enumerate(paged(blocks, lambda block: len(block[1]), PAGE_ROWS)):
+        ours = page[0][1][0].ours
+        title = f"{ours.method.title} against the others, on {ours.metric}"
+        title += " (continued)" if number else ""
+        tables.append(table := Table(title, ["setting", *_HEADER], 3, legend=legend))
+        table.blocks = [
+            [[Item("" if i else label), *_row(table, pair)] for i, pair in enumerate(pairs)]
+            for label, pairs in page
+        ]
     return tables
 
 

@@ -1,15 +1,16 @@
 """What a report or a comparison says, apart from the format in which it is written."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_lowercase
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+T = TypeVar("T")
 Emphasis = Literal["", "best", "second", "aside"]  # aside: a figure that is not ranked
 
 PAGE_ROWS = 45  # of a table, that a page holds
@@ -115,6 +116,16 @@ class Document:
             name = slug(drawing.name, named)
             named[name] = Drawing(name, drawing.caption, drawing.figure)
         return list(named.values())
+
+
+def paged(parts: Iterable[T], size: Callable[[T], int], room: int) -> list[list[T]]:
+    """The parts in order, as many to a page as it has room for. None is split."""
+    pages: list[list[T]] = []
+    for part in parts:
+        if not pages or sum(map(size, pages[-1])) + size(part) > room:
+            pages.append([])
+        pages[-1].append(part)
+    return pages
 
 
 def in_legend(text: str) -> str:

@@ -8,13 +8,13 @@ views. A `Layout` says which dimension runs down, across and within; the methods
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any, Literal, NamedTuple
 
 from mvbench.analysis.partitions import incomplete_share
 from mvbench.analysis.scores import PERCENT, Score, SettingScores
 from mvbench.records import Setting
-from mvbench.reporting.document import BLANK, PAGE_ROWS, Emphasis, Item, Table, in_legend
+from mvbench.reporting.document import BLANK, PAGE_ROWS, Emphasis, Item, Table, in_legend, paged
 from mvbench.reporting.sources import PublishedFigures, PublishedRow
 from mvbench.reporting.wording import (
     SHORTFALLS,
@@ -248,30 +248,24 @@ class Sheet:
     def _pages_of_columns(self) -> list[list[Column]]:
         """A group is never split. Over blocks all groups are alike; else no column is empty."""
         filled = set(map(self._column, self.cells))
-        pages: list[list[Column]] = []
-        for value in _values(self.cells, self.layout.across):
-            every = product([value], _values(self.cells, self.layout.within))
-            group = [column for column in every if self.layout.down or column in filled]
-            if not pages or len(pages[-1]) + len(group) > _PAGE_COLUMNS:
-                pages.append([])
-            pages[-1] += group
-        return pages
+        across, within = (_values(self.cells, d) for d in (self.layout.across, self.layout.within))
+        groups = (
+            [column for column in product([value], within) if self.layout.down or column in filled]
+            for value in across
+        )
+        return [list(chain(*page)) for page in paged(groups, len, _PAGE_COLUMNS)]
 
     def _pages_of_rows(self, columns: list[Column]) -> list[list[_Block]]:
         """In a block, a published row follows ours of that name. Without blocks, all come last."""
-        down = self.layout.down
-        pages: list[list[_Block]] = []
+        down, blocks, last = self.layout.down, [], []
         for value in _values(self.cells, down):
             cells = {self._column(p): s for p, s in self.cells.items() if _at(p, down) == value}
             ours, theirs = self._rows({c: cells[c] for c in columns if c in cells})
-            rows = _interleaved(ours, theirs) if down else ours
-            for start in range(0, len(rows), PAGE_ROWS):
-                part = rows[start : start + PAGE_ROWS]
-                if not pages or sum(len(b.rows) for b in pages[-1]) + len(part) > PAGE_ROWS:
-                    pages.append([])
-                pages[-1].append(_Block(self._heading(down, value), part))
-            if theirs and not down:
-                pages[-1].append(_Block("", theirs))
+            rows, label = _interleaved(ours, theirs) if down else ours, self._heading(down, value)
+            blocks += [_Block(label, part) for part in paged(rows, lambda _: 1, PAGE_ROWS)]
+            last += [_Block("", theirs)] if theirs and not down else []
+        pages = paged(blocks, lambda block: len(block.rows), PAGE_ROWS)
+        pages[-1] += last
         return pages
 
     def _rows(self, cells: dict[Column, SettingScores]) -> tuple[list[_Row], list[_Row]]:

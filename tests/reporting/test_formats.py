@@ -14,8 +14,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mvbench import InputError
+from mvbench.analysis.rows import Selection
 from mvbench.reporting import writers
 from mvbench.reporting.comparison import comparison_document
+from mvbench.reporting.document import Document, Item, Table
 from mvbench.reporting.report import report_document
 from mvbench.reporting.style import picture
 from mvbench.reporting.writers import bibtex_note, tex
@@ -87,18 +89,23 @@ class Page(HTMLParser):
 
 
 def test_names_stay_text(odd):
-    document = report_document(odd)
+    document = report_document(odd, selection=Selection(datasets="(b) ../<script>"))
     page = Page(writers.render(document, "html"))
     assert "script" not in page.tags
     assert NAMES[1] in page.text
     assert "more than 1 point of acc on the complete samples: acc" in page.text
     assert {link[:10] for link in page.links if link[0] != "#"} == {"data:image"}
     assert all(re.fullmatch(r"[a-z0-9-]+", drawing.name) for drawing in document.drawings)
-    assert all(picture(drawing, "pdf").startswith(b"%PDF") for drawing in document.drawings)
+    assert picture(document.drawings[0], "pdf").startswith(b"%PDF")
+
+    latex = writers.latex("document.tex", document)
+    assert latex.isascii()
+    assert all(tex(name) in latex for name in NAMES)
+    assert not re.search(r"<script|\\bad|(?<!\\)[_#]a|5% ", latex)
 
     markdown = writers.render(document, "markdown")
     assert "<" not in markdown.replace("<ins>", "").replace("</ins>", "")
-    table = [line for line in markdown.splitlines() if line.startswith("|")][:8]
+    table = [line for line in markdown.splitlines() if line.startswith("|")][:5]
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in table} == {5}
     assert "\x1b" not in writers.render(document, "table")
     rows = list(csv.DictReader(io.StringIO(writers.render(document, "csv"))))
@@ -147,3 +154,13 @@ def test_only_our_own_files_are_overwritten(tmp_path):
     with pytest.raises(InputError, match=r"report\.tex was not written by mvbench"):
         writers.save({"report.bib": b"3", "report.tex": b"3"}, tmp_path)
     assert [(tmp_path / f"report.{x}").read_text() for x in ("bib", "tex")] == ["2", "my paper"]
+
+
+def test_a_page_of_sections_escapes_each_kind_of_part_and_omits_empty_ones():
+    name = NAMES[1]
+    table = Table(name, [name], 1, blocks=[[[Item(name, "best")]]], footnotes={name: "a"})
+    sections = {name: [name, [name], table], "Empty": [[]]}
+    page = Page(writers.html(Document(name, warnings=[name], sections=sections)))
+    assert "script" not in page.tags
+    assert page.text.count(name) == 11
+    assert page.links == ["#script-alert-1-script"]

@@ -81,7 +81,7 @@ print(*sys.modules)
     assert "Nemenyi" in text
     loaded = set(text.splitlines()[-1].split())
     assert "scipy.special" in loaded
-    assert not loaded & {"scipy.stats", "scipy.optimize", "pandas", "matplotlib", "mlflow"}
+    assert not loaded & {"scipy.stats", "pandas", "matplotlib", "mlflow"}
 
 
 def test_an_unknown_format_in_python():

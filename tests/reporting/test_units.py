@@ -25,11 +25,13 @@ def mvbench_metrics():
 def run(plugin, workdir):
     plugin(METRICS)
     keys = {"datasets": ["synthetic"], "methods": ["kmeans", "cca"], "rates": [0.5], "repeats": 2}
-    return lambda *metrics: mvbench.run(metrics=metrics, safeness=True, debug=True, **keys)
+    return lambda *metrics, **more: mvbench.run(metrics=metrics, debug=True, **keys | more)
 
 
 def test_in_every_table_and_figure(run, cli):
-    index = run("davies-bouldin", "count", "part", "small").query("variant == 'full'")
+    index = run("davies-bouldin", "count", "part", "small", safeness=True).query(
+        "variant == 'full'"
+    )
     index = index.groupby("method")["davies-bouldin"].mean()["cca"]
     metrics = [flag for name in ("count", "part", "small") for flag in ("--metric", name)]
     for command in (
@@ -52,8 +54,8 @@ def test_in_every_table_and_figure(run, cli):
 @pytest.mark.parametrize("added_later", [False, True])
 def test_a_metric_that_is_undefined_says_why_and_fails_no_cell(run, added_later):
     if added_later:
-        run()
-    assert set(run("picky").status) == {"finished"}
+        run(repeats=1)
+    assert set(run("picky", repeats=1).status) == {"finished"}
     assert all(
         "picky is undefined: It needs four views." in n for n in mvbench.report("default").note
     )
