@@ -24,7 +24,6 @@ from mvbench.records import Series
 from mvbench.reporting import writers
 from mvbench.reporting.report import report_document
 from mvbench.storage import encoding
-from mvbench.storage.runs import MlflowClient
 from mvbench.storage.store import Store
 from mvbench.ui.summaries import log_summaries
 
@@ -129,6 +128,8 @@ def measure(path: Path, n_datasets: int) -> None:
 
 
 if __name__ == "__main__":
+    from mlflow import MlflowClient  # after mvbench has switched its telemetry off
+
     for attribute in ("search_runs", "create_run", "log_batch", "log_inputs", "set_terminated"):
         setattr(MlflowClient, attribute, counted(getattr(MlflowClient, attribute)))
     with TemporaryDirectory() as scratch:

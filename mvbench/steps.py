@@ -3,12 +3,11 @@
 Imports are late, so that bad input is refused before MLflow's seconds of loading.
 """
 
-import gc
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +17,7 @@ from rich.console import Console
 from mvbench.data.files import user_path
 from mvbench.errors import InputError, RunStopped
 from mvbench.plugins.catalog import plugin_problems
+from mvbench.storage import seldom_collecting
 from mvbench.workers import Resources
 
 if TYPE_CHECKING:
@@ -38,24 +38,7 @@ def notices(quiet: bool = False) -> Console:
     return Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
 
 
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """For loading libraries and reading a store, which make many objects and little garbage.
-
-    Searching those objects for garbage, again and again, would add a third to the time.
-    """
-    thresholds, n_modules = gc.get_threshold(), len(sys.modules)
-    gc.set_threshold(1_000_000)
-    try:
-        yield
-    finally:
-        if len(sys.modules) > n_modules:  # libraries stay, so they go to the oldest generation
-            gc.freeze()
-            gc.unfreeze()
-        gc.set_threshold(*thresholds)
-
-
-@_seldom_collecting()
+@seldom_collecting()
 def plan_experiment(
     source: Location, overrides: Mapping[str, Any], max_mb: float | None, console: Console
 ) -> "Plan":
@@ -90,7 +73,7 @@ def run_plan(
     return _summarised(store, plan), n_failed
 
 
-@_seldom_collecting()
+@seldom_collecting()
 def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
     from mvbench.experiment.run import preview_rows
     from mvbench.records import Results
@@ -103,7 +86,7 @@ def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
     return preview_rows(plan, stored)
 
 
-@_seldom_collecting()
+@seldom_collecting()
 def read_results(name: str, uri: Location) -> "Results":
     return _as_shown(_open(name, uri).read())
 
@@ -187,7 +170,7 @@ def verify(
     return found, all(each.outcome != "disagrees" for each in found)
 
 
-@_seldom_collecting()
+@seldom_collecting()
 def _others_results(source: str | os.PathLike[str], uri: Location) -> "list[Series]":
     """Those of a file; or those imported under a name, and the rest of what is shipped under it."""
     from mvbench.cache.freshness import with_revision_marks
@@ -225,7 +208,7 @@ def make_report(
     store = _open(name, uri)
     if diagnostics or folder is not None:
         store.relocate()
-    with _seldom_collecting():
+    with seldom_collecting():
         found = _as_shown(store.read())
 
     def diagnose() -> "dict[str, Figure]":
@@ -291,13 +274,8 @@ def make_leaderboard(
     return document
 
 
-@_seldom_collecting()
+@seldom_collecting()
 def _open(name: str, uri: Location, create: bool = False) -> "Store":
-    from mvbench.storage.location import require_created, tracking_uri
-
-    if not create:
-        require_created(tracking_uri(uri))
-
     from mvbench.storage.store import Store
 
     return Store(name, uri, create=create)
@@ -309,20 +287,21 @@ def _as_shown(stored: "Results") -> "Results":
     return as_shown(stored)
 
 
-@_seldom_collecting()
+@seldom_collecting()
 def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
     from mvbench.experiment.run import reassessed
     from mvbench.ui.summaries import log_summaries
 
     try:
         with store.exclusive():
-            stored = store.read_again()
+            stored = store.read()
             if plan is not None:  # a file may have been edited while the cells ran
                 stored.series = reassessed(stored.series, plan)
                 store.save(stored.own.series)
             found = _as_shown(stored)
             log_summaries(store, found, description=plan.experiment.description if plan else "")
             store.tidy()
+        store.runs.keep_search()  # for the next command, which then may not need MLflow
     except InputError as error:
         raise RunStopped(f"The cells are recorded, but not their summaries. {error}") from None
     return found

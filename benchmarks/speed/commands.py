@@ -42,14 +42,20 @@ def results(options: Options) -> Rows:
         database = Path(folder, "mlflow.db")
         large_report.fit_real_runs(database)
         large_report.fill(database, "large", n_datasets=2)
-        environment = _environment(HERE, Path(folder, "cache"))
         for name, n_runs in ((large_report.REAL, "100"), ("large", "4,000")):
-            commands = ["-m", "mvbench", "results", name], ["-c", BARE_SEARCH, name]
-            pairs = [
-                [process_seconds(command, folder, environment) for command in commands]
-                for _ in range(N_ROUNDS)
-            ]
-            yield {"`results`, runs": n_runs} | _compared(pairs, "A bare search", RESULTS_TIMES)
+            rounds = [_three_reads(name, folder) for _ in range(N_ROUNDS)]
+            for number, case in enumerate(("after a change", "again")):
+                pairs = [(times[number], times[-1]) for times in rounds]
+                row = {"`results`": f"{n_runs} runs, {case}"}
+                yield row | _compared(pairs, "A bare search", RESULTS_TIMES)
+
+
+def _three_reads(name: str, folder: str) -> list[float]:
+    """`results` without a kept search, then with it, and then MLflow alone."""
+    ours, bare = ["-m", "mvbench", "results", name], ["-c", BARE_SEARCH, name]
+    with tempfile.TemporaryDirectory() as cache:
+        environment = _environment(HERE, Path(cache))
+        return [process_seconds(command, folder, environment) for command in (ours, ours, bare)]
 
 
 def _three_runs(checkout: Path) -> dict[str, float]:

@@ -27,7 +27,7 @@ from mvbench.records import (
 )
 from mvbench.storage import version1
 from mvbench.storage.exports import line_of
-from mvbench.storage.runs import DatasetInput, MlflowDataset
+from mvbench.storage.runs import Input
 
 FORMAT_VERSION = 2
 
@@ -93,7 +93,7 @@ def curve_params(series: Series, arm: str) -> dict[str, str]:
     }
 
 
-def dataset_inputs(series: Series) -> list[DatasetInput]:
+def dataset_inputs(series: Series) -> list[Input]:
     if (data := series.data) is None:
         return []
     setting = series.setting
@@ -105,7 +105,7 @@ def dataset_inputs(series: Series) -> list[DatasetInput]:
     ]
     schema = {"mlflow_tensorspec": {"features": json.dumps(views), "targets": None}}
     described = (json.dumps(part) for part in (source, schema, profile))
-    return [DatasetInput(MlflowDataset(setting.dataset_title[:250], data.id, "code", *described))]
+    return [(setting.dataset_title[:250], data.id, "code", *described)]
 
 
 def kind_tags(kind: str) -> dict[str, str]:

@@ -1,21 +1,27 @@
-"""Where the store is, and where its artifacts are.
+"""Where the store and its artifacts are, and what was last found in it.
 
 The artifacts of a SQLite store lie beside it, wherever it is copied or moved. MLflow records their
 absolute addresses and has no call that changes one, so after a move the database is updated
 directly. Its UI and its client then find the files too.
 """
 
+import gzip
+import json
 import os
 import re
 import sqlite3
-from contextlib import closing, suppress
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from sqlalchemy import URL, make_url
 
-from mvbench.data.files import user_path
+from mvbench.data.digests import digest
+from mvbench.data.files import cache_folder, replacing, user_path
 from mvbench.errors import InputError
 
 _SQLITE = "sqlite:///"
@@ -140,3 +146,59 @@ def _new_run_folder(old: Path, home: Path, root: Path) -> Path | None:
             if folder.is_dir():
                 return None if folder == old else folder
     return in_home
+
+
+class KeptSearch:
+    """What MLflow last answered about an experiment. It serves while the database is unchanged.
+
+    It lies in the cache folder, as lines of JSON: the database's state, the experiment, its runs.
+    """
+
+    def __init__(self, uri: str, key: str) -> None:
+        self._database = sqlite_path(uri)
+        self._file = cache_folder() / "searches" / f"{digest(uri, key)}.jsonl.gz"
+        self._lines: list[bytes] = []
+        with suppress(OSError, EOFError, zlib.error):  # absent or damaged, it is made anew
+            self._lines = gzip.decompress(self._file.read_bytes()).splitlines()
+
+    def state(self) -> str | None:
+        """Another one after every write. None for a store of which that cannot be told."""
+        if self._database is None:
+            return None
+        try:
+            with self._database.open("rb") as file:
+                header, facts = file.read(100), os.fstat(file.fileno())
+        except OSError:
+            return None
+        # The header counts the commits, unless byte 18 says that they go to a write-ahead log.
+        if header[18:19] != b"\x01":
+            return None
+        return digest(header.hex(), facts.st_ino, facts.st_size, facts.st_mtime_ns)
+
+    def experiment(self) -> dict[str, Any] | None:
+        """None if nothing is kept, or the database has changed since."""
+        state = self.state()
+        is_current = state and self._lines and json.loads(self._lines[0]) == state
+        return json.loads(self._lines[1]) if is_current else None
+
+    def runs(self) -> Iterator[dict[str, Any]]:
+        return map(json.loads, self._lines[2:])
+
+    @contextmanager
+    def renewing(self) -> Iterator[Callable[[Any], None]]:
+        """Give it the experiment, then each run. A write meanwhile leaves it outdated at once."""
+        state, lines = self.state(), []
+
+        def keep(fields: Any) -> None:
+            if state:
+                lines.append(json.dumps(fields).encode())
+
+        self._lines = []
+        keep(state)
+        yield keep
+        self._lines = lines
+        if state:
+            with suppress(OSError):  # without a cache folder, each command asks MLflow
+                self._file.parent.mkdir(parents=True, exist_ok=True)
+                with replacing(self._file) as partial:
+                    partial.write_bytes(gzip.compress(b"\n".join(lines), compresslevel=1))

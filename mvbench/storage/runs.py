@@ -1,6 +1,7 @@
 """MLflow, which no other module imports: opening a store, and the runs of one experiment in it.
 
-Several commands may use a store at once, and any of them may be killed.
+Several commands may use a store at once, and any of them may be killed. MLflow is imported late,
+as that takes over a second, and reading a store that has not changed does without it.
 """
 
 import logging
@@ -10,17 +11,23 @@ import socket
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import psutil
 from filelock import FileLock
+from sqlalchemy import NullPool, create_engine
+from sqlalchemy.exc import SQLAlchemyError
 
 from mvbench.data.digests import digest
 from mvbench.data.files import cache_folder, replacing
 from mvbench.errors import InputError, unknown
+from mvbench.storage import seldom_collecting
 from mvbench.storage.location import (
+    KeptSearch,
     NothingStored,
     artifact_root,
     check_is_sqlite,
@@ -32,41 +39,28 @@ from mvbench.storage.location import (
     tracking_uri,
 )
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities import Run as MlflowRun
+
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 # MLflow's own default retries an unreachable server for over four minutes, silently.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
 # It would print each run's address on standard output, credentials included.
 os.environ["MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT"] = "true"
 
-from mlflow import MlflowClient
-from mlflow.entities import Dataset as MlflowDataset
-from mlflow.entities import DatasetInput, Metric, Param, RunTag
-from mlflow.entities import Run as MlflowRun
-from mlflow.exceptions import MlflowException
-from mlflow.store import db_migrations
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.store.db.db_types import DATABASE_ENGINES
-from mlflow.version import VERSION
-from sqlalchemy import NullPool, create_engine
-from sqlalchemy.exc import SQLAlchemyError
-
-__all__ = [
-    "DatasetInput",
-    "Metric",
-    "MlflowClient",
-    "MlflowDataset",
-    "MlflowException",
-    "MlflowRun",
-    "Param",
-    "RunTag",
-    "get_artifact_repository",
-]
-
-_STORE_ERRORS = (MlflowException, SQLAlchemyError, OSError, ImportError)
-
 # They log each migration, and a traceback of each error that `store_errors` then puts in one line.
 for _name in ("alembic", "mlflow.store.db.utils"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
+
+Point = tuple[str, float, int]  # a metric's name, value and step
+Input = tuple[str, ...]  # a dataset's name, digest, kind of source, source, schema and profile
+
+PAGE_SIZE = 1000
+
+_WRITER = "mvbench.writer"
+# Writing a run takes a fraction of a second, as it starts only once the cell has ended.
+_LONGEST_WRITE_SECONDS = 3600
 
 
 def web_app() -> Any:
@@ -76,11 +70,16 @@ def web_app() -> Any:
     return app
 
 
-def connect(uri: str) -> MlflowClient:
+@seldom_collecting()
+def connect(uri: str) -> "MlflowClient":
+    from mlflow import MlflowClient, MlflowException
+    from mlflow.store.db.db_types import DATABASE_ENGINES
+    from mlflow.version import VERSION
+
     path = sqlite_path(uri)
     with store_errors(uri):
         if path is not None and not is_created(path):
-            _create(path)
+            _create(path, VERSION)
         elif path is not None:
             check_is_sqlite(path)
         elif uri.partition(":")[0].partition("+")[0] in DATABASE_ENGINES:
@@ -101,9 +100,12 @@ def connect(uri: str) -> MlflowClient:
 
 @contextmanager
 def store_errors(
-    uri: str, kinds: tuple[type[Exception], ...] = _STORE_ERRORS, part: str = "store"
+    uri: str, kinds: tuple[type[Exception], ...] = (), part: str = "store"
 ) -> Iterator[None]:
     """Turn a failure of the store into one line, without credentials."""
+    from mlflow import MlflowException
+
+    kinds = kinds or (MlflowException, SQLAlchemyError, OSError, ImportError)
     try:
         yield
     except InputError:
@@ -118,8 +120,10 @@ def artifact_errors(uri: str) -> AbstractContextManager[None]:
     return store_errors(uri, (Exception,), "store's artifact folder")
 
 
-def _is_from_newer_mlflow(error: MlflowException) -> bool:
+def _is_from_newer_mlflow(error: Exception) -> bool:
     """MLflow calls every other schema out of date, also one that its migrations do not know."""
+    from mlflow.store import db_migrations
+
     found = re.search(r"out-of-date database schema \(found version (\w+),", str(error))
     migrations = Path(db_migrations.__file__).with_name("versions").glob("*.py")
     if found is None or found[1] == "None":
@@ -127,13 +131,13 @@ def _is_from_newer_mlflow(error: MlflowException) -> bool:
     return not any(found[1] in file.read_text("utf-8") for file in migrations)
 
 
-def _create(path: Path) -> None:
+def _create(path: Path, mlflow_version: str) -> None:
     """Processes that migrate one new database together ruin it, so it is built elsewhere."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{path}.lock"):
         if is_created(path):
             return
-        kept = cache_folder() / "empty-stores" / f"mlflow-{VERSION}.db"
+        kept = cache_folder() / "empty-stores" / f"mlflow-{mlflow_version}.db"
         try:
             content = kept.read_bytes()
         except OSError:
@@ -156,30 +160,31 @@ def _empty_database() -> bytes:
         return fresh.read_bytes()
 
 
-_WRITER = "mvbench.writer"
-# Writing a run takes a fraction of a second, as it starts only once the cell has ended.
-_LONGEST_WRITE_SECONDS = 3600
+@dataclass(frozen=True)
+class StoredRun:
+    """What mvbench reads of an MLflow run."""
 
+    run_id: str
+    status: str
+    start_time: int  # in milliseconds
+    artifact_uri: str
+    tags: dict[str, str]
+    params: dict[str, str]
+    metrics: dict[str, float]
 
-def writer_tag() -> dict[str, str]:
-    return {_WRITER: f"{_host()}:{os.getpid()}"}
+    @classmethod
+    def of(cls, run: "MlflowRun") -> Self:
+        info, data = run.info, run.data
+        facts = info.run_id, info.status, info.start_time, info.artifact_uri
+        return cls(*facts, data.tags, data.params, data.metrics)
 
-
-def is_abandoned(run: MlflowRun) -> bool:
-    """Whether nobody will finish writing this run. Of another host's, only its age tells."""
-    host, _, pid = run.data.tags.get(_WRITER, "").partition(":")
-    if host == _host() and (int(pid) == os.getpid() or not _is_alive(int(pid))):
-        return True
-    return time.time() - run.info.start_time / 1000 > _LONGEST_WRITE_SECONDS
-
-
-@contextmanager
-def experiment_lock(name: str) -> Iterator[None]:
-    with ExitStack() as held:
-        with suppress(OSError):  # without a cache folder, a clash costs at worst a second command
-            (folder := cache_folder() / "locks").mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(folder / name))
-        yield
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether nobody will finish writing this run. Of another host's, only its age tells."""
+        host, _, pid = self.tags.get(_WRITER, "").partition(":")
+        if host == _host() and (int(pid) == os.getpid() or not _is_alive(int(pid))):
+            return True
+        return time.time() - self.start_time / 1000 > _LONGEST_WRITE_SECONDS
 
 
 def _host() -> str:
@@ -193,27 +198,45 @@ def _is_alive(pid: int) -> bool:
         return psutil.pid_exists(pid)
 
 
-Point = tuple[str, float, int]  # a metric's name, value and step
-
-PAGE_SIZE = 1000
-
-
 class MlflowRuns:
     def __init__(self, name: str, uri: str, create: bool) -> None:
         self.uri = uri
-        self.n_changes = 0  # how often this object has written to the store
         if not create:
             require_created(uri)
-        self.client = connect(uri)
-        with store_errors(uri):
-            self.experiment_id = self._find(name, create)
+        self._kept = KeptSearch(uri, digest(name, list(StoredRun.__annotations__)))
+        if experiment := self._kept.experiment():
+            self.experiment_id: str = experiment["id"]
+        else:
+            with store_errors(uri):
+                self.experiment_id = self._find(name, create)
 
-    def search(self) -> Iterator[MlflowRun]:
-        """Every run once, the oldest first.
+    @cached_property
+    def client(self) -> "MlflowClient":
+        return connect(self.uri)
 
-        A page starts at the time at which the last one ended. MLflow's own tokens are offsets,
-        with which each page passes over all earlier ones again, and a run is missed when another
-        command deletes one meanwhile. They serve only where a whole page shares one millisecond.
+    def search(self) -> Iterator[StoredRun]:
+        """Every run once, the oldest first."""
+        if self._kept.experiment():
+            yield from (StoredRun(**fields) for fields in self._kept.runs())
+            return
+        with self._kept.renewing() as keep:
+            keep({"id": self.experiment_id, "tags": self.experiment_tags()})
+            for run in self._pages():
+                keep(vars(run))
+                yield run
+
+    def keep_search(self) -> None:
+        """Bring the kept search up to date, if this kind of store has one."""
+        if self._kept.state() and not self._kept.experiment():
+            for _ in self.search():
+                pass
+
+    def _pages(self) -> Iterator[StoredRun]:
+        """A page starts at the time at which the last one ended.
+
+        MLflow's own tokens are offsets, with which each page passes over all earlier ones again,
+        and a run is missed when another command deletes one meanwhile. They serve only where a
+        whole page shares one millisecond.
         """
         seen: set[str] = set()
         since, token = 0, None
@@ -226,11 +249,12 @@ class MlflowRuns:
                     order_by=["attributes.start_time ASC"],
                     page_token=token,
                 )
-            yield from (run for run in page if run.info.run_id not in seen)
-            seen.update(run.info.run_id for run in page)
+            runs = [StoredRun.of(run) for run in page]
+            yield from (run for run in runs if run.run_id not in seen)
+            seen.update(run.run_id for run in runs)
             if not page.token or not page:
                 return
-            last = page[-1].info.start_time
+            last = runs[-1].start_time
             since, token = last, page.token if last == since else None
 
     def write(
@@ -238,22 +262,22 @@ class MlflowRuns:
         title: str,
         tags: Mapping[str, str],
         params: Mapping[str, str],
-        inputs: Sequence[DatasetInput] = (),
+        inputs: Sequence[Input] = (),
         points: Iterable[Point] = (),
         files: Mapping[str, str] | None = None,
         status: str = "FINISHED",
-    ) -> MlflowRun:
+    ) -> StoredRun:
         """A run counts only once it has ended, so one that is cut off half-written is ignored."""
+        from mlflow.entities import Dataset, DatasetInput
+
+        run = self._start(tags, title[:250])
         with store_errors(self.uri):
-            run = self.client.create_run(
-                self.experiment_id, tags={**tags, **writer_tag()}, run_name=title[:250]
-            )
-            self.log(run.info.run_id, points, params=params)
+            self.log(run.run_id, points, params=params)
             if inputs:
-                self.client.log_inputs(run.info.run_id, inputs)
+                self.client.log_inputs(run.run_id, [DatasetInput(Dataset(*i)) for i in inputs])
             if files:
                 self.write_files(run, files)
-            self.client.set_terminated(run.info.run_id, status)
+            self.client.set_terminated(run.run_id, status)
         return run
 
     def log(
@@ -264,8 +288,9 @@ class MlflowRuns:
         params: Mapping[str, str] | None = None,
         tags: Mapping[str, str] | None = None,
     ) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
         now = int(time.time() * 1000)
-        self.n_changes += 1
         with store_errors(self.uri):
             self.client.log_batch(
                 run_id,
@@ -277,31 +302,30 @@ class MlflowRuns:
 
     def check_writable(self, tags: Mapping[str, str]) -> None:
         """Write a run and a file as for a cell, so that no cell is computed in vain."""
-        with store_errors(self.uri):
-            run = self.client.create_run(self.experiment_id, tags={**tags, **writer_tag()})
+        run = self._start(tags)
         try:
             self.write_files(run, {"check.txt": ""})
             self.clear_files(run)
         finally:
-            self.delete([run.info.run_id])
+            self.delete([run.run_id])
 
-    def clear_files(self, run: MlflowRun) -> bool:
+    def clear_files(self, run: StoredRun) -> bool:
         """False where the storage cannot delete, or they are not in this experiment's folder."""
         with store_errors(self.uri):
             home = self.client.get_experiment(self.experiment_id).artifact_location
-        if not run.info.artifact_uri.startswith(home):
+        if not run.artifact_uri.startswith(home):
             return False
         with suppress(Exception):
-            files = get_artifact_repository(run.info.artifact_uri, self.uri)
+            files = self._files(run.artifact_uri)
             for old in files.list_artifacts():
                 files.delete_artifacts(old.path)
             return not files.list_artifacts()
         return False
 
-    def upload(self, run: MlflowRun, folder: str) -> None:
+    def upload(self, run: StoredRun, folder: str) -> None:
         # The client would read the whole run back, only to learn this address.
-        with artifact_errors(run.info.artifact_uri):
-            get_artifact_repository(run.info.artifact_uri, self.uri).log_artifacts(folder)
+        with artifact_errors(run.artifact_uri):
+            self._files(run.artifact_uri).log_artifacts(folder)
 
     def read_file(self, run_id: str, name: str) -> str | None:
         """None only if the storage answers that there is no such file."""
@@ -312,7 +336,7 @@ class MlflowRuns:
                 with suppress(FileNotFoundError):
                     return (local / name).read_text("utf-8", "replace")
                 return None
-            files = get_artifact_repository(address, self.uri)
+            files = self._files(address)
             if name not in {file.path for file in files.list_artifacts()}:
                 return None
             return Path(files.download_artifacts(name, folder)).read_text("utf-8", "replace")
@@ -320,29 +344,44 @@ class MlflowRuns:
     def delete(self, run_ids: Iterable[str]) -> None:
         """Move the runs to MLflow's bin."""
         for run_id in run_ids:
-            self.n_changes += 1
+            from mlflow import MlflowException
+
             with suppress(MlflowException):  # another command may have been first
                 self.client.delete_run(run_id)
 
     def experiment_tags(self) -> dict[str, str]:
+        if experiment := self._kept.experiment():
+            return experiment["tags"]
         with store_errors(self.uri):
             return self.client.get_experiment(self.experiment_id).tags
 
     def tag_experiment(self, tags: Mapping[str, str]) -> None:
         present = self.experiment_tags()
-        with store_errors(self.uri):
-            for name, value in tags.items():
-                if present.get(name, "") != value:
-                    self.n_changes += 1
+        for name, value in tags.items():
+            if present.get(name, "") != value:
+                with store_errors(self.uri):
                     self.client.set_experiment_tag(self.experiment_id, name, value)
 
-    def write_files(self, run: MlflowRun, files: Mapping[str, str]) -> None:
+    def write_files(self, run: StoredRun, files: Mapping[str, str]) -> None:
         with store_errors(self.uri), tempfile.TemporaryDirectory() as folder:
             for name, text in files.items():
                 Path(folder, name).write_bytes(text.encode("utf-8", "replace"))
             self.upload(run, folder)
 
+    def _start(self, tags: Mapping[str, str], title: str | None = None) -> StoredRun:
+        tags = {**tags, _WRITER: f"{_host()}:{os.getpid()}"}
+        with store_errors(self.uri):
+            run = self.client.create_run(self.experiment_id, tags=tags, run_name=title)
+        return StoredRun.of(run)
+
+    def _files(self, address: str) -> Any:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        return get_artifact_repository(address, self.uri)
+
     def _find(self, name: str, create: bool) -> str:
+        from mlflow import MlflowException
+
         experiment = self.client.get_experiment_by_name(name)
         if experiment is None and create:
             path = sqlite_path(self.uri)

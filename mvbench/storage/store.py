@@ -3,16 +3,19 @@
 import json
 import math
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+
+from filelock import FileLock
 
 from mvbench.data.digests import digest
+from mvbench.data.files import cache_folder
 from mvbench.records import CellPosition, Results, Run, Series
 from mvbench.storage import encoding, version1
 from mvbench.storage.exports import series_of
 from mvbench.storage.location import relocate_artifacts, tracking_uri
-from mvbench.storage.runs import MlflowRun, MlflowRuns, experiment_lock, is_abandoned
+from mvbench.storage.runs import MlflowRuns, StoredRun
 
 _MLFLOW_STATUS = {
     "finished": "FINISHED",
@@ -41,10 +44,9 @@ class Store:
     ) -> None:
         self.name, self.uri = name, tracking_uri(uri)
         self.runs = MlflowRuns(name, self.uri, create)
-        self.other_runs: list[MlflowRun] = []  # of mvbench, but neither cells nor summaries
+        self.other_runs: list[StoredRun] = []  # of mvbench, but neither cells nor summaries
         self._summaries: dict[str, _Summary] = {}  # by the key of their series
         self._superseded: list[str] = []
-        self._last_read: dict[int, Results] = {}  # by the number of changes made before it
 
     def relocate(self) -> None:
         """Call it before artifacts are read or written, in case the store was copied or moved."""
@@ -53,9 +55,16 @@ class Store:
     def check_writable(self) -> None:
         self.runs.check_writable(encoding.kind_tags("check"))
 
-    def exclusive(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
         """Keeps other commands on this host from replacing the summaries meanwhile."""
-        return experiment_lock(digest(self.uri, self.name))
+        with ExitStack() as held:
+            with suppress(
+                OSError
+            ):  # without a cache folder, a clash costs at worst a second command
+                (folder := cache_folder() / "locks").mkdir(parents=True, exist_ok=True)
+                held.enter_context(FileLock(folder / digest(self.uri, self.name)))
+            yield
 
     def read(self) -> Results:
         """The latest plan of each series, and for each cell its first good run or last bad one."""
@@ -63,11 +72,11 @@ class Store:
         self.other_runs, self._summaries, self._superseded = [], {}, []
         summaries = []
         for run in self.runs.search():
-            tags = run.data.tags
+            tags = run.tags
             if encoding.FORMAT not in tags:
                 continue  # somebody else's run
-            if run.info.status == "RUNNING":
-                self._superseded += [run.info.run_id] if is_abandoned(run) else []
+            if run.status == "RUNNING":
+                self._superseded += [run.run_id] if run.is_abandoned else []
                 continue
             encoding.check_format(tags)
             if encoding.CELL in tags:
@@ -77,18 +86,13 @@ class Store:
             else:
                 self.other_runs.append(run)
         plans = [_read_series(run, results.runs) for run in summaries]
-        versions = [int(run.data.tags[encoding.FORMAT]) for run in summaries]
+        versions = [int(run.tags[encoding.FORMAT]) for run in summaries]
         for run, series in zip(summaries, version1.upgraded_plans(plans, versions), strict=True):
-            tags, label = run.data.tags, run.data.params["label"]
+            tags, label = run.tags, run.params["label"]
             order, stamp = int(tags[_ORDER]), tags.get(encoding.STAMP, "")
-            self._keep(_Summary(series, run.info.run_id, order, label, stamp, run.data.metrics))
+            self._keep(_Summary(series, run.run_id, order, label, stamp, run.metrics))
         results.series = [s.series for s in sorted(self._summaries.values(), key=lambda s: s.order)]
-        self._last_read = {self.runs.n_changes: replace(results)}
         return results
-
-    def read_again(self) -> Results:
-        """What the last `read` found, if this command has written nothing since."""
-        return self._last_read.get(self.runs.n_changes) or self.read()
 
     def save(self, planned: Iterable[Series]) -> None:
         """Record what is to run, so that an unfinished experiment can say what it lacks."""
@@ -156,7 +160,7 @@ class Store:
         order, params = earlier.order if earlier else last + 1, encoding.series_params(shown)
         tags = encoding.series_tags(series) | {_ORDER: str(order)}
         run = self.runs.write(shown.title, tags, params, encoding.dataset_inputs(series))
-        return self._keep(_Summary(series, run.info.run_id, order, params["label"]))
+        return self._keep(_Summary(series, run.run_id, order, params["label"]))
 
     def _keep(self, summary: _Summary) -> _Summary:
         key = summary.series.key
@@ -165,8 +169,8 @@ class Store:
         self._summaries[key] = summary
         return summary
 
-    def _add_cell(self, run: MlflowRun, runs: dict[str, Run]) -> None:
-        new = encoding.read_run(run.info.run_id, run.data.tags, run.data.metrics)
+    def _add_cell(self, run: StoredRun, runs: dict[str, Run]) -> None:
+        new = encoding.read_run(run.run_id, run.tags, run.metrics)
         old = runs.get(new.cell)
         runs[new.cell], lost = (old, new) if old and old.reusable else (new, old)
         self._superseded += [lost.run_id] if lost else []
@@ -175,10 +179,10 @@ class Store:
         return json.loads(self.runs.experiment_tags().get(_UNAVAILABLE) or "{}")
 
 
-def _read_series(summary: MlflowRun, runs: Mapping[str, Run]) -> Series:
-    tags = summary.data.tags
+def _read_series(summary: StoredRun, runs: Mapping[str, Run]) -> Series:
+    tags = summary.tags
     if line := encoding.joined(encoding.IMPORT, tags):
-        return series_of(json.loads(line), summary.info.run_id)
+        return series_of(json.loads(line), summary.run_id)
     fields = json.loads(encoding.joined(encoding.PLAN, tags))
     if tags[encoding.FORMAT] == "1":
         fields = version1.upgraded_fields(fields)

@@ -24,7 +24,7 @@ from mvbench.reporting.wording import caveats, labelled_in_words
 from mvbench.stats.paired import sample_std
 from mvbench.storage import encoding
 from mvbench.storage.encoding import NOTE, ROUNDED, series_params
-from mvbench.storage.runs import MlflowRun, Point
+from mvbench.storage.runs import Point, StoredRun
 from mvbench.storage.store import Store
 from mvbench.ui.views import (
     BY_RATE,
@@ -217,14 +217,10 @@ _CURVE_KINDS = ("curve", "comparison-curve")
 class Overview:
     def __init__(self, store: Store) -> None:
         self._runs = store.runs
-        self._curves = [
-            run for run in store.other_runs if run.data.tags[encoding.KIND] in _CURVE_KINDS
-        ]
+        self._curves = [run for run in store.other_runs if run.tags[encoding.KIND] in _CURVE_KINDS]
         self._charts: dict[str, str] = {}
         self._report_is_outdated = False
-        self._reports = [
-            run for run in store.other_runs if run.data.tags[encoding.KIND] == "report"
-        ]
+        self._reports = [run for run in store.other_runs if run.tags[encoding.KIND] == "report"]
 
     def describe(self, text: str) -> None:
         """The user's own words, which open the experiment's description."""
@@ -232,7 +228,7 @@ class Overview:
 
     def show_curves(self, curves: Sequence[Curve]) -> None:
         """A point cannot be taken out of a metric, so a curve that has changed gets a new run."""
-        stored = {run.data.tags.get(encoding.STAMP): run for run in self._curves}
+        stored = {run.tags.get(encoding.STAMP): run for run in self._curves}
         current = []
         for curve in curves:
             series = curve.series
@@ -258,14 +254,14 @@ class Overview:
         page.write_text(dated(page.read_text("utf-8"), date), "utf-8")
         self._runs.upload(report, str(folder))
         tags = {encoding.STAMP: state, encoding.NOTE: f"Written on {date}.", "outdated": ""}
-        self._runs.log(report.info.run_id, tags=tags)
+        self._runs.log(report.run_id, tags=tags)
         self._runs.delete(_ids(self._reports) - _ids([report]))
         self._reports = [report]
 
     def check_report(self, state: str) -> None:
         """Mark the attached report if the experiment is no longer in the state that it shows."""
         for report in self._reports[:1]:
-            run_id, tags = report.info.run_id, report.data.tags
+            run_id, tags = report.run_id, report.tags
             self._report_is_outdated = (
                 bool(tags.get("outdated")) or tags.get(encoding.STAMP) != state
             )
@@ -285,7 +281,7 @@ class Overview:
     def _report_links(self) -> dict[str, tuple[str, str]]:
         if not self._reports:
             return {}
-        run, experiment = self._reports[0].info.run_id, self._runs.experiment_id
+        run, experiment = self._reports[0].run_id, self._runs.experiment_id
         name = "Report (outdated)" if self._report_is_outdated else "Report"
         what = "the tables and figures of the last `mvbench report`."
         files = f"#/experiments/{experiment}/runs/{run}/artifacts/{REPORT_FILE}?{MODE}"
@@ -294,8 +290,8 @@ class Overview:
         return {name: (f"{REPORT}/{run}", what), "Files": (files, "the report in every format.")}
 
 
-def _ids(runs: Sequence[MlflowRun]) -> set[str]:
-    return {run.info.run_id for run in runs}
+def _ids(runs: Sequence[StoredRun]) -> set[str]:
+    return {run.run_id for run in runs}
 
 
 OUTDATED = "This report is outdated: the experiment has changed since. Run `mvbench report` again."

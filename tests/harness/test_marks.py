@@ -59,7 +59,7 @@ def test_a_row_of_another_revision_or_other_parameters(cli, changes, mark, note)
         assert mark in " ".join(mvbench.report("default", format=format).split()), format
     assert title in set(mvbench.safeness("default").label)
     assert title in set(mvbench.compare("default", "kmeans").against)
-    in_the_ui = [run.data for run in Store("default").runs.search()]
+    in_the_ui = list(Store("default").runs.search())
     assert any(d.params.get("label") == title and note in d.tags["outdated"] for d in in_the_ui)
 
 
@@ -94,7 +94,7 @@ def test_shipped_rows_are_imported_as_one_run_each_and_load_no_torch():
     assert "torch" not in loaded
     store = Store("dsmvc-digit")
     series = store.read().series
-    kinds = [run.data.tags["kind"] for run in store.runs.search()]
+    kinds = [run.tags["kind"] for run in store.runs.search()]
     assert kinds.count("summary") == len(series) < sum(len(each.runs) for each in series)
     assert "cell" not in kinds
 

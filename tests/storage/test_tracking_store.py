@@ -9,7 +9,6 @@ from contextlib import closing
 import pytest
 from hypothesis import given, strategies
 
-import mvbench
 from mvbench import InputError
 from mvbench.records import Run
 from mvbench.storage import runs
@@ -126,9 +125,9 @@ def test_paging_misses_no_run_when_another_is_deleted_meanwhile(workdir, monkeyp
         for start in range(1, 7)
     ]
     found = runs.MlflowRuns("study", store.uri, create=False).search()
-    first = next(found).info.run_id
+    first = next(found).run_id
     store.runs.client.delete_run(first)
-    assert [first, *(run.info.run_id for run in found)] == ids
+    assert [first, *(run.run_id for run in found)] == ids
 
 
 def test_foreign_runs_are_passed_over_and_a_later_format_is_refused(workdir):
@@ -141,16 +140,6 @@ def test_foreign_runs_are_passed_over_and_a_later_format_is_refused(workdir):
     store.runs.client.set_tag(run_id, "mvbench.format", "3")
     with pytest.raises(InputError, match="Upgrade mvbench"):
         store.read()
-
-
-def test_a_run_with_nothing_to_do_reads_the_store_once_and_writes_nothing(workdir, monkeypatch):
-    settings = {"datasets": "synthetic", "methods": "toy.py:Plain", "repeats": 1, "debug": True}
-    first = mvbench.run(rates=[0.2, 0.4], **settings)
-    before, searches, search = (workdir / "mlflow.db").read_bytes(), [], runs.MlflowRuns.search
-    monkeypatch.setattr(runs.MlflowRuns, "search", lambda self: searches.append(1) or search(self))
-    assert mvbench.run(rates=[0.2, 0.4], **settings).equals(first)
-    assert (len(searches), (workdir / "mlflow.db").read_bytes() == before) == (1, True)
-    assert mvbench.run(rates=[0.2, 0.4], metrics="silhouette", **settings).silhouette.notna().all()
 
 
 @pytest.mark.usefixtures("empty_store")
