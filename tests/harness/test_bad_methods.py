@@ -163,7 +163,7 @@ def test_the_first_releases_runs_are_judged_by_todays_rule(cli):
     mvbench.import_results("misleading.jsonl", name="default")
     rows = mvbench.safeness("default").query("headline").set_index("method")
     assert rows.verdict.to_dict() == {"lumped": "undefined", "sound": "safe"}
-    assert "is degenerate" in rows.reason["lumped"]
+    assert "no better than chance" in rows.reason["lumped"]
     for command in ("safeness", "report"):
         text = words(cli(command, "default"))
         assert "before the incomplete samples were compared" in text

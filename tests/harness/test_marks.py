@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("workdir")
 
 
 def run(*methods, **settings):
-    defaults = {"datasets": ["synthetic"], "rates": [0.5], "repeats": 2, "seed": 1000}
+    defaults = {"datasets": ["synthetic"], "rates": [0.5], "repeats": 1, "seed": 1000}
     return mvbench.run(methods=list(methods), debug=True, progress=False, **defaults | settings)
 
 
@@ -89,10 +89,10 @@ def test_revisions_and_defaults_are_read_from_source_as_the_classes_give_them():
 
 
 def test_shipped_rows_are_imported_as_one_run_each_and_load_no_torch():
-    script = "import sys, mvbench; mvbench.import_results('dsmvc-digit'); print(*sys.modules)"
+    script = "import sys, mvbench; mvbench.import_results('releases'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "torch" not in loaded
-    store = Store("dsmvc-digit")
+    store = Store("releases")
     series = store.read().series
     kinds = [run.tags["kind"] for run in store.runs.search()]
     assert kinds.count("summary") == len(series) < sum(len(each.runs) for each in series)

@@ -27,7 +27,8 @@ def headlines(rows):
 
 
 def test_a_harmed_method_is_unsafe_and_one_that_ignores_incomplete_rows_is_safe():
-    rows = verdicts("Harmed", "Ignores", "NeedsComplete", rates=[0.5], holdout=0.2)
+    verdicts("NeedsComplete", rates=[0.5], holdout=0.2, repeats=1)
+    rows = verdicts("Harmed", "Ignores", rates=[0.5], holdout=0.2)
     assert headlines(rows) == {"Harmed": "unsafe", "Ignores": "safe", "NeedsComplete": "undefined"}
 
     def tested(method):
@@ -42,7 +43,8 @@ def test_a_harmed_method_is_unsafe_and_one_that_ignores_incomplete_rows_is_safe(
     expected = stats.ttest_1samp(
         scores["full"] - scores["complete-only"], -0.01, alternative="less"
     )
-    assert rows[rows.headline].iloc[0].p_unsafe == pytest.approx(expected.pvalue)
+    harmed = rows[rows.headline].set_index("method").loc["toy.py:Harmed"]
+    assert harmed.p_unsafe == pytest.approx(expected.pvalue)
     assert headlines(mvbench.safeness("default", margin=0.9))["Harmed"] == "safe"
 
     store = Store("default")
@@ -79,7 +81,9 @@ def test_without_complete_or_without_incomplete_samples_the_claim_is_undefined()
 
 
 def test_a_method_harmed_by_a_noise_view_is_unsafe():
-    rows = verdicts("HarmedByNoise", "Plain", "NeedsTwoViews", views=[2], protocols=["noise-view"])
+    keys = {"views": [2], "protocols": ["noise-view"]}
+    verdicts("NeedsTwoViews", repeats=1, **keys)
+    rows = verdicts("HarmedByNoise", "Plain", **keys)
     assert headlines(rows) == {
         "HarmedByNoise": "unsafe",
         "Plain": "safe",

@@ -24,7 +24,7 @@ def test_the_leaderboards_page_is_that_of_the_shipped_results():
     """But for its pictures, whose bytes depend on the libraries."""
     page = LEADERBOARD_PAGE.read_text("utf-8")
     assert page.count("<figure>") >= 2
-    pictures = r'<h2 id="figures">.*?(?=<h2)| <a href="#figures">Figures</a>'
+    pictures = r'<h2 id="figures">.*?(?=<h2)|<a href="#figures">Figures</a>\n'
     assert re.sub(pictures, "", page, flags=re.DOTALL) == leaderboard.page(drawn=False)
 
 
