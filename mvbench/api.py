@@ -53,7 +53,7 @@ def run(
     """
     console = notices(quiet=not progress)
     resources = Resources(jobs, timeout, max_memory, scheduler, debug)
-    plan = steps.plan_experiment(experiment, settings, max_mb, console)
+    plan = steps.plan_experiment(experiment, settings, max_mb, console, debug)
     return _results_table(steps.run_plan(plan, tracking_uri, resources, console)[0])
 
 

@@ -40,7 +40,11 @@ def notices(quiet: bool = False) -> Console:
 
 @seldom_collecting()
 def plan_experiment(
-    source: Location, overrides: Mapping[str, Any], max_mb: float | None, console: Console
+    source: Location,
+    overrides: Mapping[str, Any],
+    max_mb: float | None,
+    console: Console,
+    debug: bool = False,
 ) -> "Plan":
     from mvbench.experiment.spec import define
 
@@ -49,9 +53,10 @@ def plan_experiment(
     experiment = define(source, overrides)
 
     from mvbench.experiment.plan import add_shipped, make_plan
+    from mvbench.workers.local import Pool
 
     with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
-        plan = make_plan(experiment, max_mb)
+        plan = make_plan(experiment, max_mb, None if debug else Pool())
     if experiment.shipped:
         add_shipped(plan)
     for note in plan.notes:
@@ -63,13 +68,13 @@ def run_plan(
     plan: "Plan", uri: Location, resources: Resources, console: Console
 ) -> "tuple[Results, int]":
     """The experiment's results, and how many cells of this plan failed."""
-    from mvbench.experiment.run import execute, further_rounds
+    from mvbench.experiment import run
+    from mvbench.ui.progress import ConsoleProgress
 
     store = _open(plan.experiment.name, uri, create=True)
-    n_failed = execute(plan, store, resources, console)
-    for more in further_rounds(plan, store):
-        console.print(f"Rows with an open verdict get more repeats: {len(more.series)}.")
-        n_failed += execute(more, store, resources, console)
+    n_failed = run.run_plan(
+        plan, store, resources, ConsoleProgress(console, not resources.in_process)
+    )
     return _summarised(store, plan), n_failed
 
 
@@ -161,9 +166,10 @@ def verify(
     resources, rows = Resources(jobs), _others_results(source, uri)
 
     from mvbench.experiment.verify import verify
+    from mvbench.ui.progress import ConsoleProgress
 
     with redirect_stdout(sys.stderr):  # what a plugin prints on import is not data
-        found = verify(rows, methods, datasets, cpu_seconds, resources, console)
+        found = verify(rows, methods, datasets, cpu_seconds, resources, ConsoleProgress(console))
     if not any(each.reruns for each in found):
         why = found[0].note.removesuffix(".") if found else ""
         raise InputError(f"No row can be run again here: {why or 'none has a finished run'}.")

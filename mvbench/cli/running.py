@@ -126,7 +126,7 @@ def run(
     overrides = {key: value for key, value in flags.items() if value is not None}
     console = steps.notices()
     resources = Resources(jobs, timeout, max_memory, scheduler, debug)
-    plan = steps.plan_experiment(experiment, overrides, max_mb, console)
+    plan = steps.plan_experiment(experiment, overrides, max_mb, console, debug)
     if dry_run:
         _print_preview(steps.preview_plan(plan, tracking_uri), format)
         if most := plan.experiment.max_repeats:
@@ -170,7 +170,7 @@ def _print_summary(results: "Results", format: Format, tracking_uri: str | None)
 
 
 def _print_preview(rows: list[dict[str, Any]], format: Format) -> None:
-    from mvbench.experiment.progress import duration
+    from mvbench.ui.progress import duration
 
     if format is not Format.table:
         print_data(rows, format)

@@ -1,9 +1,4 @@
-"""A multi-view dataset.
-
-How a dataset was understood, in figures.
-
-Features that repeat the labels, and so would give a method the answer.
-"""
+"""A multi-view dataset, its description in figures, and leaving out copies of its labels."""
 
 import math
 import re
@@ -15,7 +10,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import special
 
 from mvbench.data.views import Views, check_views, presence, require_a_view
 from mvbench.errors import InputError, abbreviate, unknown
@@ -96,6 +90,8 @@ class Dataset:
         """The labels as integers from 0, in sorted order, with -1 where none is known."""
         if self.labels is None:
             return np.full(self.n_samples, -1)
+        if self.labels.dtype.kind in "iubU":  # none can be missing, so pandas need not be loaded
+            return np.unique(self.labels, return_inverse=True)[1].astype(np.int64)
         import pandas as pd
 
         return pd.factorize(self.labels, sort=True)[0].astype(np.int64)
@@ -201,8 +197,9 @@ def without_label_copies(
 ) -> tuple[dict[str, np.ndarray], dict[str, Sequence[str]], list[str]]:
     """The views that remain, their features' names, and a note on each that lost something.
 
-    `classes` count from 0, with -1 where none is known. `features` names the views' columns, and
-    `heading` the column that held the labels.
+    A feature that repeats the labels would give a method the answer. `classes` count from 0, with
+    -1 where none is known. `features` names the views' columns, and `heading` the column that held
+    the labels.
     """
     kept, notes = {}, []
     kept_names: dict[str, Sequence[str]] = {}
@@ -283,5 +280,5 @@ def _absent(X: np.ndarray) -> np.ndarray:
 
 def _log_partitions(sizes: np.ndarray) -> float:
     """At least so many ways split the samples into groups of these sizes."""
-    factorials = special.gammaln([sizes.sum() + 1, len(sizes) + 1, *(sizes + 1)])
-    return float(factorials[0] - factorials[1:].sum())
+    whole, *parts = (math.lgamma(n + 1) for n in (sizes.sum(), len(sizes), *sizes))
+    return whole - sum(parts)

@@ -1,13 +1,12 @@
 """The `Xs` convention: float32 arrays with equal row counts, an absent view being a row of NaN.
 
-Fills, of absent views and of scattered cells. None of them reads a hidden value.
+With it go the fills, of absent views and of scattered cells. None of them reads a hidden value.
 """
 
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
-from scipy import sparse
 
 from mvbench.errors import InputError
 
@@ -42,7 +41,7 @@ def require_a_view(views: Views) -> None:
 def _check_view(X: Any, name: str) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):  # overflow becomes infinity, which is refused below
-            view = np.ascontiguousarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float32)
+            view = np.ascontiguousarray(X.toarray() if hasattr(X, "toarray") else X, np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"View {name} is not an array of numbers: {error}") from None
     if view.ndim < 2 or view.size == 0:

@@ -9,7 +9,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import DrawDigest, method_seed
 from mvbench.errors import InputError, in_words, unknown
-from mvbench.experiment.grids import MethodTable, method_tables, n_settings
+from mvbench.experiment.methods import MethodTable, method_tables, n_settings
 from mvbench.experiment.settings import (
     DrawnSetting,
     draw_settings,
@@ -37,6 +37,7 @@ from mvbench.records import (
     Series,
 )
 from mvbench.storage.exports import require_same_draws, shipped_for
+from mvbench.workers.local import Pool
 
 MAX_CELLS = 100_000
 
@@ -56,14 +57,20 @@ class Plan:
     positions: dict[str, CellPosition] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     shipped: list[Series] = field(default_factory=list)
+    pool: Pool = field(default_factory=Pool)  # planning may have started its first worker
 
     @property
     def methods(self) -> list[ResolvedMethod]:
         return [method for table in self.tables.values() for method in table.methods.values()]
 
 
-def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
-    """Everything that can be wrong with the input shows here, the cheapest checks first."""
+def make_plan(
+    experiment: Experiment, max_mb: float | None = None, pool: Pool | None = None
+) -> Plan:
+    """Everything that can be wrong with the input shows here, the cheapest checks first.
+
+    With a `pool`, methods are loaded there rather than here, where that saves time.
+    """
     if experiment.claims:
         experiment = experiment.model_copy(update={"safeness": True})
     picked_by = [spec.pick for spec in experiment.methods if spec.pick is not None]
@@ -76,12 +83,13 @@ def make_plan(experiment: Experiment, max_mb: float | None = None) -> Plan:
         raise unknown("name in --set:", min(unused), settable)
     for name in experiment.metrics:
         catalog().get(MetricEntry, name)
-    tables = method_tables(experiment)
+    tables = method_tables(experiment, pool)
     datasets, unavailable = load_datasets(experiment, max_mb)
     settings = [s for loaded in datasets for s in draw_settings(loaded, chains, experiment)]
 
     by_id = {loaded.id: loaded.dataset for loaded in datasets}
     plan = Plan(experiment, tables, settings, _claims(experiment, settings), by_id, unavailable)
+    plan.pool = pool or plan.pool
     plan.notes = [f"{each.name}: {note}" for each in datasets for note in each.dataset.notes]
     plan.notes += [f"{name} is left out. {why}" for name, why in unavailable.items()]
     plan.notes += _tuning_notes(experiment, plan.methods)

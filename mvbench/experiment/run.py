@@ -1,12 +1,7 @@
-"""Running the cells of a plan that the store does not hold yet.
+"""Running a plan: the cells that the store does not hold yet are fitted, and recorded as they end.
 
-A plan beside what is stored: which runs serve again, and which rows are outdated.
-
-Adding repeats, in rounds, to the rows whose verdict is still open.
-
-What a run would do, without doing it or touching the store.
-
-Getting runs into a store that may be away, or full, for a while.
+`run_plan` schedules the plan against what is stored, scores cached runs by any new metric, runs the
+rest, and adds repeats in rounds while a verdict is open. `preview_rows` only says what it would do.
 """
 
 import json
@@ -14,48 +9,71 @@ import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from pydantic import TypeAdapter
-from rich.console import Console
 
 from mvbench.analysis.rows import as_shown, identifying_fields
 from mvbench.analysis.safeness import safeness_tests
 from mvbench.cache.dependencies import DependencyCheck
 from mvbench.cache.freshness import find_runs, with_outdated_marks
+from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import Draw, draw
 from mvbench.data.files import cache_folder, replacing
 from mvbench.errors import InputError, RunStopped
 from mvbench.experiment.plan import Plan, with_repeats
-from mvbench.experiment.progress import CellProgress
 from mvbench.fitting.fit import Cell
 from mvbench.fitting.scoring import LABELS, read_labels, score
 from mvbench.methods.spec import n_points
-from mvbench.records import MEAN_CLUSTER, CellPosition, Results, Run, Series
+from mvbench.records import CellPosition, Results, Run, Series
 from mvbench.stats.paired import MIN_PAIRS
 from mvbench.storage.exports import kept_beside, require_same_draws
 from mvbench.storage.store import Store
 from mvbench.workers import Resources
-from mvbench.workers.local import executor_for
+from mvbench.workers.local import Pool, Runs, run_in_process
 
 
-def execute(plan: Plan, store: Store, resources: Resources, console: Console) -> int:
-    """The number of its cells that failed or timed out."""
+class Observer(Protocol):
+    """It is told what a run does. See `ui/progress.py`."""
+
+    def scheduled(
+        self, name: str, n_to_run: int, n_cached: int, n_shipped: int, n_without_labels: int
+    ) -> None: ...
+
+    def fitting(
+        self, positions: Sequence[CellPosition]
+    ) -> AbstractContextManager[Callable[[CellPosition, Run], None]]:
+        """It gives the function that is called as each of these cells ends."""
+
+    def store_is_away(self, problem: str, folder: Path) -> None: ...
+
+    def adding_repeats(self, n_rows: int) -> None: ...
+
+
+def run_plan(plan: Plan, store: Store, resources: Resources, observer: Observer) -> int:
+    """The number of cells that failed or timed out."""
+    with closing(plan.pool):
+        n_failed = _execute(plan, store, resources, observer)
+    for more in _further_rounds(plan, store):
+        observer.adding_repeats(len(more.series))
+        n_failed += _execute(more, store, resources, observer)
+    return n_failed
+
+
+def _execute(plan: Plan, store: Store, resources: Resources, observer: Observer) -> int:
     store.relocate()
-    recorder = Recorder(store, console)
-    if recorder.waiting:  # what an earlier command could not send
+    outbox = _Outbox(store, observer)
+    if outbox.waiting:  # what an earlier command could not send
         store.check_writable()
-        recorder.flush()
+        outbox.flush()
     schedule = _save_plan(plan, store)
-    if plan.shipped:
-        console.print(f"{store.name}: {len(plan.shipped)} rows of shipped results added.")
     to_refit = {
         key: run
         for key, run in schedule.cached.items()
@@ -63,20 +81,15 @@ def execute(plan: Plan, store: Store, resources: Resources, console: Console) ->
     }
     if to_refit:
         store.check_writable()
-        console.print(
-            f"A new metric needs the labels of {len(to_refit)} cells, which are gone from the "
-            "store's artifacts. They are fitted again.",
-            soft_wrap=True,
-        )
     cells = [c for key, c in plan.cells.items() if key not in schedule.cached or key in to_refit]
     n_cached, n_failed = len(plan.cells) - len(cells), 0
-    console.print(f"{store.name}: {len(cells)} cells to run, {n_cached} cached.")
+    observer.scheduled(store.name, len(cells), n_cached, len(plan.shipped), len(to_refit))
     if not cells:
         return 0
     positions = [plan.positions[cell.key] for cell in cells]
     with (
-        closing(executor_for(resources)(cells, plan.datasets, resources)) as runs,
-        CellProgress(positions, console, bar=not resources.in_process) as progress,
+        closing(run_cells(cells, plan.datasets, resources, plan.pool)) as runs,
+        observer.fitting(positions) as ended,
     ):
         for cell, run in runs:
             position = plan.positions[cell.key]
@@ -88,13 +101,26 @@ def execute(plan: Plan, store: Store, resources: Resources, console: Console) ->
                 data_id=position.data_id,
                 metrics=tuple(metric.name for metric in cell.metrics),
             )
-            recorder.record(position, run)
+            outbox.record(position, run)
             if cell.key in to_refit and run.settled:
                 store.discard(to_refit[cell.key])
             n_failed += not run.settled
-            progress.advance(position, run)
-    recorder.flush()
+            ended(position, run)
+    outbox.flush()
     return n_failed
+
+
+def run_cells(
+    cells: Sequence[Cell], datasets: Mapping[str, Dataset], resources: Resources, pool: Pool
+) -> Runs:
+    """The runs as they end; closing it stops the rest. The datasets go by their ids."""
+    if resources.in_process:
+        return run_in_process(cells, datasets)
+    if resources.scheduler is None:
+        return pool.run(cells, datasets, resources)
+    from mvbench.workers.cluster import run_on_cluster  # Dask is an extra
+
+    return run_on_cluster(cells, datasets, resources)
 
 
 def _save_plan(plan: Plan, store: Store) -> "Schedule":
@@ -111,16 +137,15 @@ def _save_plan(plan: Plan, store: Store) -> "Schedule":
 
 
 def _score_anew(cell: Cell, run: Run, plan: Plan, store: Store) -> bool:
-    """Add the scores that the run lacks, from its stored labels. False if a new metric cannot."""
+    """Add the scores of new metrics, from the stored labels. False if those are gone."""
     added = [metric for metric in cell.metrics if metric.name not in run.metrics]
-    is_from_version_1 = MEAN_CLUSTER not in run.scores
-    if not (added or is_from_version_1) or run.status != "finished":
+    if not added or run.status != "finished":
         return True
     drawn = draw(plan.datasets[cell.dataset_id], cell.draw).keep(cell.views)
     if (labels := _stored_labels(run, drawn, store)) is None:
-        return not added
+        return False
     try:
-        scores = score(drawn, labels, cell.metrics if is_from_version_1 else added)
+        scores = score(drawn, labels, added)
     except Exception as error:
         raise InputError(f"A new metric raised {type(error).__name__}: {error}") from error
     new = {name: value for name, value in scores.values.items() if name not in run.scores}
@@ -214,12 +239,13 @@ def next_count(repeats: int, most: int) -> int:
     return min(most, max(MIN_PAIRS, math.ceil(GROWTH * repeats)))
 
 
-def further_rounds(plan: Plan, store: Store) -> Iterator[Plan]:
+def _further_rounds(plan: Plan, store: Store) -> Iterator[Plan]:
     """Each plan must have been executed before the next one is asked for."""
-    most = plan.experiment.max_repeats
+    if (most := plan.experiment.max_repeats) is None:
+        return
     done = {s.key: plan.experiment.repeats for s in plan.series if not s.method.pick}
     keys = {series.key for series in plan.series}
-    while most is not None:
+    while True:
         series = [each for each in as_shown(store.read()).series if each.key in keys]
         if not (wanted := _wanted(series, plan, done, most)):
             return
@@ -250,6 +276,7 @@ def _has_settled(series: Series, repeats: int) -> bool:
 
 def preview_rows(plan: Plan, stored: Results) -> list[dict[str, Any]]:
     """A cell's estimate is the mean cost of the method's earlier runs on the same dataset."""
+    plan.pool.close()
     costs: dict[tuple[str, str], list[float]] = defaultdict(list)
     for series in stored.series:
         for arm in series.arms.values():
@@ -288,11 +315,11 @@ _WAITING = TypeAdapter(tuple[CellPosition, Run])
 _RETRY_SECONDS = 30
 
 
-class Recorder:
+class _Outbox:
     """What the store does not take waits in a file, for later in this run or for the next."""
 
-    def __init__(self, store: Store, console: Console) -> None:
-        self._store, self._console = store, console
+    def __init__(self, store: Store, observer: Observer) -> None:
+        self._store, self._observer = store, observer
         self._folder = cache_folder() / "unsent-runs" / digest(store.uri, store.name)
         self._next_try = 0.0
         self._problem = ""
@@ -303,9 +330,7 @@ class Recorder:
             self._send_waiting()
             return
         if not self.waiting:
-            self._console.print(
-                f"{self._problem} Results wait in {self._folder} meanwhile.", soft_wrap=True
-            )
+            self._observer.store_is_away(self._problem, self._folder)
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             with replacing(file := self._folder / f"{run.cell}.json") as partial:

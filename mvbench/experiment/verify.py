@@ -1,7 +1,4 @@
-"""Whether recorded results come out again.
-
-Planning recorded rows once more, as far as a budget of CPU time goes.
-"""
+"""Whether recorded results come out again: their rows are planned anew, within a budget."""
 
 import math
 from collections import Counter
@@ -11,13 +8,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
-from rich.console import Console
 
 from mvbench.analysis.rows import identifying_fields
 from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, unknown
 from mvbench.experiment.plan import Plan, make_plan
-from mvbench.experiment.progress import CellProgress
+from mvbench.experiment.run import Observer, run_cells
 from mvbench.experiment.spec import Experiment
 from mvbench.fitting.fit import Cell
 from mvbench.fitting.runner import NUMERICAL_LIBRARIES
@@ -26,7 +22,7 @@ from mvbench.plugins.entries import MethodEntry, MetricEntry
 from mvbench.readers import load_dataset
 from mvbench.records import LARGEST_CLUSTER, MEAN_CLUSTER, CellPosition, Run, Series, Setting
 from mvbench.workers import Resources
-from mvbench.workers.local import executor_for
+from mvbench.workers.local import Pool
 
 TOLERANCE = 0.005
 N_PROBES, PROBE_FACTOR = 3, 3
@@ -83,10 +79,10 @@ def verify(
     datasets: Sequence[str],
     cpu_seconds: float,
     resources: Resources,
-    console: Console,
+    observer: Observer,
 ) -> list[Verification]:
     found = [Verification(series) for series in _chosen(rows, methods, datasets)]
-    replanner = Replanner(methods)
+    replanner = _Replanner(methods)
     for each in found:
         try:
             replanner.check(each.series)
@@ -105,12 +101,12 @@ def verify(
 
     reruns = [rerun for each in found for rerun in each.reruns]
     data = {key: d for each in found if each.plan for key, d in each.plan.datasets.items()}
-    runs = _fitted(reruns, data, resources, console)
+    runs = _fitted(reruns, data, resources, observer)
     for rerun in reruns:
         rerun.run = runs[rerun.cell.key]
         rerun.difference, rerun.cause = _compared(rerun, rerun.run)
     for each in found:
-        _allow_for_rounding(each, data, resources, console)
+        _allow_for_rounding(each, data, resources, observer)
     return found
 
 
@@ -136,7 +132,7 @@ def _reruns(series: Series, plan: Plan) -> Iterator[_Rerun]:
 
 
 def _fitted(
-    reruns: Sequence[_Rerun], data: Mapping[str, Dataset], resources: Resources, console: Console
+    reruns: Sequence[_Rerun], data: Mapping[str, Dataset], resources: Resources, observer: Observer
 ) -> dict[str, Run]:
     distinct, runs = {rerun.cell.key: rerun for rerun in reruns}, {}
     if not distinct:
@@ -144,12 +140,12 @@ def _fitted(
     # By dataset and draw, of which a worker keeps the last.
     cells = sorted((r.cell for r in distinct.values()), key=lambda c: (c.dataset_id, repr(c.draw)))
     with (
-        closing(executor_for(resources)(cells, data, resources)) as finished,
-        CellProgress([each.position for each in distinct.values()], console, bar=True) as progress,
+        closing(run_cells(cells, data, resources, Pool())) as finished,
+        observer.fitting([each.position for each in distinct.values()]) as ended,
     ):
         for cell, run in finished:
             runs[cell.key] = replace(run, files={})
-            progress.advance(distinct[cell.key].position, run)
+            ended(distinct[cell.key].position, run)
     return runs
 
 
@@ -182,7 +178,7 @@ def _largest_difference(one: Run, other: Run, left_out: set[str]) -> tuple[float
 
 
 def _allow_for_rounding(
-    row: Verification, data: Mapping[str, Dataset], resources: Resources, console: Console
+    row: Verification, data: Mapping[str, Dataset], resources: Resources, observer: Observer
 ) -> None:
     """Training can carry another processor's rounding far. Measure how far, by imitating it."""
     if row.outcome != "disagrees" or (here := row.worst.run) is None:
@@ -195,7 +191,7 @@ def _allow_for_rounding(
         return
     for seed in range(N_PROBES):
         nudged = {worst.cell.dataset_id: _nudged(data[worst.cell.dataset_id], seed)}
-        probe = _fitted([worst], nudged, resources, console)[worst.cell.key]
+        probe = _fitted([worst], nudged, resources, observer)[worst.cell.key]
         moved = _largest_difference(here, probe, set())[0]
         if math.isfinite(moved) and PROBE_FACTOR * moved > row.tolerance:
             row.tolerance = PROBE_FACTOR * moved
@@ -224,7 +220,7 @@ def _nudged(dataset: Dataset, seed: int) -> Dataset:
 _OVERHEAD_SECONDS = 0.05  # of drawing and scoring a cell
 
 
-class Replanner:
+class _Replanner:
     """`named` are the methods that the user asked for by name."""
 
     def __init__(self, named: Collection[str]) -> None:

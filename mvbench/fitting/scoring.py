@@ -13,7 +13,6 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
-from scipy import sparse
 
 from mvbench.data.digests import digest
 from mvbench.data.draws import Draw
@@ -139,6 +138,8 @@ class _Centres:
     """Of one view."""
 
     def __init__(self, X: np.ndarray, known: np.ndarray, members: np.ndarray) -> None:
+        from scipy import sparse  # late, as a command that only plans would wait for it
+
         observed = X[known]
         self._X, self._mean = X, observed.mean(axis=0, dtype=np.float64)
         spread = observed.std(axis=0, dtype=np.float64)

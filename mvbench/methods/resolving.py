@@ -58,7 +58,7 @@ class ResolvedMethod:
     module: MethodModule
     target: str | Callable[..., Any]  # "module:name", or what was passed from Python
     arguments: Mapping[str, Any]
-    imports: PrivateImports | None = field(compare=False)  # this process's; None for a live class
+    imports: PrivateImports | None = field(compare=False)  # None if live, or loaded elsewhere
     has_fingerprint: bool = False
     has_transform: bool = False
     search: Search | None = None

@@ -114,9 +114,9 @@ def work(name: str, pickled_cell: bytes, dataset: bytes, resources: Resources, h
     if harness_digest() != harness:
         return other_code("mvbench, NumPy, SciPy or scikit-learn")
     cell = pickle.loads(pickled_cell)
-    worker = _check_out(name, cell, dataset, resources)
+    worker = _check_out(name, cell, dataset)
     try:
-        worker.take(cell)
+        worker.take(cell, resources)
         while not (done := worker.advance()):
             if _is_cancelled():
                 return Run("failed", "Cancelled.")
@@ -135,7 +135,7 @@ def leave(name: str) -> None:
             shutil.rmtree(visit.folder, ignore_errors=True)
 
 
-def _check_out(name: str, cell: Cell, dataset: bytes, resources: Resources) -> Worker:
+def _check_out(name: str, cell: Cell, dataset: bytes) -> Worker:
     # Dask starts its workers as daemons, which may have no children. Ours end with their parent.
     multiprocessing.current_process().daemon = False
     with _lock:
@@ -146,7 +146,7 @@ def _check_out(name: str, cell: Cell, dataset: bytes, resources: Resources) -> W
             with replacing(visit.folder / cell.dataset_id) as partial:
                 partial.write_bytes(dataset)
         visit.n_busy += 1
-        return visit.idle.pop() if visit.idle else Worker(visit.folder, resources)
+        return visit.idle.pop() if visit.idle else Worker(visit.folder)
 
 
 def _check_in(name: str, worker: Worker) -> None:

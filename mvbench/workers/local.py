@@ -1,12 +1,7 @@
-"""The one way to run cells, wherever they run.
+"""Running cells: in worker processes on this machine, or in this process for a debugger.
 
-Cells on this machine's cores.
-
-One worker process, watched from outside. It has an executor to itself, so it can be killed.
-
-Sharing a host's GPUs out among its workers, whichever commands started them.
-
-Cells in this process, one after another, where a debugger or a profiler can see them.
+A `Pool` hands the cells to its `Worker`s. Each of those watches one process from outside, holds it
+to the limits of time and memory, and replaces it when it is lost.
 """
 
 import itertools
@@ -18,6 +13,7 @@ import sys
 import tempfile
 import time
 import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -51,56 +47,6 @@ from mvbench.records import Run
 from mvbench.workers import Resources, process
 from mvbench.workers.process import Printed, PrintedByWorker, PrintedHere
 
-# It yields runs as they end, and closing it stops the rest. The datasets go by their ids.
-Executor = Callable[
-    [Sequence[Cell], Mapping[str, Dataset], Resources], Generator[tuple[Cell, Run], None, None]
-]
-
-
-def executor_for(resources: Resources) -> Executor:
-    if resources.in_process:
-        return run_in_process
-    if resources.scheduler is None:
-        return run_locally
-    from mvbench.workers.cluster import run_on_cluster  # Dask is an extra
-
-    return run_on_cluster
-
-
-def run_locally(
-    cells: Sequence[Cell], datasets: Mapping[str, Dataset], resources: Resources
-) -> Generator[tuple[Cell, Run], None, None]:
-    with ExitStack() as cleanup:
-        folder = _folder_with({c.dataset_id: datasets[c.dataset_id] for c in cells}, cleanup)
-        jobs = min(resources.jobs or joblib.cpu_count(only_physical_cores=True), len(cells))
-        workers = [cleanup.enter_context(closing(Worker(folder, resources))) for _ in range(jobs)]
-        queue = deque(cells)
-        for worker in workers:
-            worker.take(queue.popleft())
-        while busy := [worker for worker in workers if worker.cell]:
-            wait([worker.future for worker in busy], WATCH_SECONDS, FIRST_COMPLETED)
-            for worker in busy:
-                if done := worker.advance():
-                    if queue:  # before yielding, so that the worker is busy during recording
-                        worker.take(queue.popleft())
-                    yield done
-
-
-def _folder_with(datasets: Mapping[str, Dataset], cleanup: ExitStack) -> Path:
-    try:
-        scratch = tempfile.TemporaryDirectory(prefix="mvbench-", ignore_cleanup_errors=True)
-        folder = Path(cleanup.enter_context(scratch))
-        for name, dataset in datasets.items():
-            with (folder / name).open("wb") as file:
-                pickle.dump(dataset, file, protocol=5)
-    except OSError as error:
-        raise RunStopped(
-            f"Cannot write the data for the workers: {error.strerror}. Free some space in the "
-            "temporary folder, or name another in TMPDIR."
-        ) from None
-    return folder
-
-
 WATCH_SECONDS = 0.1
 
 # loky replaces a worker that has grown between cells, which is welcome and needs no warning.
@@ -110,15 +56,75 @@ warnings.filterwarnings("ignore", "A worker stopped while some jobs were given t
 _THREADS = ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM", "NUMEXPR_NUM")
 _ENVIRONMENT = {f"{name}_THREADS": "1" for name in _THREADS} | {"PYTHONHASHSEED": "0"}
 
+Runs = Generator[tuple[Cell, Run], None, None]
+
+
+class Pool:
+    """One command's workers, and the folder that they share. It starts none before it is used."""
+
+    def __init__(self) -> None:
+        self._folder: Path | None = None
+        self._workers: list[Worker] = []
+        self._cleanup = ExitStack()
+        weakref.finalize(self, self._cleanup.close)  # for a plan that is never run
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """In the first worker, which then has the libraries that it loaded for its cells."""
+        self._grow_to(1)
+        return self._workers[0].call(function, *arguments)
+
+    def run(
+        self, cells: Sequence[Cell], datasets: Mapping[str, Dataset], resources: Resources
+    ) -> Runs:
+        with closing(self):
+            self._share({cell.dataset_id: datasets[cell.dataset_id] for cell in cells})
+            jobs = resources.jobs or joblib.cpu_count(only_physical_cores=True)
+            self._grow_to(min(jobs, len(cells)))
+            queue = deque(cells)
+            for worker in self._workers:
+                worker.take(queue.popleft(), resources)
+            while busy := [worker for worker in self._workers if worker.cell]:
+                wait([worker.future for worker in busy], WATCH_SECONDS, FIRST_COMPLETED)
+                for worker in busy:
+                    if done := worker.advance():
+                        if queue:  # before yielding, so that the worker is busy during recording
+                            worker.take(queue.popleft(), resources)
+                        yield done
+
+    def close(self) -> None:
+        self._folder, self._workers = None, []
+        self._cleanup.close()
+
+    def _grow_to(self, n_workers: int) -> None:
+        while len(self._workers) < n_workers:
+            self._workers.append(self._cleanup.enter_context(closing(Worker(self._scratch()))))
+
+    def _scratch(self) -> Path:
+        if self._folder is None:
+            scratch = tempfile.TemporaryDirectory(prefix="mvbench-", ignore_cleanup_errors=True)
+            self._folder = Path(self._cleanup.enter_context(scratch))
+        return self._folder
+
+    def _share(self, datasets: Mapping[str, Dataset]) -> None:
+        try:
+            for name, dataset in datasets.items():
+                with (self._scratch() / name).open("wb") as file:
+                    pickle.dump(dataset, file, protocol=5)
+        except OSError as error:
+            raise RunStopped(
+                f"Cannot write the data for the workers: {error.strerror}. Free some space in the "
+                "temporary folder, or name another in TMPDIR."
+            ) from None
+
 
 class Worker:
-    """`folder` holds the datasets, each pickled under its id."""
+    """It has an executor to itself, so it can be killed. `folder` holds the datasets, by id."""
 
     future: Future[Any]
 
-    def __init__(self, folder: Path, resources: Resources) -> None:
+    def __init__(self, folder: Path) -> None:
         self.cell: Cell | None = None
-        self._folder, self._resources = folder, resources
+        self._folder, self._resources = folder, Resources()
         self._pid_file = folder / f"pid-{uuid4().hex}"
         self._output = folder / f"output-{uuid4().hex}"
         self._printed = PrintedByWorker(self._output)
@@ -131,16 +137,20 @@ class Worker:
         # Dask sets this for all that it starts, and it can slow a network's training by half.
         os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)
 
-    def take(self, cell: Cell) -> None:
-        self.cell, self._started, self._progress = cell, None, ""
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Between cells, and without limits."""
+        self._set_environment(names_gpu=False)
+        self._submit(function, *arguments)
+        return self.future.result()
+
+    def take(self, cell: Cell, resources: Resources) -> None:
+        self.cell, self._resources, self._started, self._progress = cell, resources, None, ""
         self._trials = TrialFiles(self._folder, cell.key) if cell.tuned else None
-        if (environment := self._environment_for(cell)) != self._environment:
-            self._kill()
-            self._environment = environment
+        self._set_environment(cell.names_gpu)
         if self._resources.timeout is None:
             self._submit_work()
         else:
-            self._submit(process.prepare)
+            self._submit(process.prepare, cell, self._folder)
 
     def advance(self) -> tuple[Cell, Run] | None:
         """The cell and its run, once there is one. Call it often: it enforces the limits."""
@@ -156,13 +166,15 @@ class Worker:
         self._printed.close()
         self._gpu.release()
 
-    def _environment_for(self, cell: Cell) -> dict[str, str]:
+    def _set_environment(self, names_gpu: bool) -> None:
         environment = dict(_ENVIRONMENT)
-        if not cell.names_gpu:  # else it must see them all, by the numbers that the user sees
+        if not names_gpu:  # else it must see them all, by the numbers that the user sees
             environment |= self._gpu.environment
         if self._resources.max_memory:
             environment[memory.VARIABLE] = str(self._resources.max_memory)
-        return environment
+        if environment != self._environment:
+            self._kill()
+            self._environment = environment
 
     def _kill(self) -> None:
         if self._executor is not None:
@@ -199,7 +211,7 @@ class Worker:
         outcome = Trial({}, run.status, run.reason, met_limit=True, figures=cost, files=run.files)
         if not self._trials.give_up(self._progress, outcome):
             return run
-        self.take(self.cell)
+        self.take(self.cell, self._resources)
         return None
 
     def _breach(self) -> Run | None:
@@ -221,13 +233,13 @@ class Worker:
         return 0
 
     def _submit_work(self) -> None:
-        self._submit(process.work)
+        self._submit(process.work, self.cell, self._folder)
         self._started = time.monotonic()
 
-    def _submit(self, function: Any) -> None:
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> None:
         if self._executor is not None:
             try:
-                self.future = self._executor.submit(function, self.cell, self._folder)
+                self.future = self._executor.submit(function, *arguments)
                 return
             except TerminatedWorkerError:  # it died while idle, which is no cell's fault
                 self._kill()
@@ -237,7 +249,7 @@ class Worker:
             initargs=(os.getpid(), self._pid_file, self._output),
             env=self._environment,
         )
-        self.future = self._executor.submit(function, self.cell, self._folder)
+        self.future = self._executor.submit(function, *arguments)
 
 
 def _cause(error: BaseException) -> str:
@@ -249,7 +261,10 @@ def _cause(error: BaseException) -> str:
 
 
 class GpuClaim:
-    """Workers take the lowest free number, and numbers go round the devices."""
+    """A worker's share of the host's GPUs, whichever command started it.
+
+    Workers take the lowest free number, and numbers go round the devices.
+    """
 
     def __init__(self) -> None:
         self.environment: dict[str, str] = {}
@@ -289,9 +304,8 @@ def _installed() -> list[str]:
     return []
 
 
-def run_in_process(
-    cells: Sequence[Cell], datasets: Mapping[str, Dataset], resources: Resources
-) -> Generator[tuple[Cell, Run], None, None]:
+def run_in_process(cells: Sequence[Cell], datasets: Mapping[str, Dataset]) -> Runs:
+    """One after another, where a debugger or a profiler can see them."""
     with tempfile.TemporaryDirectory(prefix="mvbench-", ignore_cleanup_errors=True) as folder:
         runner = CellRunner(datasets.__getitem__, Path(folder))
         for cell in cells:

@@ -3,13 +3,13 @@
 import json
 import shutil
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import mvbench
-from mvbench.experiment import verify as verification
-from mvbench.workers import local as in_process
+from mvbench.workers import Resources
 
 SENSITIVE = """
 import numpy as np
@@ -37,7 +37,7 @@ def theirs(tmp_path_factory, empty_store):
 def verify(theirs, cli, monkeypatch):
     """The exit code and the rows by method, for the file as `change` leaves one method's line."""
     shutil.copy(theirs / "m.py", "m.py")
-    monkeypatch.setattr(verification, "executor_for", lambda _: in_process.run_in_process)
+    monkeypatch.setattr("mvbench.steps.Resources", partial(Resources, in_process=True))
 
     def call(*flags, method="cca", change=lambda line: None):
         header, *lines = map(json.loads, (theirs / "theirs.jsonl").read_text().splitlines())

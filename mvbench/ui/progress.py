@@ -1,9 +1,11 @@
-"""Progress on standard error: a bar in a terminal, and a line for each cell in a log."""
+"""A run's progress in words: a bar in a terminal, and a line for each cell in a log."""
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from statistics import fmean
 from typing import Self
 
@@ -17,7 +19,40 @@ def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
-class CellProgress:
+class ConsoleProgress:
+    """An `experiment.run.Observer`. Without `bar`, the terminal is left to a debugger."""
+
+    def __init__(self, console: Console, bar: bool = True) -> None:
+        self._console, self._bar = console, bar
+
+    def scheduled(
+        self, name: str, n_to_run: int, n_cached: int, n_shipped: int, n_without_labels: int
+    ) -> None:
+        if n_shipped:
+            self._console.print(f"{name}: {n_shipped} rows of shipped results added.")
+        if n_without_labels:
+            self._console.print(
+                f"A new metric needs the labels of {n_without_labels} cells, which are gone from "
+                "the store's artifacts. They are fitted again.",
+                soft_wrap=True,
+            )
+        self._console.print(f"{name}: {n_to_run} cells to run, {n_cached} cached.")
+
+    @contextmanager
+    def fitting(
+        self, positions: Sequence[CellPosition]
+    ) -> Iterator[Callable[[CellPosition, Run], None]]:
+        with _Cells(positions, self._console, self._bar) as cells:
+            yield cells.advance
+
+    def store_is_away(self, problem: str, folder: Path) -> None:
+        self._console.print(f"{problem} Results wait in {folder} meanwhile.", soft_wrap=True)
+
+    def adding_repeats(self, n_rows: int) -> None:
+        self._console.print(f"Rows with an open verdict get more repeats: {n_rows}.")
+
+
+class _Cells:
     """Methods differ a thousandfold in cost, so the time left is summed method by method."""
 
     def __init__(self, positions: Sequence[CellPosition], console: Console, bar: bool) -> None:
