@@ -23,7 +23,7 @@ from mvbench._toolkit.algebra import (
 )
 from mvbench.data.views import Views, fill_absent, observed_means, presence
 from mvbench.errors import InputError
-from mvbench.methods.scaling import SCALINGS
+from mvbench.methods.base import SCALINGS
 
 __all__ = [
     "Components",

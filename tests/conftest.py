@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -79,3 +80,11 @@ def plugin(tmp_path, monkeypatch):
 
     yield install
     catalog.cache_clear()
+
+
+@pytest.fixture
+def verifying_here(monkeypatch):
+    """`verify` fits in this process, which saves starting a worker."""
+    from mvbench.workers import Resources
+
+    monkeypatch.setattr("mvbench.steps.Resources", partial(Resources, in_process=True))

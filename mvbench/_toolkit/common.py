@@ -12,8 +12,8 @@ import joblib
 from mvbench.data.views import check_views, flatten
 from mvbench.errors import InputError, unknown
 from mvbench.fitting.costs import is_searching, once, shared_by_trials
+from mvbench.methods.base import SCALINGS, fit_scaling, is_sparse
 from mvbench.methods.needs import check_memory
-from mvbench.methods.scaling import SCALINGS, fit_scaling, is_sparse
 
 __all__ = [
     "ALL_CONSTANT",

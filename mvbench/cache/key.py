@@ -1,4 +1,4 @@
-"""The part of a cache key that is known before a fit: a method's class and its parameters."""
+"""The part of a cache key that is known before a fit: the harness, a method and its parameters."""
 
 import ast
 import dis
@@ -32,15 +32,17 @@ _REFLECTION = {
 }
 
 
-@cache
 def harness_digest() -> str:
-    libraries = ("numpy", "scipy", "scikit-learn")
-    return digest(HARNESS_REVISION, [library_version(name) for name in libraries])
+    return digest(HARNESS_REVISION, _versions("numpy", "scipy", "scikit-learn"))
+
+
+def search_digest() -> str:
+    return digest(SEARCH_REVISION, _versions("optuna"))
 
 
 @cache
-def search_digest() -> str:
-    return digest(SEARCH_REVISION, library_version("optuna"))
+def _versions(*libraries: str) -> list[str]:
+    return [library_version(name) for name in libraries]
 
 
 def file_digest(text: bytes, wanted: str) -> str:

@@ -1,1 +1,1 @@
-"""One cell: scale, fit and score, in a worker process."""
+"""One cell: the fit or search, what it costs, and its scores."""

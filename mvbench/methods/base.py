@@ -1,17 +1,21 @@
-"""The optional base class of a method."""
+"""The optional base class of a method, and the scalings that its `prepare` applies.
+
+A scaling, like the reduction of a wide view, is fitted on the view's observed rows only.
+"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
 from mvbench.data.views import Views, check_views, flatten, presence
-from mvbench.errors import InputError
+from mvbench.errors import InputError, unknown
 from mvbench.methods.needs import Needs
-from mvbench.methods.scaling import Reduction, Scaler, fit_scaling
 
 
 class Method(ClusterMixin, BaseEstimator):
@@ -46,7 +50,7 @@ class Method(ClusterMixin, BaseEstimator):
     n_clusters: int
     labels_: np.ndarray
     view_shapes_: list[tuple[int, ...]]
-    _scalers: list[Scaler | Reduction]
+    _scalers: "list[Scaler | Reduction]"
 
     def check_params(self) -> None:
         """Raise InputError for a parameter out of range. Called before any work starts."""
@@ -80,3 +84,164 @@ class Method(ClusterMixin, BaseEstimator):
 
     def fit_predict(self, Xs: Sequence[Any], y: None = None) -> np.ndarray:
         return self.fit(Xs).labels_
+
+
+_SPARSE_BELOW = 0.25  # the share of a typical row's entries that are not zero
+_COUNTS_BELOW = 0.1  # the same share, but low enough to leave out the pixels of handwriting
+_MEASURED_ABOVE = 0.9  # the share of a column's entries that are not zero
+_WILD_ABOVE = 30  # times a typical row's distance from the middle of the view
+_LEAST_SPREAD = 1e-3  # as a share of the first component's; less is float32 rounding
+
+
+class _Rule(NamedTuple):
+    """The widths above which a view is reduced, and how a narrower one is scaled."""
+
+    counts: int
+    measurements: int
+    otherwise: str
+
+
+_REDUCING = {
+    "reduced": _Rule(100, 100, "minmax"),
+    "reduced-standard": _Rule(100, 100, "standard"),
+    # Leaves every dataset of the DSIMVC and DSMVC papers as their authors feed it.
+    "reduced-widest": _Rule(500, 5000, "minmax"),
+}
+SCALINGS = ("auto", "none", "minmax", "standard", *_REDUCING)
+
+
+def fit_scaling(observed: np.ndarray, scaling: str, n_clusters: int) -> "Scaler | Reduction":
+    if scaling not in SCALINGS:
+        raise unknown("scaling", scaling, SCALINGS)
+    if (rule := _REDUCING.get(scaling)) is None:
+        return Scaler.fit(observed, scaling)
+    if observed.ndim == 2 and len(observed):
+        counts = is_sparse(observed, _COUNTS_BELOW)
+        if observed.shape[1] > (rule.counts if counts else rule.measurements):
+            observed = observed if counts else _without_wild_rows(observed)
+            weigh = TfIdf.fit(observed) if counts else Scaler.fit(observed, "minmax")
+            return Reduction.fit(observed, weigh, n_components(len(observed), n_clusters))
+    return Scaler.fit(observed, rule.otherwise)
+
+
+def n_components(n_rows: int, n_clusters: int) -> int:
+    """Enough to hold the clusters, but few beside the rows.
+
+    Given more, a network pairs the views of each sample by their noise, and learns no clusters.
+    """
+    return max(2 * n_clusters, min(max(n_rows // 40, 10), 50))
+
+
+def _without_wild_rows(observed: np.ndarray) -> np.ndarray:
+    """One row of 9999s would take the whole of each feature's range, and the first component."""
+    X = Scaler.fit(observed, "minmax")(observed)
+    X -= np.median(X, axis=0)
+    distances = np.abs(X, out=X).mean(axis=1)
+    # The upper quartile, since over half of the rows may be one fill.
+    typical = np.quantile(distances, 0.75)
+    return observed[distances <= _WILD_ABOVE * typical] if typical else observed
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """One view's affine map, after which a sparse view's rows may be brought to unit length.
+
+    Absent rows stay NaN, and a constant feature becomes zero.
+    """
+
+    offset: np.ndarray
+    spread: np.ndarray
+    unit_rows: bool = False
+
+    @classmethod
+    def fit(cls, observed: np.ndarray, scaling: str) -> "Scaler":
+        if scaling == "none" or not len(observed):
+            return cls(np.zeros(1, np.float32), np.ones(1, np.float32))
+        # The pixels of an image share one scale, or a convolution would see them distorted.
+        axis = 0 if observed.ndim == 2 else None
+        if scaling == "standard":
+            offset, spread = observed.mean(axis, np.float64), observed.std(axis, np.float64)
+        else:
+            offset, spread = observed.min(axis), np.ptp(observed, axis)
+        spread = np.where(spread > 0, spread, 1)
+        sparse = scaling == "auto" and observed.ndim == 2 and is_sparse(observed)
+        if sparse:
+            # Counts share a unit, and scaling each would make a rare word as loud as a common
+            # one. A column that is hardly ever zero, such as an age among indicators, is no count.
+            measured = np.count_nonzero(observed, axis=0) > _MEASURED_ABOVE * len(observed)
+            offset, spread = np.where(measured, offset, 0), np.where(measured, spread, 1)
+        return cls(np.asarray(offset, np.float32), spread.astype(np.float32), sparse)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        X = (X - self.offset) / self.spread
+        return _to_unit_rows(X) if self.unit_rows else X
+
+
+@dataclass(frozen=True)
+class TfIdf:
+    """Square roots of counts, times weights that favour rare words, in rows of unit length."""
+
+    measurements: Scaler  # brings a column that is no count to [0, 1]
+    weights: np.ndarray
+
+    @classmethod
+    def fit(cls, observed: np.ndarray) -> "TfIdf":
+        counts = np.count_nonzero(observed, axis=0)
+        weights = np.where(counts > 0, np.log1p(len(observed) / counts.clip(min=1)), 0)
+        measurements = replace(Scaler.fit(observed, "auto"), unit_rows=False)
+        return cls(measurements, weights.astype(np.float32))
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        X = self.measurements(X)
+        np.copysign(np.sqrt(np.abs(X)), X, out=X)
+        X *= self.weights
+        return _to_unit_rows(X)
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The direction of each weighted row in the leading principal components.
+
+    Its entries have a mean square of one, which is what a network's first layer is drawn for.
+    Absent rows stay NaN, and a constant view becomes one column of zeros.
+    """
+
+    weigh: Scaler | TfIdf
+    mean: np.ndarray
+    axes: np.ndarray  # (features, components)
+    least_length: float = 0  # a row at the mean, such as a filled one, has no direction
+
+    @classmethod
+    def fit(cls, observed: np.ndarray, weigh: Scaler | TfIdf, most: int) -> "Reduction":
+        X = weigh(observed)
+        mean = X.mean(axis=0, dtype=np.float64).astype(np.float32)
+        X -= mean
+        if not X.any():
+            return cls(weigh, mean, np.zeros((len(mean), 1), np.float32))
+        # One seed for all, so that every method and repeat is given the same view of the same rows.
+        _, spreads, axes = randomized_svd(X, min(most, *X.shape), random_state=0)
+        least = _LEAST_SPREAD * float(spreads[0])
+        return cls(weigh, mean, axes[spreads > least].T, least / len(X) ** 0.5)
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        X = self.weigh(X)
+        X -= self.mean
+        directions = _to_unit_rows(X @ self.axes, self.least_length)
+        return directions * np.float32(np.sqrt(self.axes.shape[1]))
+
+
+def _to_unit_rows(X: np.ndarray, least_length: float = 0) -> np.ndarray:
+    """In place. A row that is no longer than `least_length` stays as it is."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", X, X, dtype=np.float64))
+    X /= np.where(lengths > least_length, lengths, 1)[:, None]
+    return X
+
+
+def is_sparse(observed: np.ndarray, below: float = _SPARSE_BELOW) -> bool:
+    """Whether the median row, empty ones apart, is mostly zeros.
+
+    A share of all entries would be misled by filled rows: means are dense, and zeros are empty.
+    """
+    counts = np.count_nonzero(observed, axis=1)
+    counts = counts[counts > 0]
+    return bool(counts.size and np.median(counts) < below * observed.shape[1])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mvbench import Method, MethodEntry
-from mvbench.methods.scaling import n_components
+from mvbench.methods.base import n_components
 from mvbench.plugins.catalog import catalog
 from small_settings import BRIEF, small_settings
 from toy_data import accuracy

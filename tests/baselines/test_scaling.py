@@ -5,7 +5,7 @@ import pytest
 
 from mvbench import Method, load_dataset
 from mvbench.data.views import filled
-from mvbench.methods.scaling import Scaler, is_sparse
+from mvbench.methods.base import Scaler, is_sparse
 from mvbench_baselines.kmeans import ConcatKMeans
 from mvbench_baselines.shared.scaling import centre_dense
 from mvbench_dsimvc import DSIMVC

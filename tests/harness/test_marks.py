@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import mvbench
+from mvbench import errors
 from mvbench.cache import freshness as revisions
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry
@@ -132,3 +133,15 @@ def test_a_label_may_have_its_own_parameters_on_each_dataset():
     marked = {place: note for place, note in notes(["dataset", "rate"]).items() if note}
     assert list(marked) == [("two", 0.2)]
     assert "other parameters" in marked["two", 0.2]
+
+
+def test_a_reworded_mark_is_shown_and_lifted_as_before(monkeypatch):
+    def run_on(seed, rate):
+        (X, Y), labels = blobs(seed=seed)
+        data = {"d": mvbench.Dataset({"a": X, "b": Y}, labels)}
+        return run("kmeans", datasets=data, rates=[rate], repeats=1).outdated.fillna("").tolist()
+
+    run_on(0, 0.2)
+    run_on(1, 0.4)
+    monkeypatch.setitem(errors._WORDS, "earlier-data", "of old data")
+    assert run_on(0, 0.2) == ["", "of old data"]

@@ -137,7 +137,7 @@ def test_a_grid_and_its_pick_have_the_same_rows_on_every_dataset(file):
     ]
 
 
-def test_a_tuned_row_has_one_space_and_can_be_compared_and_verified(file, cli):
+def test_a_tuned_row_has_one_space_and_can_be_compared_and_verified(file, cli, verifying_here):
     runs = run(file, methods=["toy.py:Plain", mine(label="m")], tune=2, repeats=1, views=2)
     tuned = runs[runs.method == "m"]
     assert set(tuned.label) == {f"m [tuned: 2 trials by agreement] {MARK}"}
@@ -153,7 +153,7 @@ def test_a_tuned_row_has_one_space_and_can_be_compared_and_verified(file, cli):
 @pytest.mark.parametrize(
     ("label", "title"), [("", f"mine.py:Mine [a=5] {MARK}"), ("paper", f"paper {MARK}")]
 )
-def test_one_marked_row_with_the_parameters_that_were_used(file, cli, label, title):
+def test_one_marked_row_with_the_parameters_that_were_used(file, cli, verifying_here, label, title):
     file.write_text(FILE + f'label = "{label}"' * bool(label))
     name, n_views = label or "mine.py:Mine", len(view_names())
     for environment in environments([file]).values():

@@ -82,3 +82,22 @@ def test_arms_share_pretraining_and_each_reports_its_cost(workdir):
     assert len(rows) == 4
     assert (workdir / "pretrainings").read_text() == "xx"
     assert rows.cpu_seconds.min() >= 0.3
+
+
+@pytest.mark.parametrize(
+    ("error", "text", "is_kept"),
+    [
+        ("OverLimit", "Too large.", False),
+        ("Unsuitable", "If you have the memory, raise --max-memory or MVBENCH_MAX_MEMORY.", True),
+    ],
+)
+def test_the_kind_of_a_skip_decides_whether_it_is_tried_again_and_not_its_words(
+    workdir, error, text, is_kept
+):
+    (workdir / "skips.py").write_text(
+        "from mvbench import errors\nfrom toy import Plain\n"
+        f"class Skips(Plain):\n    def fit(self, Xs): raise errors.{error}({text!r})\n"
+    )
+    first, second = (run("skips.py:Skips", repeats=1) for _ in range(2))
+    assert second.status.tolist() == ["skipped"]
+    assert second.run_id.equals(first.run_id) == is_kept

@@ -3,13 +3,11 @@
 import json
 import shutil
 from contextlib import chdir
-from functools import partial
 from pathlib import Path
 
 import pytest
 
 import mvbench
-from mvbench.workers import Resources
 
 SENSITIVE = """
 import numpy as np
@@ -34,10 +32,9 @@ def theirs(tmp_path_factory, empty_store):
 
 
 @pytest.fixture
-def verify(theirs, cli, monkeypatch):
+def verify(theirs, cli, verifying_here):
     """The exit code and the rows by method, for the file as `change` leaves one method's line."""
     shutil.copy(theirs / "m.py", "m.py")
-    monkeypatch.setattr("mvbench.steps.Resources", partial(Resources, in_process=True))
 
     def call(*flags, method="cca", change=lambda line: None):
         header, *lines = map(json.loads, (theirs / "theirs.jsonl").read_text().splitlines())

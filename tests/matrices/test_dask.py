@@ -48,10 +48,12 @@ def assert_cluster_equals_local(workdir, uri=None):
     assert labels("cluster", uri) == expected
 
 
+@pytest.mark.system
 def test_results_equal_the_local_ones_though_a_worker_is_killed(workdir):
     assert_cluster_equals_local(workdir)
 
 
+@pytest.mark.system
 def test_no_scheduler_is_one_message(cli):
     address = f"tcp://127.0.0.1:{free_port()}"
     result = cli("run", "--dataset", "synthetic", "--method", "kmeans", "--scheduler", address)

@@ -40,9 +40,10 @@ def trials(name="default"):
 
 
 def assert_same_trials(one, other):
-    assert trials(one).keys() == trials(other).keys()
-    for key, table in trials(one).items():
-        pd.testing.assert_frame_equal(table, trials(other)[key])
+    ours, theirs = trials(one), trials(other)
+    assert ours.keys() == theirs.keys()
+    for key, table in ours.items():
+        pd.testing.assert_frame_equal(table, theirs[key])
 
 
 def n_fits(workdir):
@@ -132,6 +133,7 @@ def test_a_parameter_that_is_set_leaves_the_search(workdir):
     assert run(set={"Scrambles": {"share": 0.7}}).tune.tolist() == [6, 0]
 
 
+@pytest.mark.system
 def test_one_worker_two_dask_and_a_killed_run_give_the_same_trials(workdir):
     (workdir / "tuned.toml").write_text(
         f'datasets = ["synthetic"]\nmethods = ["{SCRAMBLES}"]\nrates = [0.5]\nrepeats = 2\n'
