@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,9 @@ class Dataset:
     mean_filled: by view, which cells a reader filled with their feature's mean. A draw fills them
         again, from the samples that it leaves visible.
     features: by view, a name for each feature, where they are known.
+    covariates: by name, one value per sample that describes it and is no measurement, such as its
+        batch. Numbers are stored as floats, NaN where unknown; text as objects, None where unknown.
+        No method sees them.
     """
 
     views: Mapping[str, np.ndarray]
@@ -38,6 +42,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     mean_filled: Mapping[str, np.ndarray] = field(default_factory=dict)
     features: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.views, Mapping):
@@ -62,14 +67,22 @@ class Dataset:
         for name, dtype in (("labels", None), ("ids", str)):
             if getattr(self, name) is not None:
                 column = np.asarray(getattr(self, name), dtype=dtype)
-                if column.shape != (self.n_samples,):
-                    raise InputError(
-                        f"The {name} have shape {column.shape}; "
-                        f"expected one for each of {self.n_samples} samples."
-                    )
-                object.__setattr__(self, name, column)
+                object.__setattr__(self, name, self._one_each(column, f"The {name}"))
+        covariates = {
+            str(name): self._one_each(_covariate(values), f"The values of covariate {name}")
+            for name, values in self.covariates.items()
+        }
+        object.__setattr__(self, "covariates", covariates)
         if self.ids is not None and len(set(self.ids.tolist())) < self.n_samples:
             raise InputError("The sample ids are not unique.")
+
+    def _one_each(self, column: np.ndarray, called: str) -> np.ndarray:
+        if column.shape != (self.n_samples,):
+            raise InputError(
+                f"{called} have shape {column.shape}; "
+                f"expected one for each of {self.n_samples} samples."
+            )
+        return column
 
     @property
     def Xs(self) -> Views:
@@ -117,12 +130,15 @@ class Dataset:
         """The samples that `rows` indexes, in that order."""
         rows = np.arange(self.n_samples)[rows]
         views = {name: X.take(rows, axis=0) for name, X in self.views.items()}
-        labels = None if self.labels is None else self.labels[rows]
-        ids = None if self.ids is None else self.ids[rows]
-        filled = {name: cells[rows] for name, cells in self.mean_filled.items()}
+        others: dict[str, Any] = {
+            "labels": None if self.labels is None else self.labels[rows],
+            "ids": None if self.ids is None else self.ids[rows],
+            "mean_filled": {name: cells[rows] for name, cells in self.mean_filled.items()},
+            "covariates": {name: values[rows] for name, values in self.covariates.items()},
+        }
         if rows.ndim != 1 or not rows.size or np.bincount(rows).max() > 1:
-            return replace(self, views=views, labels=labels, ids=ids, mean_filled=filled)
-        return self._with(views, labels=labels, ids=ids, mean_filled=filled)
+            return replace(self, views=views, **others)
+        return self._with(views, **others)
 
     def select(self, views: int | Sequence[str]) -> Self:
         """The first so many views, or the named ones in order, of the samples that have any."""
@@ -158,6 +174,16 @@ class Dataset:
         return f"Dataset({self.n_samples} samples; {shapes})"
 
 
+def _covariate(values: Any) -> np.ndarray:
+    import pandas as pd
+
+    column = np.array(values, dtype=object)
+    missing = pd.isna(column)
+    if all(isinstance(value, Real) and not isinstance(value, bool) for value in column[~missing]):
+        return np.where(missing, np.nan, column).astype(float)
+    return np.where(missing, np.array(None), column.astype(str).astype(object))
+
+
 def describe(dataset: Dataset) -> dict[str, Any]:
     """`patterns` counts the samples with each combination of views, the commonest first."""
     mask, names = dataset.mask, list(dataset.views)
@@ -174,6 +200,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "n_unlabelled": int((~known).sum()),
         "class_sizes": {str(label): size for label, size in Counter(labels).most_common()},
         "has_ids": dataset.ids is not None,
+        "covariates": list(dataset.covariates),
         "overlap": (mask.T.astype(np.int64) @ mask).tolist(),
         "patterns": [
             {"views": np.array(names)[patterns[i]].tolist(), "n_samples": int(sizes[i])}
