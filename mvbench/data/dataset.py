@@ -12,7 +12,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from mvbench.data.views import Views, check_views, presence, require_a_view
+from mvbench.data.views import (
+    Views,
+    check_views,
+    dense,
+    dense_if_small,
+    hidden,
+    n_features,
+    presence,
+    read_only,
+    require_a_view,
+    take_rows,
+)
 from mvbench.errors import InputError, abbreviate, unknown
 
 
@@ -22,6 +33,8 @@ class Dataset:
 
     views: name to array, samples in rows: (n, features), or (n, channels, height, width) for
         images. An absent view is a row of NaN. Stored as read-only float32.
+        A SciPy sparse matrix is made dense if that takes at most 200 MB. A larger one is held as
+        a `csr_array`, in which an absent row stores one NaN, in its first column, and no more.
     labels: one class per sample, numbers or text; None or NaN where it is not known.
     ids: one unique text per sample.
     credit: who made the data.
@@ -48,9 +61,8 @@ class Dataset:
         if not isinstance(self.views, Mapping):
             raise InputError("Give a dataset's views as a dictionary from name to array.")
         names = [str(name) for name in self.views]
-        arrays = [X.view() for X in check_views(list(self.views.values()), names)]
-        for X in arrays:
-            X.flags.writeable = False
+        checked = check_views(list(self.views.values()), names)
+        arrays = [read_only(dense_if_small(X)) for X in checked]
         object.__setattr__(self, "views", dict(zip(names, arrays, strict=True)))
         fitting = {
             name: cells
@@ -91,7 +103,7 @@ class Dataset:
 
     @property
     def n_samples(self) -> int:
-        return len(self.Xs[0])
+        return int(self.Xs[0].shape[0])
 
     @property
     def mask(self) -> np.ndarray:
@@ -121,15 +133,14 @@ class Dataset:
         """This dataset without the views where `mask`, (samples, views), is false."""
         views = {}
         for (name, X), keep in zip(self.views.items(), np.asarray(mask, bool).T, strict=True):
-            views[name] = X.copy()
-            views[name][~keep] = np.nan
+            views[name] = hidden(X, ~keep)
         require_a_view(list(views.values()))
         return self._with(views)
 
     def take(self, rows: np.ndarray) -> Self:
         """The samples that `rows` indexes, in that order."""
         rows = np.arange(self.n_samples)[rows]
-        views = {name: X.take(rows, axis=0) for name, X in self.views.items()}
+        views = {name: take_rows(X, rows) for name, X in self.views.items()}
         others: dict[str, Any] = {
             "labels": None if self.labels is None else self.labels[rows],
             "ids": None if self.ids is None else self.ids[rows],
@@ -162,8 +173,7 @@ class Dataset:
 
     def _with(self, views: dict[str, np.ndarray], **others: Any) -> Self:
         """For rows that have been checked already: checking them again costs more than a draw."""
-        for X in views.values():
-            X.flags.writeable = False
+        views = {name: read_only(X) for name, X in views.items()}
         changed = copy(self)
         vars(changed).pop("classes", None)
         vars(changed).update(views=views, **others)
@@ -193,7 +203,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     return {
         "n_samples": dataset.n_samples,
         "view_names": names,
-        "view_dims": [X[0].size for X in dataset.Xs],
+        "view_dims": [n_features(X) for X in dataset.Xs],
         "view_shapes": [list(X.shape[1:]) for X in dataset.Xs],
         "n_classes": dataset.n_classes,
         "n_incomplete": int((~mask.all(axis=1)).sum()),
@@ -235,7 +245,7 @@ def without_label_copies(
         names = (features or {}).get(name, ())
         copies = sorted({*by_value.get(name, ()), *_by_name(X, classes, names, heading)})
         if len(copies) < X.shape[1]:
-            kept[name] = np.delete(X, copies, axis=1) if copies else X
+            kept[name] = _without_columns(X, copies) if copies else X
             kept_names[name] = np.delete(np.array(names, object), copies).tolist() if names else ()
         if copies:
             called = [f"'{names[at]}'" if names else f"feature {at + 1}" for at in copies]
@@ -245,10 +255,17 @@ def without_label_copies(
     return kept, kept_names, notes
 
 
+def _without_columns(X: np.ndarray, columns: list[int]) -> np.ndarray:
+    if isinstance(X, np.ndarray):
+        return np.delete(X, columns, axis=1)
+    return hidden(X[:, np.delete(np.arange(X.shape[1]), columns)], _absent(X))
+
+
 def _by_name(X: np.ndarray, classes: np.ndarray, names: Sequence[str], heading: str) -> list[int]:
     plain = _plain(heading)
     namesakes = [] if _UNNAMED.fullmatch(plain) else [_plain(name) == plain for name in names]
-    return [int(at) for at in np.flatnonzero(namesakes) if _is_coded(X[:, at], classes.max() + 1)]
+    found = np.flatnonzero(namesakes).tolist()
+    return [at for at in found if _is_coded(dense(X[:, [at]]), classes.max() + 1)]
 
 
 def _plain(name: str) -> str:
@@ -286,12 +303,13 @@ def _decided(X: np.ndarray, classes: np.ndarray) -> tuple[list[int], np.ndarray]
     if len(sizes) < 2 or _log_partitions(sizes) < math.log(X.shape[1] / _CHANCE):
         return None
     by_class = np.split(rows[members.argsort(kind="stable")], sizes.cumsum()[:-1])
-    codes = np.array([np.fmax.reduce(X[some[:20]]) for some in by_class])
+    codes = np.array([np.fmax.reduce(dense(X[some[:20]])) for some in by_class])
     columns = np.flatnonzero(np.ptp(codes, axis=0) > 0)
     n_known = np.zeros(X.shape[1], int)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
-        values, expected = X[np.ix_(rows[some], columns)], codes[np.ix_(members[some], columns)]
+        values = dense(X[np.ix_(rows[some], columns)])
+        expected = codes[np.ix_(members[some], columns)]
         n_known[columns] += (~np.isnan(values)).sum(axis=0)
         columns = columns[((values == expected) | np.isnan(values)).all(axis=0)]
     columns = columns[2 * n_known[columns] > len(rows)]
@@ -301,7 +319,8 @@ def _decided(X: np.ndarray, classes: np.ndarray) -> tuple[list[int], np.ndarray]
 def _absent(X: np.ndarray) -> np.ndarray:
     """A table that has just been read may still have scattered missing cells."""
     absent = ~presence([X])[:, 0]
-    absent[absent] = np.isnan(X[absent]).all(axis=1)
+    if isinstance(X, np.ndarray):
+        absent[absent] = np.isnan(X[absent]).all(axis=1)
     return absent
 
 

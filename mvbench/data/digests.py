@@ -15,6 +15,9 @@ def digest(*parts: Any) -> str:
             array = np.ascontiguousarray(part, part.dtype.newbyteorder("<"))
             state.update(f"{array.dtype.str}{array.shape}".encode())
             state.update(array.data)
+        elif hasattr(part, "indptr"):  # a sparse view, whose indices may be of either width
+            places = part.indices.astype(np.uint32), part.indptr.astype(np.int64)
+            state.update(digest(part.shape, part.data, *places).encode())
         else:
             state.update(json.dumps(part, sort_keys=True).encode())
         state.update(b"\0")

@@ -83,13 +83,20 @@ class Draw:
     @property
     def content_id(self) -> str:
         """Equal for draws that differ in their shuffle alone. A row's bits are summed for speed."""
-        sums = [X.view(np.uint32).sum(axis=1, dtype=np.uint32) for X in flatten(self.dataset.Xs)]
+        sums = [_sums_of_bits(X) for X in flatten(self.dataset.Xs)]
         order = self.rows.argsort()
         return digest(self.held_out[order], *(each[order] for each in sums))
 
     @property
     def digested(self) -> "DrawDigest":
         return DrawDigest(self.data_id, self.mask_id, not self.dataset.mask.all(), self.content_id)
+
+
+def _sums_of_bits(X: Any) -> np.ndarray:
+    if isinstance(X, np.ndarray):
+        return np.asarray(X.view(np.uint32).sum(axis=1, dtype=np.uint32))
+    running = np.insert(X.data.view(np.uint32), 0, 0).cumsum(dtype=np.uint32)
+    return np.diff(running[X.indptr])
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,38 @@
 """The `Xs` convention: float32 arrays with equal row counts, an absent view being a row of NaN.
 
+A large sparse view is a float32 `scipy.sparse.csr_array` with sorted indices and no stored zero.
+Its absent row stores one NaN, in the first column, and nothing else. So `X[rows]` keeps a row
+absent, and `X @ axes` gives it a row of NaN. Use `X.shape`, as `len(X)` and `X.size` do not count
+a sparse array's rows and cells, and `dense(X)` in place of `X.toarray()`.
+
 With it go the fills, of absent views and of scattered cells. None of them reads a hidden value.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
+from scipy import sparse
 
 from mvbench.errors import InputError
 
 Views = list[np.ndarray]
 
+SPARSE_ABOVE = 200_000_000  # bytes as a dense array; a smaller sparse matrix is made dense
+
 
 def check_views(Xs: Sequence[Any], names: Sequence[str] | None = None) -> Views:
-    """`Xs` as float32 arrays, or an InputError that says how it breaks the convention."""
+    """`Xs` as float32 arrays, or an InputError that says how it breaks the convention.
+
+    A sparse matrix stays sparse.
+    """
     if not isinstance(Xs, list | tuple) or not Xs:
         raise InputError("Give the views as a list with one array per view, samples in rows.")
     names = names or [str(number) for number in range(1, len(Xs) + 1)]
     views = [_check_view(X, name) for X, name in zip(Xs, names, strict=True)]
-    if len({len(X) for X in views}) > 1:
-        sizes = ", ".join(f"{name} has {len(X)}" for name, X in zip(names, views, strict=True))
+    if len({X.shape[0] for X in views}) > 1:
+        sizes = ", ".join(f"{name} has {X.shape[0]}" for name, X in zip(names, views, strict=True))
         raise InputError(
             f"The views differ in their number of rows: view {sizes}. "
             "Give an absent view as a row of NaN."
@@ -41,15 +53,12 @@ def require_a_view(views: Views) -> None:
 def _check_view(X: Any, name: str) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):  # overflow becomes infinity, which is refused below
-            view = np.ascontiguousarray(X.toarray() if hasattr(X, "toarray") else X, np.float32)
+            view = as_csr(X) if sparse.issparse(X) else np.ascontiguousarray(X, np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"View {name} is not an array of numbers: {error}") from None
-    if view.ndim < 2 or view.size == 0:
+    if view.ndim < 2 or 0 in view.shape:
         raise InputError(f"View {name} has shape {view.shape}; expected (samples, features).")
-    rows = view.reshape(len(view), -1)
-    broken = np.asarray(~np.isfinite(rows).all(axis=1))
-    broken[broken] = ~np.isnan(rows[broken]).all(axis=1)
-    if broken.any():
+    if (broken := _broken_rows(flatten([view])[0])).any():
         raise InputError(
             f"Row {broken.argmax() + 1} of view {name} holds an infinity or scattered NaN. "
             "A row is either all finite, or all NaN for an absent view."
@@ -57,14 +66,110 @@ def _check_view(X: Any, name: str) -> np.ndarray:
     return view
 
 
+def _broken_rows(X: Any) -> np.ndarray:
+    if sparse.issparse(X):
+        broken = np.zeros(X.shape[0], bool)
+        broken[rows_of_entries(X, ~np.isfinite(X.data))] = True
+        return broken & _present(X)
+    broken = np.asarray(~np.isfinite(X).all(axis=1))
+    broken[broken] = ~np.isnan(X[broken]).all(axis=1)
+    return broken
+
+
 def presence(Xs: Sequence[np.ndarray]) -> np.ndarray:
     """(samples, views) booleans: which views each sample has."""
-    return np.column_stack([~np.isnan(X[:, 0]) for X in flatten(Xs)])
+    return np.column_stack([_present(X) for X in flatten(Xs)])
+
+
+def _present(X: Any) -> np.ndarray:
+    if not sparse.issparse(X):
+        return ~np.isnan(X[:, 0])
+    absent = np.diff(X.indptr) == 1
+    only = X.indptr[:-1][absent]
+    absent[absent] = np.isnan(X.data[only]) & (X.indices[only] == 0)
+    return ~absent
 
 
 def flatten(Xs: Sequence[np.ndarray]) -> Views:
     """Images as vectors."""
-    return [X.reshape(len(X), int(np.prod(X.shape[1:]))) for X in Xs]
+    return [X.reshape(X.shape[0], n_features(X)) for X in Xs]
+
+
+def n_features(X: np.ndarray) -> int:
+    return math.prod(X.shape[1:])
+
+
+def hidden(X: Any, absent: np.ndarray) -> Any:
+    """A copy of the view that holds nothing of the rows where `absent` is true."""
+    if sparse.issparse(X):
+        return take_rows(X, np.where(absent, -1, np.arange(len(absent))))
+    X = X.copy()
+    X[absent] = np.nan
+    return X
+
+
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """A copy of these rows of a view, with an absent row for each -1."""
+    if sparse.issparse(X):
+        blank = sparse.csr_array(np.full((1, 1), np.nan, np.float32))
+        blank.resize(1, X.shape[1])
+        return (sparse.vstack([X, blank], format="csr") if (rows < 0).any() else X)[rows]
+    taken = X.take(rows, axis=0)
+    taken[rows < 0] = np.nan
+    return taken
+
+
+def read_only(X: Any) -> Any:
+    """The same memory, through an array that cannot write to it."""
+    if sparse.issparse(X):
+        parts = tuple(map(read_only, (X.data, X.indices, X.indptr)))
+        return sparse.csr_array(parts, shape=X.shape)
+    X = X.view()
+    X.flags.writeable = False
+    return X
+
+
+# Sparse views
+
+
+def as_csr(matrix: Any) -> Any:
+    """Any sparse matrix in the form of a sparse view. It is not changed, but may share memory."""
+    X = sparse.csr_array(matrix, dtype=np.float32)
+    if X.ndim != 2:
+        return X
+    if not (X.has_canonical_format and X.data.all()):
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    n_missing = np.bincount(rows_of_entries(X, np.isnan(X.data)), minlength=X.shape[0])
+    absent = n_missing == X.shape[1]
+    return hidden(X, absent) if absent.any() else X
+
+
+def rows_of_entries(X: Any, chosen: np.ndarray) -> np.ndarray:
+    """The row of each stored entry where `chosen`, which is as long as `X.data`, is true."""
+    return np.searchsorted(X.indptr, np.flatnonzero(chosen), side="right") - 1
+
+
+def dense_bytes(X: Any) -> int:
+    return 4 * math.prod(X.shape)
+
+
+def stored_bytes(X: Any) -> int:
+    return X.data.nbytes + X.indices.nbytes + X.indptr.nbytes if sparse.issparse(X) else X.nbytes
+
+
+def dense(X: Any) -> np.ndarray:
+    """A view, or some rows of one, as an array. Nothing here checks that it fits in memory."""
+    if not sparse.issparse(X):
+        return X
+    array = X.toarray(order="C")
+    array[~_present(X)] = np.nan
+    return array
+
+
+def dense_if_small(X: Any) -> Any:
+    return dense(X) if dense_bytes(X) <= SPARSE_ABOVE else X
 
 
 Fill = Literal["mean", "zero"]

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from mvbench.data.views import Views, check_views, flatten, presence
 from mvbench.errors import InputError, unknown
-from mvbench.methods.needs import Needs
+from mvbench.methods.needs import Needs, dense_views
 
 
 class Method(ClusterMixin, BaseEstimator):
@@ -61,7 +61,7 @@ class Method(ClusterMixin, BaseEstimator):
         In `fit`, this also checks parameters and needs and fits the scaling. In `predict` and
         its like, pass `reset=False` to apply the scaling that was fitted.
         """
-        views = check_views(Xs)
+        views = dense_views(check_views(Xs))
         views = views if self.takes_images else flatten(views)
         shapes = [X.shape[1:] for X in views]
         if reset:

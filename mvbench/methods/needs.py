@@ -1,10 +1,13 @@
 """What a method needs of its data, and of memory."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from mvbench.data.views import Views, dense, dense_bytes
 from mvbench.errors import InputError, OverLimit, Unsuitable
 
 
@@ -53,9 +56,10 @@ def needs_of(method: object) -> Needs:
 VARIABLE = "MVBENCH_MAX_MEMORY"  # in MB; a worker is given --max-memory in it
 
 _SHARE = 0.75  # of a worker's memory; the rest is for the interpreter and the libraries
+_USUAL_LIMIT = 3e9
 
 
-def check_memory(n_bytes: float, remedy: str, usual_limit: float = 3e9) -> None:
+def check_memory(n_bytes: float, remedy: str, usual_limit: float = _USUAL_LIMIT) -> None:
     """Raise Unsuitable if a method's estimate of its peak memory is too much for one worker.
 
     It is for a limit that grows with several sizes at once, which `Needs` cannot express.
@@ -67,6 +71,23 @@ def check_memory(n_bytes: float, remedy: str, usual_limit: float = 3e9) -> None:
             f"takes at most {limit / 1e9:.2g} GB. {remedy} If you have the memory, raise "
             f"--max-memory or {VARIABLE}."
         )
+
+
+_COPIES = 3  # the dense array, the rows that a method learns from, and their scaled values
+
+
+def dense_views(Xs: Sequence[Any]) -> Views:
+    """The views as arrays. Raise Unsuitable, before any is made, if sparse ones would not fit."""
+    large = [X for X in Xs if not isinstance(X, np.ndarray)]
+    needed, limit = _COPIES * sum(map(dense_bytes, large)), _given_limit() or _USUAL_LIMIT
+    if needed > limit:
+        shapes = " and ".join(f"{X.shape[0]:,} x {X.shape[1]:,}" for X in large)
+        raise OverLimit(
+            f"This needs dense arrays, and the sparse data of {shapes} would then take about "
+            f"{needed / 1e9:,.1f} GB of memory, past the limit of {limit / 1e9:.2g} GB. Use fewer "
+            f"samples or features. If you have the memory, raise --max-memory or {VARIABLE}."
+        )
+    return [dense(X) for X in Xs]
 
 
 def _given_limit() -> float | None:

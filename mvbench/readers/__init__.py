@@ -19,7 +19,7 @@ from typing import Any
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.files import names_file, user_path
-from mvbench.data.views import FILLS
+from mvbench.data.views import FILLS, stored_bytes
 from mvbench.errors import InputError, abbreviate, unknown
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry
@@ -114,7 +114,7 @@ def _registered(entry: DatasetEntry, params: dict[str, Any], max_mb: float | Non
     token = given_max_mb.set(max_mb)
     try:
         dataset = _call_loader(entry, params)
-        check_given_limit(sum(X.nbytes for X in dataset.Xs), f"The dataset '{entry.name}'")
+        check_given_limit(sum(map(stored_bytes, dataset.Xs)), f"The dataset '{entry.name}'")
     finally:
         given_max_mb.reset(token)
     return dataset
