@@ -109,7 +109,7 @@ def test_a_stored_comparison_reads_only_the_runs_of_its_setting(workdir, monkeyp
         views=[2, 3],
         methods=["kmeans", {"name": "dsmvc", "label": "dsmvc", "params": short}],
         repeats=2,
-        jobs=1,
+        debug=True,
     )
     ours = runs.query("method == 'dsmvc' and views == 2")
     release = trainers.Release("synthetic", 2, None, 1000, 50)

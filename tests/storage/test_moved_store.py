@@ -18,6 +18,7 @@ rates = [0.5]
 repeats = 2
 seed = 1000
 """
+FEW = {"methods": "kmeans", "rates": [0.5], "safeness": False}  # of either project's study
 
 
 def run(**settings):
@@ -48,11 +49,11 @@ def project(request, workdir, monkeypatch):
 
 
 def test_working_in_a_copy_leaves_the_original_as_it_is(project, monkeypatch):
-    first = run()
+    first = run(**FEW)
     copy = shutil.copytree(project, project.with_name("b"))
     before = contents(project)
     monkeypatch.chdir(copy)
-    rows = run(repeats=3, metrics=["silhouette"])
+    rows = run(repeats=3, metrics=["silhouette"], **FEW)
     mvbench.report("study", output="report")
     assert contents(project) == before
     assert set(first.run_id) < set(rows.run_id)
@@ -62,12 +63,14 @@ def test_working_in_a_copy_leaves_the_original_as_it_is(project, monkeypatch):
 
 
 def test_after_a_move_a_new_metric_refits_nothing(project, monkeypatch):
-    first = run()
+    first = run(**FEW)
     monkeypatch.chdir(project.rename(project.with_name("my%20project #2")))
-    assert mvbench.preview("study.toml", metrics=["silhouette"]).cached.all()
-    rows = run(metrics=["silhouette"])
+    assert mvbench.preview("study.toml", metrics=["silhouette"], **FEW).cached.all()
+    rows = run(metrics=["silhouette"], **FEW)
     assert rows.run_id.equals(first.run_id)
-    assert rows[["silhouette", "mean_cluster_size"]].notna().all(axis=None)
+    rescored = rows.query("method == 'kmeans' and rate == 0.5 and variant == 'full'")
+    assert len(rescored) >= 2
+    assert rescored[["silhouette", "mean_cluster_size"]].notna().all(axis=None)
     assert not project.exists()
 
 
@@ -85,6 +88,9 @@ def test_a_released_project_gives_the_tables_that_it_gave_then(workdir):
         then = pd.DataFrame(tables[name]["data"], columns=tables[name]["columns"])
         # Today's marks: of an earlier revision, of a grid's points, of a sample or two.
         then = then.drop(columns=then.filter(regex="^note$|^outdated$|_standing$").columns)
+        if name == "safeness study":  # it then gave no reason for a difference of a sample or two
+            assert then.pop("reason").isna().all()
+            assert table.reason.dropna().str.contains("a sample or two").all()
         rows = json.loads(table[then.columns].to_json(orient="values", double_precision=15))
         pd.testing.assert_frame_equal(pd.DataFrame(rows, columns=then.columns), then, obj=name)
     assert "from revision 1" in now["results study"].outdated[0]

@@ -114,15 +114,15 @@ def test_a_store_of_another_mlflow(cli, version, advice):
     assert ("newer MLflow" in result.stderr) == ("pip" in advice)
 
 
-@pytest.mark.parametrize("status", [503, 403, 429])
-def test_only_labels_that_are_not_found_are_fitted_again(cli, status):
+def test_only_labels_that_are_not_found_are_fitted_again(cli):
     run = [*RUN, "--method", "toy.py:Plain"]
     with artifact_server() as server:
         assert cli(*run).returncode == 0
         first = mvbench.results("default")
-        server.refused["GET"] = status
-        assert_refused(cli(*run, "--metric", "silhouette"), "artifact folder")
-        assert mvbench.results("default").run_id.equals(first.run_id)
+        for status in (503, 403, 429):
+            server.refused["GET"] = status
+            assert_refused(cli(*run, "--metric", "silhouette"), "artifact folder")
+            assert mvbench.results("default").run_id.equals(first.run_id)
 
         server.refused.clear()
         del server.files[f"1/{first.run_id[1]}/artifacts/labels.csv"]
