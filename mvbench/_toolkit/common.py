@@ -13,7 +13,7 @@ from mvbench.data.views import check_views, flatten
 from mvbench.errors import InputError, unknown
 from mvbench.fitting.costs import is_searching, once, shared_by_trials
 from mvbench.methods.base import SCALINGS, fit_scaling, is_sparse
-from mvbench.methods.needs import check_memory
+from mvbench.methods.needs import check_memory, dense_views
 
 __all__ = [
     "ALL_CONSTANT",
@@ -26,6 +26,7 @@ __all__ = [
     "check_memory",
     "check_views",
     "check_widths",
+    "dense_views",
     "fit_scaling",
     "flatten",
     "is_searching",

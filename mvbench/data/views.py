@@ -119,6 +119,13 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return taken
 
 
+def stacked(parts: Sequence[Any]) -> Any:
+    """The rows of several parts of one view. It is sparse if any of them is."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([as_csr(part) for part in parts], format="csr")
+    return np.concatenate(parts)
+
+
 def read_only(X: Any) -> Any:
     """The same memory, through an array that cannot write to it."""
     if sparse.issparse(X):

@@ -17,6 +17,7 @@ from mvbench.data.files import names_file
 from mvbench.data.views import filled
 from mvbench.errors import InputError, Unavailable, unknown
 from mvbench.experiment.spec import Experiment
+from mvbench.methods.needs import dense_views
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry, MetricEntry, ProtocolEntry
 from mvbench.plugins.parameters import plain, resolve_parameters
@@ -312,6 +313,7 @@ def draw(
     if not (rows := drawn.training(complete_only)).any():
         raise InputError("No sample of this draw is left to learn from.")
     data, state = drawn.dataset, draws.method_seed(spec.seed, spec.repeat)
-    given = dict(zip(data.views, filled(data.Xs, fill, rows), strict=True))
+    Xs = filled(dense_views(data.Xs), fill, rows) if fill else data.Xs
+    given = dict(zip(data.views, Xs, strict=True))
     notes = (*data.notes, f"In this cell, the method's random_state is {state}.")
     return replace(data, views=given, notes=notes).take(rows)

@@ -210,10 +210,11 @@ def _rounds(name: str) -> bool:
 def _nudged(dataset: Dataset, seed: int) -> Dataset:
     """Each value but zero moved to the next float32, up or down."""
     rng = np.random.RandomState(seed)
-    views = {
-        name: np.nextafter(X, X * rng.choice(np.array([0.5, 2], np.float32), X.shape))
-        for name, X in dataset.views.items()
-    }
+    views: dict[str, Any] = {name: X.copy() for name, X in dataset.views.items()}
+    for X in views.values():
+        values = X if isinstance(X, np.ndarray) else X.data
+        factors = rng.choice(np.array([0.5, 2], np.float32), values.shape)
+        np.nextafter(values, values * factors, out=values)
     return replace(dataset, views=views)
 
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from mvbench.cache.isolation import MethodModule
 from mvbench.data.draws import Draw, DrawSpec
-from mvbench.data.views import Views, filled, flatten, presence
+from mvbench.data.views import Views, filled, flatten, n_features, presence, stacked
 from mvbench.errors import InputError, Unsuitable
 from mvbench.fitting.costs import AroundImports, Meter, SharedWork
-from mvbench.methods.needs import needs_of
+from mvbench.methods.needs import dense_views, method_views, needs_of
 from mvbench.methods.resolving import ResolvedMethod
 from mvbench.plugins.entries import MetricEntry
 
@@ -62,7 +62,7 @@ def fit_on_draw(
     check_oracle(method, cell)
     with seeded_generators(cell.random_state):
         estimator = fit.estimator = method.build(cell.n_clusters, cell.random_state, shared)
-        Xs = _method_input(estimator, filled(draw.dataset.Xs, method.record.fill, training))
+        Xs = _method_input(estimator, draw.dataset.Xs, method.record.fill, training)
         n_clusters = method.arguments.get("n_clusters", cell.n_clusters)
         _check_needs(estimator, Xs, draw, training if cell.complete_only else None, n_clusters)
 
@@ -95,11 +95,11 @@ def fit_alone(
     method: ResolvedMethod, Xs: Views, n_clusters: int, random_state: int, memory: object = None
 ) -> tuple[np.ndarray, Any]:
     """The method's own labels of all samples, outside any experiment, and the fitted estimator."""
-    everyone = np.ones(len(Xs[0]), bool)
+    everyone = np.ones(Xs[0].shape[0], bool)
     with method.loaded(), seeded_generators(random_state):
         estimator = method.build(n_clusters, random_state, memory)
-        Xs = [X.copy() for X in _method_input(estimator, filled(Xs, method.record.fill, everyone))]
-        needs_of(estimator).check(presence(Xs), max(X[0].size for X in Xs), n_clusters)
+        Xs = [X.copy() for X in _method_input(estimator, Xs, method.record.fill, everyone)]
+        needs_of(estimator).check(presence(Xs), max(map(n_features, Xs)), n_clusters)
         estimator.fit(Xs)
         _check_losses(_curves(estimator))
         return _spread(estimator.labels_, everyone), estimator
@@ -112,10 +112,10 @@ def fit_and_assign(
     require_predict(method)
     labels, estimator = fit_alone(method, Xs, n_clusters, random_state)
     with method.loaded(), seeded_generators(random_state):
-        is_old = np.arange(len(labels) + len(new[0])) < len(labels)
-        both = [np.concatenate(pair) for pair in zip(Xs, new, strict=True)]
-        both = _method_input(estimator, filled(both, method.record.fill, is_old))
-        needs_of(estimator).check(presence(both), max(X[0].size for X in both), n_clusters)
+        is_old = np.arange(len(labels) + new[0].shape[0]) < len(labels)
+        both = [stacked(pair) for pair in zip(Xs, new, strict=True)]
+        both = _method_input(estimator, both, method.record.fill, is_old)
+        needs_of(estimator).check(presence(both), max(map(n_features, both)), n_clusters)
         every = _label_all(estimator, both, is_old)
         confidence = None
         if hasattr(estimator, "predict_proba"):
@@ -132,22 +132,23 @@ def require_predict(method: ResolvedMethod) -> None:
             )
 
 
-def _method_input(method: Any, Xs: Views) -> Views:
+def _method_input(method: Any, Xs: Views, fill: str | None, training: np.ndarray) -> Views:
+    Xs = filled(dense_views(Xs), fill, training) if fill else method_views(method, Xs)
     return Xs if getattr(method, "takes_images", False) else flatten(Xs)
 
 
 def _check_needs(
     method: Any, Xs: Views, draw: Draw, complete_only: np.ndarray | None, n_clusters: int
 ) -> None:
-    mask, n_features = presence(Xs), max(X[0].size for X in Xs)
+    mask, widest = presence(Xs), max(map(n_features, Xs))
     # A comparison is of no use without the run itself, so that run's needs come first.
-    needs_of(method).check(mask[~draw.held_out], n_features, n_clusters)
+    needs_of(method).check(mask[~draw.held_out], widest, n_clusters)
     if complete_only is not None:
         if complete_only.sum() < n_clusters:
             raise Unsuitable(
                 f"{complete_only.sum()} complete samples are too few for {n_clusters} clusters."
             )
-        needs_of(method).check(mask[complete_only], n_features, n_clusters)
+        needs_of(method).check(mask[complete_only], widest, n_clusters)
 
 
 def _curves(method: Any) -> dict[str, list[float]]:

@@ -9,16 +9,19 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import csv
+from scipy import sparse
 
 from mvbench.data.digests import digest
 from mvbench.data.draws import Draw
 from mvbench.data.files import csv_text, inert
 from mvbench.data.views import Views, flatten, presence
 from mvbench.errors import OverLimit, Unsuitable
+from mvbench.methods.needs import dense_views
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import EXTENDED, LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED
 
@@ -107,7 +110,8 @@ def _value(metric: MetricEntry, draw: Draw, labels: np.ndarray, rows: np.ndarray
     rows = rows & (classes >= 0) if metric.needs_labels else rows
     if not rows.any():
         return None
-    reference = classes[rows] if metric.needs_labels else [X[rows] for X in draw.dataset.Xs]
+    Xs = draw.dataset.Xs
+    reference = classes[rows] if metric.needs_labels else dense_views([X[rows] for X in Xs])
     value = float(metric.resolve()(reference, labels[rows], **metric.params))
     return value if math.isfinite(value) else None
 
@@ -138,12 +142,9 @@ class _Centres:
     """Of one view."""
 
     def __init__(self, X: np.ndarray, known: np.ndarray, members: np.ndarray) -> None:
-        from scipy import sparse  # late, as a command that only plans would wait for it
-
         observed = X[known]
-        self._X, self._mean = X, observed.mean(axis=0, dtype=np.float64)
-        spread = observed.std(axis=0, dtype=np.float64)
-        varies = np.ptp(observed, axis=0) > 0
+        self._X = X
+        self._mean, spread, varies = _moments(observed)
         self._weight = varies / np.where(varies, spread, 1) / np.sqrt(max(varies.sum(), 1))
         shares = 1 / np.bincount(members)[members]
         averaging = sparse.csr_array((shares, (members, np.arange(len(known)))))
@@ -151,8 +152,23 @@ class _Centres:
 
     def distances(self, rows: np.ndarray) -> np.ndarray:
         """(rows, clusters), up to a constant in each row; zero where the view is absent."""
-        X = (self._X[rows] - self._mean) * self._weight
-        return np.where(presence([X]), (self._centres**2).sum(axis=1) - 2 * X @ self._centres.T, 0)
+        X = self._X[rows]
+        if sparse.issparse(X):
+            axes = (self._centres * self._weight).T
+            products = X @ axes - self._mean @ axes
+        else:
+            products = ((X - self._mean) * self._weight) @ self._centres.T
+        return np.where(presence([X]), (self._centres**2).sum(axis=1) - 2 * products, 0)
+
+
+def _moments(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation, and whether it varies."""
+    if not sparse.issparse(X):
+        return X.mean(0, np.float64), X.std(0, np.float64), np.ptp(X, axis=0) > 0
+    X = X.astype(np.float64)
+    mean = X.mean(axis=0)
+    spread = np.sqrt((X.power(2).mean(axis=0) - mean**2).clip(min=0))
+    return mean, spread, (X.max(axis=0).toarray() > X.min(axis=0).toarray()) & (spread > 0)
 
 
 LABELS, EMBEDDING = "labels.csv", "embedding.csv"

@@ -26,6 +26,7 @@ from mvbench.errors import OverLimit, Unsuitable
 from mvbench.fitting.costs import Meter, SharedWork, sharing_work
 from mvbench.fitting.fit import Cell, Fit, check_oracle, fit_alone, fit_on_draw
 from mvbench.fitting.scoring import best_of
+from mvbench.methods.needs import dense_views
 from mvbench.methods.resolving import ResolvedMethod, Search, cause
 from mvbench.methods.spec import is_numeric, n_points
 from mvbench.plugins.entries import MetricEntry
@@ -140,7 +141,7 @@ class Criterion:
         _, first, members = np.unique(labels, return_index=True, return_inverse=True)
         labels = first.argsort().argsort()[members]
         if (key := digest(labels)) not in self._known:
-            Xs = [X[self._rows] for X in self._Xs]
+            Xs = dense_views([X[self._rows] for X in self._Xs])
             self._known[key] = float(self._metric.resolve()(Xs, labels, **self._metric.params))
         if not math.isfinite(self._known[key]):
             raise Unsuitable(f"It gave {self._known[key]}.")
@@ -241,7 +242,7 @@ def choose_params(
     method: ResolvedMethod, how: Search, Xs: Views, n_clusters: int, seed: int
 ) -> tuple[dict[str, Any], str]:
     """The best trial's parameters, which are none for the defaults, and a note on failures."""
-    everyone, higher = np.ones(len(Xs[0]), bool), how.criterion.higher_is_better
+    everyone, higher = np.ones(Xs[0].shape[0], bool), how.criterion.higher_is_better
     criterion = Criterion(how.criterion, Xs, everyone, n_clusters)
 
     def fit_into(variant: ResolvedMethod, fit: Fit) -> None:

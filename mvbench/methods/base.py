@@ -9,13 +9,15 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.decomposition import PCA
 from sklearn.utils.extmath import randomized_svd
 from sklearn.utils.validation import check_is_fitted
 
-from mvbench.data.views import Views, check_views, flatten, presence
+from mvbench.data.views import Views, as_csr, check_views, dense, flatten, n_features, presence
 from mvbench.errors import InputError, unknown
-from mvbench.methods.needs import Needs, dense_views
+from mvbench.methods.needs import Needs, dense_views, method_views
 
 
 class Method(ClusterMixin, BaseEstimator):
@@ -30,6 +32,7 @@ class Method(ClusterMixin, BaseEstimator):
         view of over 100 features into a few principal components, after tf-idf weights if it holds
         counts, and is "minmax" for a narrower view; "reduced-standard" is "standard" there.
         "reduced-widest" reduces only counts of over 500 features, and other views of over 5,000.
+        With any of these three, a view too large to be made dense reaches `fit` as a sparse array.
     revision: a whole number on the class, raised whenever its labels are meant to change.
     search_space: on the class, for `--tune`: each parameter's list of values, or its range, as
         {"low": 0.01, "high": 10, "log": True}.
@@ -52,6 +55,10 @@ class Method(ClusterMixin, BaseEstimator):
     view_shapes_: list[tuple[int, ...]]
     _scalers: "list[Scaler | Reduction]"
 
+    @property
+    def takes_sparse(self) -> bool:
+        return self.scaling in tuple(_REDUCING)
+
     def check_params(self) -> None:
         """Raise InputError for a parameter out of range. Called before any work starts."""
 
@@ -61,7 +68,7 @@ class Method(ClusterMixin, BaseEstimator):
         In `fit`, this also checks parameters and needs and fits the scaling. In `predict` and
         its like, pass `reset=False` to apply the scaling that was fitted.
         """
-        views = dense_views(check_views(Xs))
+        views = method_views(self, check_views(Xs))
         views = views if self.takes_images else flatten(views)
         shapes = [X.shape[1:] for X in views]
         if reset:
@@ -69,7 +76,7 @@ class Method(ClusterMixin, BaseEstimator):
                 raise InputError(f"n_clusters must be 2 or more, not {self.n_clusters!r}.")
             self.check_params()
             mask = presence(views)
-            self.needs.check(mask, max(X[0].size for X in views), self.n_clusters)
+            self.needs.check(mask, max(map(n_features, views)), self.n_clusters)
             self._scalers = [
                 fit_scaling(X[rows], self.scaling, self.n_clusters)
                 for X, rows in zip(views, mask.T, strict=True)
@@ -80,7 +87,10 @@ class Method(ClusterMixin, BaseEstimator):
             raise InputError(
                 f"The views have shapes {shapes}, but were {self.view_shapes_} in fit."
             )
-        return [scale(X) for scale, X in zip(self._scalers, views, strict=True)]
+        return [
+            scale(X) if isinstance(scale, Reduction) else scale(*dense_views([X]))
+            for scale, X in zip(self._scalers, views, strict=True)
+        ]
 
     def fit_predict(self, Xs: Sequence[Any], y: None = None) -> np.ndarray:
         return self.fit(Xs).labels_
@@ -91,6 +101,7 @@ _COUNTS_BELOW = 0.1  # the same share, but low enough to leave out the pixels of
 _MEASURED_ABOVE = 0.9  # the share of a column's entries that are not zero
 _WILD_ABOVE = 30  # times a typical row's distance from the middle of the view
 _LEAST_SPREAD = 1e-3  # as a share of the first component's; less is float32 rounding
+_ROWS_AT_ONCE = 256
 
 
 class _Rule(NamedTuple):
@@ -115,6 +126,8 @@ def fit_scaling(observed: np.ndarray, scaling: str, n_clusters: int) -> "Scaler 
         raise unknown("scaling", scaling, SCALINGS)
     if (rule := _REDUCING.get(scaling)) is None:
         return Scaler.fit(observed, scaling)
+    if sparse.issparse(observed):
+        return Reduction.fit_sparse(observed, n_components(observed.shape[0], n_clusters))
     if observed.ndim == 2 and len(observed):
         counts = is_sparse(observed, _COUNTS_BELOW)
         if observed.shape[1] > (rule.counts if counts else rule.measurements):
@@ -186,16 +199,41 @@ class TfIdf:
 
     @classmethod
     def fit(cls, observed: np.ndarray) -> "TfIdf":
-        counts = np.count_nonzero(observed, axis=0)
-        weights = np.where(counts > 0, np.log1p(len(observed) / counts.clip(min=1)), 0)
         measurements = replace(Scaler.fit(observed, "auto"), unit_rows=False)
-        return cls(measurements, weights.astype(np.float32))
+        return cls(measurements, _idf(np.count_nonzero(observed, axis=0), len(observed)))
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         X = self.measurements(X)
         np.copysign(np.sqrt(np.abs(X)), X, out=X)
         X *= self.weights
         return _to_unit_rows(X)
+
+
+@dataclass(frozen=True)
+class SparseTfIdf:
+    """The same for a sparse array, where a column that is no count is scaled but not shifted."""
+
+    weights: np.ndarray
+
+    @classmethod
+    def fit(cls, observed: Any) -> "SparseTfIdf":
+        counts = observed.count_nonzero(axis=0)
+        weights = _idf(counts, observed.shape[0])
+        measured = np.flatnonzero(counts > _MEASURED_ABOVE * observed.shape[0])
+        weights[measured] /= np.sqrt(abs(observed[:, measured]).max(axis=0).toarray())
+        return cls(weights)
+
+    def __call__(self, X: Any) -> Any:
+        X = as_csr(X).copy()
+        X.data = np.copysign(np.sqrt(np.abs(X.data)), X.data) * self.weights[X.indices]
+        lengths = np.sqrt(X.power(2, np.float64).sum(axis=1))
+        X.data /= np.where(lengths > 0, lengths, 1).astype(np.float32).repeat(np.diff(X.indptr))
+        return X
+
+
+def _idf(counts: np.ndarray, n_rows: int) -> np.ndarray:
+    """`counts` are each column's entries that are not zero."""
+    return np.where(counts > 0, np.log1p(n_rows / counts.clip(min=1)), 0).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -206,7 +244,7 @@ class Reduction:
     Absent rows stay NaN, and a constant view becomes one column of zeros.
     """
 
-    weigh: Scaler | TfIdf
+    weigh: Scaler | TfIdf | SparseTfIdf
     mean: np.ndarray
     axes: np.ndarray  # (features, components)
     least_length: float = 0  # a row at the mean, such as a filled one, has no direction
@@ -223,11 +261,33 @@ class Reduction:
         least = _LEAST_SPREAD * float(spreads[0])
         return cls(weigh, mean, axes[spreads > least].T, least / len(X) ** 0.5)
 
+    @classmethod
+    def fit_sparse(cls, observed: Any, most: int) -> "Reduction":
+        """The view is taken for counts. It is centred implicitly, so that it stays sparse."""
+        n_rows, width = observed.shape
+        weigh = SparseTfIdf.fit(observed)
+        X = weigh(observed)
+        if n_rows < 2 or not (X[1:] != X[:-1]).nnz:
+            return cls(weigh, np.zeros(width, np.float32), np.zeros((width, 1), np.float32))
+        # The last axes lie in noise, where full precision would take many times as long.
+        pca = PCA(min(most, n_rows - 1, width - 1), tol=0.1, random_state=0, svd_solver="arpack")
+        spreads = pca.fit(X).singular_values_
+        least = _LEAST_SPREAD * float(spreads[0])
+        return cls(weigh, pca.mean_, pca.components_[spreads > least].T, least / n_rows**0.5)
+
     def __call__(self, X: np.ndarray) -> np.ndarray:
+        directions = _to_unit_rows(self._scores(X), self.least_length)
+        return directions * np.float32(np.sqrt(self.axes.shape[1]))
+
+    def _scores(self, X: np.ndarray) -> np.ndarray:
+        if isinstance(self.weigh, SparseTfIdf):
+            return np.asarray(self.weigh(X) @ self.axes - self.mean @ self.axes)
+        if sparse.issparse(X):  # the fit was to a part of it, small enough to be dense
+            starts = range(0, X.shape[0], _ROWS_AT_ONCE)
+            return np.vstack([self._scores(dense(X[at : at + _ROWS_AT_ONCE])) for at in starts])
         X = self.weigh(X)
         X -= self.mean
-        directions = _to_unit_rows(X @ self.axes, self.least_length)
-        return directions * np.float32(np.sqrt(self.axes.shape[1]))
+        return np.asarray(X @ self.axes)
 
 
 def _to_unit_rows(X: np.ndarray, least_length: float = 0) -> np.ndarray:

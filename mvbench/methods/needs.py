@@ -74,20 +74,37 @@ def check_memory(n_bytes: float, remedy: str, usual_limit: float = _USUAL_LIMIT)
 
 
 _COPIES = 3  # the dense array, the rows that a method learns from, and their scaled values
+# It does not follow the memory limit, as then a method's labels would.
+REDUCED_SPARSE_ABOVE = _USUAL_LIMIT / _COPIES
 
 
-def dense_views(Xs: Sequence[Any]) -> Views:
-    """The views as arrays. Raise Unsuitable, before any is made, if sparse ones would not fit."""
-    large = [X for X in Xs if not isinstance(X, np.ndarray)]
+def dense_views(
+    Xs: Sequence[Any], remedy: str = "Use fewer samples or features.", *, to_reduce: bool = False
+) -> Views:
+    """The views as arrays. Raise Unsuitable, before any is made, if sparse ones would not fit.
+
+    With `to_reduce`, a sparse view that would take over 1 GB stays as it is.
+    """
+    stay = [
+        isinstance(X, np.ndarray) or (to_reduce and dense_bytes(X) > REDUCED_SPARSE_ABOVE)
+        for X in Xs
+    ]
+    large = [X for X, stays in zip(Xs, stay, strict=True) if not stays]
     needed, limit = _COPIES * sum(map(dense_bytes, large)), _given_limit() or _USUAL_LIMIT
     if needed > limit:
         shapes = " and ".join(f"{X.shape[0]:,} x {X.shape[1]:,}" for X in large)
         raise OverLimit(
-            f"This needs dense arrays, and the sparse data of {shapes} would then take about "
-            f"{needed / 1e9:,.1f} GB of memory, past the limit of {limit / 1e9:.2g} GB. Use fewer "
-            f"samples or features. If you have the memory, raise --max-memory or {VARIABLE}."
+            f"It needs dense arrays, and the sparse data of {shapes} would then take about "
+            f"{needed / 1e9:,.1f} GB of memory, past the limit of {limit / 1e9:.2g} GB. {remedy} "
+            f"If you have the memory, raise --max-memory or {VARIABLE}."
         )
-    return [dense(X) for X in Xs]
+    return [X if stays else dense(X) for X, stays in zip(Xs, stay, strict=True)]
+
+
+def method_views(method: object, Xs: Sequence[Any]) -> Views:
+    """Dense, but for the largest sparse views of a method that reduces them."""
+    remedy = 'Use fewer features, or a method with scaling="reduced".'
+    return dense_views(Xs, remedy, to_reduce=getattr(method, "takes_sparse", False))
 
 
 def _given_limit() -> float | None:

@@ -1,12 +1,12 @@
 """Scaling beyond `Method.prepare`, for the methods that compare rows by direction."""
 
-from mvbench._toolkit.common import fit_scaling, is_sparse
+from mvbench._toolkit.common import dense_views, fit_scaling, is_sparse
 from mvbench.toolkit import Views, presence
 
 
 def scaled(views: Views, scaling: str, n_clusters: int) -> Views:
     """Each view under a scaling that is fitted on its observed rows."""
-    pairs = zip(views, presence(views).T, strict=True)
+    pairs = zip(dense_views(views), presence(views).T, strict=True)
     return [fit_scaling(X[rows], scaling, n_clusters)(X) for X, rows in pairs]
 
 

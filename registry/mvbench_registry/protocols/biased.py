@@ -11,7 +11,7 @@ from numpy.random import RandomState
 from scipy.stats import rankdata
 
 from mvbench import Dataset, InputError
-from mvbench._toolkit.common import flatten
+from mvbench._toolkit.common import dense_views, flatten
 from mvbench.toolkit import check_between
 from mvbench_registry.protocols.masks import losers, thin
 
@@ -40,7 +40,7 @@ def by_value(dataset: Dataset, rate: float, rng: RandomState, odds: float = 10.0
     able, count = losers(dataset, rate)
     mask = dataset.mask
     exposure = np.zeros(mask.shape)
-    for view, X in enumerate(flatten(dataset.Xs)):
+    for view, X in enumerate(flatten(dense_views(dataset.Xs))):
         if mask[:, view].any():
             exposure[mask[:, view], view] = _lowness(X[mask[:, view]])
     waits = np.where(mask, _waits(odds**exposure, rng), np.inf)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import RandomState
 
 from mvbench import Dataset, InputError
+from mvbench._toolkit.common import dense_views
 from mvbench.toolkit import presence
 from mvbench_registry.protocols.checks import find_view
 from mvbench_registry.protocols.draws import pick, share_of
@@ -15,12 +16,12 @@ def noise_view(
     dataset: Dataset, rate: None, rng: RandomState, view: str | int | None = None
 ) -> Dataset:
     """Adds a last view of standard normal noise, shaped like `view` (by default the first)."""
-    shape = dataset.views[find_view(dataset, view, default=0)].shape
+    (like,) = dense_views([dataset.views[find_view(dataset, view, default=0)]])
     name, number = "noise", 1
     while name in dataset.views:
         number += 1
         name = f"noise{number}"
-    return _with_view(dataset, name, rng.standard_normal(shape))
+    return _with_view(dataset, name, rng.standard_normal(like.shape))
 
 
 def noisy(
@@ -31,7 +32,7 @@ def noisy(
     Means and variances are kept, so that what changes is the view's content and not its weight.
     """
     name = find_view(dataset, view, default=-1)
-    X = dataset.views[name]
+    (X,) = dense_views([dataset.views[name]])
     observed = X[presence([X])[:, 0]]
     if not len(observed):
         return dataset
@@ -50,7 +51,7 @@ def misalign(
 ) -> Dataset:
     """A share `rate` of the observed rows of `view` (by default the last) each change sample."""
     name = find_view(dataset, view, default=-1)
-    X = dataset.views[name].copy()
+    X = dataset.views[name]
     observed = presence([X])[:, 0]
     n_observed = int(observed.sum())
     count = share_of(n_observed, rate)
@@ -60,8 +61,9 @@ def misalign(
             "and an exchange takes two. Raise the rate, or use 0."
         )
     rows = pick(observed, count, rng)
-    X[rows] = X[np.roll(rows, 1)]  # one cycle: a plain shuffle could leave rows in place
-    return _with_view(dataset, name, X)
+    sources = np.arange(dataset.n_samples)
+    sources[rows] = np.roll(rows, 1)  # one cycle: a plain shuffle could leave rows in place
+    return _with_view(dataset, name, X[sources])
 
 
 def _with_view(dataset: Dataset, name: str, X: np.ndarray) -> Dataset:
