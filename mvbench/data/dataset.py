@@ -14,14 +14,16 @@ import numpy as np
 
 from mvbench.data.views import (
     Views,
+    absent_rows,
     check_views,
     dense,
-    dense_if_small,
     hidden,
     n_features,
     presence,
     read_only,
     require_a_view,
+    stays_sparse,
+    take_columns,
     take_rows,
 )
 from mvbench.errors import InputError, abbreviate, unknown
@@ -62,7 +64,7 @@ class Dataset:
             raise InputError("Give a dataset's views as a dictionary from name to array.")
         names = [str(name) for name in self.views]
         checked = check_views(list(self.views.values()), names)
-        arrays = [read_only(dense_if_small(X)) for X in checked]
+        arrays = [read_only(X if stays_sparse(X) else dense(X)) for X in checked]
         object.__setattr__(self, "views", dict(zip(names, arrays, strict=True)))
         fitting = {
             name: cells
@@ -245,7 +247,7 @@ def without_label_copies(
         names = (features or {}).get(name, ())
         copies = sorted({*by_value.get(name, ()), *_by_name(X, classes, names, heading)})
         if len(copies) < X.shape[1]:
-            kept[name] = _without_columns(X, copies) if copies else X
+            kept[name] = take_columns(X, np.delete(np.arange(X.shape[1]), copies)) if copies else X
             kept_names[name] = np.delete(np.array(names, object), copies).tolist() if names else ()
         if copies:
             called = [f"'{names[at]}'" if names else f"feature {at + 1}" for at in copies]
@@ -253,12 +255,6 @@ def without_label_copies(
             what = f"{what} of view {name}" if name in kept else f"the whole view {name} ({what})"
             notes.append(f"Left out as a copy of the labels: {what}.")
     return kept, kept_names, notes
-
-
-def _without_columns(X: np.ndarray, columns: list[int]) -> np.ndarray:
-    if isinstance(X, np.ndarray):
-        return np.delete(X, columns, axis=1)
-    return hidden(X[:, np.delete(np.arange(X.shape[1]), columns)], _absent(X))
 
 
 def _by_name(X: np.ndarray, classes: np.ndarray, names: Sequence[str], heading: str) -> list[int]:
@@ -298,7 +294,7 @@ def _tells_apart(codes: np.ndarray) -> bool:
 
 def _decided(X: np.ndarray, classes: np.ndarray) -> tuple[list[int], np.ndarray] | None:
     """The columns whose value follows from the class, and their values in each class."""
-    rows = np.flatnonzero((classes >= 0) & ~_absent(X))
+    rows = np.flatnonzero((classes >= 0) & ~absent_rows(X))
     _, members, sizes = np.unique(classes[rows], return_inverse=True, return_counts=True)
     if len(sizes) < 2 or _log_partitions(sizes) < math.log(X.shape[1] / _CHANCE):
         return None
@@ -314,14 +310,6 @@ def _decided(X: np.ndarray, classes: np.ndarray) -> tuple[list[int], np.ndarray]
         columns = columns[((values == expected) | np.isnan(values)).all(axis=0)]
     columns = columns[2 * n_known[columns] > len(rows)]
     return (columns.tolist(), codes[:, columns]) if columns.size else None
-
-
-def _absent(X: np.ndarray) -> np.ndarray:
-    """A table that has just been read may still have scattered missing cells."""
-    absent = ~presence([X])[:, 0]
-    if isinstance(X, np.ndarray):
-        absent[absent] = np.isnan(X[absent]).all(axis=1)
-    return absent
 
 
 def _log_partitions(sizes: np.ndarray) -> float:

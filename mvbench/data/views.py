@@ -58,7 +58,7 @@ def _check_view(X: Any, name: str) -> np.ndarray:
         raise InputError(f"View {name} is not an array of numbers: {error}") from None
     if view.ndim < 2 or 0 in view.shape:
         raise InputError(f"View {name} has shape {view.shape}; expected (samples, features).")
-    if (broken := _broken_rows(flatten([view])[0])).any():
+    if (broken := broken_rows(flatten([view])[0])).any():
         raise InputError(
             f"Row {broken.argmax() + 1} of view {name} holds an infinity or scattered NaN. "
             "A row is either all finite, or all NaN for an absent view."
@@ -66,7 +66,8 @@ def _check_view(X: Any, name: str) -> np.ndarray:
     return view
 
 
-def _broken_rows(X: Any) -> np.ndarray:
+def broken_rows(X: Any) -> np.ndarray:
+    """Those that are neither finite nor absent."""
     if sparse.issparse(X):
         broken = np.zeros(X.shape[0], bool)
         broken[rows_of_entries(X, ~np.isfinite(X.data))] = True
@@ -119,11 +120,37 @@ def take_rows(X: Any, rows: np.ndarray) -> Any:
     return taken
 
 
+def take_columns(X: Any, columns: Sequence[int] | np.ndarray) -> Any:
+    """A copy of these features, in which absent rows are still absent."""
+    if not sparse.issparse(X):
+        return X.take(columns, axis=1)
+    taken = X[:, columns]
+    taken.sort_indices()
+    return taken if (present := _present(X)).all() else hidden(taken, ~present)
+
+
 def stacked(parts: Sequence[Any]) -> Any:
     """The rows of several parts of one view. It is sparse if any of them is."""
     if any(map(sparse.issparse, parts)):
         return sparse.vstack([as_csr(part) for part in parts], format="csr")
     return np.concatenate(parts)
+
+
+def absent_rows(X: Any) -> np.ndarray:
+    """Of a flat view that has just been read, and may still have scattered missing cells."""
+    absent = ~_present(X)
+    if not sparse.issparse(X):
+        absent[absent] = np.isnan(X[absent]).all(axis=1)
+    return absent
+
+
+def zero_rows(X: Any) -> np.ndarray:
+    """Which rows of a flat view hold only zeros."""
+    if sparse.issparse(X):
+        return np.diff(X.indptr) == 0
+    zero = X[:, 0] == 0
+    zero[zero] = ~X[zero].any(axis=1)
+    return np.asarray(zero)
 
 
 def read_only(X: Any) -> Any:
@@ -175,8 +202,8 @@ def dense(X: Any) -> np.ndarray:
     return array
 
 
-def dense_if_small(X: Any) -> Any:
-    return dense(X) if dense_bytes(X) <= SPARSE_ABOVE else X
+def stays_sparse(X: Any) -> bool:
+    return sparse.issparse(X) and dense_bytes(X) > SPARSE_ABOVE
 
 
 Fill = Literal["mean", "zero"]

@@ -103,7 +103,7 @@ def dense_views(
 
 def method_views(method: object, Xs: Sequence[Any]) -> Views:
     """Dense, but for the largest sparse views of a method that reduces them."""
-    remedy = 'Use fewer features, or a method with scaling="reduced".'
+    remedy = "Use fewer features, or reduce them with --set METHOD.scaling=reduced."
     return dense_views(Xs, remedy, to_reduce=getattr(method, "takes_sparse", False))
 
 

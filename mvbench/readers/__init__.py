@@ -27,7 +27,13 @@ from mvbench.plugins.parameters import resolve_parameters
 from mvbench.readers.arrays import from_variables
 from mvbench.readers.assemble import ReadDataset
 from mvbench.readers.formats import data_files, detect_format, note_unread, unzip
-from mvbench.readers.formats.array_files import load_idx, load_mat5, load_npy, load_npz
+from mvbench.readers.formats.array_files import (
+    load_idx,
+    load_mat5,
+    load_npy,
+    load_npz,
+    load_sparse_npz,
+)
 from mvbench.readers.join import join_views
 from mvbench.readers.reading import (
     Limit,
@@ -49,7 +55,7 @@ __all__ = [
 
 DATASET_FILE = "dataset.toml"
 TABLES = {"text", "xlsx", "parquet", "mtx"}
-ARRAYS = {"npy": load_npy, "idx": load_idx}
+ARRAYS = {"npy": load_npy, "idx": load_idx, "sparse": load_sparse_npz}
 
 
 def load_dataset(

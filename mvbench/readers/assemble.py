@@ -12,7 +12,17 @@ import numpy as np
 from scipy import sparse
 
 from mvbench.data.dataset import Dataset, without_label_copies
-from mvbench.data.views import feature_means, presence
+from mvbench.data.views import (
+    as_csr,
+    broken_rows,
+    dense_bytes,
+    feature_means,
+    flatten,
+    hidden,
+    presence,
+    stays_sparse,
+    zero_rows,
+)
 from mvbench.errors import InputError, abbreviate
 from mvbench.readers.reading import Derived, Description, Reading, TableOptions, ambiguous, setting
 from mvbench.readers.vocabulary import UNKNOWN_LABELS, alike, examples, listed_table_name, visible
@@ -39,7 +49,7 @@ def assemble(
     label_heading: str = "",
 ) -> Dataset:
     """The dataset of checked views, which are changed in place. `features` names their columns."""
-    _mark_zero_rows({name: view.reshape(len(view), -1) for name, view in views.items()}, reading)
+    _mark_zero_rows(views, reading)
     features = dict(features or {})
     if labels is not None and labels.dtype.kind in "UO":
         labels = one_spelling(labels, "Labels", reading)
@@ -52,6 +62,8 @@ def assemble(
         reading.notes += notes
     filled = {}
     for name, view in views.items() if reading.fill else ():
+        if sparse.issparse(view):  # one with gaps has been made dense
+            continue
         gaps = _fill(view.reshape(len(view), -1), name, reading)
         if reading.fill == "mean" and gaps.any():
             filled[name] = gaps.reshape(view.shape)
@@ -100,11 +112,10 @@ def _classes(labels: np.ndarray) -> np.ndarray:
 
 def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
     counts = []
-    for name, rows in views.items():
-        zero = rows[:, 0] == 0
-        zero[zero] = ~rows[zero].any(axis=1)
+    for name, rows in zip(list(views), flatten(list(views.values())), strict=True):
+        zero = zero_rows(rows)
         if reading.description.zero_rows == "absent":
-            rows[zero] = np.nan
+            views[name] = hidden(views[name], zero)
         elif zero.any() and rows.shape[1] > 2:
             counts.append(f"{zero.sum()} in {name}")
     if counts and reading.description.zero_rows is None:
@@ -159,14 +170,14 @@ _ROWS_AT_ONCE = 128  # values that lie by columns are turned faster within the c
 def single_precision(
     values: Any, names: Sequence[str], source: str, reading: Reading
 ) -> tuple[np.ndarray, list[str]]:
-    """A dense float32 copy of an array or a sparse matrix, and the names of its features.
+    """An array or a sparse matrix as a float32 view, and the names of its features.
 
     A dense feature that varies too little about a large value is shifted, and its name says so.
     Features without names get some once one is shifted, so that new samples can follow.
     """
     with np.errstate(over="ignore"):  # overflow becomes infinity, which check_cells refuses
         if sparse.issparse(values):
-            return values.astype(np.float32).toarray(order="C"), list(names)
+            return _sparse_view(values, source, reading), list(names)
         view = np.empty(values.shape, np.float32)
         for start in range(0, len(view), _ROWS_AT_ONCE):
             view[start : start + _ROWS_AT_ONCE] = values[start : start + _ROWS_AT_ONCE]
@@ -191,6 +202,27 @@ def single_precision(
         reading.derived.shifts[name] = called[feature], offset
         called[feature] = name
     return view, called
+
+
+def claimed_view(
+    values: Any, names: Sequence[str], source: str, reading: Reading
+) -> tuple[np.ndarray, list[str]]:
+    """As `single_precision`, for an array whose copy has not been claimed as a table's has."""
+    reading.limit.claim(0 if sparse.issparse(values) else dense_bytes(values), source)
+    return single_precision(values, names, source, reading)
+
+
+def _sparse_view(matrix: Any, source: str, reading: Reading) -> Any:
+    """Dense if it is small, or if it has cells to be filled or refused."""
+    source = f"{source} ({matrix.shape[0]:,} x {matrix.shape[1]:,})"
+    if stays_sparse(matrix):
+        # Later stages keep a few numbers for each sample and feature, whatever is stored.
+        reading.limit.claim(8 * matrix.nnz + 100 * sum(matrix.shape), source)
+        if not broken_rows(view := as_csr(matrix)).any():
+            return view
+        source += ", with its missing or infinite cells,"
+    reading.limit.claim(dense_bytes(matrix), source)
+    return matrix.astype(np.float32).toarray(order="C")
 
 
 def numbered_features(count: int) -> list[str]:
@@ -240,8 +272,8 @@ def _is_narrow(rows: np.ndarray) -> np.ndarray:
 
 def check_cells(view: np.ndarray, place: Callable[[int, int], str], reading: Reading) -> None:
     """Refuse infinities, and scattered NaN unless there is a fill. `place` names a cell."""
-    rows = view.reshape(len(view), -1)
-    if np.isfinite(rows).all():
+    (rows,) = flatten([view])
+    if sparse.issparse(rows) or np.isfinite(rows).all():
         return
     if (infinite := np.isinf(rows)).any():
         raise InputError(

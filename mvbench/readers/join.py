@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from mvbench.data.dataset import Dataset
+from mvbench.data.views import stored_bytes, take_rows
 from mvbench.errors import InputError, abbreviate
 from mvbench.readers.assemble import assemble, tidy_labels
 from mvbench.readers.reading import Reading, ambiguous, setting
@@ -79,8 +80,10 @@ def join_views(
     _report_overlap(views, rows, ids, reading)
     arrays = {}
     for name, table in views.items():
-        reading.limit.claim(4 * len(ids) * table.values.shape[1], table.source)
-        arrays[name] = _spread(table.values, rows[name], len(ids))
+        X = table.values
+        size = 4 * len(ids) * X.shape[1] if isinstance(X, np.ndarray) else stored_bytes(X)
+        reading.limit.claim(size, table.source)
+        arrays[name] = _spread(X, rows[name], len(ids))
     known = _labels_by_id(labels, ids, reading)
     return assemble(arrays, known, np.array(ids), reading, *_headings(views, labels))
 
@@ -92,10 +95,9 @@ def _respelt(table: SampleRows, spelling: Mapping[str, str]) -> SampleRows:
 def _spread(values: np.ndarray, rows: np.ndarray, n_samples: int) -> np.ndarray:
     if len(rows) == n_samples and (np.diff(rows) == 1).all():
         return values
-    view = np.empty((n_samples, values.shape[1]), np.float32)
-    view[np.delete(np.arange(n_samples), rows)] = np.nan
-    view[rows] = values
-    return view
+    sources = np.full(n_samples, -1)
+    sources[rows] = np.arange(len(rows))
+    return take_rows(values, sources)
 
 
 def _headings(
@@ -182,25 +184,25 @@ def _join_by_position(
     views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
 ) -> Dataset:
     tables = [*views.values(), *labels]
-    if len({len(table.values) for table in tables}) > 1:
+    if len({table.values.shape[0] for table in tables}) > 1:
         tables = [
             t if t.is_spacer is None else replace(t, values=t.values[~t.is_spacer]) for t in tables
         ]
-    if len({len(table.values) for table in tables}) > 1:
-        sizes = abbreviate((f"{table.source} has {len(table.values)}" for table in tables), 12)
+    if len({table.values.shape[0] for table in tables}) > 1:
+        sizes = abbreviate((f"{table.source} has {table.values.shape[0]}" for table in tables), 12)
         problem = (
             f"The tables have no sample ids and differ in their number of samples: {sizes}. "
             "Add a column of ids, or write an absent sample as a row of NA."
         )
-        least = min(len(table.values) for table in tables)
-        if longer := [t for t in tables if len(t.values) == least + 1 and not t.headings]:
+        least = min(table.values.shape[0] for table in tables)
+        if longer := [t for t in tables if t.values.shape[0] == least + 1 and not t.headings]:
             lines = " and ".join(setting("header", True, table=table.name) for table in longer)
             raise ambiguous(problem, f"{lines}, if a header was read as a sample,")
         raise InputError(problem)
     if len(tables) > 1:
         reading.note("No table has ids, so the samples are matched by position.")
     arrays = {name: table.values for name, table in zip(views, tables, strict=False)}
-    positions = [str(row + 1) for row in range(len(tables[0].values))]
+    positions = [str(row + 1) for row in range(tables[0].values.shape[0])]
     known = _agreed_labels(tables[len(views) :], positions) if labels else None
     return assemble(arrays, known, None, reading, *_headings(views, labels))
 

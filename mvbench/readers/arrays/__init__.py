@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from mvbench.data.dataset import Dataset
+from mvbench.data.views import absent_rows, flatten, hidden, zero_rows
 from mvbench.errors import InputError, abbreviate
 from mvbench.readers.arrays.variables import (
     MAX_VIEWS,
@@ -313,11 +314,11 @@ def _spread(view: Variable, rows: np.ndarray, n: int, reading: Reading) -> Varia
 
 
 def _apply_mask(views: list[np.ndarray], candidates: Sequence[Variable], reading: Reading) -> None:
-    """Set the absent views to NaN, in place."""
+    """Set the absent views to NaN, within the list."""
     description = reading.description
     if description.mask is False or not candidates:
         return
-    n = len(views[0])
+    n = views[0].shape[0]
     found = {}
     for members in families(candidates).values():
         name = abbreviate(short_names(members))
@@ -330,14 +331,14 @@ def _apply_mask(views: list[np.ndarray], candidates: Sequence[Variable], reading
             )
         else:
             reading.note(f"Ignored {name}: it is not one index of the views.")
-    rows = [X.reshape(n, -1) for X in views]
-    is_nan = np.column_stack([np.isnan(X).all(axis=1) for X in rows])
+    rows = flatten(views)
+    is_nan = np.column_stack([absent_rows(X) for X in rows])
     if is_nan.any() and not description.mask:
         for name, marked in found.items():
             if not ((marked == is_nan).all() or (marked != is_nan).all()):
                 reading.note(f"Ignored {name}: it disagrees with the NaN that mark absent views.")
         return
-    blank = is_nan | np.column_stack([~X.any(axis=1) for X in rows])
+    blank = is_nan | np.column_stack([zero_rows(X) for X in rows])
     masks = {name: _presence(name, marked, blank, reading) for name, marked in found.items()}
     if len({mask.tobytes() for mask in masks.values()}) > 1:
         raise ambiguous(
@@ -345,8 +346,8 @@ def _apply_mask(views: list[np.ndarray], candidates: Sequence[Variable], reading
             setting("mask", *masks, False),
         )
     for mask in masks.values():
-        for X, present in zip(views, mask.T, strict=True):
-            X[~present] = np.nan
+        for at, present in enumerate(mask.T):
+            views[at] = hidden(views[at], ~present)
 
 
 def _presence(name: str, marked: np.ndarray, blank: np.ndarray, reading: Reading) -> np.ndarray:

@@ -3,7 +3,6 @@
 They form one flat list, named as MATLAB would name them: `data.X{2}`.
 """
 
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from mvbench.errors import InputError, abbreviate, unknown
-from mvbench.readers.assemble import is_fraction, one_hot_labels, single_precision, tidy_labels
+from mvbench.readers.assemble import claimed_view, is_fraction, one_hot_labels, tidy_labels
 from mvbench.readers.reading import Reading, ambiguous, setting
 from mvbench.readers.vocabulary import natural_order
 
@@ -233,10 +232,9 @@ def as_view(
     if variable.value.dtype.kind not in "biuf":
         kind = "complex numbers" if variable.is_numeric else "text"
         raise InputError(f"In {source}, {variable.name} holds {kind}; a view needs real numbers.")
-    reading.limit.claim(4 * math.prod(variable.shape), f"{variable} in {source}")
     where = f"{source}, {variable.name}"
     if sparse.issparse(variable.value):
-        return single_precision(variable.value.T if axis else variable.value, [], where, reading)
+        return claimed_view(variable.value.T if axis else variable.value, [], where, reading)
     array = np.moveaxis(variable.value, axis, 0)
     sides = [size for size in array.shape[1:] if size > 1]
     array = array.reshape(len(array), *sides or [1])
@@ -251,7 +249,7 @@ def as_view(
         reading.note(
             f"{variable.name} is read as {kind} of {' x '.join(map(str, array.shape[1:]))}."
         )
-    return single_precision(array, [], where, reading)
+    return claimed_view(array, [], where, reading)
 
 
 def unstack(views: list[Variable], n: int, reading: Reading) -> list[Variable]:

@@ -47,12 +47,14 @@ REFUSED = {
     rb"version https://git-lfs": "is a Git LFS pointer, not the data. Fetch it with git lfs pull.",
     rb"(?i)\s*<(!doctype|html)": "is a web page, not data. Download the raw file.",
     rb"# Created by Octave|Octave-1-": "is in Octave's own format. Save it with save -v7.",
-    rb"RD[XA][23]\n|X\n\0\0\0": "is an R data file. Write each view with write.csv.",
 }
+R_SUFFIXES = {".rds", ".rda", ".rdata"}  # R compresses them in three ways, which hides the content
+R_CONTENT = rb"RD[XA][23]\n|X\n\0\0\0"
+TRIPLETS = rb"(%.*\n)*\s*\d+[ \t]+\d+([ \t]+\S+)?[ \t\r]*\n"
 
 
 def detect_format(path: Path, reading: Reading) -> str:
-    """One of mat5, hdf5, npz, npy, idx, zip, gzip, xlsx, parquet, mtx and text."""
+    """One of mat5, hdf5, npz, sparse, npy, idx, zip, gzip, xlsx, parquet, mtx and text."""
     with parsing(path.name), path.open("rb") as file:
         head = file.read(4096)
     if not head:
@@ -66,6 +68,14 @@ def detect_format(path: Path, reading: Reading) -> str:
     for signature, name in SIGNATURES.items():
         if re.match(signature, head):
             return name
+    if path.suffix.lower() in R_SUFFIXES or re.match(R_CONTENT, head):
+        raise InputError(f"{path.name} is an R data file. Write each view with write.csv.")
+    if path.suffix.lower() == ".mtx" and re.match(TRIPLETS, head):
+        raise InputError(
+            f"{path.name} lists entries of a matrix, but lacks the header that says how. Begin it "
+            "with the line '%%MatrixMarket matrix coordinate real general', and then one with the "
+            "numbers of rows, columns and entries. Count rows and columns from 1."
+        )
     for signature, reason in REFUSED.items():
         if re.match(signature, head):
             raise InputError(f"{path.name} {reason}")
@@ -82,7 +92,7 @@ def _zip_format(path: Path, reading: Reading) -> str:
     if any(name.endswith("data.pkl") for name in names):
         raise InputError(f"{path.name} holds a pickle, which is never loaded. Save it as .npz.")
     if names and all(name.endswith(".npy") and "/" not in name for name in names):
-        return "npz"
+        return "sparse" if {"format.npy", "shape.npy", "data.npy"} <= set(names) else "npz"
     return "zip"
 
 
@@ -122,8 +132,21 @@ def _listed(folder: Path, name: str, reading: Reading) -> list[Path]:
             f"{name} holds no data file{held}. Expected one table per view (CSV, TSV, Parquet or "
             "Excel), or one .mat, .npz or .h5mu file."
         )
+    if not reading.description.views:
+        _refuse_views_in_r(entries, files, name)
     note_unread([p for p in entries if p not in files and p.suffix.lower() != ".toml"], reading)
     return files
+
+
+def _refuse_views_in_r(entries: list[Path], files: list[Path], name: str) -> None:
+    """Or the tables that only describe their samples would pass for the views."""
+    tables = {table_name(path) for path in files if not LABELS_NAME.fullmatch(table_name(path))}
+    unread = [p.name for p in entries if p.suffix.lower() in R_SUFFIXES and p.stem not in tables]
+    if unread and len(unread) >= len(tables):
+        raise InputError(
+            f"{name} holds R data files, which cannot be read: {abbreviate(unread)}. Write each "
+            "view with write.csv, under the same name. Move those that are no views elsewhere."
+        )
 
 
 def note_unread(paths: list[Path], reading: Reading) -> None:
@@ -135,6 +158,10 @@ def _is_data(path: Path) -> bool:
     """Without a suffix that says so, a file must be named as labels are, or be mostly numbers."""
     if path.suffix.lower() in DATA_SUFFIXES:
         return True
+    if path.suffix == ".bed":  # in place of a 10x matrix's features
+        siblings = [other.name for other in path.parent.iterdir()]
+        lists = [name for name in siblings if re.search(r"(features|genes)\.tsv", name)]
+        return path.stem.endswith("peaks") and any(".mtx" in n for n in siblings) and not lists
     if path.name.endswith("~") or (
         table_name(path) != path.name and path.suffix not in TABLE_SUFFIXES
     ):

@@ -30,6 +30,16 @@ def load_npz(path: Path, reading: Reading) -> dict[str, Any]:
     return variables
 
 
+def load_sparse_npz(path: Path, reading: Reading) -> Any:
+    """What `scipy.sparse.save_npz` writes."""
+    load_npz(path, reading)  # claims each part's size, which SciPy would trust
+    with parsing(path.name):
+        matrix = sparse.load_npz(path)
+        if matrix.format in ("csr", "csc", "bsr"):
+            matrix.check_format()
+    return matrix
+
+
 def load_npy(path: Path, reading: Reading) -> np.ndarray:
     with parsing(path.name), path.open("rb") as stream:
         return _npy_array(stream, path.name, reading)

@@ -19,8 +19,13 @@ BYTES_PER_OBJECT = 1000
 
 @contextmanager
 def open_hdf5(path: Path) -> Iterator[h5py.File]:
-    with parsing(path.name), h5py.File(path, "r", locking=False) as file:
-        yield file
+    with parsing(path.name):
+        try:
+            file = h5py.File(path, "r", locking=False)
+        except OSError:  # HDF5 wants the same locks as where this process has it open already
+            file = h5py.File(path, "r")
+        with file:
+            yield file
 
 
 def member(group: h5py.Group, name: str) -> Any:
@@ -47,19 +52,27 @@ def members(group: h5py.Group, path: str) -> list[str]:
     return list(group)
 
 
-def values(node: h5py.Dataset, reading: Reading) -> np.ndarray:
-    """A dataset's content, with text decoded."""
+def values(node: h5py.Dataset, reading: Reading, column: str | None = None) -> np.ndarray:
+    """A dataset's content, or one column of its records, with text decoded."""
     if node.is_virtual or node.external:
         raise _outside(node, node.name)
     if node.shape is None:
         return np.empty(0)
     what = _file_name(node)  # not node.name, which searches the whole file for a cell's member
-    item = 64 if node.dtype.kind == "O" else node.dtype.itemsize
-    reading.limit.check(math.prod(node.chunks or ()) * item, what)
+    filters = node.id.get_create_plist()
+    if not all(
+        h5py.h5z.filter_avail(filters.get_filter(i)[0]) for i in range(filters.get_nfilters())
+    ):
+        raise InputError(f"{what} is compressed by an HDF5 plugin. Save it again with gzip.")
+    dtype = node.dtype[column] if column else node.dtype
+    item = 64 if dtype.kind == "O" else dtype.itemsize
+    reading.limit.check(math.prod(node.chunks or ()) * max(item, node.dtype.itemsize), what)
     reading.limit.claim(math.prod(node.shape) * item + BYTES_PER_OBJECT, what)
-    if h5py.check_string_dtype(node.dtype):
-        return as_text(np.asarray(node.asstr("utf-8")[()], dtype=object), what, reading)
-    return np.asarray(node[()])
+    array = np.asarray(node[column or ()])
+    if h5py.check_string_dtype(dtype):
+        texts = np.array([decoded(text) for text in array.ravel().tolist()], dtype=object)
+        return as_text(texts.reshape(array.shape), what, reading)
+    return array
 
 
 def as_text(strings: np.ndarray, what: str, reading: Reading) -> np.ndarray:

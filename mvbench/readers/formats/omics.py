@@ -4,9 +4,9 @@ MuData (.h5mu) has a view for each modality, and AnnData (.h5ad) has one. A MOFA
 its data beside the fitted model. A 10x matrix has a view for each type of feature.
 """
 
-import math
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ import numpy as np
 from scipy import sparse
 from scipy.io import mminfo, mmread
 
+from mvbench.data.views import stacked, take_columns
 from mvbench.errors import InputError, abbreviate, unknown
-from mvbench.readers.assemble import check_cells, single_precision, tidy_labels
+from mvbench.readers.assemble import check_cells, claimed_view, tidy_labels
 from mvbench.readers.formats.hdf5 import (
     as_text,
     attribute,
@@ -29,6 +30,21 @@ from mvbench.readers.formats.hdf5 import (
 from mvbench.readers.join import SampleRows, check_ids
 from mvbench.readers.reading import MASK_KEYS, TABLE_KEYS, Reading, ambiguous, parsing, setting
 from mvbench.readers.vocabulary import LABEL_HEADING, plain
+
+
+def _view(
+    matrix: Any,
+    name: str,
+    features: list[str],
+    ids: list[str] | None,
+    source: str,
+    reading: Reading,
+) -> SampleRows:
+    view, features = claimed_view(matrix, features, source, reading)
+    samples = ids or range(1, view.shape[0] + 1)
+    check_cells(view, lambda i, j: f"{source}, sample {samples[i]}, feature {j + 1}", reading)
+    return SampleRows(source, ids, view, name=name, headings=features)
+
 
 # MuData and AnnData
 
@@ -56,8 +72,27 @@ def load_mudata(
             raise unknown("modality", key, groups)
         views[alias or key] = _modality(groups[key], key, f"{name}, {key}", reading)
     reading.note(f"Views: {abbreviate(views, 12)} (the matrix X; layers are not read).")
+    if file.attrs.get("axis") == 1 and len(views) > 1:
+        views = {"X": _stacked_batches(views, name, reading)}
     frames = [member(group, "obs") for group in (file, *groups.values()) if "obs" in group]
     return views, _obs_labels(frames, name, reading)
+
+
+def _stacked_batches(batches: dict[str, SampleRows], source: str, reading: Reading) -> SampleRows:
+    """With `axis=1`, the modalities are different cells with the same features."""
+    places = [{name: at for at, name in enumerate(b.headings)} for b in batches.values()]
+    shared = [name for name in places[0] if all(name in others for others in places)]
+    if not shared:
+        problem = f"{source} has axis=1, but its batches share no feature's name."
+        raise ambiguous(problem, setting("views", [next(iter(batches))]))
+    ids = [(key, cell) for key, batch in batches.items() for cell in batch.ids or ()]
+    check_ids([cell for _, cell in ids], lambda row: f"{source}, {ids[row][0]}")
+    pairs = zip(batches.values(), places, strict=True)
+    parts = [take_columns(batch.values, [at[name] for name in shared]) for batch, at in pairs]
+    reading.note(
+        f"They are batches (axis=1), stacked as one view of {len(shared)} shared features."
+    )
+    return SampleRows(source, [cell for _, cell in ids], stacked(parts), name="X", headings=shared)
 
 
 def _modalities(file: h5py.File) -> dict[str, h5py.Group]:
@@ -89,19 +124,15 @@ def _modality(group: h5py.Group, key: str, source: str, reading: Reading) -> Sam
     matrix = values(node, reading) if isinstance(node, h5py.Dataset) else _sparse(node, reading)
     if matrix.ndim != 2 or matrix.shape[0] != len(ids) or 0 in matrix.shape:
         raise ValueError(f"the X of {key} is {matrix.shape} for {len(ids)} observations")
-    reading.limit.claim(4 * math.prod(matrix.shape), source)
     names = _feature_names(group, reading)
     names = names if len(names) == matrix.shape[1] else []
-    view, names = single_precision(matrix, names, source, reading)
-    check_cells(view, lambda i, j: f"{source}, row {i + 1} ({ids[i]}), column {j + 1}", reading)
-    return SampleRows(source, ids, view, name=key, headings=names)
+    return _view(matrix, key, names, ids, source, reading)
 
 
 def _feature_names(group: h5py.Group, reading: Reading) -> list[str]:
-    index = attribute(member(group, "var"), "_index") if "var" in group else ""
-    if index not in members(group, "var"):
+    if "var" not in group or _index_name(frame := member(group, "var")) not in _columns(frame):
         return []
-    return _column(member(group, "var"), index, reading).astype(str).tolist()
+    return _column(frame, _index_name(frame), reading).astype(str).tolist()
 
 
 def _sparse(node: h5py.Group, reading: Reading) -> Any:
@@ -111,8 +142,19 @@ def _sparse(node: h5py.Group, reading: Reading) -> Any:
     return sparse_matrix(parts, shape, by_rows=by_rows)
 
 
+def _columns(frame: Any) -> list[str]:
+    """Before AnnData 0.7, a data frame was one dataset of records, with the index first."""
+    return list(frame.dtype.names or () if isinstance(frame, h5py.Dataset) else frame)
+
+
+def _index_name(frame: Any) -> str:
+    if isinstance(frame, h5py.Dataset):
+        return next(iter(_columns(frame)), "")
+    return attribute(frame, "_index") or "_index"
+
+
 def _index(frame: h5py.Group, source: str, reading: Reading) -> list[str]:
-    column = _column(frame, attribute(frame, "_index") or "_index", reading)
+    column = _column(frame, _index_name(frame), reading)
     ids = ["" if name is None else str(name).strip() for name in column.tolist()]
     check_ids(ids, lambda row: f"{source}, row {row + 1}")
     return ids
@@ -120,10 +162,14 @@ def _index(frame: h5py.Group, source: str, reading: Reading) -> list[str]:
 
 def _column(frame: h5py.Group, name: str, reading: Reading) -> np.ndarray:
     """A column of a data frame, with None or NaN where it has no value."""
-    node = member(frame, name)
-    if isinstance(node, h5py.Dataset) and "categories" not in node.attrs:
-        return values(node, reading)
-    if isinstance(node, h5py.Dataset):  # before AnnData 0.8
+    if isinstance(frame, h5py.Dataset):
+        codes = values(frame, reading, name)
+        if f"{name}_categories" not in members(frame.parent, "uns"):
+            return codes
+        known = values(member(frame.parent, f"uns/{name}_categories"), reading).ravel()
+    elif isinstance(node := member(frame, name), h5py.Dataset):
+        if "categories" not in node.attrs:  # which it had before AnnData 0.8
+            return values(node, reading)
         codes, known = values(node, reading), values(member(frame, f"__categories/{name}"), reading)
     elif "codes" in node:
         codes, known = values(member(node, "codes"), reading), _column(node, "categories", reading)
@@ -141,7 +187,7 @@ def _obs_labels(frames: list[h5py.Group], source: str, reading: Reading) -> list
         return []
     columns: dict[str, list[h5py.Group]] = {}
     for frame in dict.fromkeys(frames):
-        for name in set(frame) - {attribute(frame, "_index"), "_index", "__categories"}:
+        for name in set(_columns(frame)) - {_index_name(frame), "_index", "__categories"}:
             columns.setdefault(name, []).append(frame)
     # MuData repeats each modality's columns in its own table, as modality:column.
     own = sorted(name for name in columns if name.partition(":")[2] not in columns)
@@ -180,7 +226,7 @@ def load_mofa_or_tenx(file: h5py.File, name: str, reading: Reading) -> dict[str,
     """No views for any other file, or if the dataset file picks variables of its own."""
     description, listed = reading.description, reading.description.named_views()
     names_variables = any(source.partition(".")[0] in file for _, source in listed)
-    load = _load_mofa if _is_mofa(file) else _load_tenx if _is_tenx(file) else None
+    load = _load_mofa if _is_mofa(file) else _load_tenx if _tenx_groups(file) else None
     if not load or names_variables or description.labels or description.ids is not None:
         return {}
     reading.refuse((*TABLE_KEYS, *MASK_KEYS, "label_column"), "MOFA and 10x files")
@@ -219,85 +265,125 @@ def _mofa_view(
     names = []
     if name in members(file, "features"):
         names = values(member(file, f"features/{name}"), reading).astype(str).tolist()
-    view, names = single_precision(matrix, names, source, reading)
-    check_cells(view, lambda i, j: f"{source}, sample {ids[i]}, feature {j + 1}", reading)
-    return SampleRows(source, ids, view, name=name, headings=names)
+    return _view(matrix, name, names, ids, source, reading)
 
 
 # 10x Genomics: Matrix Market beside its features and barcodes, or HDF5
 
 BARCODES = re.compile(r"(.*[-_.])?(barcodes|cells)", re.IGNORECASE)
-FEATURES = re.compile(r"(.*[-_.])?(features|genes)", re.IGNORECASE)
-BYTES_PER_ENTRY = 32
+FEATURES = re.compile(r"(.*[-_.])?(features|genes|peaks|motifs)", re.IGNORECASE)
+BYTES_PER_ENTRY = 28  # as triplets, and then by rows
+MOST_TYPES = 12  # a third column with more values describes the features in some other way
 
 
-def tenx_files(files: Collection[Path], matrices: list[Path], source: str) -> list[Path]:
-    """The matrix, the features and the barcodes."""
-    if len(matrices) > 1:
-        raise InputError(
-            f"{source} holds several Matrix Market files: {abbreviate(p.name for p in matrices)}. "
-            "Give a folder with one, beside its features and barcodes."
-        )
+def load_matrices(
+    files: Mapping[Path, str], source: str, reading: Reading
+) -> tuple[dict[str, SampleRows], list[Path]]:
+    """The views in the Matrix Market files, and the files that they took."""
+    matrices = [path for path, kind in files.items() if kind == "mtx"]
     lists = [[p for p in files if name.fullmatch(p.stem)] for name in (FEATURES, BARCODES)]
-    if any(len(found) != 1 for found in lists):
+    if not any(lists):
+        return _unnamed_matrices(matrices, source, reading), matrices
+    lists[0] = [path for path in lists[0] if path.suffix != ".bed"] or lists[0]
+    if any(len(found) != 1 for found in (matrices, *lists)):
         raise InputError(
-            f"{matrices[0].name} is a Matrix Market file, which names no samples. Give the folder "
-            "that holds it beside features.tsv (or genes.tsv) and barcodes.tsv, as 10x writes it."
+            f"{source} holds {abbreviate(p.name for p in chain(matrices, *lists))}. Give a folder "
+            "with one Matrix Market file, one features.tsv (or genes.tsv, or peaks.bed) and one "
+            "barcodes.tsv, as 10x writes it."
         )
-    return [matrices[0], lists[0][0], lists[1][0]]
+    taken = [found[0] for found in (matrices, *lists)]
+    return _tenx_folder(taken, reading), taken
 
 
-def load_tenx_folder(files: list[Path], reading: Reading) -> dict[str, SampleRows]:
+def _matrix(path: Path, reading: Reading) -> Any:
+    with parsing(path.name):
+        *shape, n_entries = mminfo(path)[:3]
+        reading.limit.check(BYTES_PER_ENTRY * n_entries + 8 * sum(shape), path.name)
+        matrix = mmread(path)
+    if matrix.dtype.kind == "c":
+        raise InputError(f"{path.name} holds complex numbers; a view needs real numbers.")
+    return sparse.coo_array(matrix, dtype=np.float32)
+
+
+def _unnamed_matrices(paths: list[Path], source: str, reading: Reading) -> dict[str, SampleRows]:
+    """A view for each. The samples lie along the side that they share."""
+    matrices = {path: _matrix(path, reading) for path in paths}
+    n_rows, n_columns = zip(*(matrix.shape for matrix in matrices.values()), strict=True)
+    shared = [side for side, n in (("rows", n_rows), ("columns", n_columns)) if len(set(n)) == 1]
+    if len(shared) != 1 and not reading.description.samples:
+        raise ambiguous(
+            f"In {source}, nothing says whether the samples are a matrix's rows or its columns. "
+            "Give the folder that holds it beside features.tsv and barcodes.tsv, if there is one.",
+            setting("samples", "rows", "columns"),
+        )
+    side = reading.description.samples or shared[0]
+    reading.note(f"The samples are in the {side} of {abbreviate(path.name for path in paths)}.")
+    return {
+        path.stem: _view(X if side == "rows" else X.T, path.stem, [], None, path.name, reading)
+        for path, X in matrices.items()
+    }
+
+
+def _tenx_folder(files: list[Path], reading: Reading) -> dict[str, SampleRows]:
     """A view for each type of feature."""
     path, *lists = files
     features, barcodes = (_tenx_list(file, reading) for file in lists)
-    with parsing(path.name):
-        *shape, n_entries = mminfo(path)[:3]
-        reading.limit.check(BYTES_PER_ENTRY * n_entries, path.name)
-        if sorted(shape) != sorted([len(features), len(barcodes)]):
-            raise InputError(
-                f"{path.name} is {shape[0]} x {shape[1]}, but {lists[0].name} has {len(features)} "
-                f"lines and {lists[1].name} has {len(barcodes)}. "
-                "Each needs one line for each name, and no header."
-            )
-        matrix = sparse.csr_array(mmread(path))
+    matrix = _matrix(path, reading)
+    if sorted(matrix.shape) != sorted([len(features), len(barcodes)]):
+        raise InputError(
+            f"{path.name} is {matrix.shape[0]} x {matrix.shape[1]}, but {lists[0].name} has "
+            f"{len(features)} lines and {lists[1].name} has {len(barcodes)}. "
+            "Each needs one line for each name, and no header."
+        )
     names = [cells[min(len(cells) - 1, 1)] for cells in features]
     types = [cells[2] if len(cells) > 2 else path.stem for cells in features]
-    matrix = matrix if shape[0] == len(features) else matrix.T.tocsr()
+    if all(len(cells) > 2 and (cells[1] + cells[2]).isdigit() for cells in features):
+        names, types = ["{}:{}-{}".format(*cells) for cells in features], ["Peaks"] * len(types)
+    elif len(set(types)) > MOST_TYPES:
+        types = [path.stem] * len(types)
+    matrix = (matrix.T if matrix.shape[0] == len(features) else matrix).tocsr()
     return _tenx_views(matrix, names, types, [cells[0] for cells in barcodes], path.name, reading)
 
 
-def _is_tenx(file: h5py.File) -> bool:
-    return {"barcodes", "features", "indptr"} <= set(members(file, "matrix"))
+def _tenx_groups(file: h5py.File) -> dict[str, list[str]]:
+    """Each matrix, and its lists of features. Cell Ranger 2 wrote a matrix for each genome."""
+    groups = {}
+    for name in file:
+        if {"barcodes", "indptr", "gene_names"} <= (held := set(members(file, name))):
+            groups[name] = ["gene_names"]
+        elif {"barcodes", "indptr"} <= held and "feature_type" in members(file, f"{name}/features"):
+            groups[name] = ["features/name", "features/feature_type"]
+    return groups
 
 
 def _load_tenx(file: h5py.File, source: str, reading: Reading) -> dict[str, SampleRows]:
-    parts = ("data", "indices", "indptr", "features/name", "features/feature_type", "barcodes")
-    *arrays, names, types, ids = (values(member(file, f"matrix/{p}"), reading) for p in parts)
-    matrix = sparse_matrix(arrays, (len(names), len(ids)))
-    return _tenx_views(
-        matrix.tocsr(), names.tolist(), types.tolist(), ids.tolist(), source, reading
-    )
+    views: dict[str, SampleRows] = {}
+    for group, lists in _tenx_groups(file).items():
+        parts = ("data", "indices", "indptr", "barcodes", *lists)
+        arrays = [values(member(file, f"{group}/{part}"), reading) for part in parts]
+        ids, names, *types = (array.tolist() for array in arrays[3:])
+        matrix = sparse_matrix(arrays[:3], (len(ids), len(names)), by_rows=True)
+        kinds = types[0] if types else [group] * len(names)
+        views |= _tenx_views(matrix, names, kinds, ids, source, reading)
+    return views
 
 
 def _tenx_list(path: Path, reading: Reading) -> list[list[str]]:
     reading.limit.check(20 * path.stat().st_size, path.name)
     with parsing(path.name):
         lines = path.read_text(encoding="utf-8-sig").splitlines()
-    return [line.strip().split("\t") for line in lines if line.strip()]
+    return [line.strip().split("\t") for line in lines if line.strip() and line[0] != "#"]
 
 
 def _tenx_views(
     matrix: Any, names: list[str], types: list[str], ids: list[str], source: str, reading: Reading
 ) -> dict[str, SampleRows]:
-    """`matrix` has a row for each feature."""
+    """`matrix` has a row for each barcode."""
     check_ids(ids, lambda row: f"{source}, barcode {row + 1}")
-    reading.limit.claim(4 * len(names) * len(ids), source)
     views = {}
     for kind in dict.fromkeys(types):
-        rows = np.flatnonzero(np.array(types) == kind)
-        view, called = single_precision(matrix[rows].T, [names[r] for r in rows], source, reading)
-        check_cells(view, lambda i, j: f"{source}, {ids[i]}, feature {j + 1}", reading)
-        views[kind] = SampleRows(source, ids, view, name=kind, headings=called)
+        columns = np.flatnonzero(np.array(types) == kind)
+        part = matrix if len(columns) == len(types) else matrix[:, columns]
+        views[kind] = _view(part, kind, [names[at] for at in columns], ids, source, reading)
     reading.note(f"{source}: a 10x matrix, with a view for each type: {abbreviate(views)}.")
     return views

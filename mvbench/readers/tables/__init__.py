@@ -18,7 +18,15 @@ from mvbench.errors import InputError, abbreviate, unknown
 from mvbench.readers.formats.cells import Grid
 from mvbench.readers.formats.table_files import load_grids
 from mvbench.readers.join import SampleRows, join_views
-from mvbench.readers.reading import MASK_KEYS, OWN_FILE, TABLE_KEYS, Reading, ambiguous, setting
+from mvbench.readers.reading import (
+    MASK_KEYS,
+    OWN_FILE,
+    TABLE_KEYS,
+    TEXT_KEYS,
+    Reading,
+    ambiguous,
+    setting,
+)
 from mvbench.readers.tables.columns import Features, NamedTable, find_names, table_features
 from mvbench.readers.tables.labels import (
     is_table_of_classes,
@@ -122,15 +130,15 @@ class Tables:
 def read_tables(files: Mapping[Path, str], source: str, reading: Reading) -> Dataset:
     """`files` gives the format of each. The views of a 10x matrix among them are read first."""
     ready: dict[str, SampleRows] = {}
-    if matrices := [path for path, kind in files.items() if kind == "mtx"]:
-        from mvbench.readers.formats.omics import load_tenx_folder, tenx_files
+    if "mtx" in files.values():
+        from mvbench.readers.formats.omics import load_matrices
 
-        parts = tenx_files(files, matrices, source)
-        ready = load_tenx_folder(parts, reading)
+        ready, parts = load_matrices(files, source, reading)
         files = {path: kind for path, kind in files.items() if path not in parts}
     reading.refuse(MASK_KEYS, "tables")
     if not files or ready.keys() & reading.description.table.keys():
-        reading.refuse(["table"] if files else TABLE_KEYS, "a 10x matrix")
+        keys = TABLE_KEYS if any(view.ids for view in ready.values()) else TEXT_KEYS
+        reading.refuse(["table"] if files else keys, "a 10x matrix")
     views, labels = _views_and_labels(Tables(files, list(ready), reading), source, ready, reading)
     return join_views(views, labels, reading)
 
@@ -175,7 +183,8 @@ def _features(
     named: Mapping[str, NamedTable], known_ids: set[str], labels: Outline | None, reading: Reading
 ) -> dict[str, Features]:
     """The layout of all tables."""
-    tables = list(named.values())
+    if not (tables := list(named.values())):
+        return {}
     turned = samples_in_columns(
         tables, known_ids, len(labels.rows) if labels else None, reading.expected
     )
