@@ -121,12 +121,10 @@ class PrivateImports:
         return removed
 
     def _editable_modules(self) -> list[str]:
-        packages = {name for name in list(sys.modules) if "." not in name and self._is_own(name)}
-        return [
-            name
-            for name in list(sys.modules)
-            if name.partition(".")[0] in packages or name.startswith(_TOOLKIT)
-        ]
+        names = list(sys.modules)
+        packages = {name for name in names if "." not in name and self._is_own(name)}
+        within = (*_TOOLKIT, *(f"{package}." for package in packages))
+        return [name for name in names if name in packages or name.startswith(within)]
 
     def _is_own(self, package: str) -> bool:
         place = None if package.endswith("main__") else _location(_spec(package))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ class DrawSpec:
         return RandomState(seed_from(self.seed, self.repeat, *purpose))
 
 
+@lru_cache(maxsize=1024)  # planning asks for each cell
 def method_seed(seed: int, repeat: int) -> int:
     """The `random_state` that every method is given in a repeat."""
     return seed_from(seed, repeat, "method")

@@ -283,17 +283,18 @@ def preview_rows(plan: Plan, stored: Results) -> list[dict[str, Any]]:
             costs[_kind(series)] += arm.values("cpu_seconds")
     estimates = {kind: fmean(seconds) for kind, seconds in costs.items() if seconds}
     cached = make_schedule(plan, stored).cached
-    return [
-        identifying_fields(position.series, position.views_of)
-        | {
-            "variant": position.arm,
-            "repeat": position.repeat,
-            "mask_id": position.mask_id,
-            "cached": key in cached,
-            "estimated_cpu_seconds": _estimate(position.series, estimates),
-        }
-        for key, position in plan.positions.items()
-    ]
+    rows, of_arm = [], {}
+    for key, position in plan.positions.items():
+        series, arm = position.series, (id(position.series), position.views_of)
+        if arm not in of_arm:  # the same for all its repeats
+            of_arm[arm] = (
+                identifying_fields(series, position.views_of),
+                _estimate(series, estimates),
+            )
+        fields, seconds = of_arm[arm]
+        cell = {"variant": position.arm, "repeat": position.repeat, "mask_id": position.mask_id}
+        rows.append(fields | cell | {"cached": key in cached, "estimated_cpu_seconds": seconds})
+    return rows
 
 
 def _estimate(series: Series, estimates: dict[tuple[str, str], float]) -> float | None:

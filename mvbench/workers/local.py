@@ -71,7 +71,11 @@ class Pool:
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """In the first worker, which then has the libraries that it loaded for its cells."""
         self._grow_to(1)
-        return self._workers[0].call(function, *arguments)
+        try:
+            return self._workers[0].call(function, *arguments)
+        except BaseException:  # after Ctrl-C, Python would wait for the call before it ends
+            self.close()
+            raise
 
     def run(
         self, cells: Sequence[Cell], datasets: Mapping[str, Dataset], resources: Resources
