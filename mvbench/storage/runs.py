@@ -8,14 +8,16 @@ import logging
 import os
 import re
 import socket
+import sqlite3
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
+from uuid import uuid4
 
 import psutil
 from filelock import FileLock
@@ -36,7 +38,6 @@ from mvbench.storage.location import (
     redacted,
     require_created,
     sqlite_path,
-    tracking_uri,
 )
 
 if TYPE_CHECKING:
@@ -154,10 +155,11 @@ def _empty_database() -> bytes:
     """By `mlflow db upgrade`, which takes a second. Unlike a client, it records no folder in it."""
     from mlflow.db import commands
 
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        fresh = Path(folder, "fresh.db")
-        commands.main(["upgrade", tracking_uri(fresh)], standalone_mode=False)
-        return fresh.read_bytes()
+    # In memory, as each of its hundreds of steps would wait for the disk.
+    address = f"file:{uuid4().hex}?mode=memory&cache=shared"
+    with closing(sqlite3.connect(address, uri=True)) as database:
+        commands.main(["upgrade", f"sqlite:///{address}&uri=true"], standalone_mode=False)
+        return database.serialize()
 
 
 @dataclass(frozen=True)
