@@ -17,8 +17,7 @@ from rich.console import Console
 from mvbench.data.files import user_path
 from mvbench.errors import InputError, RunStopped
 from mvbench.plugins.catalog import plugin_problems
-from mvbench.storage import seldom_collecting
-from mvbench.workers import Resources
+from mvbench.workers import Resources, seldom_collecting
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -35,6 +35,7 @@ from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
 from mvbench.records import Dependencies, MethodRecord
+from mvbench.workers import seldom_collecting
 from mvbench.workers.local import Pool
 
 _OF_THE_SHELL = ("_", "PWD", "OLDPWD", "SHLVL")  # variables that differ from command to command
@@ -247,6 +248,7 @@ class _Answer(BaseModel):
     has_transform: bool
 
 
+@seldom_collecting()
 def _answer(spec: MethodSpec, fill: str | None, stamp: str) -> _Answer:
     """In a worker."""
     method = resolve_method(spec, fill)

@@ -27,7 +27,6 @@ from sqlalchemy.exc import SQLAlchemyError
 from mvbench.data.digests import digest
 from mvbench.data.files import cache_folder, replacing
 from mvbench.errors import InputError, unknown
-from mvbench.storage import seldom_collecting
 from mvbench.storage.location import (
     KeptSearch,
     NothingStored,
@@ -39,6 +38,7 @@ from mvbench.storage.location import (
     require_created,
     sqlite_path,
 )
+from mvbench.workers import seldom_collecting
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -26,6 +26,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.fitting.fit import Cell
 from mvbench.fitting.runner import CellRunner
 from mvbench.records import Run
+from mvbench.workers import seldom_collecting
 
 
 def start(parent: int, pid_file: Path, output: Path) -> None:
@@ -39,6 +40,7 @@ def start(parent: int, pid_file: Path, output: Path) -> None:
     threading.Thread(target=_end_with, args=(parent, folder), daemon=True).start()
 
 
+@seldom_collecting()
 def prepare(cell: Cell, folder: Path) -> None:
     _runner(folder).prepare(cell)
 
