@@ -16,7 +16,6 @@ from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import ModuleType
 
-import mvbench
 from mvbench.cache.recording import Recorder
 from mvbench.data.digests import digest
 from mvbench.records import Dependencies
@@ -113,11 +112,12 @@ class PrivateImports:
             else:
                 removed[name] = sys.modules.pop(name)
         sys.modules.update(modules)
+        package = vars(sys.modules["mvbench"])
         for name in _TOOLKIT:  # `from mvbench import toolkit` looks at the attribute first
             attribute = name.removeprefix("mvbench.")
-            vars(mvbench).pop(attribute, None)
+            package.pop(attribute, None)
             if name in modules:
-                vars(mvbench)[attribute] = modules[name]
+                package[attribute] = modules[name]
         return removed
 
     def _editable_modules(self) -> list[str]:

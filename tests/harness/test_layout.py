@@ -7,7 +7,9 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import venv
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -41,30 +43,49 @@ def test_outer_packages_import_only_public_names_and_the_toolkit(package):
     assert not {n for n in ours - public if not n.startswith(allowed)}
 
 
-def test_the_harness_knows_no_plugin_and_one_module_imports_mlflow():
-    harness = [
-        p for p in (ROOT / "mvbench").rglob("*.py") if not {"_toolkit", "toolkit.py"} & set(p.parts)
-    ]
-    names = {(path.name, name) for path in harness for name in imports(path)}
-    assert not {
-        pair
-        for pair in names
-        if pair[1].startswith(("mvbench_", "mvbench._toolkit", "mvbench.toolkit"))
-    }
-    assert {file for file, name in names if name.startswith("mlflow")} == {"runs.py"}
+@pytest.fixture(scope="module")
+def harness():
+    """What each module imports, at its top or later."""
+    found = {}
+    for path in (ROOT / "mvbench").rglob("*.py"):
+        name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+        found[name.removesuffix(".__init__")] = set(imports(path))
+    return found
 
 
-def test_each_folder_imports_only_those_above_it_in_the_docs():
+def test_the_harness_knows_no_plugin_and_one_module_imports_mlflow(harness):
+    def importers(prefix):
+        return {m for m, names in harness.items() if any(n.startswith(prefix) for n in names)}
+
+    assert not importers("mvbench_")
+    assert importers("mlflow") == {"mvbench.storage.runs"}
+
+
+def test_each_part_imports_only_the_layers_above_it_in_the_docs(harness):
     page = (ROOT / "docs" / "contributing.md").read_text("utf-8")
-    rows = re.findall(r"^\| (`.+?`) \|", page.partition("The harness knows")[0], re.MULTILINE)
-    order = re.findall(r"`(\w+)(?:\.py)?`", " ".join(rows))
-    parts = {path.stem for path in (ROOT / "mvbench").iterdir()}
-    assert set(order) == {name for name in parts if name[0] != "_"} - {"errors", "testing", "py"}
-    allowed = {name: order[: number + 1] for number, name in enumerate(order)}
-    for folder, above in (allowed | {"_toolkit": ["plugins", "data", "io", "methods"]}).items():
-        for path in [*ROOT.glob(f"mvbench/{folder}/**/*.py"), *ROOT.glob(f"mvbench/{folder}.py")]:
-            used = {name.split(".")[1] for name in imports(path) if name.startswith("mvbench.")}
-            assert used & set(order) <= set(above), path
+    table = page.partition("## The layers")[2].partition("## ")[0]
+    rows = re.findall(r"^\| (`.+?`) \|", table, re.MULTILINE)
+    layer = {part: n for n, row in enumerate(rows) for part in re.findall(r"`(\w+)`", row)}
+    parts = {m: m.split(".")[1] for m in harness.keys() - {"mvbench", "mvbench.__main__"}}
+    assert set(layer) == set(parts.values())
+    assert layer["analysis"] < layer["experiment"] < layer["reporting"] < layer["ui"]
+    for module, part in parts.items():
+        used = {name.split(".")[1] for name in harness[module] if name.startswith("mvbench.")}
+        assert not {each for each in used & set(layer) if layer[each] > layer[part]}, module
+
+
+def test_no_modules_form_a_cycle(harness):
+    def module_of(name):
+        return name if name in harness else name.rpartition(".")[0]
+
+    graph = {m: {module_of(n) for n in names} & harness.keys() for m, names in harness.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(harness)
+
+
+def test_the_citation_names_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 def test_every_public_name_exists_and_is_documented():
@@ -83,6 +104,7 @@ def test_light_commands_import_nothing_heavy(arguments):
     assert not imported & {"torch", "faiss", "mlflow", "numpy"}
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installation_runs_outside_the_checkout(workdir, route):
     source, home = workdir / "source", workdir / "home"
