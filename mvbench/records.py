@@ -147,6 +147,7 @@ class MethodRecord(BaseModel, frozen=True):
     # These depend on what else is installed and stored, and are set whenever results are read.
     differs_in: str = Field(default="", exclude=True)  # "revision" or "parameters"
     shows_choices: bool = Field(default=False, exclude=True)  # as another row has the same title
+    label_varies: bool = Field(default=False, exclude=True)  # between datasets, in what it names
     number: int = Field(default=0, exclude=True)  # among the experiment's rows; it gives the colour
     # A report sets this. Under its own name, a row still says its fill and if it is an oracle.
     shown_as: str = Field(default="", exclude=True)
@@ -164,6 +165,11 @@ class MethodRecord(BaseModel, frozen=True):
     def name_covers_changes(self) -> bool:
         """Whether the row stays the same row when its parameters change."""
         return self.labelled or self.per_dataset
+
+    @property
+    def differs_by_dataset(self) -> bool:
+        """Whether it has settings for each dataset, declared or under a label."""
+        return self.per_dataset or self.label_varies
 
     @property
     def is_grid_point(self) -> bool:
@@ -188,7 +194,7 @@ class MethodRecord(BaseModel, frozen=True):
         if self.tuning:
             over = f" over {assignments(self.tuning.space)}" if self.shows_choices else ""
             details.append(f"tuned: {self.tuning.budget} by {self.tuning.criterion}{over}")
-        marks = ["settings per dataset"] if self.per_dataset else []
+        marks = ["settings per dataset"] if self.differs_by_dataset else []
         marks += ["oracle"] if self.oracle else []
         if self.imported and not self.shown_as:
             marks += ["imported", f"other {self.differs_in}"] if self.differs_in else ["imported"]

@@ -38,9 +38,9 @@ Unpaired = Literal[
     "one-arm-tuned",
     "other-choices",
 ]
-# How an outcome differs from the standings: these are by other repeats, or show a difference
-# where it shows none, or the reverse.
-Disagreement = Literal["other-repeats", "standings-differ", "standings-tie"]
+# How an outcome differs from the standings: these show a difference where it shows none, or the
+# reverse.
+Disagreement = Literal["standings-differ", "standings-tie"]
 
 
 @dataclass
@@ -138,12 +138,12 @@ def scores_by_setting(results: Results, metrics: Sequence[str]) -> dict[str, lis
     for metric in metrics:
         for methods in by_setting.values():
             if scores := scores_of(methods, metric):
-                _decide_standings(scores)
+                decide_standings(scores)
                 found[metric].append(scores)
     return found
 
 
-def _decide_standings(scores: SettingScores) -> None:
+def decide_standings(scores: SettingScores) -> None:
     """Only fair, whole means compete."""
     scored = [score for score in scores if score.by_repeat]
     if not same_draws(scored):
@@ -153,31 +153,54 @@ def _decide_standings(scores: SettingScores) -> None:
     ranked = [score for score in scored if score.rankable]
     if not ranked or len(scored) < 2:
         return
-    if max(len(score.by_repeat) for score in ranked) >= MIN_PAIRS:
-        # One slow method with two repeats must not cost all the others their tests.
-        for score in (each for each in ranked if len(each.by_repeat) < MIN_PAIRS):
-            score.limit = "too-few-repeats"
-        ranked = [score for score in ranked if len(score.by_repeat) >= MIN_PAIRS]
-    _place(ranked)
-    _test_against_the_best(ranked)
-
-
-def _place(ranked: SettingScores) -> None:
-    """By the means as they are printed, so that equal figures get equal marks."""
-    printed = [score.sign * float(score.unit.figure(score.mean)) for score in ranked]
-    order = sorted(set(printed), reverse=True)
+    ranked.sort(key=lambda score: -score.sign * (score.mean or 0))
+    _place(ranked, [score for score in scored if score.fair and not score.rankable])
+    # Of those with the same repeats, only the first can lead.
+    firsts = {len(score.by_repeat): score for score in reversed(ranked)}.values()
+    leader = next((s for s in ranked if s.place == 1), None) or min(
+        firsts, key=lambda score: sum(_is_ahead(other, score) for other in firsts)
+    )
+    _test_against(leader, ranked)
     most_repeats = max(len(score.by_repeat) for score in ranked)
-    for score, mean in zip(ranked, printed, strict=True):
-        score.place = order.index(mean) + 1
+    for score in (each for each in ranked if len(each.by_repeat) < most_repeats):
+        bars_tests = score is leader and len(score.by_repeat) < MIN_PAIRS <= most_repeats
+        score.limit = "leads-on-few" if bars_tests else "fewer-repeats"
+
+
+def _printed(score: Score, mean: float | None) -> float:
+    """So that equal figures get equal marks. Higher is better."""
+    return score.sign * float(score.unit.figure(mean))
+
+
+def _is_ahead(score: Score, other: Score) -> bool:
+    """On the masks that both met, where that can differ from the order of their own means."""
+    if len(score.by_repeat) == len(other.by_repeat):
+        return False
+    ours, theirs = score.means_beside(other)
+    return _printed(score, ours) > _printed(other, theirs)
+
+
+def _place(ranked: SettingScores, unranked: SettingScores) -> None:
+    """A place must be true of the column as it is printed, and of the masks that each two share."""
+    printed = {id(score): _printed(score, score.mean) for score in ranked + unranked}
+    order = sorted({printed[id(score)] for score in ranked}, reverse=True)
+    for score in ranked:
+        mean = printed[id(score)]
+        against = [other for other in unranked if printed[id(other)] > mean]
+        against += [
+            other
+            for other in ranked
+            if (_is_ahead(other, score) if printed[id(other)] <= mean else _is_ahead(score, other))
+        ]
+        score.place = None if against else order.index(mean) + 1
         score.standing = "best" if score.place == 1 else "untested"
-        if len(score.by_repeat) < most_repeats:
-            score.limit = "fewer-repeats"
+        score.displaced_by = against[0] if against and mean == order[0] else None
 
 
-def _test_against_the_best(ranked: SettingScores) -> None:
+def _test_against(leader: Score, ranked: SettingScores) -> None:
     """Each pair on the repeats that both have, with Holm's correction."""
-    best = max(ranked, key=lambda score: score.sign * (score.mean or 0))
-    pairs = [PairedComparison(best, score) for score in ranked if score.standing != "best"]
+    others = (score for score in ranked if score.standing != "best" and score is not leader)
+    pairs = [PairedComparison(leader, score) for score in others]
     for pair in pairs:
         if pair.n_distinct < MIN_PAIRS <= len(pair.repeats):
             pair.theirs.untested_pairs = len(pair.repeats), pair.n_distinct
@@ -185,6 +208,8 @@ def _test_against_the_best(ranked: SettingScores) -> None:
     for pair, p in zip(pairs, holm([pair.p or 0.0 for pair in pairs]), strict=True):
         is_worse = p < ALPHA and sum(pair.differences) > 0 and not pair.negligible
         pair.theirs.standing = "worse" if is_worse else "tied"
+    if pairs and leader.standing != "best":
+        leader.standing = "tied"
 
 
 def against_rivals(
@@ -231,10 +256,6 @@ def disagreement(pair: PairedComparison) -> Disagreement | None:
     standings, verdict = (pair.ours.standing, pair.theirs.standing), outcome(pair)
     if "best" not in standings or "unranked" in standings:
         return None
-    if verdict == ("worse" if standings[0] == "best" else "better") or (
-        standings == ("best", "best") and verdict == "better"
-    ):
-        return "other-repeats"
     if "worse" in standings and verdict == "inconclusive":
         return "standings-differ"
     return "standings-tie" if "tied" in standings and verdict in ("better", "worse") else None

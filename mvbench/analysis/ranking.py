@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
 
@@ -35,6 +36,7 @@ from mvbench.storage.exports import locate, read_export
 LEADERBOARD = "leaderboard"
 
 Interval = tuple[float | None, float | None]
+LeftOut = Literal["oracle", "grid-point", "not-run", "unfinished", "degenerate"]
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class Ranking:
     datasets: list[str]
     ranked: list[Entrant]  # the best first
     unranked: list[Entrant] = field(default_factory=list)  # shown beside them
-    left_out: list[str] = field(default_factory=list)  # the titles of methods that are not shown
+    left_out: dict[str, LeftOut] = field(default_factory=dict)  # by title; they are not shown
     n_settings_left_out: int = 0
     outdated: list[str] = field(default_factory=list)  # the titles that are ranked with such runs
 
@@ -122,6 +124,7 @@ def rank_experiment(
     """None with fewer than two datasets or methods. A setting counts if it has a `needed` title.
 
     A dataset counts once, by the mean over its settings: its rates are not independent evidence.
+    In each setting, only the masks that all of the ranked methods met count.
     An oracle would push the fair methods down, so it takes part only if it is needed. A point
     of a grid never does.
     """
@@ -142,15 +145,30 @@ def rank_experiment(
     if len(titles) < 2 or len(by_dataset) < 2:
         return None
 
+    shared = {id(whole): min(len(whole[t].by_repeat) for t in titles) for whole in usable}
+
     def entrant(title: str) -> Entrant:
-        means = [fmean(whole[title].mean or 0 for whole in its) for its in by_dataset.values()]
+        means = [
+            fmean(fmean(whole[title].values[: shared[id(whole)]]) for whole in its)
+            for its in by_dataset.values()
+        ]
         return Entrant([whole[title] for whole in usable], np.array(means)[:, None])
+
+    def why_left_out(title: str) -> LeftOut:
+        if title not in competing:
+            return "grid-point" if title in points else "oracle"
+        keys = {whole[titles[0]].setting.key for whole in usable}
+        own = [s for each in fields for s in each if s.method.title == title]
+        own = [score for score in own if score.setting.key in keys]
+        if len(own) < len(keys):
+            return "not-run"
+        return "degenerate" if all(score.whole for score in own) else "unfinished"
 
     return Ranking(
         fields[0][0].metric,
         list(by_dataset),
         _ranked([entrant(title) for title in titles]),
-        left_out=[title for title in oracles if title not in titles],
+        left_out={title: why_left_out(title) for title in oracles if title not in titles},
         n_settings_left_out=len(fields) - len(usable),
         outdated=[t for t in titles if any(whole[t].series.warnings for whole in usable)],
     )

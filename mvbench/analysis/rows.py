@@ -17,12 +17,12 @@ from mvbench.cache.freshness import with_remarks
 from mvbench.errors import InputError, unknown
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
-from mvbench.records import FULL, Arm, MethodRecord, Results, Run, Scale, Series
+from mvbench.records import FULL, Arm, MethodRecord, Results, Run, Scale, Series, assignments
 
 
 def as_shown(stored: Results) -> Results:
     series = with_remarks(with_picks(_without_stale_tuning_notes(stored.series)))
-    series = _with_units(_with_distinct_titles(series))
+    series = _with_units(_with_distinct_titles(with_varying_labels(series)))
     return replace(stored, series=_numbered(series))
 
 
@@ -30,6 +30,21 @@ def _without_stale_tuning_notes(all_series: list[Series]) -> list[Series]:
     """For a method that a later command gave a search space."""
     tuned = {series.method.name for series in all_series if series.method.tuning}
     return [s.with_method(untuned="") if s.method.name in tuned else s for s in all_series]
+
+
+def with_varying_labels(all_series: Sequence[Series]) -> list[Series]:
+    """Separate commands can give a label other parameters, or another method, on each dataset."""
+    meanings: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for series in (each for each in all_series if each.method.labelled):
+        method = series.method
+        meanings[method.key][series.setting.dataset_title].add(
+            f"{method.origin} {assignments(method.changes)}"
+        )
+    varying = {key for key, on in meanings.items() if len(set(map(frozenset, on.values()))) > 1}
+    return [
+        s.with_method(label_varies=s.method.key in varying) if s.method.labelled else s
+        for s in all_series
+    ]
 
 
 def _numbered(all_series: list[Series]) -> list[Series]:
@@ -274,7 +289,7 @@ def titles_of(results: Results, method: str) -> list[str]:
     named = [s for s in named if not (s.method.tuning and s.method.oracle)] or named
     one_each = len({series.setting.key for series in named}) == len(named)
     kinds = [
-        (m.per_dataset, m.shared if m.per_dataset else m.changes, m.tuning and m.tuning.key)
+        (m.per_dataset, m.shared if m.differs_by_dataset else m.changes, m.tuning and m.tuning.key)
         for m in (series.method for series in named)
     ]
     if named and one_each and all(kind == kinds[0] for kind in kinds):

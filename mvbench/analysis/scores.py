@@ -1,7 +1,7 @@
 """A method's scores in a setting: their unit, their mean, and whether they may be ranked."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
 from typing import Literal, cast, get_args
@@ -15,9 +15,9 @@ RISK = "risk"
 SAMPLE_SETS = {"_complete": "complete", "_incomplete": "incomplete", "_held_out": "held-out"}
 
 Standing = Literal["best", "tied", "worse", "untested", "unranked"]
-# Why a standing says less than it might: the methods met other draws, or this one has too few
-# repeats to be ranked, or fewer than another.
-Limit = Literal["other-draws", "too-few-repeats", "fewer-repeats"]
+# Why a standing says less than it might: the methods met other draws; or this one has fewer repeats
+# than another, or leads on so few that no other can be tested against it.
+Limit = Literal["other-draws", "fewer-repeats", "leads-on-few"]
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,9 @@ class Score:
     standing: Standing = "unranked"
     place: int | None = None  # 1 for the best mean of its setting, 2 for the next
     limit: Limit | None = None
+    # Why the highest ranked mean has no place: a higher one that is not ranked, or a lower one
+    # that is ahead on the masks that both met.
+    displaced_by: "Score | None" = field(default=None, repr=False, compare=False)
     untested_pairs: tuple[int, int] | None = None  # with the best: all, and the too few distinct
 
     @cached_property
@@ -126,6 +129,11 @@ class Score:
     @property
     def mean(self) -> float | None:
         return fmean(self.values) if self.by_repeat else None
+
+    def means_beside(self, other: "Score") -> tuple[float, float]:
+        """Its own and the other's, on the masks that both met. Both must be whole."""
+        n = min(len(self.by_repeat), len(other.by_repeat))
+        return fmean(self.values[:n]), fmean(other.values[:n])
 
     @property
     def std(self) -> float | None:

@@ -74,6 +74,9 @@ class MetricEntry(Entry):
     is taken for a share while all its values in an experiment lie between -1 and 1.
     `chance` is what a random partition scores whatever the classes, for a metric whose best is 1.
     The first label-free metric that `tunes` is the criterion of `--tune`, unless another is named.
+
+    An export is refused if a score lies outside `bounds`, which for a share are -1 and 1 unless
+    they are given, or above the same run's score by the metric that `at_most` names.
     """
 
     higher_is_better: bool = True
@@ -82,6 +85,8 @@ class MetricEntry(Entry):
     share: bool | None = None
     chance: float | None = None
     tunes: bool = False
+    bounds: tuple[float, float] | None = None
+    at_most: str = ""
 
 
 @dataclass(frozen=True)

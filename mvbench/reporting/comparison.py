@@ -47,8 +47,6 @@ _UNPAIRED = {
 }
 _FAMILIES = "its Holm correction is over one setting's methods, and compare's over all settings"
 _DISAGREEMENTS = {
-    "other-repeats": "report ranks by the printed means, each over its own repeats, and this test "
-    "is on the repeats that both have",
     "standings-differ": f"report shows a difference here, as {_FAMILIES}",
     "standings-tie": f"report shows no difference here, as {_FAMILIES}",
 }
@@ -226,7 +224,7 @@ def _rank_rows(ranking: Ranking) -> list[dict[str, Any]]:
             "friedman_statistic": ranking.test.statistic,
             "friedman_p": ranking.test.p,
             "critical_difference": ranking.test.critical_difference,
-            "left_out": ranking.left_out,
+            "left_out": list(ranking.left_out),
         }
         for each in ranking.ranked
     ]
@@ -240,7 +238,8 @@ def rank_table(ranking: Ranking) -> Table:
         ]
         for each in ranking.ranked
     ]
-    legend = "Ranked by the mean over each dataset's settings; 1 is best. "
+    legend = "Ranked by the mean over each dataset's settings, on the masks that all of these "
+    legend += "methods met; 1 is best. "
     legend += in_legend(wording.ranking_in_words(ranking))
     title = f"Mean rank by {ranking.metric} across datasets"
     return Table(title, ["method", "mean rank"], 1, blocks=[rows], legend=legend)

@@ -406,11 +406,12 @@ def _legend(rows: list[_Row]) -> str:
     if any(score.place == 2 for score in scores):
         parts.append("{second}: the second best.")
     if standings & {"tied", "worse"}:
+        best = "the leading ranked method" if any(s.displaced_by for s in scores) else "the best"
         parts.append(
-            "{tied}: not significantly worse than the best (paired t-test on the repeats that both "
-            "have, 0.05, Holm-corrected within the setting)."
+            f"{{tied}}: not significantly worse than {best} (paired t-test on the repeats that "
+            "both have, 0.05, Holm-corrected within the setting)."
         )
-    if any(s.standing == "untested" and len(s.by_repeat) < MIN_PAIRS for s in scores):
+    if "untested" in standings and any(s.rankable and len(s.values) < MIN_PAIRS for s in scores):
         parts.append(f"With fewer than {MIN_PAIRS} repeats, no difference is tested.")
     if any(score.method.is_grid_point for score in scores):
         parts.append("Of a grid, only the default and a label-free pick are ranked.")

@@ -36,8 +36,15 @@ _FLAWS = {
 _LIMITS = {
     "other-draws": "not ranked: the methods in this setting ran on different data or masks; "
     "run them again together",
-    "too-few-repeats": "{basis}, too few to rank",
     "fewer-repeats": "{basis}",
+    "leads-on-few": "{basis}, too few to test the others against it",
+}
+_LEFT_OUT = {
+    "oracle": "as chosen with the labels",
+    "grid-point": "as points of a grid",
+    "not-run": "as not run in every setting",
+    "unfinished": "as short of repeats or samples",
+    "degenerate": "as degenerate",
 }
 
 # Figures and lists
@@ -115,9 +122,24 @@ def score_notes(score: Score) -> list[str]:
     if score.limit:
         basis = "one repeat" if n == 1 else f"mean of {n} repeats"
         notes.append(_LIMITS[score.limit].format(basis=basis))
+    notes += [why_not_best(score)] if score.displaced_by else []
     if score.untested_pairs:
         notes.append(f"not tested against the best: {_identical(*score.untested_pairs)}")
     return notes
+
+
+def why_not_best(score: Score) -> str:
+    """Empty unless it has the highest ranked mean, and is denied the mark."""
+    if (other := score.displaced_by) is None:
+        return ""
+    if not other.rankable:
+        return f"not marked as best: {other.method.title} is not ranked, but has a better mean"
+    ours, theirs = map(score.unit.figure, score.means_beside(other))
+    masks = counted(min(len(score.by_repeat), len(other.by_repeat)), "mask")
+    return (
+        f"not marked as best: on the {masks} that both met, it has {ours} and "
+        f"{other.method.title} has {theirs}"
+    )
 
 
 def shortfalls(arm: Arm) -> list[str]:
@@ -200,12 +222,9 @@ def ranking_in_words(ranking: Ranking) -> str:
     ]
     if test.n_datasets < _FEW_DATASETS:
         parts.append("With so few datasets, the test is weak and its p approximate.")
-    if ranking.left_out:
-        names = ", ".join(ranking.left_out)
-        parts.append(
-            "Left out, as oracles, points of a grid, degenerate, or short of repeats or "
-            f"samples: {names}."
-        )
+    for code, why in _LEFT_OUT.items():
+        if titles := [title for title, cause in ranking.left_out.items() if cause == code]:
+            parts.append(f"Left out, {why}: {', '.join(titles)}.")
     if ranking.n_settings_left_out:
         parts.append(
             f"Settings left out, as unfinished or unpaired: {ranking.n_settings_left_out}."

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from mvbench.stats.paired import ALPHA, MIN_PAIRS
-
-RESAMPLES = 1000
+from mvbench.stats.paired import ALPHA, MIN_PAIRS, holm, p_different
 
 
 @dataclass(frozen=True)
@@ -61,18 +59,25 @@ def mean_ranks(scores: np.ndarray) -> np.ndarray:
 
 
 def rank_intervals(scores: np.ndarray) -> list[tuple[float | None, float | None]]:
-    """95% of each method's mean rank, when the repeats are resampled for all methods alike.
+    """For each method, 95% bounds on the mean rank that endless repeats would give it.
 
     `scores` has shape (methods, datasets, repeats). Too few repeats give no interval.
+
+    On each dataset a method ranks below the rivals that are shown to beat it, and above those that
+    it is shown to beat; the others may lie on either side. Holm's correction is over all its pairs,
+    so the bounds fail only if one of these findings is false. Resampling gives narrower bounds, but
+    cannot see on which side of a near tie the truth lies.
     """
-    n_methods, _, n_repeats = scores.shape
+    n_methods, n_datasets, n_repeats = scores.shape
     if n_repeats < MIN_PAIRS:
         return [(None, None)] * n_methods
-    weights = np.random.RandomState(0).multinomial(
-        n_repeats, [1 / n_repeats] * n_repeats, RESAMPLES
-    )
-    ranks = mean_ranks((scores @ weights.T / n_repeats).T)
-    return list(zip(*np.quantile(ranks, [ALPHA / 2, 1 - ALPHA / 2], axis=0).tolist(), strict=True))
+    intervals: list[tuple[float | None, float | None]] = []
+    for method in range(n_methods):
+        leads = (scores[method] - np.delete(scores, method, axis=0)).reshape(-1, n_repeats)
+        shown = np.less(holm([p_different(d) or 0.0 for d in leads.tolist()]), ALPHA)
+        wins, losses = (int((shown & (sign * leads.sum(axis=1) > 0)).sum()) for sign in (1, -1))
+        intervals.append((1 + losses / n_datasets, n_methods - wins / n_datasets))
+    return intervals
 
 
 def _ranks(scores: np.ndarray) -> np.ndarray:

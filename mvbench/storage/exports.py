@@ -8,6 +8,7 @@ import json
 import math
 import os
 from collections.abc import Collection, Iterable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -18,10 +19,14 @@ from mvbench.data.draws import method_seed
 from mvbench.data.files import names_file, user_path, write_whole
 from mvbench.errors import InputError, unknown
 from mvbench.plugins.catalog import catalog
-from mvbench.plugins.entries import ExperimentEntry
+from mvbench.plugins.entries import ExperimentEntry, MetricEntry
 from mvbench.records import (
     COMPLETE_ONLY,
+    EXTENDED,
     FULL,
+    LARGEST_CLUSTER,
+    MEAN_CLUSTER,
+    N_LABELLED,
     Arm,
     CellPosition,
     Claim,
@@ -41,6 +46,14 @@ _Name = Annotated[str, Field(pattern=r"^\w[\w\-]*(\.[\w\-]+)*$", max_length=200)
 _Digest = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
 _ArmName = Literal["full", "complete-only", "previous-views", "new-view"]
 _ALWAYS_SCORED = {"cpu_seconds", "labelled_share"}
+_SUFFIXES = ("", "_complete", "_incomplete", "_held_out", EXTENDED)
+_SHARES = ("labelled_share", "missing_samples", "missing_cells", LARGEST_CLUSTER)
+_AMOUNTS = ("cpu_seconds", "peak_mb", N_LABELLED, MEAN_CLUSTER)
+_BOUNDS = {  # of the scores that the harness adds
+    name + suffix: (0.0, 1.0 if name in _SHARES else math.inf)
+    for name, suffix in product(_SHARES + _AMOUNTS, _SUFFIXES)
+}
+_ROUNDING = 1e-6
 
 
 class _RepeatFields(BaseModel):
@@ -231,7 +244,7 @@ def _series(
         fields = json.loads(line)
         if setting_keys is not None and Setting(**fields["setting"]).key not in setting_keys:
             return None
-        return series_of(version1.upgraded_fields(fields) if version == 1 else fields)
+        series = series_of(version1.upgraded_fields(fields) if version == 1 else fields)
     except ValidationError as failure:
         error = failure.errors()[0]
         field, cause = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ")
@@ -240,7 +253,37 @@ def _series(
         cause = f"{error} is missing"
     except (ValueError, TypeError, RecursionError) as error:
         cause = str(error)
+    else:
+        require_possible_scores(series, where)
+        return series
     raise InputError(f"{where} is damaged ({cause}). Copy or export it again.")
+
+
+def require_possible_scores(series: Series, where: str) -> None:
+    """By the installed metrics' word, and for any other by the series' own."""
+    bounds = {name: (-1.0, 1.0) for name, scale in series.scales.items() if scale.share}
+    bounds |= _BOUNDS
+    ceilings = {}
+    for entry, suffix in product(catalog().entries(MetricEntry), _SUFFIXES):
+        if known := entry.bounds or (entry.share and (-1, 1)):
+            bounds[entry.name + suffix] = known
+        if entry.at_most:
+            ceilings[entry.name + suffix] = entry.at_most + suffix
+
+    def faults(scores: dict[str, float]) -> Iterator[str]:
+        for name in filter(bounds.__contains__, scores):
+            low, high = bounds[name]
+            if not low - _ROUNDING <= scores[name] <= high + _ROUNDING:
+                yield f"{name} is {scores[name]:g}, outside its range of {low:g} to {high:g}"
+        for name, ceiling in ceilings.items():
+            if scores.get(name, -math.inf) > scores.get(ceiling, math.inf) + _ROUNDING:
+                yield f"{name} is {scores[name]:g}, above the {ceiling} of {scores[ceiling]:g}"
+
+    if fault := next((fault for run in series.runs for fault in faults(run.scores)), None):
+        raise InputError(
+            f"{where} has an impossible score for {series.with_method(imported=False).title}: "
+            f"{fault}. Export the results again, and do not edit the file."
+        )
 
 
 def shipped_files() -> dict[str, Path]:

@@ -137,6 +137,33 @@ def test_a_damaged_file_gets_one_message_and_imports_nothing(cli, export, damage
     assert cli("results", "default").returncode == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("nmi", 71.5, "nmi is 71.5, outside its range of 0 to 1"),
+        ("purity_incomplete", -0.1, "purity_incomplete is -0.1, outside"),
+        ("ari_complete", -0.9, "outside its range of -0.5 to 1"),
+        ("purity", 0.01, "above the purity of 0.01"),
+        ("purity_complete", 0.01, "above the purity_complete of 0.01"),
+        ("cpu_seconds", -1, "cpu_seconds is -1"),
+        ("labelled_share", 2, "labelled_share is 2"),
+        ("theirs", 40, "theirs is 40, outside its range of -1 to 1"),
+    ],
+)
+def test_an_impossible_score_gets_one_message_and_imports_nothing(cli, export, name, value, cause):
+    text = export.read_text().replace('"ari', '"theirs') if name == "theirs" else export.read_text()
+    header, *entries = map(json.loads, text.splitlines())
+    entries[1]["arms"]["full"]["repeats"][3]["scores"][entries[1]["score_names"].index(name)] = (
+        value
+    )
+    export.write_text("\n".join(map(json.dumps, [header, *entries])))
+    result = cli("import", export)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+    assert "line 3 has an impossible score for bsv" in result.stderr
+    assert cause in result.stderr
+    assert cli("results", "default").returncode == 2
+
+
 def test_export_overwrites_only_an_export(cli, theirs, export):
     store = ["--tracking-uri", theirs / "mlflow.db"]
     before = Path("toy.py").read_text()

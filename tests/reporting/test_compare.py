@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from mvbench import InputError
+from mvbench.analysis.rows import as_shown
 from mvbench.reporting.comparison import comparison_document
 
 BASE = np.array([0.5, 0.6, 0.7, 0.8, 0.55, 0.65])
@@ -91,3 +92,36 @@ def test_ranks_count_each_dataset_once_and_only_whole_fair_means(made):
     assert {row["label"]: row["mean_rank"] for row in rows} == pytest.approx(expected)
     assert rows[0]["friedman_p"] == pytest.approx(stats.friedmanchisquare(*means.T).pvalue)
     assert (rows[0]["n_datasets"], rows[0]["left_out"]) == (4, ["peeks (oracle)", "short"])
+
+
+def test_ranks_are_on_shared_masks_and_say_why_each_method_is_left_out(made):
+    for dataset in "de":
+        made.add("few", [0.5, 0.5], dataset=dataset)
+        made.add("many", [0.4, 0.4, 1, 1], dataset=dataset)
+        made.add("peeks", [1], method={"oracle": True}, dataset=dataset)
+        made.add("fragile", [1, "failed"], dataset=dataset)
+    made.add("once", [1])
+    document = comparison_document(made, "few")
+    assert [row["label"] for row in document.more_rows["ranks"]] == ["few", "many"]
+    for words in ("labels: peeks (oracle).", "every setting: once.", "or samples: fragile."):
+        assert words in document.tables[-1].legend
+    assert "degenerate" not in document.tables[-1].legend
+
+
+@pytest.mark.parametrize(
+    ("second", "label"),
+    [
+        ({}, "mine"),
+        ({"params": {"k": 2}}, "mine (settings per dataset)"),
+        ({"changed": []}, "mine (settings per dataset)"),
+        ({"origin": "another"}, "mine (settings per dataset)"),
+    ],
+)
+def test_a_label_that_means_something_else_on_each_dataset_says_so(made, second, label):
+    first = {"labelled": True, "origin": "one", "params": {"k": 1}, "changed": ["k"]}
+    for dataset, method in (("d", first), ("e", first | second)):
+        made.add("mine", BASE, method=method, dataset=dataset)
+        made.add("rival", BASE - LEAD, dataset=dataset)
+    document = comparison_document(as_shown(made), "mine")
+    assert {row["label"] for row in document.rows} == {label}
+    assert [row["label"] for row in document.more_rows["ranks"]] == [label, "rival"]

@@ -4,7 +4,7 @@ from scipy import stats
 
 from mvbench.analysis.safeness import Evidence
 from mvbench.stats.paired import mean_interval, p_different, paired_test, sample_std
-from mvbench.stats.ranks import RankTest, indistinct_spans, rank_test
+from mvbench.stats.ranks import RankTest, indistinct_spans, rank_intervals, rank_test
 
 
 @pytest.mark.parametrize("n", [2, 5, 40])
@@ -69,6 +69,23 @@ def test_the_critical_difference_is_exceeded_one_time_in_twenty():
     ranks = np.random.default_rng(0).normal(0, (k * (k + 1) / 12 / n) ** 0.5, (40_000, k))
     exceeded = np.ptp(ranks, axis=1) > rank_test(np.eye(n, k)).critical_difference
     assert exceeded.mean() == pytest.approx(0.05, abs=0.004)
+
+
+def test_rank_intervals_pair_the_repeats():
+    masks = np.linspace(0, 1, 10)  # some are far easier than others, for every method alike
+    scores = np.array([masks + 0.03, masks + 0.01 * (-1) ** np.arange(10), masks])[:, None]
+    assert rank_intervals(scores) == [(1, 1), (2, 3), (2, 3)]
+    assert rank_intervals(scores[..., :3]) == [(None, None)] * 3
+
+
+@pytest.mark.parametrize(("n_datasets", "gap"), [(1, 0.5), (3, 0.01), (8, 0.01), (8, 1), (3, 4)])
+def test_rank_intervals_cover_every_method_at_five_repeats(n_datasets, gap):
+    """Near ties that all lean one way are the hardest case."""
+    rng, ranks = np.random.default_rng(1000), np.arange(1, 5)
+    draws = rng.normal(-gap * ranks[:, None, None], size=(300, 4, n_datasets, 5))
+    low, high = np.moveaxis([rank_intervals(scores) for scores in draws], -1, 0)
+    assert ((low <= ranks) & (ranks <= high)).mean(axis=0).min() >= 0.95
+    assert gap < 4 or (high - low).mean() < 0.5
 
 
 def test_spans_are_the_widest_and_follow_friedman():

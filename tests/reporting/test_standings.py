@@ -4,6 +4,8 @@ from itertools import product
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from mvbench import InputError
 from mvbench.analysis.comparison import scores_by_setting
@@ -52,29 +54,54 @@ def test_oracles_and_short_or_partial_means_never_take_the_bold(made):
     made.add("partial", BASE + 0.15, share=0.5)
     made.add("unfit", ["skipped"] * 5)
     text = render(report_document(made), "markdown")
-    assert text.count("**") == 2
+    assert "**" not in text
     for words in (
-        "| fair | **63.00 ± 12.04** |",
+        "| fair | 63.00 ± 12.04 (a) |",
+        "(a) not marked as best: short is not ranked, but has a better mean",
         "| peeks (oracle) | *73.00 ± 12.04* |",
-        "| short | 99.00 ± 0.00 (a) |",
-        "| unfit | skipped (c) |",
-        "(a) mean of 2 of 5 repeats; 1 failed: a reason; 1 timed out: a reason; 1 not run yet",
-        "(b) scored on the complete samples alone",
+        "| short | 99.00 ± 0.00 (b) |",
+        "| unfit | skipped (d) |",
+        "(b) mean of 2 of 5 repeats; 1 failed: a reason; 1 timed out: a reason; 1 not run yet",
+        "(c) scored on the complete samples alone",
     ):
         assert words in text
+    del made.series[2]
     assert standings(made, "acc_complete")["partial"] == "best"
+    del made.series[2]
+    assert standings(made)["fair"] == "best"  # beneath the oracle alone
 
 
-def test_the_marks_follow_the_printed_means_whatever_their_repeats(made):
+def test_a_mean_that_leads_only_by_its_other_masks_is_not_best(made):
     made.add("five", BASE)
     made.add("ten", [*(BASE - 0.1 + WOBBLE), *[1.0] * 5])
+    made.add("third", BASE - 0.2 + WOBBLE)
     rows = report_document(made).rows
     assert rows[0]["acc_mean"] < rows[1]["acc_mean"]
-    assert [(row["acc_place"], row["acc_standing"]) for row in rows] == [(2, "tied"), (1, "best")]
-    assert rows[0]["note"] == "mean of 5 repeats"
-    (pair,) = comparison_document(made, "five").rows
-    assert pair["verdict"] == "better"
-    assert "report ranks by the printed means" in pair["note"]
+    found = [(row["acc_place"], row["acc_standing"]) for row in rows]
+    assert found == [(None, "tied"), (None, "worse"), (3, "worse")]
+    assert "on the 5 masks that both met, it has 53.00 and five has 63.00" in rows[1]["note"]
+
+
+@given(
+    st.lists(st.lists(st.integers(1, 9) | st.just(0), min_size=1, max_size=7), min_size=2),
+    st.booleans(),
+)
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_the_best_leads_its_column_and_every_ranked_rival_on_shared_masks(made, table, higher):
+    made.series.clear()
+    for number, tenths in enumerate(table):
+        made.add(f"m{number}", [each / 10 or "failed" for each in tenths], higher=higher)
+    (scores,) = scores_by_setting(made, ["acc"])["acc"]
+
+    def lead(ours, theirs):
+        return (1 if higher else -1) * round(np.mean(ours) - np.mean(theirs), 9)
+
+    scored = [score for score in scores if score.values]
+    for score in scored:
+        shared = [zip(score.values, s.values, strict=False) for s in scored if s.whole]
+        leads = [lead(*zip(*pairs, strict=True)) for pairs in shared]
+        leads += [lead(score.values, other.values) for other in scored]
+        assert (score.standing == "best") == (score.whole and len(scored) > 1 and min(leads) >= 0)
 
 
 def test_bold_is_best_underlined_is_second_and_a_dagger_is_not_significantly_worse(made):
@@ -135,15 +162,15 @@ def test_a_sample_or_two_decides_nothing(made, n_samples, decides):
 def test_a_method_with_two_repeats_leaves_the_others_their_tests(made):
     made.add("good", BASE)
     made.add("poor", BASE - 0.1 + WOBBLE)
-    made.add("slow", BASE[:2] + 0.1)
-    assert standings(made) == {"good": "best", "poor": "worse", "slow": "unranked"}
-    assert "mean of 2 repeats, too few to rank" in render(report_document(made), "latex")
+    made.add("slow", BASE[:2] - 0.05)
+    assert standings(made) == {"good": "best", "poor": "worse", "slow": "untested"}
 
 
-def test_a_single_run_is_not_called_a_mean(made):
+def test_a_method_that_leads_on_few_repeats_is_best_and_no_test_is_claimed(made):
     made.add("good", BASE)
-    made.add("slow", BASE[:1])
-    assert "one repeat, too few to rank" in [row["note"] for row in report_document(made).rows]
+    made.add("slow", BASE[:1] + 0.3)
+    assert standings(made) == {"good": "untested", "slow": "best"}
+    assert "one repeat, too few to test the others" in render(report_document(made), "latex")
 
 
 def test_a_single_run_that_decides_the_ranks_is_not_called_a_mean(made):

@@ -9,7 +9,6 @@ import pytest
 from scipy import stats
 
 from mvbench.reporting.leaderboard import leaderboard
-from mvbench.stats.ranks import rank_intervals
 from mvbench.storage.exports import shipped_files
 
 
@@ -75,13 +74,6 @@ def test_the_means_at_each_rate_against_a_direct_computation(at_rate):
         half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
         printed = [float(figure) for figure in shown[key].split("±")]
         assert printed == pytest.approx([values.mean(), half], abs=0.0051)
-
-
-def test_rank_intervals_resample_the_same_repeats_for_all_methods():
-    masks = np.linspace(0, 1, 10)  # some are far easier than others, for every method alike
-    scores = np.array([masks + 0.02, masks + 0.01 * (-1) ** np.arange(10), masks])[:, None]
-    assert rank_intervals(scores) == [(1, 1), (2, 3), (2, 3)]
-    assert rank_intervals(scores[..., :3]) == [(None, None)] * 3
 
 
 def test_a_users_method_joins_on_the_same_masks_and_nothing_else_runs(cli, accuracies):

@@ -1,5 +1,7 @@
 """The metrics' registrations. The first default one is the headline."""
 
+import math
+
 from mvbench import MetricEntry
 
 METRICS = [
@@ -9,6 +11,8 @@ METRICS = [
         f"{__name__}.agreement:accuracy",
         default=True,
         share=True,
+        bounds=(0, 1),
+        at_most="purity",
     ),
     MetricEntry(
         "nmi",
@@ -16,6 +20,7 @@ METRICS = [
         f"{__name__}.agreement:nmi",
         default=True,
         share=True,
+        bounds=(0, 1),
     ),
     MetricEntry(
         "purity",
@@ -23,6 +28,7 @@ METRICS = [
         f"{__name__}.agreement:purity",
         default=True,
         share=True,
+        bounds=(0, 1),
     ),
     MetricEntry(
         "ari",
@@ -31,6 +37,7 @@ METRICS = [
         default=True,
         share=True,
         chance=0,
+        bounds=(-0.5, 1),
     ),
     MetricEntry(
         "ami",
@@ -44,18 +51,21 @@ METRICS = [
         "Harmonic mean of precision and recall, over pairs of samples",
         f"{__name__}.agreement:f_score",
         share=True,
+        bounds=(0, 1),
     ),
     MetricEntry(
         "precision",
         "Share of the pairs in one cluster that are of one class",
         f"{__name__}.agreement:precision",
         share=True,
+        bounds=(0, 1),
     ),
     MetricEntry(
         "recall",
         "Share of the pairs of one class that are in one cluster",
         f"{__name__}.agreement:recall",
         share=True,
+        bounds=(0, 1),
     ),
     MetricEntry(
         "silhouette",
@@ -65,6 +75,7 @@ METRICS = [
         default=True,
         share=False,
         chance=0,
+        bounds=(-1, 1),
     ),
     MetricEntry(
         "davies-bouldin",
@@ -73,5 +84,6 @@ METRICS = [
         needs_labels=False,
         higher_is_better=False,
         share=False,
+        bounds=(0, math.inf),
     ),
 ]
