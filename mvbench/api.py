@@ -111,18 +111,23 @@ def compare(
     name: str,
     method: str,
     *,
+    against: str | Sequence[str] = (),
     metrics: str | Sequence[str] = (),
     ranks: bool = False,
+    pooled: bool = False,
     format: str | None = None,
     output: Location = None,
     tracking_uri: Location = None,
 ) -> Any:
-    """A DataFrame of `method` against each other method in each setting, paired by mask.
+    """A DataFrame of `method` against each rival in each setting, paired by mask.
 
-    With `ranks`, of the mean ranks across datasets. `format` and `output` are as in `report`,
-    but nothing is attached.
+    `against` names the rivals; by default they are all other methods. With `pooled`, it has one row
+    for each rival, over all settings. With `ranks`, it has the mean ranks across datasets.
+    `format` and `output` are as in `report`, but nothing is attached.
     """
-    document = steps.make_comparison(name, tracking_uri, method, metrics, ranks, format, output)
+    document = steps.make_comparison(
+        name, tracking_uri, method, as_list(against), metrics, ranks, pooled, format, output
+    )
     return _table_or_text(document, format)
 
 

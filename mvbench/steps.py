@@ -240,12 +240,16 @@ def make_comparison(
     name: str,
     uri: Location,
     method: str,
+    against: Sequence[str],
     metrics: str | Sequence[str],
     ranks: bool,
+    pooled: bool,
     format: str | None,
     output: Location,
 ) -> "Document":
-    """With `ranks`, the document's data are the mean ranks rather than the pairs."""
+    """With `ranks` or `pooled`, the document's data are those rather than the pairs."""
+    if ranks and pooled:
+        raise InputError("Give --ranks or --pooled, not both. -o FOLDER writes a file of each.")
     if format == "protocol":
         raise InputError("The protocol's paragraph comes from `mvbench report`.")
     folder = _checked_destination(format, output)
@@ -253,12 +257,14 @@ def make_comparison(
     from mvbench.reporting import writers
     from mvbench.reporting.comparison import comparison_document
 
-    document = comparison_document(read_results(name, uri), method, as_list(metrics))
+    document = comparison_document(read_results(name, uri), method, as_list(metrics), against)
     if folder is not None:
         writers.save(writers.files(document), folder)
     if ranks and not document.more_rows["ranks"]:
         document.warnings.append("Ranks need two fair methods that are finished on two datasets.")
-    return replace(document, rows=document.more_rows["ranks"]) if ranks else document
+    if ranks or pooled:
+        return replace(document, rows=document.more_rows["ranks" if ranks else "pooled"])
+    return document
 
 
 def make_leaderboard(

@@ -1,15 +1,18 @@
 """Comparing runs that met the same data and masks, repeat by repeat.
 
 A `PairedComparison` sets two arms side by side. From such pairs come each method's standing in a
-setting, which gives a table its marks, and one method's outcomes against its rivals.
+setting, which gives a table its marks, and one method's outcomes against its rivals: in each
+setting, and pooled over them.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Literal
+
+import numpy as np
 
 from mvbench.analysis.partitions import n_labelled
 from mvbench.analysis.scores import (
@@ -212,22 +215,109 @@ def _test_against(leader: Score, ranked: SettingScores) -> None:
         leader.standing = "tied"
 
 
+@dataclass
+class PooledComparison:
+    """One method against one rival, over all their settings.
+
+    A repeat gives one difference: the mean over the datasets of the mean over each one's settings.
+    So the test speaks of these datasets under new masks, and holds however the settings of a repeat
+    depend on each other.
+    """
+
+    every_pair: list[PairedComparison]
+    p_holm: float | None = None
+
+    @property
+    def ours(self) -> Score:
+        return self.every_pair[0].ours
+
+    @property
+    def theirs(self) -> Score:
+        return self.every_pair[0].theirs
+
+    @cached_property
+    def pairs(self) -> list[PairedComparison]:
+        """A setting with too few repeats for a verdict must not deny the others theirs."""
+        enough = [pair for pair in self.every_pair if len(pair.repeats) >= MIN_PAIRS]
+        return enough or [pair for pair in self.every_pair if pair.repeats]
+
+    @cached_property
+    def by_dataset(self) -> dict[str, list[PairedComparison]]:
+        found = defaultdict(list)
+        for pair in self.pairs:
+            found[pair.ours.setting.dataset].append(pair)
+        return dict(found)
+
+    @cached_property
+    def repeats(self) -> list[int]:
+        each = [set(pair.repeats) for pair in self.pairs]
+        return sorted(set.intersection(*each)) if each else []
+
+    @cached_property
+    def leads(self) -> np.ndarray:
+        """(datasets, repeats)."""
+        return np.array(
+            [
+                np.mean([pair.ours.lead_over(pair.theirs, self.repeats) for pair in pairs], axis=0)
+                for pairs in self.by_dataset.values()
+            ]
+        )
+
+    @cached_property
+    def differences(self) -> list[float]:
+        return self.leads.mean(axis=0).tolist() if self.repeats else []
+
+    @cached_property
+    def n_distinct(self) -> int:
+        sides = [side for pair in self.pairs for side in (pair.ours, pair.theirs)]
+        return len({tuple(side.outcomes[repeat] for side in sides) for repeat in self.repeats})
+
+    @property
+    def negligible(self) -> bool:
+        return all(pair.negligible for pair in self.pairs)
+
+    @cached_property
+    def test(self) -> PairedTest:
+        return paired_test(self.differences, 0, self.n_distinct)
+
+    @cached_property
+    def p(self) -> float | None:
+        return p_different(self.differences, self.n_distinct)
+
+
 def against_rivals(
-    fields: Sequence[SettingScores], titles: Sequence[str]
-) -> list[PairedComparison]:
-    """Holm's correction is over all of them: every rival, in every setting."""
+    fields: Sequence[SettingScores], titles: Collection[str], rivals: Collection[str] = ()
+) -> tuple[list[PairedComparison], list[PooledComparison]]:
+    """Against the chosen rivals, or else all others: in each setting, and pooled."""
     found = [
         _pair(ours, theirs)
         for scores in fields
         for ours in scores
         if ours.method.title in titles
         for theirs in scores
-        if theirs is not ours
+        if theirs is not ours and (not rivals or theirs.method.title in rivals)
     ]
-    tested = [pair for pair in found if pair.p is not None]
-    for pair, p in zip(tested, holm([pair.p or 0.0 for pair in tested]), strict=True):
-        pair.p_holm = p
-    return found
+    by_rival = defaultdict(list)
+    for pair in found:
+        by_rival[pair.theirs.method.title].append(pair)
+    pooled = [PooledComparison(pairs) for pairs in by_rival.values()]
+    for comparisons in (found, pooled):
+        _correct(comparisons, chosen=bool(rivals))
+    return found, pooled
+
+
+def _correct(comparisons: Sequence[PairedComparison | PooledComparison], chosen: bool) -> None:
+    """Holm's correction, over the tests that have enough pairs for a verdict.
+
+    Oracles and points of a grid that nobody chose as rivals are a family apart.
+    """
+    families = defaultdict(list)
+    for each in comparisons:
+        if each.n_distinct >= MIN_PAIRS:
+            families[chosen or each.theirs.fair].append(each)
+    for family in families.values():
+        for each, p in zip(family, holm([each.p or 0.0 for each in family]), strict=True):
+            each.p_holm = p
 
 
 def _pair(ours: Score, theirs: Score) -> PairedComparison:
@@ -238,15 +328,15 @@ def _pair(ours: Score, theirs: Score) -> PairedComparison:
     return PairedComparison(ours, theirs)
 
 
-def outcome(pair: PairedComparison) -> Outcome:
-    if not pair.test.n_pairs:
+def outcome(comparison: PairedComparison | PooledComparison) -> Outcome:
+    if not comparison.test.n_pairs:
         return "undefined"
-    is_weak = pair.n_distinct < MIN_PAIRS or pair.negligible
-    if is_weak or pair.p_holm is None or pair.p_holm >= ALPHA:
+    if comparison.negligible or comparison.p_holm is None or comparison.p_holm >= ALPHA:
         return "inconclusive"
-    ahead = (pair.test.mean_diff or 0) > 0
+    ahead = (comparison.test.mean_diff or 0) > 0
     # The repeats that a method survived are no fair sample of it.
-    if pair.lost_runs if ahead else pair.theirs.n_lost_beside(pair.ours):
+    pairs = comparison.every_pair if isinstance(comparison, PooledComparison) else [comparison]
+    if any(pair.lost_runs if ahead else pair.theirs.n_lost_beside(pair.ours) for pair in pairs):
         return "inconclusive"
     return "better" if ahead else "worse"
 

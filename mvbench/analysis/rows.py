@@ -282,7 +282,7 @@ def _formulas(all_series: Sequence[Series]) -> dict[str, list[str]]:
     return {title: _FORMULA.split(title) for title in own if "$" in title}
 
 
-def titles_of(results: Results, method: str) -> list[str]:
+def titles_of(results: Results, method: str, flag: str = "--method") -> list[str]:
     """The titles under which the method appears: several, where only some settings need a fill."""
     named = [series for series in results.series if series.method.name == method]
     named = [series for series in named if not series.method.imported] or named
@@ -297,11 +297,12 @@ def titles_of(results: Results, method: str) -> list[str]:
     titles = dict.fromkeys(series.method.title for series in results.series)
     if method in titles:
         return [method]
-    if marked := [s for s in results.series if s.with_method(differs_in="").method.title == method]:
-        return list(dict.fromkeys(series.method.title for series in marked))
+    for unmarked in ({"differs_in": ""}, {"imported": False}):
+        if same := [s for s in results.series if s.with_method(**unmarked).method.title == method]:
+            return list(dict.fromkeys(series.method.title for series in same))
     choices = ", ".join(dict.fromkeys(f"'{s.method.title}'" for s in named or results.series))
     problem = "has several settings of" if named else "has no method"
-    raise InputError(f"The experiment {problem} '{method}'. Give --method one of: {choices}.")
+    raise InputError(f"The experiment {problem} '{method}'. Give {flag} one of: {choices}.")
 
 
 def distinct_arms(results: Results) -> list[tuple[Series, str]]:

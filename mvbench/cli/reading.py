@@ -114,19 +114,26 @@ def report(
 def compare(
     name: Name,
     method: Annotated[str, Option(help="The method to set against the others, as tables name it.")],
+    against: Annotated[
+        list[str] | None,
+        Option(metavar="RIVAL", help="Test against this rival. Repeatable. Default: all others."),
+    ] = None,
     metric: Metrics = None,
     ranks: Annotated[
         bool, Option("--ranks", help="In JSON and CSV: the mean ranks instead of the pairs.")
+    ] = False,
+    pooled: Annotated[
+        bool, Option("--pooled", help="In JSON and CSV: one row for each rival, over all settings.")
     ] = False,
     format: DocumentFormatOption = DocumentFormat.table,
     output: Folder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """One method against the others, paired by mask; and mean ranks across datasets."""
+    """One method against its rivals, paired by mask: in each setting, pooled, and by rank."""
     from mvbench import steps
 
     document = steps.make_comparison(
-        name, tracking_uri, method, metric or [], ranks, format, output
+        name, tracking_uri, method, against or [], metric or [], ranks, pooled, format, output
     )
     _print_document(document, format, output)
 

@@ -1,11 +1,13 @@
-"""What `mvbench compare` says: one method against each of the others, and the mean ranks."""
+"""What `mvbench compare` says: one method against its rivals, and the mean ranks."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mvbench.analysis.comparison import (
     PairedComparison,
+    PooledComparison,
     against_rivals,
     disagreement,
     outcome,
@@ -31,14 +33,15 @@ from mvbench.reporting.document import (
     slug,
 )
 from mvbench.reporting.sources import citations
-from mvbench.stats.paired import MIN_PAIRS
+from mvbench.stats.paired import MIN_PAIRS, ROUNDING
 
 _HEADER = ["against", "verdict", "means", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
+_FIGURES = ("n_pairs", "mean_diff", "ci_low", "ci_high", "wins", "ties", "losses")
 _OUTCOMES = {
-    "better": "better in",
-    "worse": "worse in",
-    "inconclusive": "not shown to differ in",
-    "undefined": "not compared in",
+    "better": "better",
+    "worse": "worse",
+    "inconclusive": "not shown to differ",
+    "undefined": "not compared",
 }
 _UNPAIRED = {
     "other-draws": "not paired: the two ran on different data or masks; run them again together",
@@ -52,23 +55,36 @@ _DISAGREEMENTS = {
 }
 
 
-def comparison_document(results: Results, method: str, metrics: Sequence[str] = ()) -> Document:
-    title, stem = f"{results.name}: {method} against the others", slug(f"compare-{method}")
-    document = Document(
-        title, stem, [], wording.progress(results), more_rows={"ranks": []}, label=f"{title} {stem}"
-    )
+def comparison_document(
+    results: Results, method: str, metrics: Sequence[str] = (), against: Sequence[str] = ()
+) -> Document:
+    title = f"{results.name}: {method} against {wording.listed(against) or 'the others'}"
+    stem = slug(f"compare-{method}")
+    document = Document(title, stem, [], wording.progress(results), label=f"{title} {stem}")
+    document.more_rows = {"ranks": [], "pooled": []}
     if not results.series:
         return document
     titles = titles_of(results, method)
+    rivals = _rivals(results, titles, against)
     chosen = chosen_metrics(results, metrics)
     by_metric = scores_by_setting(results, chosen if metrics else chosen[:1])
-    found = {metric: against_rivals(settings, titles) for metric, settings in by_metric.items()}
-    _require_pairs([pair for each in found.values() for pair in each], method)
+    if rivals:
+        shown = {*titles, *rivals}
+        results = replace(results, series=[s for s in results.series if s.method.title in shown])
+        for settings in by_metric.values():
+            kept = ([s for s in scores if s.method.title in shown] for scores in settings)
+            settings[:] = filter(None, kept)
+    found = {m: against_rivals(settings, titles, rivals) for m, settings in by_metric.items()}
+    every_pair = [pair for pairs, _ in found.values() for pair in pairs]
+    _require_pairs(every_pair, method, "None of those rivals" if rivals else "No other method")
     rankings = []
     for metric, settings in by_metric.items():
-        document.rows += _pair_rows(found[metric])
-        document.tables += _tables(found[metric])
-        document.statements += _statements(found[metric])
+        pairs, pooled = found[metric]
+        document.rows += _pair_rows(pairs, pooled)
+        document.more_rows["pooled"] += map(_pooled_row, pooled)
+        document.tables += _tables(pairs, bool(rivals))
+        document.tables += [_pooled_table(pooled)] if len(pooled) < len(pairs) else []
+        document.statements += map(_statement, pooled)
         if ranked := rank_experiment(settings, titles):
             rankings.append(ranked)
             document.tables.append(rank_table(ranked))
@@ -77,7 +93,7 @@ def comparison_document(results: Results, method: str, metrics: Sequence[str] = 
             document.warnings.append(
                 f"No ranks by {metric}: they need two fair methods finished on two datasets."
             )
-    met = {pair.theirs.method.title for each in found.values() for pair in each}
+    met = {pair.theirs.method.title for pair in every_pair}
     if unmet := sorted({series.method.title for series in results.series} - met - set(titles)):
         document.warnings.append(f"Not run in any setting of {method}: {', '.join(unmet)}.")
     document.citations, document.bibtex = citations(results)
@@ -85,10 +101,19 @@ def comparison_document(results: Results, method: str, metrics: Sequence[str] = 
     return document
 
 
-def _require_pairs(found: list[PairedComparison], method: str) -> None:
+def _rivals(results: Results, titles: list[str], names: Sequence[str]) -> list[str]:
+    """Their titles. The method's own name stands for another row of it, such as an imported one."""
+    others = replace(results, series=[s for s in results.series if s.method.title not in titles])
+    ours = {*titles, *(s.method.name for s in results.series if s.method.title in titles)}
+    if itself := ours.intersection(names) - {series.method.name for series in others.series}:
+        raise InputError(f"'{min(itself)}' is the method itself. Give --against one of its rivals.")
+    return [title for name in names for title in titles_of(others, name, "--against")]
+
+
+def _require_pairs(found: list[PairedComparison], method: str, nobody: str) -> None:
     if not found:
         raise InputError(
-            f"No other method ran in a setting of '{method}', with the same dataset, views, "
+            f"{nobody} ran in a setting of '{method}', with the same dataset, views, "
             "protocol, rate and seed, so there is nothing to pair. Run them together."
         )
     if all(pair.undefined == "other-draws" for pair in found):
@@ -98,22 +123,31 @@ def _require_pairs(found: list[PairedComparison], method: str) -> None:
         )
 
 
-def _pair_rows(found: Sequence[PairedComparison]) -> list[dict[str, Any]]:
-    figures = ("n_pairs", "mean_diff", "ci_low", "ci_high", "wins", "ties", "losses")
+def _test_fields(comparison: PairedComparison | PooledComparison) -> dict[str, Any]:
+    return {
+        "against": comparison.theirs.method.title,
+        "against_oracle": comparison.theirs.method.oracle,
+        "metric": comparison.ours.metric,
+        **{name: getattr(comparison.test, name) for name in _FIGURES},
+        "p": comparison.p,
+        "p_holm": comparison.p_holm,
+        "verdict": outcome(comparison),
+    }
+
+
+def _pair_rows(
+    found: Sequence[PairedComparison], pooled: Sequence[PooledComparison]
+) -> list[dict[str, Any]]:
+    verdicts = {each.theirs.method.title: outcome(each) for each in pooled}
     return [
         {
             **identifying_fields(pair.ours.series),
-            "against": pair.theirs.method.title,
-            "against_oracle": pair.theirs.method.oracle,
-            "metric": pair.ours.metric,
-            **{name: getattr(pair.test, name) for name in figures},
-            "p": pair.p,
-            "p_holm": pair.p_holm,
-            "verdict": outcome(pair),
+            **_test_fields(pair),
             "note": _note(pair),
             **dict(zip(("mean", "mean_against"), pair.means, strict=True)),
             "n_distinct": pair.n_distinct,
             "missing_samples": incomplete_share(pair.ours.series),
+            "pooled_verdict": verdicts[pair.theirs.method.title],
         }
         for pair in found
     ]
@@ -136,16 +170,17 @@ def _note(pair: PairedComparison) -> str:
     return "; ".join(notes)
 
 
-def _tables(found: list[PairedComparison]) -> list[Table]:
+def _tables(found: list[PairedComparison], chosen: bool) -> list[Table]:
     by_setting: dict[str, list[PairedComparison]] = defaultdict(list)
     for pair in found:
         by_setting[pair.ours.setting.key].append(pair)
     labels = _labels([group[0] for group in by_setting.values()])
     blocks = zip(labels, by_setting.values(), strict=True)
-    tables, legend = [], _legend(found) if found else ""
+    tables, legend = [], _legend(found, chosen) if found else ""
     for number, page in enumerate(paged(blocks, lambda block: len(block[1]), PAGE_ROWS)):
         ours = page[0][1][0].ours
-        title = f"{ours.method.title} against the others, on {ours.metric}"
+        title = f"{ours.method.title} against {'its rivals' if chosen else 'the others'}"
+        title += f", on {ours.metric}"
         title += " (continued)" if number else ""
         tables.append(table := Table(title, ["setting", *_HEADER], 3, legend=legend))
         table.blocks = [
@@ -171,46 +206,113 @@ def _labels(found: list[PairedComparison]) -> list[str]:
 
 
 def _row(table: Table, pair: PairedComparison) -> list[Item]:
-    test, unit = pair.test, pair.ours.unit
-    interval = f"{unit.change(test.ci_low)} to {unit.change(test.ci_high)}"
     return [
         Item(pair.theirs.method.title),
         Item(outcome(pair), mark=table.footnote(_note(pair))),
-        Item(" : ".join(map(unit.figure, pair.means)) if pair.repeats else BLANK),
-        Item(unit.change(test.mean_diff)),
-        Item(BLANK if test.ci_low is None else interval),
-        Item(f"{test.wins}/{test.ties}/{test.losses}"),
-        Item(wording.p_value(pair.p)),
-        Item(wording.p_value(pair.p_holm)),
+        Item(" : ".join(map(pair.ours.unit.figure, pair.means)) if pair.repeats else BLANK),
+        *_test_items(pair, f"{pair.test.wins}/{pair.test.ties}/{pair.test.losses}"),
     ]
 
 
-def _legend(found: list[PairedComparison]) -> str:
-    n_tests = sum(pair.p is not None for pair in found)
+def _test_items(comparison: PairedComparison | PooledComparison, tally: str) -> list[Item]:
+    test, unit = comparison.test, comparison.ours.unit
+    interval = f"{unit.change(test.ci_low)} to {unit.change(test.ci_high)}"
+    texts = unit.change(test.mean_diff), BLANK if test.ci_low is None else interval, tally
+    return [
+        *map(Item, texts),
+        *(Item(wording.p_value(p)) for p in (comparison.p, comparison.p_holm)),
+    ]
+
+
+def _legend(found: list[PairedComparison], chosen: bool) -> str:
+    sizes = Counter(chosen or pair.theirs.fair for pair in found if pair.p_holm is not None)
+    family = f"the {wording.counted(sizes[True], 'test')} with {MIN_PAIRS} pairs or more"
+    if sizes[False]:
+        family += f" (and apart, the {sizes[False]} against oracles or points of a grid)"
     oracle = any(pair.ours.method.oracle or pair.theirs.method.oracle for pair in found)
     unit = "in points" if found[0].ours.unit.share else "in the metric's own units"
     series = [pair.ours.series for pair in found]
     parts = [
         f"d: the lead on the same mask, {unit}; positive is better. W/T/L: repeats won, tied and "
-        f"lost. p: two-sided paired t-test. The verdict follows Holm's p over all {n_tests} tests, "
-        "at 0.05; the intervals are not corrected.",
+        f"lost. p: two-sided paired t-test. The verdict follows Holm's p over {family}, at 0.05; "
+        "the intervals are not corrected.",
         "An oracle chooses with the true labels." if oracle else "",
         *(wording.incomplete_in_words(series), wording.labelled_in_words(series)),
     ]
     return in_legend(" ".join(filter(None, parts)))
 
 
-def _statements(found: list[PairedComparison]) -> Iterator[Statement]:
-    tallies: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for pair in found:
-        tallies[pair.ours.method.title, pair.theirs.method.title][outcome(pair)] += 1
-    for (ours, theirs), tally in tallies.items():
-        counts = wording.listed(
-            f"{words} {tally[word]}" for word, words in _OUTCOMES.items() if tally[word]
-        )
-        settings = wording.counted(tally.total(), "setting")
-        metric = found[0].ours.metric
-        yield Statement("", f"Against {theirs} on {metric}, {ours} is {counts} of {settings}.")
+def _pooled_row(pooled: PooledComparison) -> dict[str, Any]:
+    return {
+        "method": pooled.ours.method.name,
+        "label": pooled.ours.method.title,
+        **_test_fields(pooled),
+        "note": _pooled_note(pooled),
+        "datasets": list(pooled.by_dataset),
+        "n_datasets_ahead": _n_ahead(pooled),
+        "n_settings": len(pooled.pairs),
+    }
+
+
+def _n_ahead(pooled: PooledComparison) -> int:
+    return sum(bool(leads.sum() > ROUNDING) for leads in pooled.leads)
+
+
+def _pooled_note(pooled: PooledComparison) -> str:
+    notes = []
+    if left_out := len(pooled.every_pair) - len(pooled.pairs):
+        notes.append(f"without {wording.counted(left_out, 'setting')} of too few pairs")
+    if pooled.repeats and pooled.n_distinct < MIN_PAIRS:
+        notes.append(f"a verdict needs at least {MIN_PAIRS} distinct repeats")
+    elif pooled.negligible and any(pooled.differences):
+        notes.append("the two differ by a sample or two")
+    sides = [(pair.ours, pair.theirs) for pair in pooled.every_pair]
+    for one, other in sides + [both[::-1] for both in sides]:
+        doubts = ["it has no score in some repeats"] if one.n_lost_beside(other) else []
+        notes += [f"{one.method.title}: {text}" for text in doubts + one.series.warnings]
+    return "; ".join(dict.fromkeys(notes))
+
+
+def _pooled_table(pooled: list[PooledComparison]) -> Table:
+    ours = pooled[0].ours
+    table = Table(
+        f"{ours.method.title} over all settings, on {ours.metric}",
+        ["against", "verdict", "repeats", "mean d", "95% interval", "ahead on", "p", "Holm p"],
+        2,
+        legend="In each repeat, d is averaged over a dataset's settings and then over the "
+        "datasets, so a dataset counts once. p: two-sided t-test over the repeats; Holm's p is "
+        "over the rivals. The verdict speaks of the mean over these datasets under new masks, not "
+        "of each dataset, nor of others.",
+        name=f"pooled-{ours.metric}",
+    )
+    rows = [
+        [
+            Item(each.theirs.method.title),
+            Item(outcome(each), mark=table.footnote(_pooled_note(each))),
+            Item(str(len(each.repeats))),
+            *_test_items(each, f"{_n_ahead(each)} of {_datasets(each)}"),
+        ]
+        for each in pooled
+    ]
+    return replace(table, blocks=[rows])
+
+
+def _datasets(pooled: PooledComparison) -> str:
+    return wording.counted(len(pooled.by_dataset), "dataset")
+
+
+def _statement(pooled: PooledComparison) -> Statement:
+    tally = Counter(map(outcome, pooled.every_pair))
+    counts = wording.listed(
+        f"{words} in {tally[word]}" for word, words in _OUTCOMES.items() if tally[word]
+    )
+    sentence = (
+        f"Against {pooled.theirs.method.title} on {pooled.ours.metric}, {pooled.ours.method.title} "
+        f"is {counts} of {wording.counted(tally.total(), 'setting')}."
+    )
+    if tally.total() > 1 and pooled.repeats:
+        sentence += f" Pooled over {_datasets(pooled)}, it is {_OUTCOMES[outcome(pooled)]}."
+    return Statement("", sentence)
 
 
 def _rank_rows(ranking: Ranking) -> list[dict[str, Any]]:

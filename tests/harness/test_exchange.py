@@ -82,6 +82,10 @@ def test_an_own_run_is_made_and_paired_with_the_imported_one(cli, export):
     run("kmeans", safeness=True, margin=0.5)
     duel = mvbench.compare("default", "kmeans").set_index("against").loc["kmeans (imported)"]
     assert (duel.imported, duel.n_pairs, duel.ties) == (False, 5, 5)
+    pooled = mvbench.compare("default", "kmeans", against="kmeans", pooled=True)
+    assert pooled.against.tolist() == ["kmeans (imported)"]
+    chosen = cli("compare", "default", "--method", "kmeans", "--against", "bsv", "--format", "json")
+    assert [row["against"] for row in json.loads(chosen.stdout)] == ["bsv (oracle, imported)"]
     assert "kmeans (imported)" in mvbench.report("default", format="latex")
     assert cli("gate", "default").returncode == 0  # their failures are not ours
 

@@ -1,8 +1,11 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from mvbench import InputError
+from mvbench.analysis.comparison import against_rivals, outcome, scores_by_setting
 from mvbench.analysis.rows import as_shown
 from mvbench.reporting.comparison import comparison_document
 
@@ -125,3 +128,74 @@ def test_a_label_that_means_something_else_on_each_dataset_says_so(made, second,
     document = comparison_document(as_shown(made), "mine")
     assert {row["label"] for row in document.rows} == {label}
     assert [row["label"] for row in document.more_rows["ranks"]] == [label, "rival"]
+
+
+def test_the_family_holds_only_chosen_rivals_with_enough_pairs(made):
+    made.add("ours", BASE)
+    for name, n in {"a": 6, "b": 6, "c": 6, "slow": 3}.items():
+        made.add(name, (BASE + LEAD)[:n], method={"imported": True})
+    made.add("b", BASE[:1], method={"imported": True, "params": {"k": 1}, "changed": ["k"]})
+    made.add("peeks", BASE + LEAD, method={"oracle": True})
+
+    def factors(*against):
+        rows = comparison_document(made, "ours", against=against).rows
+        return [row["p_holm"] and round(row["p_holm"] / row["p"]) for row in rows]
+
+    assert factors() == [3, 3, 3, None, None, 1]
+    assert factors("b", "slow") == [1, None]
+    assert factors("a", "peeks", "a") == [2, 2]
+    for name, words in {"ours": "the method itself", "z": "no method 'z'. Give --against"}.items():
+        with pytest.raises(InputError, match=words):
+            factors(name)
+
+
+def test_fifteen_points_behind_is_worse_and_level_is_not(made):
+    rng = np.random.default_rng(1000)
+    for dataset in "def":
+        ours = rng.uniform(0.4, 0.6, 5)
+        rivals = {"ahead": ours + 0.15 + rng.normal(0, 0.07, 5), "same": ours}
+        rivals |= {f"level{n}": ours + rng.normal(0, 0.03, 5) for n in range(20)}
+        for name, scores in {"ours": ours, **rivals}.items():
+            made.add(name, scores, dataset=dataset)
+    document = comparison_document(made, "ours", against=["ahead", "same", "level0"])
+    verdicts = {row["against"]: row["verdict"] for row in document.more_rows["pooled"]}
+    assert verdicts == {"ahead": "worse", "same": "inconclusive", "level0": "inconclusive"}
+    assert {row["against"]: row["pooled_verdict"] for row in document.rows} == verdicts
+    assert "Pooled over 3 datasets, it is worse." in document.statements[0].sentence
+    assert {row["label"] for row in document.more_rows["ranks"]} == {"ours", *verdicts}
+
+
+def test_the_pooled_answer_counts_a_dataset_once(made):
+    leads = np.random.default_rng(1000).normal(0.02, 0.02, (5, 6))
+    places = [("d", 0.1), ("d", 0.3), ("d", 0.5), ("e", 0.5), ("short", 0.5)]
+    for (dataset, rate), lead in zip(places, leads, strict=True):
+        made.add("ours", BASE, dataset=dataset, rate=rate)
+        n = {"e": 5, "short": 2}.get(dataset)
+        made.add("rival", (BASE - lead)[:n], dataset=dataset, rate=rate)
+    (row,) = comparison_document(made, "ours").more_rows["pooled"]
+    expected = stats.ttest_1samp((leads[:3, :5].mean(axis=0) + leads[3, :5]) / 2, 0)
+    assert row["p"] == pytest.approx(expected.pvalue)
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(expected.confidence_interval())
+    assert (row["datasets"], row["n_settings"], row["n_pairs"]) == (["d", "e"], 4, 5)
+    assert (row["verdict"], row["note"]) == ("better", "without 1 setting of too few pairs")
+
+    made.add("ours", ["failed"] * 5, dataset="hard")
+    made.add("rival", BASE[:5], dataset="hard")
+    (row,) = comparison_document(made, "ours").more_rows["pooled"]
+    assert (row["verdict"], "ours: it has no score" in row["note"]) == ("inconclusive", True)
+
+
+def test_a_false_pooled_verdict_is_rare_though_the_settings_move_together(made):
+    for dataset, rate, name in product("def", (0.1, 0.5), ("ours", "a", "b")):
+        made.add(name, [0.5] * 5, dataset=dataset, rate=rate)
+    rng, n_false, n_experiments = np.random.default_rng(1000), 0, 400
+    spreads = np.array([0.002, 0.01, 0.05])[:, None, None, None]
+    for _ in range(n_experiments):
+        noise = spreads * (rng.normal(size=(3, 1, 3, 5)) + rng.normal(size=(3, 5)))
+        noise = noise + rng.normal(0, 0.002, (3, 2, 3, 5))  # datasets, rates, methods, repeats
+        runs = (run for series in made.series for run in series.runs)
+        for run, value in zip(runs, noise.ravel().tolist(), strict=True):
+            run.scores["acc"] = 0.5 + value
+        _, pooled = against_rivals(scores_by_setting(made, ["acc"])["acc"], ["ours"])
+        n_false += any(outcome(each) != "inconclusive" for each in pooled)
+    assert 0 < n_false <= stats.binom.ppf(0.95, n_experiments, 0.05)
