@@ -20,6 +20,7 @@ from uuid import uuid4
 
 import mvbench
 from mvbench.analysis.rows import as_shown
+from mvbench.data.files import write_whole
 from mvbench.records import Series
 from mvbench.reporting import writers
 from mvbench.reporting.report import report_document
@@ -118,7 +119,7 @@ def measure(path: Path, n_datasets: int) -> None:
         document = report_document(contents)
         writers.render(document, "table")
     with timed("-o: figures and files"):
-        writers.save(writers.files(document), folder)
+        write_whole({folder / name: data for name, data in writers.files(document).items()})
     with timed("-o: summaries and attaching"):
         log_summaries(store, contents, folder)
     n_reported = sum(row["n_finished"] for row in document.rows)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from mvbench.data.files import user_path
+from mvbench.data.files import Job, user_path, write_whole
 from mvbench.errors import InputError, RunStopped
 from mvbench.plugins.catalog import plugin_problems
 from mvbench.workers import Resources, seldom_collecting
@@ -118,13 +118,14 @@ def judge_gate(
 
 def export(name: str, output: str | os.PathLike[str], uri: Location) -> None:
     from mvbench.reporting.wording import progress
-    from mvbench.storage.exports import check_destination, write_export
+    from mvbench.storage.exports import export_lines
 
-    path = user_path(output)
-    check_destination(path)
+    path, job = user_path(output), _job(f"export {name}", uri)
+    job.check(path)
     found = read_results(name, uri)
-    n_series = write_export(found, path)
-    for line in (*progress(found), f"{path} holds {n_series} rows of results."):
+    header, *rows = export_lines(found)
+    job.write({path: "\n".join([header, *rows, ""])})
+    for line in (*progress(found), f"{path} holds {len(rows)} rows of results."):
         notices().print(line, soft_wrap=True)
 
 
@@ -203,7 +204,8 @@ def make_report(
     selection: "Selection | None" = None,
 ) -> "Document":
     """With `output`, the files are written there and attached to the experiment."""
-    folder = _checked_destination(format, output)
+    job = _job(f"report {name}", uri)
+    folder = _checked_destination(format, output, job, "report")
     if diagnostics and folder is None and format != "html":
         raise InputError("The diagnostics are figures: add -o FOLDER, or --format html.")
 
@@ -227,10 +229,10 @@ def make_report(
         from mvbench.ui.summaries import log_summaries
 
         rendered = writers.files(document)
-        writers.save(rendered, folder)
+        job.write(_within(folder, rendered))
         # From a copy, as the user's folder may hold files that are not ours to upload.
         with tempfile.TemporaryDirectory() as copy:
-            writers.write_files(rendered, Path(copy))
+            write_whole(_within(Path(copy), rendered))
             log_summaries(store, found, Path(copy))
         store.tidy()
     return document
@@ -252,14 +254,16 @@ def make_comparison(
         raise InputError("Give --ranks or --pooled, not both. -o FOLDER writes a file of each.")
     if format == "protocol":
         raise InputError("The protocol's paragraph comes from `mvbench report`.")
-    folder = _checked_destination(format, output)
 
     from mvbench.reporting import writers
     from mvbench.reporting.comparison import comparison_document
+    from mvbench.reporting.document import slug
 
+    job = _job(f"compare {name} {method}", uri)
+    folder = _checked_destination(format, output, job, slug(f"compare-{method}"))
     document = comparison_document(read_results(name, uri), method, as_list(metrics), against)
     if folder is not None:
-        writers.save(writers.files(document), folder)
+        job.write(_within(folder, writers.files(document)))
     if ranks and not document.more_rows["ranks"]:
         document.warnings.append("Ranks need two fair methods that are finished on two datasets.")
     if ranks or pooled:
@@ -278,10 +282,11 @@ def make_leaderboard(
     from mvbench.reporting import writers
     from mvbench.reporting.leaderboard import leaderboard
 
-    folder = _checked_destination(format, output)
+    job = Job("leaderboard")
+    folder = _checked_destination(format, output, job, "leaderboard")
     document = leaderboard(metric, rate, [read_results(name, uri) for name in experiments])
     if folder is not None:
-        writers.save(writers.files(document), folder)
+        job.write(_within(folder, writers.files(document)))
     return document
 
 
@@ -318,15 +323,29 @@ def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
     return found
 
 
-def _checked_destination(format: str | None, output: Location) -> Path | None:
+def _job(name: str, uri: Location) -> Job:
+    """Experiments of one name in two stores are two experiments."""
+    from mvbench.storage.location import redacted, sqlite_path, tracking_uri
+
+    address = tracking_uri(uri)
+    return Job(name, sqlite_path(address) or redacted(address))
+
+
+def _checked_destination(format: str | None, output: Location, job: Job, stem: str) -> Path | None:
+    """The other files' names depend on the results, so they are checked just before the writing."""
     from mvbench.reporting import writers
 
     writers.check_format(format)
     if output is None:
         return None
     folder = user_path(output)
-    writers.check_folder(folder)
+    always = (".tex", *(end for end, _ in writers.FORMATS.values() if end != "-protocol.txt"))
+    job.check(*(folder / (stem + end) for end in always), make_folders=True)
     return folder
+
+
+def _within(folder: Path, contents: Mapping[str, bytes]) -> dict[Path, bytes]:
+    return {folder / name: content for name, content in contents.items()}
 
 
 def as_list(names: str | Sequence[str]) -> list[str]:

@@ -119,7 +119,7 @@ class Command(Method):
 
     def _arguments(self) -> list[str]:
         try:
-            given = shlex.split(self.command) if isinstance(self.command, str) else self.command
+            given = _split(self.command) if isinstance(self.command, str) else self.command
         except ValueError as error:
             raise InputError(f"The command cannot be split: {error}. Give it as a list.") from None
         if not (given and _is_list_of_text(given)):
@@ -132,6 +132,13 @@ class Command(Method):
         if ("input" in used) != ("output" in used):
             raise InputError("The command must hold both {input} and {output}, or neither.")
         return arguments if "input" in used else [*arguments, "{input}", "{output}"]
+
+
+def _split(command: str) -> list[str]:
+    """At spaces outside quotes. A backslash escapes nothing, as it parts the folders on Windows."""
+    words = shlex.shlex(command, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    return list(words)
 
 
 def _is_list_of_text(value: object) -> bool:

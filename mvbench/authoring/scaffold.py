@@ -1,13 +1,14 @@
 """Writing a new plugin's package from the templates beside this module."""
 
 import builtins
+import os
 import re
-import shutil
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
+from mvbench.data.files import write_whole
 from mvbench.errors import InputError
 from mvbench.plugins.catalog import INTERFACE, KINDS, catalog
 
@@ -22,21 +23,9 @@ def write_plugin(name: str, kind: str, parent: Path) -> list[Path]:
     """Create the folder `parent / name`, and return the files in it."""
     _check_name(name)
     folder, files = parent / name, _files(name, kind)
-    try:
-        folder.mkdir()
-    except FileExistsError:
-        raise InputError(f"'{folder}' exists already. Move it, or choose another name.") from None
-    except OSError as error:
-        raise InputError(
-            f"Cannot create '{folder}': {error.strerror}. Work in a folder that you can write to."
-        ) from None
-    try:
-        for path, text in files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text(text, "utf-8")
-    except OSError as error:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise InputError(f"Cannot write in '{folder}': {error.strerror}.") from None
+    if os.path.lexists(folder):
+        raise InputError(f"'{folder}' exists already. Move it, or choose another name.")
+    write_whole({folder / path: text for path, text in files.items()})
     return [folder / path for path in files]
 
 

@@ -196,7 +196,7 @@ def cluster(
     if page:
         from mvbench.clustering.page import cluster_page
 
-        write_whole(page, cluster_page(Path(data).resolve().name, analysis, comparison, found))
+        write_whole({page: cluster_page(Path(data).resolve().name, analysis, comparison, found)})
         notice(printable(f"The page: {page}"))
 
 
@@ -234,7 +234,7 @@ def _report(
     flags = dict.fromkeys(table.select_dtypes(bool), int)
     rows = table.astype(flags).round({"confidence": 4}).to_dict("records")
     if output is not None:
-        write_whole(output, csv_text(list(rows[0]), (row.values() for row in rows)))
+        write_whole({output: csv_text(list(rows[0]), (row.values() for row in rows))})
     if prints_rows and (output is None or format is not Format.table):
         print_data(rows, format)
     sizes = ", ".join(map(str, found.table["cluster"].value_counts().sort_index()))

@@ -48,7 +48,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # wind down as on Ctrl-C
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")  # a console without ± still gets its table
+            # A terminal without ± still gets its table. What goes to a file or a pipe is data.
+            is_data = stream is sys.stdout and not stream.isatty()
+            stream.reconfigure(encoding="utf-8" if is_data else None, errors="replace")
     try:
         app(prog_name="mvbench")
     except InputError as error:

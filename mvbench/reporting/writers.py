@@ -5,7 +5,6 @@ it is marked as markup. The plain formats are in `text.py`.
 """
 
 import gc
-import os
 import re
 import unicodedata
 from base64 import b64encode
@@ -13,10 +12,9 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from itertools import accumulate
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mvbench.errors import InputError, unknown
+from mvbench.errors import unknown
 from mvbench.reporting.document import Document, Drawing, Item, Table, slug
 from mvbench.reporting.style import picture
 from mvbench.reporting.text import json_text, markdown, printable, rows_csv, terminal
@@ -240,7 +238,6 @@ FORMATS: dict[str, tuple[str, Callable[[Document], str]]] = {
         lambda document: document.protocol and f"{printable(document.protocol)}\n",
     ),
 }
-_LEDGER = ".mvbench-files"  # the names that may be overwritten
 
 
 def check_format(format: str | None) -> None:
@@ -270,32 +267,3 @@ def files(document: Document) -> dict[str, bytes]:
     texts[".tex"] = latex("document.tex", document)
     texts |= {f"-{name}.csv": rows_csv(rows) for name, rows in document.more_rows.items() if rows}
     return found | {document.stem + end: t.encode("utf-8", "replace") for end, t in texts.items()}
-
-
-def check_folder(folder: Path) -> None:
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write into {folder}: name a folder that you can write to.")
-
-
-def save(contents: dict[str, bytes], folder: Path) -> None:
-    """The folder may be a paper's, so no file is replaced that mvbench did not write."""
-    ledger = folder / _LEDGER
-    try:
-        ours = set(ledger.read_text("utf-8", "replace").split()) if ledger.exists() else set()
-        if foreign := [name for name in contents.keys() - ours if os.path.lexists(folder / name)]:
-            raise InputError(
-                f"{folder / min(foreign)} was not written by mvbench, and would be overwritten. "
-                "Move it, or name another folder."
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        ledger.write_text("".join(f"{name}\n" for name in sorted(ours | contents.keys())), "utf-8")
-        write_files(contents, folder)
-    except OSError as error:
-        raise InputError(f"Cannot write into {folder}: {error.strerror}.") from None
-
-
-def write_files(contents: dict[str, bytes], folder: Path) -> None:
-    for name, content in contents.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_bytes(content)

@@ -16,7 +16,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_valid
 
 from mvbench.data.digests import digest
 from mvbench.data.draws import method_seed
-from mvbench.data.files import names_file, user_path, write_whole
+from mvbench.data.files import names_file, user_path
 from mvbench.errors import InputError, unknown
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import ExperimentEntry, MetricEntry
@@ -173,8 +173,8 @@ class _Header(BaseModel):
     n_series: int  # so that a file which was cut short between two lines is noticed
 
 
-def write_export(results: Results, path: Path) -> int:
-    """The number of series written. A method's own runs take the place of imported ones."""
+def export_lines(results: Results) -> list[str]:
+    """The header, and the series. A method's own runs take the place of imported ones."""
     lines = {
         series.with_method(imported=False).key: line_of(series)
         for series in sorted(results.series, key=lambda series: not series.method.imported)
@@ -185,20 +185,7 @@ def write_export(results: Results, path: Path) -> int:
     header = _Header(
         format="mvbench results", version=FORMAT_VERSION, name=results.name, n_series=len(lines)
     )
-    write_whole(path, "\n".join([header.model_dump_json(), *lines.values()]) + "\n")
-    return len(lines)
-
-
-def check_destination(path: Path) -> None:
-    """Only an earlier export is overwritten."""
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.exists():
-        try:
-            with path.open("rb") as file:
-                _header(file.readline(10_000), path)
-        except (OSError, InputError):
-            raise InputError(f"{path} exists and is no export. Choose another name.") from None
+    return [header.model_dump_json(), *lines.values()]
 
 
 def read_export(path: Path, setting_keys: Collection[str] | None = None) -> Results:

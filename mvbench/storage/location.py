@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlparse
+from urllib.parse import unquote, urlparse
 from urllib.request import url2pathname
 
 from sqlalchemy import URL, make_url
@@ -94,7 +94,9 @@ def artifact_root(database: Path) -> Path:
 
 def local_folder(address: str) -> Path | None:
     if address.startswith("file:"):
-        return Path(url2pathname(urlparse(address).path))
+        parts = urlparse(address)
+        share = "" if parts.netloc in ("", "localhost") else f"//{unquote(parts.netloc)}"
+        return Path(share + url2pathname(parts.path))
     return Path(url2pathname(address)) if address.startswith("/") else None
 
 

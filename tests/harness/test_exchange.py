@@ -168,11 +168,13 @@ def test_an_impossible_score_gets_one_message_and_imports_nothing(cli, export, n
     assert cli("results", "default").returncode == 2
 
 
-def test_export_overwrites_only_an_export(cli, theirs, export):
+def test_export_overwrites_only_its_own_export(cli, theirs, export):
     store = ["--tracking-uri", theirs / "mlflow.db"]
     before = Path("toy.py").read_text()
     assert cli("export", "default", "-o", "toy.py", *store).returncode == 2
     assert Path("toy.py").read_text() == before
     assert cli("export", "default", "-o", "nowhere/x.jsonl", *store).returncode == 2
-    result = cli("export", "default", "-o", export, *store)
+    assert cli("export", "default", "-o", export, *store).returncode == 2  # a copy, from elsewhere
+    assert cli("export", "default", "-o", "mine.jsonl", *store).returncode == 0
+    result = cli("export", "default", "-o", "mine.jsonl", *store)
     assert (result.returncode, "10 of 30 cells failed" in result.stderr) == (0, True)

@@ -83,7 +83,7 @@ def test_a_link_is_written_through(tmp_path):
     real, link = write_files(tmp_path, real="old") / "real.csv", tmp_path / "link.csv"
     real.chmod(0o600)
     link.symlink_to(real.name)
-    write_whole(link, "new")
+    write_whole({link: "new"})
     assert (link.is_symlink(), real.read_text(), real.stat().st_mode & 0o777) == (
         True,
         "new",

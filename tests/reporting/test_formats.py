@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from mvbench import InputError
 from mvbench.analysis.rows import Selection
+from mvbench.data.files import write_whole
 from mvbench.reporting import writers
 from mvbench.reporting.comparison import comparison_document
 from mvbench.reporting.document import Document, Item, Table
@@ -50,7 +50,8 @@ def test_the_latex_and_bibtex_compile(odd, tmp_path):
         assert result.returncode == 0, result.stdout[-2000:]
         assert "Warning--" not in result.stdout
 
-    writers.save(writers.files(report_document(odd)), tmp_path)
+    files = writers.files(report_document(odd))
+    write_whole({tmp_path / name: content for name, content in files.items()})
     (tmp_path / "pairs.tex").write_text(writers.render(comparison_document(odd, NAMES[0]), "latex"))
     every_character = tex("".join(map(chr, range(0x400))))
     (tmp_path / "paper.tex").write_text(
@@ -145,15 +146,6 @@ def test_a_forest_row_shows_the_comparison_that_decides(made):
     series.arms |= {"previous-views": series.arms["complete-only"], "new-view": weak.arms["full"]}
     forest = list(report_document(made).draw())[-1].figure.axes[0]
     assert [t.get_text() for t in forest.texts] == ["a, 0.5, 2 views vs previous", "63.00 : 63.00"]
-
-
-def test_only_our_own_files_are_overwritten(tmp_path):
-    writers.save({"report.bib": b"1"}, tmp_path)
-    writers.save({"report.bib": b"2"}, tmp_path)
-    (tmp_path / "report.tex").write_text("my paper")
-    with pytest.raises(InputError, match=r"report\.tex was not written by mvbench"):
-        writers.save({"report.bib": b"3", "report.tex": b"3"}, tmp_path)
-    assert [(tmp_path / f"report.{x}").read_text() for x in ("bib", "tex")] == ["2", "my paper"]
 
 
 def test_a_page_of_sections_escapes_each_kind_of_part_and_omits_empty_ones():

@@ -56,7 +56,7 @@ def test_an_empty_experiment_says_so(cli, command):
 
 @pytest.mark.parametrize(
     ("flags", "words"),
-    [(["--diagnostics"], "add -o FOLDER"), (["-o", "toy.py/out"], "Cannot write into")],
+    [(["--diagnostics"], "add -o FOLDER"), (["-o", "toy.py/out"], "Cannot write toy.py")],
 )
 def test_bad_input_is_refused_before_the_store_is_read(cli, flags, words):
     result = cli("report", "absent", *flags)
