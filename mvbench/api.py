@@ -164,15 +164,15 @@ def gate(
     """The verdicts on the experiment's own runs, in a DataFrame that is true if the gate passes.
 
     So write `assert mvbench.gate(name)` or `if mvbench.gate(name):`, or read its `passed`.
-    The rows are those of `safeness`. The reasons for the decision go to standard error.
+    The rows are those of `safeness`, but `unsafe` is corrected for the number of tests. The reasons
+    for the decision go to standard error.
     """
-    from mvbench.analysis.safeness import safeness_tests
     from mvbench.reporting.text import printable
     from mvbench.reporting.verdicts import safeness_rows
 
-    own, lines, passed = steps.judge_gate(name, tracking_uri, only_unsafe, strict)
+    found, lines, passed = steps.judge_gate(name, tracking_uri, only_unsafe, strict)
     notices().print("\n".join(map(printable, lines)), soft_wrap=True)
-    return _checked(safeness_rows(safeness_tests(own)), passed)
+    return _checked(safeness_rows(found), passed)
 
 
 def verify(

@@ -105,15 +105,17 @@ def read_safeness(name: str, uri: Location, margin: float | None) -> "list[Safen
 
 def judge_gate(
     name: str, uri: Location, only_unsafe: bool, strict: bool
-) -> "tuple[Results, list[str], bool]":
-    """The results that count, the lines that explain the decision, and whether the gate passes."""
+) -> "tuple[list[SafenessTest], list[str], bool]":
+    """The tests that count, the lines that explain the decision, and whether the gate passes."""
     own = read_results(name, uri).own
 
+    from mvbench.analysis.safeness import safeness_tests
     from mvbench.reporting.verdicts import judge
 
-    lines, causes = judge(own, only_unsafe, strict)
+    found = safeness_tests(own, jointly=True)
+    lines, causes = judge(own, found, only_unsafe, strict)
     lines.append(f"The gate fails: {'; '.join(causes)}." if causes else "The gate passes.")
-    return own, lines, not causes
+    return found, lines, not causes
 
 
 def export(name: str, output: str | os.PathLike[str], uri: Location) -> None:

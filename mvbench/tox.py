@@ -28,7 +28,7 @@ from tox.tox_env.errors import Fail
 __all__ = ["matrix_hooks"]
 
 _RUNTIME = "runtime"
-_GATE_OPTION = "--only-unsafe"
+_GATE_OPTIONS = ("--only-unsafe", "--strict")
 _PASSED = [
     *("MLFLOW_*", "MVBENCH_*", "CUDA_VISIBLE_DEVICES", "HOME", "XDG_CACHE_HOME"),
     *("AWS_*", "AZURE_*", "DATABRICKS_*", "GOOGLE_*"),  # what a remote store's credentials are in
@@ -83,7 +83,7 @@ def _matrix(file: Path, prefix: str) -> Iterator[Environment]:
     yield Environment(
         f"{prefix}-gate",
         "gate",
-        "fails unless every headline verdict is safe",
+        "fails unless every row is safe",
         ("gate", "--", name),
         depends=tuple(cells),
     )
@@ -165,10 +165,10 @@ class _Matrix:
 
 
 def _extra_arguments(environment: Environment, given: tuple[str, ...]) -> list[str]:
-    """What follows `--` on tox's command line goes to the cells, but for the gate's option."""
+    """What follows `--` on tox's command line goes to the cells, but for the gate's options."""
     if environment.role == "report":
         return []
-    return [part for part in given if (part == _GATE_OPTION) == (environment.role == "gate")]
+    return [part for part in given if (part in _GATE_OPTIONS) == (environment.role == "gate")]
 
 
 def _runtime_python(state: State) -> Path | None:

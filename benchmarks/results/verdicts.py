@@ -9,7 +9,7 @@ from benchmarks.results.weighting import WEIGHTING
 from mvbench.analysis.safeness import SafenessTest, by_claim, safeness_tests
 from mvbench.records import Series
 from mvbench.reporting.text import grid
-from mvbench.stats.paired import MIN_PAIRS
+from mvbench.stats.paired import ALPHA, MIN_PAIRS
 
 _INCOMPLETE = ["Verdict", "Also unsafe on", "Run : complete-only", "d", "Lost", "d on all"]
 
@@ -69,6 +69,8 @@ def _word(tested: SafenessTest) -> str:
     notes = [] if tested.verdict_holm == tested.verdict else [f"Holm: {tested.verdict_holm}"]
     if any(each.n_distinct < min(MIN_PAIRS, len(each.repeats)) for each in tested.comparisons):
         notes.append("identical repeats")
+    if tested.evidence.collapses and tested.evidence.p_mean < ALPHA:
+        notes.append("collapses")
     if tested.flaws.bars_safe:
         notes.append("runs at chance")
     return f"{word} ({'; '.join(notes)})" if notes else word

@@ -5,10 +5,10 @@ Each run is paired with its comparisons, for every claim, metric and set of samp
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from mvbench.analysis.comparison import PairedComparison, Unpaired
 from mvbench.analysis.partitions import MIN_LABELLED, FlawsByRepeat, flaws, mean_labelled
@@ -16,13 +16,14 @@ from mvbench.analysis.scores import RISK, Score, Unit, unit_of
 from mvbench.records import COMPARISONS, EXTENDED, Results, Series
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, PairedTest, holm, repeats_to_decide
 
-Verdict = Literal["safe", "unsafe", "inconclusive", "undefined"]
+Verdict = Literal["safe", "likely safe", "inconclusive", "unsafe", "undefined"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 _SUFFIX = {"complete": "_complete", "held-out": "_held_out", "all": ""}
 _THE_REST = {"held-out": "_held_out", "all": "_incomplete"}
 
 
-def verdict_of(evidence: "Evidence", p_safe: float, p_unsafe: float) -> Verdict:
+def verdict_of(evidence: "Evidence", p_safe: float, p_unsafe: float, p_mean: float) -> Verdict:
     """The rule. The p-values are the evidence's own, or those after Holm's correction."""
     if evidence.void:
         return "undefined"
@@ -30,7 +31,9 @@ def verdict_of(evidence: "Evidence", p_safe: float, p_unsafe: float) -> Verdict:
         return "unsafe"
     if None in evidence.tests:
         return "undefined"
-    return "safe" if p_safe < ALPHA else "inconclusive"
+    if p_safe < ALPHA:
+        return "safe"
+    return "likely safe" if p_mean < ALPHA and not evidence.collapses else "inconclusive"
 
 
 @dataclass(frozen=True)
@@ -38,30 +41,42 @@ class Evidence:
     """A claim's tests, one for each comparison; None where a comparison cannot be run.
 
     `lost_runs` counts the repeats in which a comparison finished and the run itself did not.
-    `doubted` rules out a safe verdict for another cause, and `void` rules out any.
+    `doubted` rules out a safe verdict for another cause, and `void` rules out any. Harm must be
+    shown at a level of ALPHA / `shared_by`.
     """
 
     tests: Sequence[PairedTest | None]
     lost_runs: int = 0
     doubted: bool = False
     void: bool = False
+    shared_by: int = 1
 
     @property
     def p_safe(self) -> float:
-        """Safeness must be shown against every comparison."""
+        """Safeness needs all its parts, so the largest p holds for the whole without correction."""
+        return max(self.p_mean, *(self._p(test, "p_collapse") for test in self.tests))
+
+    @property
+    def p_mean(self) -> float:
+        """The mean must pass against every comparison."""
         if self.lost_runs or self.doubted:
             return 1.0
         return max(self._p(test, "p_safe") for test in self.tests)
 
     @property
     def p_unsafe(self) -> float:
-        """Harm against any one comparison is enough."""
-        counted = (test for test in self.tests if test and not test.negligible)
-        return min((self._p(test, "p_unsafe") for test in counted), default=1.0)
+        """Harm against any one comparison is enough, so the least p takes Bonferroni's factor."""
+        tests = [test for test in self.tests if test]
+        least = min((self._p(t, "p_unsafe") for t in tests if not t.negligible), default=None)
+        return 1.0 if least is None else min(1.0, least * len(tests) * self.shared_by)
+
+    @property
+    def collapses(self) -> bool:
+        return any(test.collapses for test in self.tests if test)
 
     @property
     def verdict(self) -> Verdict:
-        return verdict_of(self, self.p_safe, self.p_unsafe)
+        return verdict_of(self, self.p_safe, self.p_unsafe, self.p_mean)
 
     @staticmethod
     def _p(test: PairedTest | None, name: str) -> float:
@@ -73,9 +88,10 @@ def holm_verdicts(family: Sequence[Evidence]) -> list[Verdict]:
     tested = [i for i, evidence in enumerate(family) if evidence.verdict != "undefined"]
     p_safe = holm([family[i].p_safe for i in tested])
     p_unsafe = holm([family[i].p_unsafe for i in tested])
+    p_mean = holm([family[i].p_mean for i in tested])
     verdicts = [evidence.verdict for evidence in family]
-    for i, safe, unsafe in zip(tested, p_safe, p_unsafe, strict=True):
-        verdicts[i] = verdict_of(family[i], safe, unsafe)
+    for i, safe, unsafe, mean in zip(tested, p_safe, p_unsafe, p_mean, strict=True):
+        verdicts[i] = verdict_of(family[i], safe, unsafe, mean)
     return verdicts
 
 
@@ -112,8 +128,10 @@ class Flaws:
         return is_degenerate or self.doubts_comparison or any(self.of_the_rest.values())
 
     @property
-    def mostly_fails_the_rest(self) -> bool:
-        return 2 * sum(map(bool, self.of_the_rest.values())) > len(self.of_the_rest)
+    def fails_the_rest(self) -> bool:
+        """They may be few, so chance counts only if it is the rule."""
+        found = [flaw for flaw in self.of_the_rest.values() if flaw]
+        return any(flaw.degenerate for flaw in found) or 2 * len(found) > len(self.of_the_rest)
 
 
 @dataclass
@@ -128,6 +146,7 @@ class SafenessTest:
     comparisons: list[PairedComparison]
     flaws: Flaws
     verdict_holm: Verdict = "undefined"
+    shared_by: int = 1  # see `Evidence`
 
     @property
     def unit(self) -> Unit:
@@ -147,6 +166,7 @@ class SafenessTest:
             max(each.lost_runs for each in self.comparisons),
             doubted=few or self.flaws.bars_safe,
             void=self.flaws.void,
+            shared_by=self.shared_by,
         )
 
     @cached_property
@@ -179,18 +199,33 @@ class SafenessTest:
     @property
     def heads_for_harm(self) -> bool:
         """Whether it is undecided, with a mean loss beyond the margin."""
-        if self.verdict != "inconclusive" or self.repeats_itself:
+        if self.repeats_itself or not (self.verdict == "inconclusive" or self.harm_may_be_chance):
             return False
         tests = (each.test for each in self.comparisons if not each.negligible)
         return any((test.mean_diff or 0) < -self.margin for test in tests)
 
     @property
+    def harm_may_be_chance(self) -> bool:
+        """Whether it is unsafe on its own, but not among the gate's tests."""
+        return self.verdict != "unsafe" and replace(self.evidence, shared_by=1).verdict == "unsafe"
+
+    @property
     def more_repeats_may_decide(self) -> bool:
         barred = self.evidence.doubted or self.evidence.lost_runs or self.repeats_itself
-        return self.heads_for_harm or (self.verdict == "inconclusive" and not barred)
+        barred = barred or any(each.test.collapses_shown for each in self.comparisons)
+        is_open = self.verdict in ("inconclusive", "likely safe")
+        return self.heads_for_harm or (is_open and not barred)
+
+    @property
+    def repeats_to_rule_out_collapses(self) -> int:
+        """Some repeats may have given no pair."""
+        return max(
+            each.test.pairs_to_rule_out_collapses + len(each.run_pairs) - each.test.n_pairs
+            for each in self.comparisons
+        )
 
     def repeats_to_decide(self, sequential: bool) -> int | None:
-        """For an inconclusive verdict: one harmful comparison decides it, or else all must."""
+        """In all, for an open verdict: one harmful comparison decides it, or else all must."""
         if not self.more_repeats_may_decide:
             return None
         needed = [
@@ -204,20 +239,31 @@ class SafenessTest:
         ]
         if harmful:
             return min(harmful)
-        return None if None in needed else max(n or 0 for n in needed)
+        if self.evidence.collapses or (None in needed and self.verdict == "inconclusive"):
+            return None
+        return max(self.repeats_to_rule_out_collapses, *(n or 0 for n in needed))
 
 
 Claims = list[tuple[SafenessTest, list[SafenessTest]]]  # each a headline, and the tests beside it
 
 
-def safeness_tests(results: Results, margin: float | None = None) -> list[SafenessTest]:
-    """`margin` replaces the experiment's own for scores; a method's margin for risk stays."""
+def safeness_tests(
+    results: Results, margin: float | None = None, *, jointly: bool = False
+) -> list[SafenessTest]:
+    """`margin` replaces the experiment's own for scores; a method's margin for risk stays.
+
+    `jointly` is for the gate: the chance that any test at all is falsely unsafe is at most ALPHA.
+    """
     found = [
         tested
         for series in results.series
         for claim in series.claims
         for tested in _tests_of_claim(series, claim, series.margin if margin is None else margin)
     ]
+    if jointly:
+        compared = [t for t in found if any(each.differences for each in t.comparisons)]
+        for tested, shared_by in zip(compared, shares([t.headline for t in compared]), strict=True):
+            tested.shared_by = shared_by
     families = defaultdict(list)
     for tested in found:
         method = tested.series.method.key
@@ -227,6 +273,12 @@ def safeness_tests(results: Results, margin: float | None = None) -> list[Safene
         for tested, verdict in zip(family, verdicts, strict=True):
             tested.verdict_holm = verdict
     return found
+
+
+def shares(is_headline: Sequence[bool]) -> list[int]:
+    """Bonferroni's factors, where the headlines share half of ALPHA and the many others half."""
+    sizes = Counter(is_headline)
+    return [len(sizes) * sizes[each] for each in is_headline]
 
 
 def by_claim(found: list[SafenessTest]) -> Claims:
@@ -305,23 +357,40 @@ def gate_failures(
     results: Results, claims: Claims, only_unsafe: bool, strict: bool
 ) -> dict[str, int]:
     """How often each cause of failure occurs, by its code. The gate passes if there is none."""
+
+    def n_beside(holds: Callable[[SafenessTest], bool]) -> int:
+        return sum(any(map(holds, others)) for _, others in claims)
+
     verdicts = Counter(headline.verdict for headline, _ in claims)
-    refused: list[Verdict] = ["unsafe"] if only_unsafe else ["unsafe", "inconclusive", "undefined"]
+    refused = ("unsafe",) if only_unsafe else VERDICTS[1:]
     causes: dict[str, int] = {verdict: verdicts[verdict] for verdict in refused}
-    # What was never tested must not pass for safe.
+    causes["unsafe-beside"] = n_beside(lambda tested: tested.verdict == "unsafe")
+    # What was never tested must not pass for safe, nor what was tested with other code or data.
     causes["untested"] = 0 if only_unsafe else sum(not series.claims for series in results.series)
     causes["no-verdicts"] = int(not claims and not causes["untested"])
+    causes["outdated"] = sum(bool(series.warnings) for series in results.series)
     causes["failed"] = results.n_failed
     causes["waiting"] = results.n_waiting
     causes["unavailable"] = len(results.unavailable)
-    if strict:
-        causes["unsafe-beside"] = sum(
-            any(each.verdict == "unsafe" for each in others) for _, others in claims
-        )
+    if strict or not only_unsafe:
         causes["flawed"] = sum(
-            any(headline.flaws.of_run.values())
-            or any(t.flaws.mostly_fails_the_rest for t in others)
+            any(headline.flaws.of_run.values()) or any(t.flaws.fails_the_rest for t in others)
             for headline, others in claims
         )
+        causes["collapses-beside"] = n_beside(lambda t: t.heads_for_harm and t.evidence.collapses)
         causes["not-compared"] = sum(headline.lacks_all_samples for headline, _ in claims)
+    if strict and not only_unsafe:
+        causes["open-beside"] = n_beside(lambda tested: tested.verdict != "safe")
     return {cause: count for cause, count in causes.items() if count}
+
+
+def repeats_wanted(headline: SafenessTest, others: list[SafenessTest]) -> int:
+    """The least that `--max-repeats` should go on to; 0 if the claim is settled.
+
+    The tests are the gate's, so that a row is not left with harm that the gate cannot yet see.
+    """
+    if headline.more_repeats_may_decide and headline.verdict == "likely safe":
+        return headline.repeats_to_rule_out_collapses
+    harm_shown = any(tested.verdict == "unsafe" for tested in (headline, *others))
+    suspect = not harm_shown and any(tested.heads_for_harm for tested in others)
+    return headline.series.repeats + 1 if suspect or headline.more_repeats_may_decide else 0

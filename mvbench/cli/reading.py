@@ -195,14 +195,14 @@ def safeness(
 def gate(
     name: Name,
     only_unsafe: Annotated[
-        bool, Option("--only-unsafe", help="Let inconclusive and undefined verdicts pass.")
+        bool, Option("--only-unsafe", help="Let every verdict pass but unsafe.")
     ] = False,
     strict: Annotated[
-        bool, Option("--strict", help="Also fail on harm to any metric or set of samples.")
+        bool, Option("--strict", help="Demand safe on every metric and set of samples.")
     ] = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Exit with 1 unless every headline verdict is safe."""
+    """Exit with 1 unless every row is safe and current, with no harm beside its headline."""
     from mvbench import steps
 
     _, lines, passed = steps.judge_gate(name, tracking_uri, only_unsafe, strict)

@@ -50,7 +50,7 @@ def run(
     views: Annotated[Many, Option(help="The first K views, or names as a,b. Repeatable.")] = None,
     repeats: Annotated[int | None, Option(help="Default: 5.")] = None,
     max_repeats: Annotated[
-        int | None, Option(help="Add repeats, up to so many, until each verdict is decided.")
+        int | None, Option(help="Add repeats, up to so many, until each verdict is settled.")
     ] = None,
     seed: Annotated[int | None, Option(help="Decides masks and starts. Default: 0.")] = None,
     safeness: Annotated[
@@ -130,7 +130,7 @@ def run(
     if dry_run:
         _print_preview(steps.preview_plan(plan, tracking_uri), format)
         if most := plan.experiment.max_repeats:
-            notice(f"Undecided verdicts then get further repeats, up to {most}.")
+            notice(f"Open verdicts then get further repeats, up to {most}.")
         return
     try:
         results, n_failed = steps.run_plan(plan, tracking_uri, resources, console)

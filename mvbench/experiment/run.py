@@ -20,7 +20,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from mvbench.analysis.rows import as_shown, identifying_fields
-from mvbench.analysis.safeness import safeness_tests
+from mvbench.analysis.safeness import by_claim, repeats_wanted, safeness_tests
 from mvbench.cache.dependencies import DependencyCheck
 from mvbench.cache.freshness import find_runs, with_outdated_marks
 from mvbench.data.dataset import Dataset
@@ -33,7 +33,7 @@ from mvbench.fitting.fit import Cell
 from mvbench.fitting.scoring import LABELS, read_labels, score
 from mvbench.methods.spec import n_points
 from mvbench.records import CellPosition, Results, Run, Series
-from mvbench.stats.paired import MIN_PAIRS
+from mvbench.stats.paired import MIN_PAIRS, pairs_to_rule_out
 from mvbench.storage.exports import kept_beside, require_same_draws
 from mvbench.storage.store import Store
 from mvbench.workers import Resources
@@ -203,7 +203,11 @@ def _succeeding(series: Series, earlier: Series | None) -> Series:
         if name not in earlier.arms or arm.cells != earlier.arms[name].cells[: len(arm.cells)]
     }
     margin_moved = earlier.claims and series.claims and series.margin != earlier.margin
-    was_tested = series.sequential and bool(earlier.claims) and not earlier.sequential
+    # Once a row could have been called safe, to add repeats is to test it again.
+    was_tested = bool(earlier.claims) and earlier.repeats >= pairs_to_rule_out(0)
+    again = series.repeats if was_tested and series.repeats > earlier.repeats else 0
+    most = max(series.max_repeats or 0, earlier.max_repeats or 0, again) or None
+    turns_sequential = bool(most) and not earlier.sequential
     update = {
         "arms": arms,
         "metrics": earlier.metrics | series.metrics,
@@ -213,8 +217,8 @@ def _succeeding(series: Series, earlier: Series | None) -> Series:
         "label_free": list(dict.fromkeys(earlier.label_free + series.label_free)),
         "scales": earlier.scales | series.scales,
         "same_draw_as": series.same_draw_as + earlier.same_draw_as[len(series.same_draw_as) :],
-        "max_repeats": max(series.max_repeats or 0, earlier.max_repeats or 0) or None,
-        "after_fixed_test": earlier.after_fixed_test or was_tested,
+        "max_repeats": most,
+        "after_fixed_test": earlier.after_fixed_test or (was_tested and turns_sequential),
         "first_repeats": earlier.first_repeats,
         "diagnostics": series.diagnostics or earlier.diagnostics,
     }
@@ -235,10 +239,6 @@ def _in_store(series: Series, cells: Mapping[str, str]) -> Series:
 GROWTH = 1.25  # each round reads the store and starts workers, so rounds grow with the repeats
 
 
-def next_count(repeats: int, most: int) -> int:
-    return min(most, max(MIN_PAIRS, math.ceil(GROWTH * repeats)))
-
-
 def _further_rounds(plan: Plan, store: Store) -> Iterator[Plan]:
     """Each plan must have been executed before the next one is asked for."""
     if (most := plan.experiment.max_repeats) is None:
@@ -246,25 +246,27 @@ def _further_rounds(plan: Plan, store: Store) -> Iterator[Plan]:
     done = {s.key: plan.experiment.repeats for s in plan.series if not s.method.pick}
     keys = {series.key for series in plan.series}
     while True:
-        series = [each for each in as_shown(store.read()).series if each.key in keys]
-        if not (wanted := _wanted(series, plan, done, most)):
+        if not (wanted := _wanted(as_shown(store.read()).own, keys, plan, done, most)):
             return
         plan = with_repeats(plan, wanted)
         done |= wanted
         yield plan
 
 
-def _wanted(planned: list[Series], plan: Plan, done: dict[str, int], most: int) -> dict[str, int]:
+def _wanted(
+    stored: Results, keys: set[str], plan: Plan, done: dict[str, int], most: int
+) -> dict[str, int]:
     """The repeats of each series that needs more. One with a failed cell gets none."""
-    sound = {s.key: s for s in planned if s.key in done and _has_settled(s, done[s.key])}
+    sound = {s.key: s for s in stored.series if s.key in done and _has_settled(s, done[s.key])}
     # An earlier command may have got further, or have been stopped within a round.
     counts = {key: min(series.repeats, most) for key, series in sound.items()}
     if all(count <= done[key] for key, count in counts.items()):
-        for tested in safeness_tests(Results("", planned)):
-            is_open = tested.more_repeats_may_decide if tested.headline else tested.heads_for_harm
-            if is_open and tested.claim in plan.claims:
-                count = next_count(tested.series.repeats, most)
-                for key in sound.keys() & (tested.series.candidates or [tested.series.key]):
+        for headline, others in by_claim(safeness_tests(stored, jointly=True)):
+            series, least = headline.series, repeats_wanted(headline, others)
+            if least and series.key in keys and headline.claim in plan.claims:
+                grown = max(least, MIN_PAIRS, math.ceil(GROWTH * series.repeats))
+                count = min(most, least if headline.verdict == "likely safe" else grown)
+                for key in sound.keys() & (series.candidates or [series.key]):
                     counts[key] = max(counts[key], count)
     return {key: count for key, count in counts.items() if count > done[key]}
 

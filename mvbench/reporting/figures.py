@@ -18,7 +18,17 @@ from mvbench.analysis.safeness import Claims, SafenessTest
 from mvbench.analysis.scores import Score, SettingScores, same_draws
 from mvbench.records import NEW_VIEW, PREVIOUS_VIEWS
 from mvbench.reporting.document import Drawing
-from mvbench.reporting.style import BLACK, BLUE, GREY, VERMILION, literal, look, new_figure, styled
+from mvbench.reporting.style import (
+    BLACK,
+    BLUE,
+    GREY,
+    SKY,
+    VERMILION,
+    literal,
+    look,
+    new_figure,
+    styled,
+)
 from mvbench.reporting.tables import Conditions, Sweep, natural_axis, sweeps
 from mvbench.reporting.verdicts import also_unsafe
 from mvbench.reporting.wording import incomplete_in_words, ranking_in_words
@@ -249,6 +259,7 @@ Row = tuple[SafenessTest, PairedComparison]
 _MOST_ROWS = 50
 _LOOKS = {
     "safe": (BLUE, "o"),
+    "likely safe": (SKY, "^"),
     "unsafe": (VERMILION, "X"),
     "inconclusive": (GREY, "D"),
     "undefined": (BLACK, "s"),
@@ -339,7 +350,7 @@ def _forest(rows: list[Row], labels: list[str], harmed: list[bool]) -> Drawing:
     caption = (
         f"The effect of {_CLAIMS[first.claim]} on {first.metric} on the complete samples of "
         f"{setting.dataset_title}; {Conditions.of(setting)}. Thin bars are 95% intervals. "
-        f"Thick ones are 90%: a safe verdict needs them to the right of the margin, {-margin:g}. "
+        f"Thick ones are 90%: the mean passes if they lie to the right of the margin, {-margin:g}. "
         "On the right are the means of the run and of its comparison."
     )
     if any(harmed):

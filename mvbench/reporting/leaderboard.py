@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mvbench.analysis.ranking import Board, Entrant, Ranking, shipped_board
+from mvbench.analysis.safeness import VERDICTS
 from mvbench.analysis.scores import Score
 from mvbench.records import Results
 from mvbench.reporting import wording
@@ -12,7 +13,7 @@ from mvbench.reporting.document import BLANK, Document, Drawing, Emphasis, Item,
 from mvbench.reporting.sources import citations
 from mvbench.reporting.wording import counted, listed
 
-_VERDICTS = ("safe", "inconclusive", "unsafe", "undefined")
+_COUNTED = VERDICTS[:4]  # in a table
 _PAGE_DATASETS = 7  # that a table of means holds
 
 
@@ -65,7 +66,7 @@ def _row(
         f"{metric}_mean": entrant.mean,
         **dict(zip((f"{metric}_low", f"{metric}_high"), entrant.interval, strict=True)),
         "cpu_seconds_mean": entrant.cpu_seconds,
-        **{f"n_{verdict}": verdicts[verdict] for verdict in _VERDICTS},
+        **{f"n_{verdict.replace(' ', '_')}": verdicts[verdict] for verdict in VERDICTS},
         "datasets": tier.datasets,
         "not_run": [name for name in board.datasets if name not in board.finished(method.title)],
     }
@@ -86,7 +87,7 @@ def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) 
     table = Table(
         f"{counted(len(tier.entrants), 'method')} on {_title(tier)}, "
         f"{setting.protocol_title} {setting.rate:g}",
-        ["method", "mean rank", unit.axis(board.metric), "CPU s", "safe / inconclusive / unsafe"],
+        ["method", "mean rank", unit.axis(board.metric), "CPU s", " / ".join(_COUNTED)],
         1,
         blocks=[[]],
         name=f"rank-{len(tier.datasets)}",
@@ -99,7 +100,7 @@ def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) 
         is_best = each.mean_rank is not None and each.mean_rank == tier.ranked[0].mean_rank
         why = each.degenerate_on and f"not ranked: degenerate on {listed(each.degenerate_on)}"
         elsewhere = wording.other_machines(each.runs, usual)
-        counts = " / ".join(str(verdicts[title][verdict]) for verdict in _VERDICTS[:3])
+        counts = " / ".join(str(verdicts[title][verdict]) for verdict in _COUNTED)
         table.blocks[0].append(
             [
                 Item(title, mark=table.footnote("your own runs" if title in board.own else "")),

@@ -1,22 +1,23 @@
 """The safeness verdicts in words: for a report, for `safeness` and for `gate`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 from mvbench.analysis.comparison import PairedComparison
 from mvbench.analysis.partitions import MIN_LABELLED, incomplete_share
 from mvbench.analysis.rows import identifying_fields
-from mvbench.analysis.safeness import SafenessTest, by_claim, gate_failures, safeness_tests
+from mvbench.analysis.safeness import SafenessTest, by_claim, gate_failures
 from mvbench.analysis.scores import RISK, Unit
 from mvbench.records import COMPLETE_ONLY, NEW_VIEW, PREVIOUS_VIEWS, Results
 from mvbench.reporting.document import Statement, Table
 from mvbench.reporting.text import aligned, footnote_lines, printable, wrapped
 from mvbench.reporting.wording import FEW, counted, flaws_in_words, rounded, weaknesses
-from mvbench.stats.paired import MIN_PAIRS
+from mvbench.stats.paired import ALPHA, COLLAPSE, MIN_PAIRS
 
 _PLAIN = {
     "safe": "On average, {change} costs {who} less than {margin} of {metric}, if anything",
+    "likely safe": "On average, {change} costs {who} less than {margin} of {metric}, if anything",
     "unsafe": "On average, {change} costs {who} more than {margin} of {metric}",
     "inconclusive": "The runs do not tell whether {change} costs {who} more than {margin} of "
     "{metric}",
@@ -42,6 +43,7 @@ _UNPAIRED = {
 }
 _GATE_CAUSES = {
     "unsafe": "{n} unsafe",
+    "likely safe": "{n} only likely safe, which --max-repeats can settle",
     "inconclusive": "{n} inconclusive",
     "undefined": "{n} undefined",
     "untested": "{n} settings were run without --safeness",
@@ -50,6 +52,9 @@ _GATE_CAUSES = {
     "waiting": "{n} cells have not run",
     "unavailable": "{datasets} could not be had",
     "unsafe-beside": "{n} unsafe beside the headline",
+    "collapses-beside": "{n} with collapses beside the headline",
+    "open-beside": "{n} not shown to be safe on every metric and set of samples",
+    "outdated": "{n} outdated, which must be run again",
     "flawed": "{n} degenerate or at chance on some set of samples",
     "not-compared": "the incomplete samples of {settings} were not compared",
 }
@@ -63,7 +68,7 @@ def statements(found: list[SafenessTest]) -> Iterator[Statement]:
     with_seed = _several_seeds(found)
     for headline, others in by_claim(found):
         words = f"{_plain_verdict(headline, with_seed)} {beside(headline, others)}"
-        yield Statement(headline.verdict, words.strip(), sentence(headline, with_objections=False))
+        yield Statement(marked(headline), words.strip(), sentence(headline, with_objections=False))
 
 
 def verdicts_text(found: list[SafenessTest], details: bool) -> str:
@@ -71,7 +76,7 @@ def verdicts_text(found: list[SafenessTest], details: bool) -> str:
     lines, with_seed = [], _several_seeds(found)
     for headline, others in by_claim(found):
         seed = f"; seed {headline.series.setting.seed}" if with_seed else ""
-        lines.append(printable(f"{headline.verdict}: {_subject(headline)}{seed}"))
+        lines.append(printable(f"{marked(headline)}: {_subject(headline)}{seed}"))
         lines += [wrapped(t, "  ") for t in (sentence(headline), beside(headline, others)) if t]
         if details and any(comparison.differences for comparison in headline.comparisons):
             lines += ["", *_tests_table([headline, *others])]
@@ -93,7 +98,7 @@ def _tests_table(found: list[SafenessTest]) -> list[str]:
             rows.append(
                 [
                     *(tested.metric, tested.samples, comparison.against),
-                    *(tested.verdict, tested.verdict_holm, *map(unit.figure, comparison.means)),
+                    *(marked(tested), tested.verdict_holm, *map(unit.figure, comparison.means)),
                     unit.change(test.mean_diff),
                     f"{unit.change(test.ci_low)} to {unit.change(test.ci_high)}",
                     "yes" if test.gain_shown else "no",
@@ -139,16 +144,24 @@ def safeness_rows(found: list[SafenessTest]) -> list[dict[str, Any]]:
 
 
 def _why_undecided(tested: SafenessTest) -> str:
-    return "" if tested.verdict in ("safe", "unsafe") else "; ".join(_reasons(tested))
+    return "; ".join(_reasons(tested)) if tested.verdict in ("inconclusive", "undefined") else ""
 
 
-def judge(results: Results, only_unsafe: bool, strict: bool) -> tuple[list[str], list[str]]:
+def judge(
+    results: Results, found: list[SafenessTest], only_unsafe: bool, strict: bool
+) -> tuple[list[str], list[str]]:
     """A line for each headline verdict, with what stands beside it; and the causes of failure."""
-    claims, lines = by_claim(safeness_tests(results)), []
+    claims, lines = by_claim(found), []
     for headline, others in claims:
         scores = f" ({text})" if (text := _both_scores(headline)) else ""
-        lines.append(f"{headline.verdict}: {_subject(headline)}{scores}")
-        lines += [f"  {text}" for text in (*objections(headline), beside(headline, others)) if text]
+        lines.append(f"{marked(headline)}: {_subject(headline)}{scores}")
+        notes = [*objections(headline), _on_collapses(headline), beside(headline, others)]
+        if by_chance := _listed(t for t in (headline, *others) if t.harm_may_be_chance):
+            notes.append(f"Among all the gate's tests, the loss may be chance on: {by_chance}.")
+        short = _listed(tested for tested in others if tested.verdict != "safe")
+        if short and strict and not only_unsafe:
+            notes.append(f"Not shown to be safe on: {short}.")
+        lines += [f"  {text}" for text in notes if text]
     datasets = ", ".join(results.unavailable)
     return lines, [
         _GATE_CAUSES[cause].format(n=n, settings=counted(n, "setting"), datasets=datasets)
@@ -157,6 +170,11 @@ def judge(results: Results, only_unsafe: bool, strict: bool) -> tuple[list[str],
 
 
 # The sentences of one verdict
+
+
+def marked(tested: SafenessTest) -> str:
+    """The verdict's word. That of an outdated row is not about the code at hand, and says so."""
+    return f"{tested.verdict} (outdated)" if tested.series.warnings else tested.verdict
 
 
 def _subject(tested: SafenessTest) -> str:
@@ -187,9 +205,8 @@ def _plain_verdict(tested: SafenessTest, with_seed: bool) -> str:
         metric=tested.metric + samples,
     )
     text += f": {scores}." if (scores := _both_scores(tested)) else "."
-    if tested.verdict == "safe":
-        share = max(each.test.loss_share_bound or 0 for each in tested.comparisons)
-        text += f" Up to {share:.0%} of single runs may lose more."
+    if tested.verdict in ("safe", "likely safe"):
+        text += f" {_on_collapses(tested)}"
     return " ".join([text, *objections(tested)])
 
 
@@ -202,10 +219,10 @@ def beside(headline: SafenessTest, others: list[SafenessTest]) -> str:
         rule = f"; {_EXTENSION}" if first.comparisons[0].extended else ""
         parts.append(f"Beside the headline, unsafe on: {also_unsafe(others)}.")
         parts.append(f"On {where} samples: {_both_scores(first)}{rule}.")
-    suspect = ", ".join(f"{t.metric} ({t.samples})" for t in others if t.heads_for_harm)
-    if suspect and headline.verdict == "safe":
+    suspect = _listed(tested for tested in others if tested.heads_for_harm)
+    if suspect and headline.verdict in ("safe", "likely safe"):
         parts.append(f"Undecided, with a mean loss beyond the margin: {suspect}.")
-    failing = (tested for tested in others if tested.flaws.mostly_fails_the_rest)
+    failing = (tested for tested in others if tested.flaws.fails_the_rest)
     if not any(headline.flaws.of_run.values()):
         parts += dict.fromkeys(_as_sentence(note) for t in failing for note in _on_the_rest(t))
     if headline.lacks_all_samples:
@@ -218,7 +235,11 @@ def beside(headline: SafenessTest, others: list[SafenessTest]) -> str:
 
 
 def also_unsafe(others: list[SafenessTest]) -> str:
-    return ", ".join(f"{t.metric} ({t.samples})" for t in others if t.verdict == "unsafe")
+    return _listed(tested for tested in others if tested.verdict == "unsafe")
+
+
+def _listed(found: Iterable[SafenessTest]) -> str:
+    return ", ".join(f"{tested.metric} ({tested.samples})" for tested in found)
 
 
 def _reasons(tested: SafenessTest) -> list[str]:
@@ -234,8 +255,13 @@ def _reasons(tested: SafenessTest) -> list[str]:
         )
         notes.append(f"the labelled samples are {few}: this test has {n:.0f}")
     for each in tested.comparisons:
-        if each.n_distinct < len(each.repeats) or tested.verdict != "safe":
+        if each.n_distinct < len(each.repeats) or tested.verdict not in ("safe", "likely safe"):
             notes += weaknesses(each)
+        if each.test.n_collapsed and tested.evidence.p_mean < ALPHA:
+            notes.append(
+                f"{each.test.n_collapsed} of {each.test.n_pairs} repeats lost more than "
+                f"{_collapse(tested)} against {_AGAINST[each.against]}"
+            )
     return list(dict.fromkeys(notes))
 
 
@@ -265,7 +291,8 @@ def sentence(tested: SafenessTest, with_objections: bool = True) -> str:
     n_pairs = min(each.test.n_pairs for each in tested.comparisons)
     if 0 < n_pairs < series.repeats:
         parts.append(f"Only {n_pairs} of the {series.repeats} planned pairs finished.")
-    parts += objections(tested) if with_objections else []
+    if with_objections:
+        parts += [*objections(tested), _on_collapses(tested)]
     if series.sequential and n_pairs:
         parts.append(
             f"The test is sequential, and stopped at {series.repeats} of at most "
@@ -285,7 +312,7 @@ def sentence(tested: SafenessTest, with_objections: bool = True) -> str:
         parts.append(_advice(tested))
     if tested.verdict_holm != tested.verdict:
         parts.append(f"Holm-corrected over the method's settings: {tested.verdict_holm}.")
-    if tested.repeats_raised:
+    if tested.repeats_raised and tested.verdict != "safe":  # which gets one fixed test at most
         parts.append(
             f"The repeats were raised from {series.first_repeats} after the first run, which "
             "makes a false verdict likelier; --max-repeats allows for that."
@@ -327,6 +354,8 @@ def _why_unpaired(tested: SafenessTest, comparison: PairedComparison) -> str:
 def _advice(tested: SafenessTest) -> str:
     if tested.repeats_itself:
         return "More repeats would add nothing; a mask or --holdout makes them differ."
+    if tested.evidence.collapses and not tested.heads_for_harm:
+        return f"A safe verdict needs fewer than 1 run in 10 to lose over {_collapse(tested)}."
     if not tested.more_repeats_may_decide:
         return ""
     n_pairs = min(each.test.n_distinct for each in tested.comparisons)
@@ -334,6 +363,23 @@ def _advice(tested: SafenessTest) -> str:
     if (needed := tested.repeats_to_decide(sequential=True)) is None:
         return f"{few}The mean lies so near the margin that 1,000 repeats might not decide it."
     return f"{few}Running again with --max-repeats {needed} would probably decide it."
+
+
+def _on_collapses(tested: SafenessTest) -> str:
+    """What tells `safe` from `likely safe`."""
+    if tested.verdict == "safe":
+        return f"Fewer than 1 run in 10 loses over {_collapse(tested)}."
+    if tested.verdict != "likely safe":
+        return ""
+    doubt = f"The repeats are too few to rule out that 1 run in 10 loses over {_collapse(tested)}."
+    if (needed := tested.repeats_to_decide(sequential=True)) is None:
+        return f"{doubt} {_advice(tested)}"
+    more = counted(needed - min(len(each.run_pairs) for each in tested.comparisons), "more repeat")
+    return f"{doubt} {more} would probably settle it: run again with --max-repeats {needed}."
+
+
+def _collapse(tested: SafenessTest) -> str:
+    return _amount(tested.unit, COLLAPSE * tested.margin)
 
 
 def _amount(unit: Unit, margin: float) -> str:

@@ -4,6 +4,7 @@ A large report makes tens of thousands of these, so they call the distribution f
 `scipy.special`. Those in `scipy.stats` cost a hundred times as much, and a second to import.
 """
 
+import itertools
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ import scipy  # which loads each of its packages on first use
 
 ALPHA = 0.05
 MIN_PAIRS = 5
+COLLAPSE = 10  # a pair that loses more than so many margins has collapsed
+COLLAPSE_SHARE = 0.1  # safeness needs fewer pairs than this to collapse
 ROUNDING = 1e-12  # differences of scores carry rounding error; less than this is a tie
 _LARGEST_T = 1e6  # the e-value has reached its limit long before
 
@@ -37,6 +40,8 @@ class PairedTest:
     worst_diff: float | None = None
     n_beyond_margin: int = 0
     loss_share_bound: float | None = None
+    n_collapsed: int = 0
+    p_collapse: float | None = None  # against a share of collapses of COLLAPSE_SHARE or more
     n_distinct: int = 0  # the pairs that count as observations
     negligible: bool = False  # the differences are too small to show harm or gain
 
@@ -44,6 +49,25 @@ class PairedTest:
     def gain_shown(self) -> bool:
         enough = self.n_distinct >= MIN_PAIRS and not self.negligible
         return enough and self.p_gain is not None and self.p_gain < ALPHA
+
+    @property
+    def collapses(self) -> bool:
+        """Whether the pairs so far speak against safeness, whatever their mean."""
+        return self.n_collapsed / max(self.n_pairs, 1) >= COLLAPSE_SHARE
+
+    @property
+    def collapses_shown(self) -> bool:
+        """Whether they do so by more than chance, by the binomial test."""
+        count = self.n_collapsed * self.n_distinct // max(self.n_pairs, 1)
+        return bool(scipy.special.bdtrc(count - 1, self.n_distinct, COLLAPSE_SHARE) < ALPHA)
+
+    @property
+    def pairs_to_rule_out_collapses(self) -> int:
+        """In all, if no further one collapses and they repeat one another as often as so far."""
+        if not self.n_pairs:
+            return pairs_to_rule_out(0)
+        needed = pairs_to_rule_out(math.ceil(self.n_collapsed * self.n_distinct / self.n_pairs))
+        return math.ceil(needed * self.n_pairs / self.n_distinct)
 
 
 def paired_test(
@@ -63,6 +87,7 @@ def paired_test(
     mean, error = _mean_and_error(d, n)
     low, high = mean_interval(d, n_distinct=n, sequential=sequential) or (None, None)
     beyond = sum(each < -margin - ROUNDING for each in d)
+    collapsed = sum(each < -COLLAPSE * margin - ROUNDING for each in d)
 
     def p_above_zero(value: float) -> float | None:
         return _p_above_zero(value, error, n, sequential) if n > 1 else None
@@ -83,6 +108,8 @@ def paired_test(
         worst_diff=min(d),
         n_beyond_margin=beyond,
         loss_share_bound=share_bound(math.ceil(beyond * n / len(d)), n),
+        n_collapsed=collapsed,
+        p_collapse=collapse_p(math.ceil(collapsed * n / len(d)), n),
         n_distinct=n,
     )
 
@@ -117,6 +144,26 @@ def sample_std(values: Sequence[float]) -> float | None:
 def share_bound(count: int, n: int) -> float:
     """Clopper and Pearson's exact one-sided 95% upper bound on a share."""
     return 1.0 if count == n else float(scipy.special.betaincinv(count + 1, n - count, 1 - ALPHA))
+
+
+def collapse_p(count: int, n: int) -> float:
+    """Against a chance of collapse of COLLAPSE_SHARE or more, after `count` collapses in n pairs.
+
+    It is the reciprocal of a binomial likelihood ratio, so by Ville's inequality it holds for any
+    distribution of the differences, at every n at once. The alternative is that no pair collapses,
+    or with a weight of 1/8 that one in fifty does. That weight lets a method outlive a collapse,
+    and still leaves 29 clean pairs enough, which is the least for any test: 0.9^28 > 0.05.
+    """
+    log_null = count * math.log(COLLAPSE_SHARE) + (n - count) * math.log(1 - COLLAPSE_SHARE)
+    log_rare = math.log(1 / 8) + count * math.log(1 / 50) + (n - count) * math.log(49 / 50)
+    log_mixed = log_rare if count else math.log(7 / 8 + math.exp(log_rare))
+    return math.exp(min(0, log_null - log_mixed))
+
+
+@cache
+def pairs_to_rule_out(count: int) -> int:
+    """The fewest pairs among which `count` collapses are few enough."""
+    return next(n for n in itertools.count(count) if collapse_p(count, n) < ALPHA)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

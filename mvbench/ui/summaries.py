@@ -19,7 +19,7 @@ from mvbench.analysis.scores import counts, moments, unit_of
 from mvbench.data.digests import digest
 from mvbench.records import COMPLETE_ONLY, EXTENDED, FULL, Results, Series, assignments
 from mvbench.reporting.style import colour, paler
-from mvbench.reporting.verdicts import also_unsafe, beside, sentence
+from mvbench.reporting.verdicts import also_unsafe, beside, marked, sentence
 from mvbench.reporting.wording import caveats, labelled_in_words
 from mvbench.stats.paired import sample_std
 from mvbench.storage import encoding
@@ -111,7 +111,7 @@ def _verdict_tags(tested: SafenessTest, others: list[SafenessTest]) -> dict[str,
     also, figure = also_unsafe(others)[:1000], tested.unit.figure
     means = [each.means for each in tested.comparisons if each.repeats]
     theirs = " and ".join(figure(other) for _, other in means)
-    finding: str = tested.verdict
+    finding = marked(tested)
     if also and tested.verdict != "unsafe":
         finding += f", but unsafe on {also}"
     tags = {
@@ -127,7 +127,9 @@ def _verdict_tags(tested: SafenessTest, others: list[SafenessTest]) -> dict[str,
 def _urgency(tested: SafenessTest, others: list[SafenessTest]) -> int:
     if tested.verdict == "unsafe":
         return 1
-    return 2 if also_unsafe(others) else 4 if tested.verdict == "safe" else 3
+    if also_unsafe(others):
+        return 2
+    return 3 if tested.series.warnings else {"likely safe": 4, "safe": 5}.get(tested.verdict, 3)
 
 
 def _tags(series: Series, found: Claims) -> dict[str, str]:
@@ -140,7 +142,7 @@ def _tags(series: Series, found: Claims) -> dict[str, str]:
     for tested, others in found:
         tags |= _verdict_tags(tested, others)
         why = markdown_text(f"{beside(tested, others)} {sentence(tested)}")
-        paragraphs.append(f"**{_QUESTIONS[tested.claim]}: {tested.verdict}.** {why}")
+        paragraphs.append(f"**{_QUESTIONS[tested.claim]}: {marked(tested)}.** {why}")
     if method.pick and method.grid:
         tags["picked"] = assignments(method.grid)
         paragraphs.append(markdown_text(f"The best setting by {method.pick}: {tags['picked']}."))

@@ -86,7 +86,7 @@ def test_the_tutorial_leads_from_nothing_to_a_verdict_and_a_rank(workdir, shell,
     mine = [row for row in verdicts if row["method"] == "my-idea"]
     assert {(row["n_pairs"], row["params"]["n_neighbours"]) for row in mine} == {(5, 5)}
     page = "".join(text for language, text in blocks("tutorial.md") if language == "text")
-    (shown,) = re.findall(r"^(\w+): my-idea on digit", page, re.MULTILINE)
+    (shown,) = re.findall(r"^([\w ]+): my-idea on digit", page, re.MULTILINE)
     assert [row["verdict"] for row in mine if row["headline"]] == [shown]
 
     # The page shows `worse`, and allows for `inconclusive` where rounding spoils one mask.

@@ -13,6 +13,9 @@ import mvbench
 from formats.releases import V1, V2, assert_as_then, tables_of
 
 NOT_EXPORTED = ["label", "run_id", "imported"]
+# `safe` now needs collapses ruled out as well, which takes more repeats than these have.
+# `reason` now explains inconclusive verdicts too.
+JUDGED_ANEW = ["verdict", "verdict_holm", "repeats_needed", "reason"]
 EXPERIMENTS = ["study", "views", "tuned", "edited"]
 
 
@@ -23,10 +26,20 @@ def first_store(tmp_path):
     return tmp_path / "v1.db"
 
 
+def assert_table(now, then, but=()):
+    assert_as_then(now, then, [*but, *JUDGED_ANEW])
+    if "verdict" in now:
+        was = [row[then["columns"].index("verdict")] for row in then["data"]]
+        changes = {(old, new) for old, new in zip(was, now.verdict, strict=True) if old != new}
+        assert changes == ({("safe", "likely safe")} if "safe" in was else set())
+        reasons = [row[then["columns"].index("reason")] for row in then["data"]]
+        assert all(old in (None, new) for old, new in zip(reasons, now.reason, strict=True))
+
+
 def assert_first_tables(store, but=()):
     tables = json.loads(lzma.decompress((V1 / "tables.json.xz").read_bytes()))
     for table in ("results", "safeness"):
-        assert_as_then(getattr(mvbench, table)("sample", tracking_uri=store), tables[table], but)
+        assert_table(getattr(mvbench, table)("sample", tracking_uri=store), tables[table], but)
 
 
 def test_a_store_of_version_1_gives_the_tables_that_it_gave_then(first_store):
@@ -64,7 +77,7 @@ def test_a_store_of_version_2_gives_the_tables_that_it_gave_then(second_project)
     for title, then in second_project.items():
         table, _, name = title.partition(" ")
         if table in ("results", "report", "safeness"):
-            assert_as_then(getattr(mvbench, table)(name), then)
+            assert_table(getattr(mvbench, table)(name), then)
     assert_as_then(mvbench.compare("study", "cca"), second_project["compare study"])
 
 

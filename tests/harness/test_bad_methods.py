@@ -18,9 +18,9 @@ FAULTS = {
     "NearlyOneCluster": ("undefined", "degenerate (nearly all samples in one cluster)"),
     "Singletons": ("undefined", "each sample in a cluster of its own) in 5 of 5 repeats"),
     "Pairs": ("undefined", "degenerate (far more clusters than asked for"),
-    "GuessesInPredictToo": ("safe", "partition is no better than chance by ari in 5 of 5"),
+    "GuessesInPredictToo": ("likely safe", "partition is no better than chance by ari in 5 of 5"),
     "Random": ("undefined", "no better than chance by ari in 5 of 5 repeats"),
-    "GuessesOnIncomplete": ("safe", "unsafe on: acc (all), nmi (all)"),
+    "GuessesOnIncomplete": ("likely safe", "unsafe on: acc (all), nmi (all)"),
     "CollapsesAtTimes": ("inconclusive", "rules out a safe verdict"),
 }
 
@@ -63,14 +63,15 @@ def test_the_terminal_the_report_the_gate_and_mlflow_name_the_fault(cli, method)
         assert all(score in text for score in scores)
     assert summary.data.metrics["complete-only/mean_against"] == row.mean_against
     assert ("acc (all)" in summary.data.tags["also_unsafe.incomplete"]) == ("unsafe" in fault)
-    assert gate.returncode == (verdict != "safe")
+    assert gate.returncode == 1
     assert cli("gate", "default", "--strict", "--only-unsafe").returncode == 1
 
 
 @pytest.mark.parametrize("method", ["cca", "Sound"])
-def test_a_sound_method_passes_the_strict_gate(cli, method):
+def test_a_sound_method_has_no_fault_on_any_metric_or_samples(cli, method):
     run(method)
-    assert cli("gate", "default", "--strict").returncode == 0
+    assert set(mvbench.safeness("default").verdict) == {"likely safe"}
+    assert cli("gate", "default", "--strict", "--only-unsafe").returncode == 0
     rows = mvbench.safeness("default").query("samples == 'all'")
     assert set(rows.metric) == {"acc", "nmi", "purity", "ari"}
     assert set(rows.extended) == {method == "Sound"}
@@ -104,7 +105,7 @@ def test_one_dominant_class_is_no_degeneracy(workdir):
     rng = np.random.default_rng(0)
     views = {name: 20 * labels[:, None] + rng.normal(size=(400, 3)) for name in "ab"}
     run("Sound", mvbench.Dataset(views, labels))
-    assert headline().verdict == "safe"
+    assert headline().verdict == "likely safe"
 
 
 def test_singletons_are_not_marked_best_by_purity(workdir):
@@ -162,7 +163,7 @@ def test_the_first_releases_runs_are_judged_by_todays_rule(cli):
     shutil.copy(TESTS / "formats" / "v1" / "misleading.jsonl", ".")
     mvbench.import_results("misleading.jsonl", name="default")
     rows = mvbench.safeness("default").query("headline").set_index("method")
-    assert rows.verdict.to_dict() == {"lumped": "undefined", "sound": "safe"}
+    assert rows.verdict.to_dict() == {"lumped": "undefined", "sound": "likely safe"}
     assert "no better than chance" in rows.reason["lumped"]
     for command in ("safeness", "report"):
         text = words(cli(command, "default"))

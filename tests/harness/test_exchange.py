@@ -87,7 +87,7 @@ def test_an_own_run_is_made_and_paired_with_the_imported_one(cli, export):
     chosen = cli("compare", "default", "--method", "kmeans", "--against", "bsv", "--format", "json")
     assert [row["against"] for row in json.loads(chosen.stdout)] == ["bsv (oracle, imported)"]
     assert "kmeans (imported)" in mvbench.report("default", format="latex")
-    assert cli("gate", "default").returncode == 0  # their failures are not ours
+    assert cli("gate", "default", "--only-unsafe").returncode == 0  # their failures are not ours
 
 
 def test_other_data_or_masks_are_refused_in_either_order(export):

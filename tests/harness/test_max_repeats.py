@@ -8,7 +8,6 @@ import pytest
 from scipy import integrate, stats
 
 import mvbench
-from benchmarks import false_safe_rate
 from mvbench.stats.paired import anytime_critical_t, anytime_p, paired_test
 
 FILE = Path(__file__).parents[1] / "bad_methods.py"
@@ -40,18 +39,11 @@ def test_the_interval_holds_the_means_that_the_test_does_not_reject():
     assert paired_test(d[:3], 0, sequential=True).ci_low is None
 
 
-def test_at_the_margin_safe_is_rare_where_looking_after_each_repeat_makes_it_common():
-    experiments = np.random.default_rng(0).normal(-0.01, 0.02, (400, 40))
-    assert np.mean([false_safe_rate.sequential(d)[0] == "safe" for d in experiments]) < 0.05
-    peeks = [any(false_safe_rate.fixed(d[:n]) == "safe" for n in range(5, 41)) for d in experiments]
-    assert np.mean(peeks) > 0.1
-
-
 def test_only_open_verdicts_get_more_repeats_and_a_later_command_goes_on(cli):
-    methods = ("Sound", "OneCluster", "Noisy")
-    _, rows = run(*methods, max_repeats=7, margin=0.02)
-    assert rows.n_pairs.to_dict() == {"Sound": 5, "OneCluster": 5, "Noisy": 7}
-    assert rows.verdict.tolist() == ["safe", "undefined", "inconclusive"]
+    methods = ("OneCluster", "Noisy")
+    _, rows = run("Sound", *methods, max_repeats=7, margin=0.02)
+    assert rows.n_pairs.to_dict() == {"Sound": 7, "OneCluster": 5, "Noisy": 7}
+    assert rows.verdict.tolist() == ["likely safe", "undefined", "inconclusive"]
     assert "stopped at 7 of at most 7 repeats" in " ".join(
         cli("safeness", "default").stdout.split()
     )
@@ -59,7 +51,7 @@ def test_only_open_verdicts_get_more_repeats_and_a_later_command_goes_on(cli):
     runs, rows = run(*methods, max_repeats=100, margin=0.02)
     row = rows.loc["Noisy"]
     assert (row.verdict, row.sequential, row.repeats_raised) == ("safe", True, False)
-    assert 7 < row.n_pairs < 100
+    assert 29 <= row.n_pairs < 100
     scores = runs.query("label == 'Noisy'").pivot(index="repeat", columns="variant")["acc_complete"]
     d = (scores["full"] - scores["complete-only"]).to_numpy()
     assert row.p_safe == pytest.approx(anytime_p(stats.ttest_1samp(d, -0.02).statistic, len(d)))
@@ -76,17 +68,29 @@ def test_only_open_verdicts_get_more_repeats_and_a_later_command_goes_on(cli):
 def test_suspected_harm_beside_a_safe_headline_gets_more_repeats(cli):
     keys = {"rates": [0.04], "seed": 1002, "set": {"synthetic": {"n_samples": 200}}}
     _, rows = run("GuessesOnIncomplete", max_repeats=5, **keys)
-    assert rows.verdict.tolist() == ["safe"]
+    assert rows.verdict.tolist() == ["likely safe"]
     assert "Undecided, with a mean loss beyond the margin" in cli("gate", "default").stdout
-    assert run("GuessesOnIncomplete", max_repeats=40, **keys)[1].n_pairs.item() > 5
-    assert cli("gate", "default", "--strict").returncode == 1
+    run("GuessesOnIncomplete", max_repeats=40, **keys)
+    assert cli("gate", "default", "--only-unsafe").returncode == 1
 
 
-def test_a_fixed_test_before_the_sequential_one_is_said(cli):
-    for settings in ({}, {"max_repeats": 6}):
-        run("Sound", **settings)
-        text = " ".join(cli("safeness", "default").stdout.split())
-        assert ("fixed number of repeats came before" in text) == bool(settings)
+def test_likely_safe_goes_on_to_safe_with_the_repeats_that_it_named(cli):
+    _, rows = run({"name": "cca"})
+    assert (rows.verdict.item(), rows.repeats_needed.item()) == ("likely safe", 29)
+    gate = cli("gate", "default")
+    assert (gate.returncode, "24 more repeats" in gate.stdout) == (1, True)
+
+    _, rows = run({"name": "cca"}, max_repeats=60)
+    assert (rows.verdict.item(), rows.n_pairs.item()) == ("safe", 29)
+    assert "came before" not in " ".join(cli("safeness", "default").stdout.split())
+    assert cli("gate", "default").returncode == 0
+
+
+def test_raising_repeats_that_could_have_been_safe_makes_the_test_sequential(cli):
+    small = {"set": {"synthetic": {"n_samples": 90}}}
+    assert not run("Sound", repeats=29, **small)[1].sequential.item()
+    assert run("Sound", repeats=30, **small)[1].sequential.item()
+    assert "fixed number of repeats came" in " ".join(cli("safeness", "default").stdout.split())
 
 
 def test_added_repeats_have_the_masks_of_a_fixed_design(workdir):

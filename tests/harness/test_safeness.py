@@ -29,7 +29,11 @@ def headlines(rows):
 def test_a_harmed_method_is_unsafe_and_one_that_ignores_incomplete_rows_is_safe():
     verdicts("NeedsComplete", rates=[0.5], holdout=0.2, repeats=1)
     rows = verdicts("Harmed", "Ignores", rates=[0.5], holdout=0.2)
-    assert headlines(rows) == {"Harmed": "unsafe", "Ignores": "safe", "NeedsComplete": "undefined"}
+    assert headlines(rows) == {
+        "Harmed": "unsafe",
+        "Ignores": "likely safe",
+        "NeedsComplete": "undefined",
+    }
 
     def tested(method):
         its = rows[rows.method == f"toy.py:{method}"]
@@ -45,7 +49,7 @@ def test_a_harmed_method_is_unsafe_and_one_that_ignores_incomplete_rows_is_safe(
     )
     harmed = rows[rows.headline].set_index("method").loc["toy.py:Harmed"]
     assert harmed.p_unsafe == pytest.approx(expected.pvalue)
-    assert headlines(mvbench.safeness("default", margin=0.9))["Harmed"] == "safe"
+    assert headlines(mvbench.safeness("default", margin=0.9))["Harmed"] == "likely safe"
 
     store = Store("default")
     logged = store.runs.client.search_runs(
@@ -86,7 +90,7 @@ def test_a_method_harmed_by_a_noise_view_is_unsafe():
     rows = verdicts("HarmedByNoise", "Plain", **keys)
     assert headlines(rows) == {
         "HarmedByNoise": "unsafe",
-        "Plain": "safe",
+        "Plain": "likely safe",
         "NeedsTwoViews": "undefined",
     }
     assert set(rows.against) == {"previous-views", "new-view"}

@@ -31,7 +31,8 @@ def test_ties_by_hand():
 
 
 @pytest.mark.parametrize(
-    ("difference", "verdict"), [(0, "safe"), (-0.02, "unsafe"), (0.95 - 0.96, "inconclusive")]
+    ("difference", "verdict"),
+    [(0, "likely safe"), (-0.02, "unsafe"), (0.95 - 0.96, "inconclusive")],
 )
 def test_without_variance_the_side_of_the_margin_decides(difference, verdict):
     assert Evidence([paired_test([difference] * 5, 0.01)]).verdict == verdict
@@ -52,7 +53,7 @@ def test_holm_by_hand():
 @pytest.mark.parametrize(
     ("evidence", "verdict"),
     [
-        (Evidence([GOOD, GOOD]), "safe"),
+        (Evidence([GOOD, GOOD]), "likely safe"),
         (Evidence([GOOD, NOISY]), "inconclusive"),
         (Evidence([GOOD, BAD]), "unsafe"),
         (Evidence([GOOD, None]), "undefined"),
@@ -67,9 +68,9 @@ def test_the_rule(evidence, verdict):
 
 def test_holm_withdraws_a_narrow_verdict_but_not_for_an_undefined_setting():
     narrow = Evidence([paired_test([0.03, -0.01, 0.02, 0.0, 0.0], 0.01)])
-    assert 0.025 < narrow.p_safe < 0.05
+    assert 0.025 < narrow.p_mean < 0.05
     assert holm_verdicts([narrow, Evidence([NOISY])]) == ["inconclusive"] * 2
-    assert holm_verdicts([narrow, Evidence([None])]) == ["safe", "undefined"]
+    assert holm_verdicts([narrow, Evidence([None])]) == ["likely safe", "undefined"]
 
 
 def test_the_advised_repeats_decide_about_four_times_in_five():

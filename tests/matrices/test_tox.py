@@ -68,15 +68,15 @@ def test_names_that_look_alike_and_a_broken_file_lose_no_environment(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("method", "settings", "strict", "lenient"),
+    ("method", "settings", "default", "lenient"),
     [
-        ("Ignores", {}, 0, 0),
+        ("Ignores", {}, 1, 0),
         ("Harmed", {}, 1, 1),
         ("Ignores", {"repeats": 1}, 1, 0),
         ("Ignores", {"repeats": 1, "safeness": False}, 1, 1),
     ],
 )
-def test_the_gate(cli, method, settings, strict, lenient):
+def test_the_gate(cli, method, settings, default, lenient):
     defaults = {
         "datasets": "synthetic",
         "rates": 0.5,
@@ -85,5 +85,5 @@ def test_the_gate(cli, method, settings, strict, lenient):
         "debug": True,
     }
     mvbench.run(methods=f"toy.py:{method}", **defaults | settings)
-    assert cli("gate", "default").returncode == strict
+    assert cli("gate", "default").returncode == default
     assert cli("gate", "default", "--only-unsafe").returncode == lenient

@@ -95,7 +95,7 @@ def test_spans_are_the_widest_and_follow_friedman():
 
 
 @pytest.mark.parametrize("n", [5, 10])
-def test_at_the_margin_one_verdict_in_twenty_is_falsely_safe(n):
+def test_at_the_margin_one_verdict_in_twenty_is_falsely_likely_safe(n):
     draws = np.random.default_rng(1000 + n).normal(-0.01, 0.02, (5000, n))
-    rate = np.mean([Evidence([paired_test(d, 0.01)]).verdict == "safe" for d in draws])
+    rate = np.mean([Evidence([paired_test(d, 0.01)]).verdict == "likely safe" for d in draws])
     assert rate == pytest.approx(0.05, abs=3 * (0.05 * 0.95 / len(draws)) ** 0.5)

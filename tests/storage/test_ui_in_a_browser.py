@@ -93,7 +93,9 @@ def test_a_sceptic_finds_the_answer(fill, workdir):
             return page.locator(f"[role=gridcell][col-id='{key}']")
 
         page.goto(link)
-        expect(column("tags.`finding.incomplete`")).to_have_text(["unsafe"] * 2 + ["safe"] * 2)
+        expect(column("tags.`finding.incomplete`")).to_have_text(
+            ["unsafe"] * 2 + ["likely safe"] * 2
+        )
         scores = column("tags.`scores.incomplete`").last
         expect(scores).to_have_text("90.25 against 90.25")
         expect(scores).to_be_in_viewport(ratio=0.9)  # though MLflow's assistant has opened
