@@ -57,10 +57,11 @@ def inspect(
 ) -> None:
     """How a dataset or file was understood."""
     from mvbench.data.dataset import describe
-    from mvbench.readers import load_dataset
+    from mvbench.readers import Gaps, load_with_gaps
 
     params, selection = _set_tables(assignments, [data]).get(data), _selection(views, data)
-    dataset = load_dataset(data, params, fill=fill, max_mb=max_mb)
+    # As `cluster` reads it, or with --fill as `run` does.
+    dataset = load_with_gaps(data, params, fill, max_mb, Gaps(fills=True, drops=not fill))
     description = describe(dataset if selection is None else dataset.select(selection))
     if format is Format.table:
         _print_description(description)
@@ -120,7 +121,7 @@ def _print_patterns(patterns: list[dict[str, Any]], names: list[str]) -> None:
 def cluster(
     data: Data,
     clusters: Annotated[
-        str | None, Option(metavar="K|A-B", help="A count, or a range to compare. Default: 2-8.")
+        str | None, Option(metavar="K|A-B", help="A count, or a range to compare. Default: search.")
     ] = None,
     method: Annotated[str | None, Option(help="A registered name or file.py:Class.")] = None,
     output: Annotated[
@@ -134,12 +135,20 @@ def cluster(
     assign: Annotated[
         str | None, Option(metavar="NEW", help="Label these further samples with DATA's clusters.")
     ] = None,
-    normalise: Annotated[
-        bool,
+    skip: Annotated[
+        list[str] | None,
         Option(
-            "--normalise", "--normalize", help="Scale raw counts to one total; take logarithms."
+            metavar="STEP",
+            help="Leave out a step of preparation: drop, fill, normalise, centre, select, reduce "
+            "or all.",
         ),
+    ] = None,
+    normalise: Annotated[
+        bool, Option("--normalise", "--normalize", help="Normalise whatever could be raw counts.")
     ] = False,
+    remove_batch: Annotated[
+        str | None, Option(metavar="COVARIATE", help="Give its batches the same means first.")
+    ] = None,
     views: Views = None,
     seed: int = 0,
     tune: Tune = None,
@@ -168,7 +177,9 @@ def cluster(
         seed=seed,
         tune=tune or 0,
         tune_by=tune_by,
-        normalise=normalise,
+        normalise=normalise or None,
+        skip=[step for steps in skip or () for step in steps.split(",")],
+        remove_batch=remove_batch,
         assign=assign or None,
         data_params=tables.get(data),
         views=_selection(views, data),
@@ -177,22 +188,24 @@ def cluster(
     )
     page = None if no_page else page or _default_page(output)
     of_new = analysis.new.notes if analysis.new else ()
-    for note in (*analysis.dataset.notes, *(f"New samples: {note}" for note in of_new)):
+    notes = [*analysis.dataset.notes, *analysis.prepared.steps]
+    for note in (*notes, *(f"New samples: {note}" for note in of_new)):
         notice(printable(note))
     try:
         with redirect_stdout(sys.stderr):  # what a method prints is not data
-            comparison, found = analysis.run()
+            found = analysis.choose()
+            comparison = analysis.comparison() if analysis.compares else None
     except InputError:
         raise
     except Exception as error:
         notice(f"Error: {method} failed: {cause(error)}")
         raise Exit(1) from None
 
+    for caution in found.cautions if found else analysis.data_cautions:
+        notice(printable(f"Warning: {caution}"))
     if found and tune:
         _print_choice(method, found.chosen, found.tuning_note)
     _report(method, found, comparison, output, format)
-    for caution in found.cautions if found else analysis.data_cautions:
-        notice(printable(f"Warning: {caution}"))
     if page:
         from mvbench.clustering.page import cluster_page
 
@@ -261,11 +274,12 @@ def _counts(text: str) -> range:
 
 
 def _print_comparison(comparison: "pd.DataFrame", format: Format) -> None:
-    from mvbench.clustering.evidence import STABILITY, SUGGESTED, comparison_cells
+    from mvbench.clustering.evidence import LEGEND, comparison_cells
 
     if format is Format.table:
         print_table(*comparison_cells(comparison), left=())
-        print(STABILITY, SUGGESTED, sep="\n")
+        for sentence in LEGEND:
+            print_paragraph(sentence)
     else:
         print_data(comparison.to_dict("records"), format)
 

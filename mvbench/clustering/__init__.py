@@ -1,15 +1,16 @@
 """Clustering one dataset for its own sake, without an experiment or labels.
 
-The workflow is the same for the command and for Python. `analyse` loads and prepares the data, and
-its `Analysis` fits the method at each count. `evidence` says whether to trust the clusters,
-`assign` matches new samples to the data, and `page` explains the result.
+The workflow is the same for the command and for Python. `analyse` loads the data and has `prepare`
+work on it, and its `Analysis` searches for a count and fits the method. `evidence` says whether to
+trust the clusters, and `page` explains them.
 """
 
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,45 +18,60 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 from sklearn.metrics import adjusted_rand_score
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from mvbench.clustering.assign import aligned, within_views
 from mvbench.clustering.evidence import (
     MOST_SAMPLES,
+    SEALED,
+    Geometry,
+    Neighbours,
+    Relation,
     Structure,
     cautions_of_clusters,
+    cautions_of_covariates,
     cautions_of_data,
     cautions_of_new_samples,
     extreme_samples,
     most_varied,
-    normalised,
+    n_islands,
     structure_of,
-    without_categories,
+    support,
+    telling_views,
+    without_artefacts,
+    worst_overlap,
 )
+from mvbench.clustering.prepare import STEPS, Prepared, aligned, prepare, within_views
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import seed_from
 from mvbench.data.files import user_path
 from mvbench.data.validation import Integer, UserTable
-from mvbench.data.views import Fill, Views
-from mvbench.errors import InputError, Unsuitable, in_words
+from mvbench.data.views import Fill, Views, flatten
+from mvbench.errors import InputError, Unsuitable, in_words, unknown
 from mvbench.fitting.fit import fit_alone, fit_and_assign, require_predict
 from mvbench.methods.resolving import ResolvedMethod, find_criterion, resolve_method, tuned
 from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
-from mvbench.readers import ReadDataset, load_dataset, load_new_samples
+from mvbench.readers import Gaps, ReadDataset, load_new_samples, load_with_gaps
 from mvbench.records import MAX_TRIALS
 
 Data = Dataset | str | os.PathLike[str]
 
+SEARCH_SAMPLES = 1500  # on which counts are compared
+USUAL_COUNTS = range(2, 9)
+FURTHER_COUNTS = (9, 10, 11, 12, 14, 16, 18, 20, 24, 28, 34, 40, 50, 64, 80, 100, 128)
+LEAST_MEAN_SIZE = 4
+LOOK_AHEAD = 1.5  # times the best count so far
+FOUND_AGAIN = 0.8  # Jaccard's index
+SHORTLIST = 3
 SUBSAMPLES = 10
+FEW_SUBSAMPLES = 3  # in a search on more than MOST_SAMPLES, where each says more and costs more
 SUBSAMPLE_SHARE = 0.8
-STABLE = 0.8
 
 
 def cluster(
     data: Data,
-    n_clusters: int,
+    n_clusters: int | None = None,
     *,
     method: Any = None,
     params: Mapping[str, Any] | None = None,
@@ -63,21 +79,27 @@ def cluster(
     seed: int = 0,
     tune: int = 0,
     tune_by: str | None = None,
-    normalise: bool = False,
+    normalise: bool | None = None,
+    skip: Iterable[str] = (),
+    remove_batch: str | None = None,
     assign: Data | None = None,
 ) -> pd.DataFrame:
     """A row for each sample: its id, its cluster, any confidence, and which views it had.
 
-    `data` is a Dataset, a registered name or a path. `method` is a name, `file.py:Class`, a
-    class or an estimator, with its `params`. Labels in the data are never used.
-    `normalise` scales views of raw counts to one total and takes logarithms. With `assign`, the
-    rows are those of these further samples, in the clusters of `data`.
-    `attrs` holds `cautions`, the reasons not to trust the clusters; and, with `tune` trials, the
-    `chosen` parameters and any `tuning_note`.
+    `data` is a Dataset, a registered name or a path. Without `n_clusters` it searches for the
+    count, and gives no rows if the data shows no clusters. `method` is a name, `file.py:Class`,
+    a class or an estimator, with its `params`. Labels in the data are never used.
+    `skip` names steps of preparation to leave out: "drop", "fill", "normalise", "centre",
+    "select", "reduce", or "all". `normalise=True` normalises whatever could be raw counts, and
+    False skips that step. `remove_batch` names a covariate whose batches are given equal means.
+    With `assign`, the rows are those of these further samples, in the clusters of `data`.
+    `attrs` holds `cautions`, the reasons not to trust the clusters; the covariates that they
+    `follow`; the steps of `preparation`; and, with `tune` trials, the `chosen` parameters and any
+    `tuning_note`.
     """
-    found = analyse(
+    analysis = analyse(
         data,
-        [n_clusters],
+        None if n_clusters is None else [n_clusters],
         method=method,
         params=params,
         fill=fill,
@@ -85,18 +107,26 @@ def cluster(
         tune=tune,
         tune_by=tune_by,
         normalise=normalise,
+        skip=skip,
+        remove_batch=remove_batch,
         assign=assign,
-    ).clusters(n_clusters)
-    table = found.rows
-    table.attrs = {"cautions": found.cautions}
-    if tune:
+    )
+    found = analysis.choose()
+    dataset = analysis.dataset
+    table = found.rows if found else _sample_table(dataset, np.zeros(dataset.n_samples, int))[:0]
+    table.attrs = {
+        "cautions": found.cautions if found else analysis.data_cautions,
+        "follow": [name for name, r in found.relations.items() if r.is_followed] if found else [],
+        "preparation": analysis.prepared.steps,
+    }
+    if found and tune:
         table.attrs |= {"chosen": found.chosen, "tuning_note": found.tuning_note}
     return table
 
 
 def compare_counts(
     data: Data,
-    counts: Iterable[int],
+    counts: Iterable[int] | None = None,
     *,
     method: Any = None,
     params: Mapping[str, Any] | None = None,
@@ -104,16 +134,19 @@ def compare_counts(
     seed: int = 0,
     tune: int = 0,
     tune_by: str | None = None,
-    normalise: bool = False,
+    normalise: bool | None = None,
+    skip: Iterable[str] = (),
+    remove_batch: str | None = None,
 ) -> pd.DataFrame:
-    """A row for each number of clusters, with its stability and label-free scores.
+    """A row for each number of clusters, with its support, stability and label-free scores.
 
-    Stability is the mean adjusted Rand index between the clusters of all samples and those of
-    ten random subsets of 80%. `suggested` marks the best-scoring count among the stable ones
-    (0.8 or more), or the most stable count if none is; and no count if the data shows no clusters.
+    The arguments are those of `cluster`. Counts are compared on at most 1,500 samples.
+    `suggested` marks the count that `cluster` would take, and none if the data shows no clusters.
     `found` is the number that the method gave, and only a count that it kept to is suggested.
-    With `tune`, each count gets its own search on all samples, and the subsets are fitted with
-    what that chose. `attrs` holds the `cautions` about the data.
+    Stability is the mean adjusted Rand index between the clusters of the samples and those of
+    random subsets of 80%. Without `counts` it searches, and only the three best counts get a
+    stability and scores. With `tune`, each count gets its own search, and the subsets are fitted
+    with what that chose. `attrs` holds the `cautions` and the steps of `preparation`.
     """
     return analyse(
         data,
@@ -125,6 +158,8 @@ def compare_counts(
         tune=tune,
         tune_by=tune_by,
         normalise=normalise,
+        skip=skip,
+        remove_batch=remove_batch,
     ).comparison()
 
 
@@ -132,13 +167,15 @@ def analyse(
     data: Data,
     counts: Iterable[int] | None,
     *,
-    method: Any,
-    params: Mapping[str, Any] | None,
-    fill: str | None,
-    seed: int,
-    tune: int,
-    tune_by: str | None,
-    normalise: bool,
+    method: Any = None,
+    params: Mapping[str, Any] | None = None,
+    fill: str | None = None,
+    seed: int = 0,
+    tune: int = 0,
+    tune_by: str | None = None,
+    normalise: bool | None = None,
+    skip: Iterable[str] = (),
+    remove_batch: str | None = None,
     assign: Data | None = None,
     data_params: Mapping[str, Any] | None = None,
     views: int | Sequence[str] | None = None,
@@ -147,28 +184,39 @@ def analyse(
 ) -> "Analysis":
     """Everything before the first fit, with the cheapest checks first.
 
-    Without `counts`: from 2 to 8, or as far as leaves four samples for each cluster.
     `outputs` are the files that the caller is going to write.
     """
     _check_outputs(outputs, data, assign)
+    skipped = _skipped(skip, normalise)
     resolved = _resolve(
         default_method() if method is None else method, params, fill, seed, tune, tune_by
     )
+    gaps = Gaps(fills="fill" not in skipped, drops="drop" not in skipped)
     if not isinstance(data, Dataset):
-        data = load_dataset(data, data_params, fill=fill, max_mb=max_mb)
-    dataset, new = data if views is None else data.select(views), None
+        data = load_with_gaps(data, data_params, fill, max_mb, gaps)
+    datasets = [dataset := data if views is None else data.select(views)]
     if assign is not None:
         require_predict(resolved)
         if not isinstance(assign, Dataset):
-            assign = load_new_samples(assign, dataset, fill, max_mb)
-        new = aligned(assign if views is None else within_views(assign, dataset), dataset)
+            assign = load_new_samples(assign, dataset, fill, max_mb, gaps.fills)
+        new = assign if views is None else within_views(assign, dataset)
+        datasets.append(aligned(new, dataset))
     _check_outputs(outputs, data, assign)  # a dataset file may have led elsewhere
-    if normalise:
-        dataset, new = normalised(dataset, new)
-    if counts is None:
-        counts = range(2, min(max(dataset.n_samples // 4, 2), 8) + 1)
-    return Analysis(
-        dataset, resolved, counts if isinstance(counts, range) else list(counts), seed, new
+    with _one_core():
+        prepared = prepare(datasets, skipped, bool(normalise), remove_batch)
+    if counts is not None and not isinstance(counts, range):
+        counts = list(counts)
+    return Analysis(prepared, resolved, counts, seed)
+
+
+def _skipped(skip: Iterable[str], normalise: bool | None) -> set[str]:
+    names = {skip} if isinstance(skip, str) else set(skip)
+    if strangers := names - {*STEPS, "all"}:
+        raise unknown("step", str(strangers.pop()), (*STEPS, "all"))
+    if normalise and "normalise" in names:
+        raise InputError("--normalise and --skip normalise contradict each other. Give one.")
+    return (
+        set(STEPS) if "all" in names else names | ({"normalise"} if normalise is False else set())
     )
 
 
@@ -221,6 +269,7 @@ def _check_outputs(outputs: Sequence[Path], *sources: Data | None) -> None:
 class Clusters:
     table: pd.DataFrame
     assigned: pd.DataFrame | None  # the new samples
+    relations: dict[str, Relation]  # to each covariate
     cautions: list[str]
     chosen: dict[str, Any]  # by tuning
     tuning_note: str
@@ -233,7 +282,7 @@ class Clusters:
 
 @dataclass(frozen=True)
 class _Fit:
-    """Of all samples at one count. The estimator is not kept, as it may be large."""
+    """At one count. The estimator is not kept, as it may be large."""
 
     labels: np.ndarray
     confidence: object
@@ -245,80 +294,208 @@ class _Fit:
 class Analysis:
     """One dataset and one method: the clusters at any count, and what speaks against them."""
 
-    dataset: Dataset
+    prepared: Prepared
     method: ResolvedMethod
-    counts: Sequence[int]
+    counts: Sequence[int] | None  # None to search
     seed: int
-    new: Dataset | None = None  # with the data's views and features
-    _fits: dict[int, _Fit] = field(default_factory=dict, init=False)
+    _fits: dict[int, _Fit] = field(default_factory=dict, init=False)  # of `search_rows`
 
     def __post_init__(self) -> None:
-        if not self.counts:
+        if self.counts is not None and not self.counts:
             raise InputError("Give at least one number of clusters; a range runs upwards, as 2-8.")
 
-    def run(self) -> tuple[pd.DataFrame | None, Clusters | None]:
-        """The comparison of several counts, and the clusters unless the data shows none."""
-        if len(self.counts) == 1:
-            return None, self.clusters(self.counts[0])
-        comparison = self.comparison()
-        if self.is_noise:
-            return comparison, None
-        # For a method that keeps to no count, any will do.
-        suggested = comparison["clusters"][comparison["suggested"]].tolist() or self.counts
-        return comparison, self.clusters(suggested[0])
+    @property
+    def dataset(self) -> Dataset:
+        return self.prepared.datasets[0]
 
-    def clusters(self, count: int) -> Clusters:
+    @property
+    def new(self) -> Dataset | None:
+        return self.prepared.datasets[1] if len(self.prepared.datasets) > 1 else None
+
+    @property
+    def compares(self) -> bool:
+        return self.counts is None or len(self.counts) > 1
+
+    def choose(self) -> Clusters | None:
+        """At the one count that was given, or else the suggested one. None for noise."""
+        if self.counts is not None and not self.compares:
+            return self._clusters(self.counts[0], [])
+        if self.is_noise:
+            return None
+        # For a method that keeps to no count, any will do.
+        return self._clusters(self.suggested or min(self._fits), self._count_cautions())
+
+    def _clusters(self, count: int, of_count: list[str]) -> Clusters:
         dataset, new, record = self.dataset, self.new, self.method.record
-        count = _checked_count(count, dataset.n_samples)
-        fit, assigned, of_new = self._fits.get(count), None, []
+        count, (Xs, *new_Xs) = _checked_count(count, dataset.n_samples), self.prepared.inputs
+        fit = self._fits.get(count) if dataset.n_samples <= SEARCH_SAMPLES else None
+        assigned, of_new = None, []
         if new is None:
-            fit = fit or self._fit_all(count)
+            fit = fit or self._fit(Xs, count)
         else:
-            chosen, note = (fit.chosen, fit.tuning_note) if fit else self._tuned(count)
+            chosen, note = (fit.chosen, fit.tuning_note) if fit else self._tuned(Xs, count)
             with _fitting():
                 labels, estimator, new_labels, chances = fit_and_assign(
-                    self.method.with_arguments(chosen), dataset.Xs, new.Xs, count, self.seed
+                    self.method.with_arguments(chosen), Xs, new_Xs[0], count, self.seed
                 )
             fit = _Fit(labels, getattr(estimator, "confidence_", None), chosen, note)
             assigned = _sample_table(new, new_labels, chances)
-            extreme = extreme_samples(self.views, most_varied(dataset.Xs, new.Xs))
+            extreme = extreme_samples(self.views, most_varied(*self.prepared.compact))
             of_new = list(cautions_of_new_samples(new, extreme))
+        relations = _relations(dataset.covariates, fit.labels)
         of_fit = cautions_of_clusters(dataset, fit.labels, count, record.name)
         used = record.params | fit.chosen
         return Clusters(
             _sample_table(dataset, fit.labels, fit.confidence),
             assigned,
-            [*self.data_cautions, *of_fit, *of_new],
+            relations,
+            [*cautions_of_covariates(relations), *self.data_cautions, *of_count, *of_fit, *of_new],
             {name: used.get(name) for name in (record.tuning.space if record.tuning else ())},
             fit.tuning_note,
         )
 
+    # The number of clusters
+
+    @cached_property
+    def suggested(self) -> int | None:
+        """Fits the counts that were given, or searches for as long as the support rises."""
+        n_samples = len(self.search_rows)
+        if self.counts is not None:
+            most = int(SUBSAMPLE_SHARE * n_samples)
+            for count in [_checked_count(count, most) for count in self.counts]:
+                self._try(count)
+        else:
+            _checked_count(2, int(SUBSAMPLE_SHARE * n_samples))
+            self._search(max(n_samples // LEAST_MEAN_SIZE, 2))
+        if self.is_noise or (best := self._best()) is None:
+            return None
+        points = Geometry.of(self._judged).points()
+        return self._coarser(best, points) or self._finer(best, points) or best
+
+    def _coarser(self, best: int, points: np.ndarray) -> int | None:
+        """In few dimensions a cut through a cluster parts few neighbours, so gaps must decide."""
+        count = best
+        while (islands := n_islands(points, self._try(count).labels)) < count:
+            if islands == 1 or (self.counts is not None and islands not in self.counts):
+                return None
+            count = islands
+        cohesion = self._neighbours.cohesion(self._fits[count].labels)[0]
+        return count if count < best and (cohesion >= SEALED or len(self._judged) == 1) else None
+
+    def _finer(self, best: int, points: np.ndarray) -> int | None:
+        """The most clusters that all stand apart, and are each found again in subsets."""
+        for count in sorted((count for count in self._fits if count > best), reverse=True):
+            labels = self._fits[count].labels
+            if n_islands(points, labels) == count and all(
+                worst_overlap(*pair) >= FOUND_AGAIN for pair in self._refits(count, FEW_SUBSAMPLES)
+            ):
+                return count
+        return None
+
+    def _search(self, most: int) -> None:
+        for count in (*USUAL_COUNTS, *(() if self.is_noise else FURTHER_COUNTS)):
+            if count > most or (count not in USUAL_COUNTS and max(self._fits) >= self._horizon()):
+                break
+            self._try(count)
+        while best := self._best():  # then halve the steps on either side of the best
+            below = max((count for count in self._fits if count < best), default=best)
+            above = min((count for count in self._fits if count > best), default=most + 1)
+            halves = {(below + best) // 2, min((best + above) // 2, 2 * best)} - set(self._fits)
+            if self.is_noise or not halves:
+                return
+            for count in sorted(halves):
+                self._try(count)
+
+    def _horizon(self) -> float:
+        return LOOK_AHEAD * (self._best() or 0)
+
+    def _try(self, count: int) -> _Fit:
+        if count not in self._fits:
+            self._fits[count] = self._fit(self._searched, count)
+        return self._fits[count]
+
+    def _supports(self) -> pd.DataFrame:
+        fits = {count: self._fits[count] for count in self.counts or sorted(self._fits)}
+        cohesions, effective = np.transpose(
+            [self._neighbours.cohesion(fit.labels) for fit in fits.values()]
+        )
+        sizes = [np.unique(fit.labels, return_counts=True)[1] for fit in fits.values()]
+        columns = {"cohesion": cohesions, "support": support(cohesions, effective)}
+        columns |= {"smallest": [min(each) for each in sizes], "found": list(map(len, sizes))}
+        return pd.DataFrame(columns, pd.Index(list(fits), name="clusters"))
+
+    def _best(self) -> int | None:
+        table = self._supports()
+        kept_to = table["support"][table["found"] == table.index]
+        return int(kept_to.idxmax()) if len(kept_to) else None
+
+    def _count_cautions(self) -> list[str]:
+        if self.suggested != max(self._fits) or len(self._fits) == 1:
+            return []
+        advice = "Leave out --clusters to search on." if self.counts else "--clusters tries more."
+        return [f"The suggested count is the largest that was tried, and may be too few. {advice}"]
+
     def comparison(self) -> pd.DataFrame:
-        dataset = self.dataset
-        size = int(SUBSAMPLE_SHARE * dataset.n_samples)
-        counts = list(dict.fromkeys(_checked_count(count, size) for count in self.counts))
-        rng = self._rng("subsamples")
-        subsets = [np.sort(rng.permutation(dataset.n_samples)[:size]) for _ in range(SUBSAMPLES)]
+        suggested, table, n_samples = self.suggested, self._supports(), len(self.search_rows)
+        scored, n_subsets = list(table.index), SUBSAMPLES
+        if self.counts is None:
+            ranked = [suggested, *table["support"].sort_values(ascending=False).index]
+            scored = [count for count in dict.fromkeys(ranked) if count][:SHORTLIST]
+            n_subsets = SUBSAMPLES if n_samples <= MOST_SAMPLES else FEW_SUBSAMPLES
         metrics = [m for m in catalog().entries(MetricEntry) if m.default and not m.needs_labels]
-        rows, found = [], []
-        for count in counts:
-            labels = self._fit_all(count).labels
-            stability = self._stability(count, subsets)
-            scores = {m.name: m.resolve()(dataset.Xs, labels, **m.params) for m in metrics}
-            sizes = np.unique(labels, return_counts=True)[1]
-            rows.append(
-                {"clusters": count, "stability": stability, **scores, "smallest": sizes.min()}
-            )
-            found.append(len(sizes))
-        table = pd.DataFrame(rows)
-        best = None if self.is_noise else _suggestion(table[table["clusters"] == found], metrics[0])
-        table = table.assign(suggested=table.index == best, found=found)
-        table.attrs = {"cautions": self.data_cautions}
+        Xs = [X[self.search_rows] for X in self.prepared.compact[0]]
+        scores = {
+            count: {"stability": self._stability(count, n_subsets)}
+            | {m.name: m.resolve()(Xs, self._fits[count].labels, **m.params) for m in metrics}
+            for count in scored
+        }
+        table = pd.DataFrame.from_dict(scores, "index").reindex(table.index).join(table)
+        table.insert(len(table.columns) - 1, "suggested", table.index == suggested)
+        table = table.reset_index()
+        followed: Iterable[str] = ()
+        if suggested:
+            covariates = {n: v[self.search_rows] for n, v in self.dataset.covariates.items()}
+            followed = cautions_of_covariates(_relations(covariates, self._fits[suggested].labels))
+        cautions = [*followed, *self.data_cautions, *self._count_cautions()]
+        table.attrs = {"cautions": cautions, "preparation": self.prepared.steps}
         return table
+
+    def _stability(self, count: int, n_subsets: int) -> float:
+        return float(np.mean([adjusted_rand_score(*p) for p in self._refits(count, n_subsets)]))
+
+    def _refits(self, count: int, n_subsets: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each random subset, its samples' labels among all and on their own."""
+        fit, rng, n_samples = self._fits[count], self._rng("subsamples"), len(self.search_rows)
+        method = self.method.with_arguments(fit.chosen)
+        for seed in range(self.seed + 1, self.seed + 1 + n_subsets):
+            rows = np.sort(rng.permutation(n_samples)[: int(SUBSAMPLE_SHARE * n_samples)])
+            with _fitting():
+                labels, _ = fit_alone(method, [X[rows] for X in self._searched], count, seed)
+            yield fit.labels[rows], labels
+
+    @cached_property
+    def search_rows(self) -> np.ndarray:
+        return np.sort(self._rng("search").permutation(self.dataset.n_samples)[:SEARCH_SAMPLES])
+
+    @cached_property
+    def _searched(self) -> Views:
+        return [X[self.search_rows] for X in self.prepared.inputs[0]]
+
+    @cached_property
+    def _judged(self) -> Views:
+        return [self.views[number][self.search_rows] for number in self.telling]
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        Xs = flatten(self.prepared.compact[0])
+        with _one_core():
+            return Neighbours.of([Xs[number][self.search_rows] for number in self.telling])
+
+    # What holds at any count
 
     @cached_property
     def views(self) -> Views:
-        return most_varied(self.dataset.Xs, self.dataset.Xs)
+        return most_varied(self.prepared.compact[0], self.prepared.compact[0])
 
     @cached_property
     def extreme(self) -> np.ndarray:
@@ -331,11 +508,24 @@ class Analysis:
         return np.sort(self._rng("typical").permutation(rows)[:MOST_SAMPLES])
 
     @cached_property
+    def telling(self) -> list[int]:
+        with _one_core():
+            return telling_views([X[self.typical_rows] for X in self.views])
+
+    @cached_property
     def structure(self) -> Structure | None:
-        with threadpool_limits(1):
-            measured = without_categories(self.dataset)
+        with _one_core():
+            depths = self.prepared.depths
+            named = without_artefacts(self.dataset, self.prepared.compact[0], depths)
+            measured, are_counts = list(named.values()), [name in depths for name in named]
             views = [X[self.typical_rows] for X in most_varied(measured, measured)]
-            return structure_of(views, self.counts, self._rng("structure"))
+            telling = telling_views(views)
+            return structure_of(
+                [views[number] for number in telling],
+                [are_counts[number] for number in telling],
+                self.counts or USUAL_COUNTS,
+                self._rng("structure"),
+            )
 
     @property
     def is_noise(self) -> bool:
@@ -343,50 +533,59 @@ class Analysis:
 
     @cached_property
     def data_cautions(self) -> list[str]:
-        return list(cautions_of_data(self.dataset, self.extreme, self.structure))
+        of_data = cautions_of_data(self.dataset, self.extreme, self.structure)
+        return [*self.prepared.cautions, *of_data]
 
-    def _fit_all(self, count: int) -> _Fit:
-        """Remembered, so that the suggested count is neither tuned nor fitted again."""
-        chosen, note = self._tuned(count)
-        method = self.method.with_arguments(chosen)
+    # Fitting
+
+    def _fit(self, Xs: Views, count: int) -> _Fit:
+        chosen, note = self._tuned(Xs, count)
         with _fitting():
-            labels, estimator = fit_alone(method, self.dataset.Xs, count, self.seed)
-        self._fits[count] = _Fit(labels, getattr(estimator, "confidence_", None), chosen, note)
-        return self._fits[count]
+            labels, estimator = fit_alone(self.method.with_arguments(chosen), Xs, count, self.seed)
+        return _Fit(labels, getattr(estimator, "confidence_", None), chosen, note)
 
-    def _stability(self, count: int, subsets: list[np.ndarray]) -> float:
-        fit, agreements = self._fits[count], []
-        method = self.method.with_arguments(fit.chosen)
-        with _fitting():  # once, as finding the thread pools takes as long as a small fit
-            for seed, subset in enumerate(subsets, self.seed + 1):
-                labels, _ = fit_alone(method, self.dataset.take(subset).Xs, count, seed)
-                agreements.append(adjusted_rand_score(fit.labels[subset], labels))
-        return float(np.mean(agreements))
-
-    def _tuned(self, count: int) -> tuple[dict[str, Any], str]:
+    def _tuned(self, Xs: Views, count: int) -> tuple[dict[str, Any], str]:
         method = self.method
         if not method.search:
             return {}, method.record.untuned and f"Not tuned, as {in_words(method.record.untuned)}."
         from mvbench.fitting.tuning import choose_params  # late, as it loads Optuna
 
-        with threadpool_limits(1):
-            return choose_params(method, method.search, self.dataset.Xs, count, self.seed)
+        with _one_core():
+            return choose_params(method, method.search, Xs, count, self.seed)
 
     def _rng(self, purpose: str) -> np.random.RandomState:
         return np.random.RandomState(seed_from(self.seed, purpose))
 
 
+def _relations(covariates: Mapping[str, np.ndarray], labels: np.ndarray) -> dict[str, Relation]:
+    """The strongest first."""
+    found = {name: Relation.of(labels, values) for name, values in covariates.items()}
+    return dict(
+        sorted(found.items(), key=lambda pair: (not pair[1].is_followed, -pair[1].strength))
+    )
+
+
+def _one_core() -> Any:
+    """So that the clusters are the same on any number of cores."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(1)
+def _thread_pools(_n_modules: int) -> ThreadpoolController:
+    """Finding them takes as long as a small fit, so it is done again only after an import."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def _fitting() -> Iterator[None]:
-    """On one core, so that the clusters are the same on any number of cores."""
     try:
-        with threadpool_limits(1):
+        with _one_core():
             yield
     except Unsuitable as error:
         raise Unsuitable(f"{error} `mvbench list methods` shows the others.") from None
 
 
-def _sample_table(dataset: Dataset, labels: np.ndarray, confidence: object) -> pd.DataFrame:
+def _sample_table(dataset: Dataset, labels: np.ndarray, confidence: object = None) -> pd.DataFrame:
     ids = np.arange(dataset.n_samples) if dataset.ids is None else dataset.ids
     columns = {"id": ids, "cluster": labels}
     if isinstance(confidence, np.ndarray) and confidence.shape == labels.shape:
@@ -399,11 +598,3 @@ def _checked_count(n_clusters: int, most: int) -> int:
     if not isinstance(n_clusters, int | np.integer) or not 2 <= n_clusters <= most:
         raise InputError(f"The number of clusters must be from 2 to {most}, not {n_clusters!r}.")
     return int(n_clusters)
-
-
-def _suggestion(table: pd.DataFrame, metric: MetricEntry) -> int | None:
-    if table.empty:
-        return None
-    merit = table[metric.name] * (1 if metric.higher_is_better else -1)
-    merit = merit[table["stability"] >= STABLE].dropna()
-    return int(merit.idxmax() if len(merit) else table["stability"].idxmax())

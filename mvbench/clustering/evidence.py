@@ -2,24 +2,28 @@
 
 To tell, k-means divides the samples and two kinds of data made to have no clusters: the same
 features, each shuffled among the samples; and one Gaussian cloud of the same covariance, as in
-SigClust (Liu, Hayes, Nobel and Marron, JASA 2008). Raw counts, extreme samples and clusters that
-follow the missing views are further reasons for caution.
+SigClust (Liu, Hayes, Nobel and Marron, JASA 2008). The samples' neighbours then judge the number of
+clusters. Extreme samples, and clusters that follow a covariate, are further reasons for caution.
 """
 
+import shlex
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from itertools import combinations
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
-from scipy.special import chdtrc
+from scipy import linalg, stats
+from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import KMeans
+from sklearn.neighbors import NearestNeighbors
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.views import Views, flatten, presence
-from mvbench.errors import InputError, abbreviate
+from mvbench.errors import abbreviate
+from mvbench.methods.base import fit_scaling
 
 # A few coordinates for each sample, by no method's rule, in which any clusters can be judged
 
@@ -104,8 +108,10 @@ COUNTS = range(2, 9)
 N_REFERENCES = 12
 CLEAR = 4.5  # standard deviations of the references
 SPLIT = 0.1  # of a feature's variance, within its two parts; a uniform feature keeps 0.25
+SPLIT_OF_MANY = 0.15  # from 100 distinct values, where that share is known better
 AROUND = 8
 GAP_CHANCE = 1e-3
+RELATED = 1.15
 FEW_FEATURES = 50  # among more, one may be split by chance
 
 Finding = Literal["clusters", "continuum", "noise"]
@@ -134,9 +140,12 @@ class Structure:
 
 
 def structure_of(
-    views: Views, wanted: Sequence[int], rng: np.random.RandomState
+    views: Views, are_counts: Sequence[bool], wanted: Sequence[int], rng: np.random.RandomState
 ) -> Structure | None:
-    """None if the samples are too few to tell. The largest `wanted` count is among those tried."""
+    """None if the samples are too few to tell. The largest `wanted` count is among those tried.
+
+    The gaps between one count and the next do not split a feature.
+    """
     n_samples = len(views[0])
     if n_samples < LEAST_SAMPLES:
         return None
@@ -144,16 +153,17 @@ def structure_of(
     geometry, n_features = Geometry.of(views), sum(X.shape[1] for X in views)
     shuffled = (Geometry.of([_shuffled(X, rng) for X in views]) for _ in range(N_REFERENCES))
     clouds = (_cloud(geometry, rng) for _ in range(N_REFERENCES))
+    measured = [X for X, is_counted in zip(views, are_counts, strict=True) if not is_counted]
     return Structure(
         counts,
         _within(geometry, counts, rng),
         np.array([_within(each, counts, rng) for each in shuffled]),
         np.array([_within(each, counts, rng) for each in clouds]),
-        any(_is_split(feature, n_features) for X in views for feature in X.T),
+        any(is_split(feature, n_features) for X in measured for feature in X.T),
     )
 
 
-def _is_split(feature: np.ndarray, n_features: int) -> bool:
+def is_split(feature: np.ndarray, n_features: int) -> bool:
     """Whether its distinct values fall into parts of at least a tenth each."""
     values = np.unique(feature[~np.isnan(feature)]).astype(np.float64)
     n, trim = len(values), len(values) // 10 + 1
@@ -169,7 +179,41 @@ def _is_split(feature: np.ndarray, n_features: int) -> bool:
         return False
     sizes = np.arange(trim, n - trim)
     between = (values - values.mean()).cumsum()[sizes - 1] ** 2 / (sizes * (n - sizes))
-    return bool(between.max() > (1 - SPLIT) * values.var())
+    return bool(between.max() > (1 - (SPLIT if n < 100 else SPLIT_OF_MANY)) * values.var())
+
+
+def telling_views(views: Views) -> list[int]:
+    """The numbers of those that are not plainly noise, or of all if all are.
+
+    Each view counts alike, so three features of noise would drown what hundreds of others show.
+    """
+    geometry = Geometry.of(views)
+    mask, view_of, covariance = geometry.mask, geometry.view_of, geometry.covariance()
+    spread = np.sqrt(covariance.diagonal() / mask.sum(axis=0).clip(min=1)[view_of])
+    shared = (mask.T.astype(float) @ mask)[np.ix_(view_of, view_of)]
+    # How far the components of two views covary, beside the standard error of that.
+    errors = np.outer(spread, spread) * np.sqrt(shared)
+    is_related = (abs(covariance) > CLEAR * errors + 1e-9) & (view_of[:, None] != view_of)
+    kept = [
+        number
+        for number, (X, rows) in enumerate(zip(views, mask.T, strict=True))
+        if is_related[view_of == number].any()
+        or relatedness(X[rows]) > RELATED
+        or any(is_split(feature, X.shape[1]) for feature in X.T)
+    ]
+    return kept or list(range(len(views)))
+
+
+def relatedness(X: np.ndarray) -> float:
+    """The largest eigenvalue of the features' correlations, over the largest that noise has.
+
+    That is the edge of Marchenko and Pastur's law.
+    """
+    X = X[:, np.ptp(X, axis=0) > 0] if len(X) else X
+    if not X.size:
+        return 0.0
+    largest = X.shape[1] * _components(X, X).var(axis=0).max()
+    return float(largest / (1 + np.sqrt(X.shape[1] / len(X))) ** 2)
 
 
 def _shuffled(X: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
@@ -195,14 +239,23 @@ def _within(geometry: Geometry, counts: list[int], rng: np.random.RandomState) -
     return (np.array(inertias) + 1e-9) / (total + 1e-9)
 
 
-def without_categories(dataset: Dataset) -> Views:
-    """The columns of one category exclude one another, which would pass for structure."""
-    views = []
-    for (name, X), present in zip(dataset.views.items(), dataset.mask.T, strict=True):
+def without_artefacts(
+    dataset: Dataset, Xs: Views, depths: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Two things would pass for structure. The columns of one category exclude one another, and
+    the logarithms of low counts keep a trace of their sample's depth.
+    """
+    views = {}
+    for name, X, present in zip(dataset.views, Xs, dataset.mask.T, strict=True):
         coded = _one_hot_columns(X, np.flatnonzero(present)) if name in dataset.features else []
-        if len(coded) < X.shape[1]:
-            views.append(np.delete(X, coded, axis=1) if coded else X)
-    return views or dataset.Xs
+        if len(coded) == X.shape[1]:
+            continue
+        X = np.delete(X, coded, axis=1) if coded else X
+        if name in depths:
+            trend = np.vander(depths[name] - depths[name][present].mean(), 3).astype(np.float32)
+            X = X - trend @ (np.linalg.pinv(trend[present]) @ X[present])
+        views[name] = X
+    return views or dict(zip(dataset.views, Xs, strict=True))
 
 
 def _one_hot_columns(X: np.ndarray, rows: np.ndarray) -> list[int]:
@@ -222,80 +275,117 @@ def _one_hot_columns(X: np.ndarray, rows: np.ndarray) -> list[int]:
     return found
 
 
-# Raw counts, in which a sample's total says more of the assay than of the sample
+# How many clusters there are
 
-SEVERALFOLD = 2.5  # between the 5th and the 95th percentile of the totals
-LEAST_FEATURES = 5
-MANY_FEATURES = 50
-ROWS_JUDGED = 200
+NEIGHBOURS = 10
+WINDOW = 0.2  # to either side, as a share of the distance between two centres
+DIP = 0.8  # samples half-way between two centres, for each one at the emptier of the two
+SEALED = 0.9  # a cohesion
 
 
-def _count_totals(dataset: Dataset) -> dict[str, np.ndarray]:
-    """For each view of counts, the total of each sample that has any.
+@dataclass(frozen=True)
+class Neighbours:
+    """For each view, the samples that have it, and the nearest others of each, in order."""
 
-    A few columns of whole numbers are as likely clinical, unless their totals differ severalfold.
+    views: list[tuple[np.ndarray, np.ndarray]]
+
+    @classmethod
+    def of(cls, views: Views) -> Self:
+        found = []
+        for X, present in zip(views, presence(views).T, strict=True):
+            if len(rows := np.flatnonzero(present)) > 1 and np.ptp(X[rows], axis=0).any():
+                points = fit_scaling(X[rows], "reduced", 15)(X[rows])
+                search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(rows) - 1)).fit(points)
+                found.append((rows, rows[search.kneighbors(return_distance=False)]))
+        return cls(found)
+
+    def cohesion(self, labels: np.ndarray) -> tuple[float, float]:
+        """The share of links to neighbours that stay within a cluster, from 0 by chance to 1.
+
+        And the number of equal clusters that would leave as much to chance.
+        """
+        names, members = np.unique(labels, return_inverse=True)
+        links = np.zeros((len(names), len(names)))
+        for rows, nearest in self.views:
+            # No more than a cluster of mean size has room for.
+            nearest = nearest[:, : max(len(rows) // len(names) - 1, 1)]
+            np.add.at(links, (members[rows, None], members[nearest]), 1)
+        shares = (links + links.T) / max(2 * links.sum(), 1)
+        chance = np.square(shares.sum(axis=0)).sum()
+        if not 0 < chance < 1:
+            return 0.0, 1.0
+        return float((shares.trace() - chance) / (1 - chance)), float(1 / chance)
+
+
+def support(cohesions: np.ndarray, effective_counts: np.ndarray) -> np.ndarray:
+    """How much each partition tells, discounted for the neighbours that it parts.
+
+    Of two that part none, the finer wins. Where some partition is clean, parting neighbours is a
+    sure sign of a cut through a cluster, and costs more than where all partitions are blurred.
     """
-    found = {}
-    for name, X in dataset.views.items():
-        if X.ndim == 2 and X.shape[1] >= LEAST_FEATURES and _are_counts(_some_rows(X)):
-            totals = X.sum(axis=1, dtype=np.float64)
-            if X.shape[1] >= MANY_FEATURES or _fold_range(totals[totals > 0]) > SEVERALFOLD:
-                found[name] = totals[totals > 0]
-    return found
+    cohesions = cohesions.clip(min=0)
+    return np.asarray(cohesions ** (1 + 2 * cohesions.max()) * np.log(effective_counts))
 
 
-def _fold_range(totals: np.ndarray) -> float:
-    low, high = np.quantile(totals, [0.05, 0.95])
-    return float(high / low)
+def n_islands(points: np.ndarray, labels: np.ndarray) -> int:
+    """The groups that remain when clusters are joined unless the samples thin out between them."""
+    clusters = [points[labels == label] for label in np.unique(labels)]
+    centres = [each.mean(axis=0) for each in clusters]
+    joined = np.zeros((len(clusters), len(clusters)), bool)
+    for a, b in combinations(range(len(clusters)), 2):
+        line = centres[b] - centres[a]
+        along = (np.vstack([clusters[a], clusters[b]]) - centres[a]) @ line / (line @ line or 1)
+        first, middle, last = (np.sum(abs(along - at) < WINDOW) for at in (0, 0.5, 1))
+        joined[a, b] = middle > DIP * min(first, last)
+    return int(connected_components(joined, directed=False)[0])
 
 
-def _are_whole(X: np.ndarray) -> bool:
-    """Nearly all that are not zero, as a fill may have put in a few means."""
-    rows = _some_rows(X)
-    return bool((rows != np.round(rows)).sum() <= 0.1 * np.count_nonzero(rows))
+def worst_overlap(labels: np.ndarray, again: np.ndarray) -> float:
+    """Jaccard's index of the cluster that is found again least well."""
+    shared = stats.contingency.crosstab(labels, again).count
+    either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+    return float((shared / either).max(axis=1).min())
 
 
-def normalised(dataset: Dataset, new: Dataset | None) -> tuple[Dataset, Dataset | None]:
-    """log(1 + x) of the counts, after each sample is scaled to the data's median total."""
-    totals = {name: float(np.median(each)) for name, each in _count_totals(dataset).items()}
-    if not totals:
-        raise InputError("--normalise is for raw counts, and no view holds any. Leave it out.")
-    for name in totals:
-        if new and _are_whole(dataset.views[name]) and not _are_whole(new.views[name]):
-            raise InputError(f"In {name} the new samples are not counts. Give their raw counts.")
-    note = f"Scaled each sample to the median total, and took log(1 + x): {', '.join(totals)}."
-    scaled = replace(dataset, views=_log_scaled(dataset, totals), notes=(*dataset.notes, note))
-    return scaled, new and replace(new, views=_log_scaled(new, totals))
+# What else the clusters follow
+
+FOLLOWS = 0.5
+CHANCE = 1e-3
+MOST_LEVELS = 12  # of numbers that stand for categories
 
 
-def _log_scaled(dataset: Dataset, totals: Mapping[str, float]) -> dict[str, np.ndarray]:
-    views = dict(dataset.views)
-    for name, total in totals.items():
-        own = views[name].sum(axis=1, keepdims=True)
-        views[name] = np.log1p(np.maximum(views[name], 0) * (total / np.where(own > 0, own, 1)))
-    return views
+class Relation(NamedTuple):
+    """Of the clusters to one value for each sample."""
 
+    strength: float  # Cramér's V for categories, or else the correlation ratio of the ranks
+    p: float
+    is_categorical: bool
 
-def _some_rows(X: np.ndarray) -> np.ndarray:
-    return X[np.flatnonzero(presence([X])[:, 0])[:ROWS_JUDGED]]
+    @classmethod
+    def of(cls, labels: np.ndarray, values: np.ndarray) -> Self:
+        known = pd.notna(values)
+        labels, values = labels[known], values[known]
+        (clusters, names), (levels, called) = pd.factorize(labels), pd.factorize(values)
+        is_categorical = values.dtype.kind != "f" or len(called) <= MOST_LEVELS
+        if min(len(names), len(called)) < 2 or (is_categorical and 2 * len(called) > len(values)):
+            return cls(0.0, 1.0, is_categorical)  # one value for all, or nearly one for each
+        if is_categorical:
+            table = stats.contingency.crosstab(clusters, levels).count
+            test, most = stats.chi2_contingency(table, correction=False), min(table.shape) - 1
+        else:
+            test, most = stats.kruskal(*(values[labels == name] for name in names)), 1
+        strength = np.sqrt(test.statistic / most / len(values))
+        return cls(float(strength), float(test.pvalue), is_categorical)
 
-
-def _are_counts(rows: np.ndarray) -> bool:
-    """Whole numbers beyond a rating scale, or the expected counts of a tool such as RSEM."""
-    largest = rows.max(axis=0)
-    if rows.min() < 0 or largest.max() <= 10:
-        return False
-    if rows.shape[1] < MANY_FEATURES:
-        return _are_whole(rows) and bool((largest > 10).mean() > 0.7)
-    return _are_whole(rows) or bool(largest.max() > 1000 and rows.mean() > 2 * np.median(rows))
+    @property
+    def is_followed(self) -> bool:
+        return self.strength > FOLLOWS and self.p < CHANCE
 
 
 # The cautions, as sentences for the owner of the data
 
 EXTREME = 8  # times the median distance from the centre
 MOST = 0.8
-FOLLOWS = 0.5  # Cramér's V between the clusters and having a view
-CHANCE = 1e-3
 
 FINDINGS = {
     "noise": "There is no evidence of clusters: the samples group no better than they do once "
@@ -338,13 +428,6 @@ def _named(dataset: Dataset, extreme: np.ndarray) -> str:
 def cautions_of_data(
     dataset: Dataset, extreme: np.ndarray, structure: Structure | None
 ) -> Iterator[str]:
-    for name, totals in _count_totals(dataset).items():
-        if (fold := _fold_range(totals)) > SEVERALFOLD:
-            yield (
-                f"{name} looks like raw counts, and the samples' totals differ "
-                f"{fold:.0f}-fold. The clusters may follow those totals, such as sequencing "
-                "depth. --normalise scales each sample to one total and takes logarithms."
-            )
     if extreme.any():
         views = np.array(list(dataset.views))[extreme.any(axis=0)]
         yield (
@@ -358,6 +441,17 @@ def cautions_of_data(
         yield FINDINGS[structure.finding]
 
 
+def cautions_of_covariates(relations: Mapping[str, Relation]) -> Iterator[str]:
+    for name, relation in relations.items():
+        if relation.is_followed:
+            option = f"--remove-batch {shlex.quote(name)}"
+            advice = f" If it is a batch, {option} removes it." if relation.is_categorical else ""
+            yield (
+                f"The clusters follow {name} (strength {relation.strength:.2f} of 1), and may "
+                f"show little else.{advice}"
+            )
+
+
 def cautions_of_clusters(
     dataset: Dataset, labels: np.ndarray, asked: int, method: str
 ) -> Iterator[str]:
@@ -369,11 +463,8 @@ def cautions_of_clusters(
         )
     followed = []
     for name, has in zip(dataset.views, dataset.mask.T, strict=True):
-        if has.all() or len(sizes) < 2:
-            continue
-        shares = np.bincount(members, has) / sizes
-        explained = np.average((shares - has.mean()) ** 2, weights=sizes) / has.var()
-        if explained > FOLLOWS**2 and chdtrc(len(sizes) - 1, len(has) * explained) < CHANCE:
+        if Relation.of(labels, has).is_followed:
+            shares = np.bincount(members, has) / sizes
             followed.append(f"{name} ({shares.min():.0%} to {shares.max():.0%})")
     if followed:
         yield (
@@ -384,8 +475,12 @@ def cautions_of_clusters(
 
 # The comparison of counts, for the page and the terminal
 
-STABILITY = "Stability: agreement (ARI) with the clusters of random 80% subsets; 1 is perfect."
-SUGGESTED = "Suggested: the best score among stabilities of 0.8 or more, or else the most stable."
+LEGEND = (
+    "Cohesion: the share of nearest neighbours in the same cluster, from 0 by chance to 1.",
+    "Support: grows with the cohesion and with the number of clusters. The highest is suggested, "
+    "unless the gaps between the clusters clearly speak for another count.",
+    "Stability: agreement (ARI) with the clusters of random 80% subsets; 1 is perfect.",
+)
 
 
 def comparison_cells(comparison: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
@@ -395,9 +490,13 @@ def comparison_cells(comparison: pd.DataFrame) -> tuple[list[str], list[list[str
         shown = shown.drop(columns="found")
     rows = [
         [
-            *(f"{v:.3f}" if isinstance(v, float) else str(v) for v in row.values()),
+            *(_figure(value) for value in row.values()),
             "suggested" if chosen else "",
         ]
         for row, chosen in zip(shown.to_dict("records"), comparison["suggested"], strict=True)
     ]
     return [*shown.columns, ""], rows
+
+
+def _figure(value: float) -> str:
+    return "-" if np.isnan(value) else f"{value:.3f}" if isinstance(value, float) else str(value)

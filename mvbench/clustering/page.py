@@ -3,17 +3,18 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from mvbench.clustering import Analysis, Clusters
-from mvbench.clustering.evidence import STABILITY, SUGGESTED, Geometry, Structure, comparison_cells
+from mvbench.clustering.evidence import LEGEND, Geometry, Relation, Structure, comparison_cells
 from mvbench.data.dataset import Dataset
-from mvbench.data.views import flatten
+from mvbench.data.views import flatten, n_features
 from mvbench.reporting.document import Document, Drawing, Item, Part, Table, in_legend
 from mvbench.reporting.style import BLUE, GREY, ORANGE, look, new_figure, styled
 from mvbench.reporting.writers import html
@@ -44,8 +45,7 @@ def view_profiles(
     for number, (name, X) in enumerate(zip(dataset.views, flatten(dataset.Xs), strict=True)):
         rows = geometry.mask[:, number]
         own = (members[rows] == np.arange(members.max() + 1)[:, None]).astype(float)
-        starts = range(0, X.shape[1], FEATURES_AT_ONCE)
-        means = np.hstack([_standard_means(X[rows, s : s + FEATURES_AT_ONCE], own) for s in starts])
+        means = _standard_means(X if rows.all() else X[rows], own)
         shares = own.mean(axis=1, keepdims=True)
         effects = np.divide(means, 1 - shares, out=np.zeros_like(means), where=shares < 1)
         names = dataset.features.get(name) or [f"feature {at + 1}" for at in range(X.shape[1])]
@@ -78,12 +78,18 @@ def _margins(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.nd
     return (other - own) / np.maximum(np.maximum(own, other), 1e-300), distances.argmin(axis=1)
 
 
-def _standard_means(X: np.ndarray, own: np.ndarray) -> np.ndarray:
-    centred = X - X.mean(axis=0, dtype=np.float64)
-    spread = centred.std(axis=0)
-    return (
-        own @ centred / np.maximum(own.sum(axis=1, keepdims=True), 1) / np.where(spread, spread, 1)
-    )
+def _standard_means(X: Any, own: np.ndarray) -> np.ndarray:
+    """Each cluster's means, in standard deviations from the means of all."""
+    weights, found = own / np.maximum(own.sum(axis=1, keepdims=True), 1), []
+    step = X.shape[1] if sparse.issparse(X) else FEATURES_AT_ONCE
+    for start in range(0, X.shape[1], step):
+        part = X[:, start : start + step]
+        if not sparse.issparse(X):  # or a large mean would take all the digits of a variance
+            part = part - part.mean(axis=0, dtype=np.float64)
+        mean = part.mean(axis=0)
+        spread = np.sqrt(np.maximum((part * part).mean(axis=0) - mean**2, 0))
+        found.append((weights.astype(part.dtype) @ part - mean) / np.where(spread, spread, np.inf))
+    return np.hstack(found)
 
 
 def _to_centres(points: np.ndarray, own: np.ndarray) -> np.ndarray:
@@ -98,7 +104,9 @@ def _to_centres(points: np.ndarray, own: np.ndarray) -> np.ndarray:
 MARK = "<!-- mvbench cluster -->"
 SECOND_RELEASE_MARK = "<title>Clusters of "
 N_UNCERTAIN = 15
+N_COVARIATES = 6  # that get a table of their own
 MOST_ROWS = 100
+MOST_COLUMNS = 20
 
 
 def cluster_page(
@@ -106,11 +114,13 @@ def cluster_page(
 ) -> str:
     """Without `clusters`, no count could be suggested."""
     geometry = Geometry.of(analysis.views, analysis.typical_rows)
-    points = geometry.points()
+    is_telling = np.isin(geometry.view_of, analysis.telling)
+    points = geometry.points()[:, is_telling]
     labels = None if clusters is None else clusters.table["cluster"].to_numpy()
     drawing = _sample_map(points, labels, geometry.mask, analysis.typical_rows)
     sections: dict[str, list[Part]] = {
         "Summary": _summary(analysis, clusters),
+        "Covariates": [] if clusters is None else _covariates(analysis.dataset, clusters),
         "Number of clusters": _evidence(analysis, comparison),
         "Map": [drawing],
     }
@@ -124,6 +134,9 @@ def cluster_page(
         sections["Least certain samples"] = [uncertain]
     if clusters is not None and analysis.new is not None:
         sections["New samples"] = [_assigned(analysis.new, clusters.rows)]
+    sections["How the values were prepared"] = [
+        analysis.prepared.steps or "They were left as read."
+    ]
     sections["How the files were read"] = [list(analysis.dataset.notes)]
     warnings = analysis.data_cautions if clusters is None else clusters.cautions
     document = Document(f"Clusters of {name}", warnings=list(warnings), sections=sections)
@@ -140,7 +153,7 @@ def may_replace(path: Path) -> bool:
 def _summary(analysis: Analysis, clusters: Clusters | None) -> list[Part]:
     dataset = analysis.dataset
     n_incomplete = (~dataset.mask.all(axis=1)).sum()
-    views = ", ".join(f"{name} ({X[0].size:,} features)" for name, X in dataset.views.items())
+    views = ", ".join(f"{name} ({n_features(X):,} features)" for name, X in dataset.views.items())
     text = f"{dataset.n_samples:,} samples, {n_incomplete:,} of which lack a view. Views: {views}."
     if clusters is None:
         return [f"{text} No number of clusters is suggested."]
@@ -153,7 +166,7 @@ def _summary(analysis: Analysis, clusters: Clusters | None) -> list[Part]:
     header = ["Cluster", "Samples", *(f"Have {name}" for name in lacked)]
     text += f" {analysis.method.record.name}, at seed {analysis.seed}, made {len(groups)} clusters."
     parts: list[Part] = [text, _table("Sizes", header, rows)]
-    if dataset.labels is not None and 1 < (dataset.n_classes or 0) <= 20:
+    if dataset.labels is not None and 1 < (dataset.n_classes or 0) <= MOST_COLUMNS:
         known = dataset.classes >= 0
         labels, classes = clusters.table["cluster"].to_numpy()[known], dataset.labels[known]
         crossed = pd.crosstab(labels, classes)
@@ -162,6 +175,41 @@ def _summary(analysis: Analysis, clusters: Clusters | None) -> list[Part]:
         header = ["Cluster", *map(str, crossed.columns)]
         parts.append(_table("Against your labels", header, crossed.itertuples(), legend))
     return parts
+
+
+def _covariates(dataset: Dataset, clusters: Clusters) -> list[Part]:
+    if not clusters.relations:
+        return []
+    legend = (
+        "The method saw none of these. Strength: from 0 for unrelated to 1; Cramér's V for "
+        "categories, and the correlation ratio of the ranks for numbers. p: the chance of so "
+        "strong a relation between unrelated things, not corrected for the number of covariates. "
+        "A survival time is taken as a plain number, without censoring."
+    )
+    rows = (
+        [name, f"{r.strength:.2f}", f"{r.p:.2g}", "followed" if r.is_followed else ""]
+        for name, r in clusters.relations.items()
+    )
+    overview = _table("Against each covariate", ["Covariate", "Strength", "p", ""], rows, legend)
+    labels = clusters.table["cluster"].to_numpy()
+    details = (
+        _by_cluster(name, labels, dataset.covariates[name], relation)
+        for name, relation in list(clusters.relations.items())[:N_COVARIATES]
+    )
+    return [overview, *filter(None, details)]
+
+
+def _by_cluster(
+    name: str, labels: np.ndarray, values: np.ndarray, relation: Relation
+) -> Table | None:
+    if relation.is_categorical:
+        table = pd.crosstab(labels, values)
+        header = [f"{level:g}" if isinstance(level, float) else str(level) for level in table]
+    else:
+        table = pd.Series(values).groupby(labels).quantile([0.25, 0.5, 0.75]).unstack()
+        table, header = table.map("{:.4g}".format), ["Lower quartile", "Median", "Upper quartile"]
+    is_shown = 0 < len(header) <= MOST_COLUMNS
+    return _table(name, ["Cluster", *header], table.itertuples()) if is_shown else None
 
 
 def _evidence(analysis: Analysis, comparison: pd.DataFrame | None) -> list[Part]:
@@ -178,10 +226,10 @@ def _evidence(analysis: Analysis, comparison: pd.DataFrame | None) -> list[Part]
         }[structure.finding]
         parts = [finding, _structure_curves(structure)]
     if comparison is None:
-        advice = "You gave the number of clusters. A range, as in --clusters 2-8, compares several."
+        advice = "You gave the number of clusters. Without --clusters, several are compared."
         return [*parts, advice]
-    legend = f"{STABILITY} Silhouette: from -1 to 1. Smallest: that cluster's size. {SUGGESTED}"
-    title = f"{analysis.method.record.name} at each count"
+    legend = f"{' '.join(LEGEND)} Silhouette: from -1 to 1. Smallest: that cluster's size."
+    title = f"{analysis.method.record.name} at each count, on {len(analysis.search_rows):,} samples"
     return [*parts, _table(title, *comparison_cells(comparison), legend)]
 
 
@@ -218,6 +266,9 @@ def _uncertain(
 ) -> Table:
     table = table.assign(margin=margin, runner_up=runner_up)
     scores = [name for name in ("confidence", "margin") if name in table]
+    # Either score can single a sample out. A confidence that rounds to 1 says nothing.
+    doubts = table[scores].where(table[scores] < 0.995).rank(method="first").min(axis=1)
+    least_certain = table.loc[doubts.sort_values(kind="stable").index[:N_UNCERTAIN]]
     rows = (
         [
             row["id"],
@@ -226,7 +277,7 @@ def _uncertain(
             row["runner_up"],
             *(f"{row[s]:.2f}" for s in scores),
         ]
-        for row in table.sort_values(scores, kind="stable")[:N_UNCERTAIN].to_dict("records")
+        for row in least_certain.sort_values("margin").to_dict("records")
     )
     legend = (
         "Margin: from -1 to 1, how much nearer a sample is to the centre of its cluster than to "
@@ -235,7 +286,7 @@ def _uncertain(
     if "confidence" in scores:
         legend = f"Confidence: the method's own, from 0 to 1. {legend}"
     header = ["Sample", "Has", "Cluster", "Next", *map(str.capitalize, scores)]
-    return _table(f"By {scores[0]}", header, rows, legend, 2)
+    return _table(f"The lowest in {' or '.join(scores)}", header, rows, legend, 2)
 
 
 def _assigned(new: Dataset, table: pd.DataFrame) -> Table:

@@ -36,6 +36,7 @@ from mvbench.readers.formats.array_files import (
 )
 from mvbench.readers.join import join_views
 from mvbench.readers.reading import (
+    Gaps,
     Limit,
     Reading,
     check_given_limit,
@@ -45,10 +46,12 @@ from mvbench.readers.reading import (
 from mvbench.readers.vocabulary import DATA_SUFFIXES
 
 __all__ = [
+    "Gaps",
     "ReadDataset",
     "check_given_limit",
     "load_dataset",
     "load_new_samples",
+    "load_with_gaps",
     "matlab_variables",
 ]
 
@@ -73,26 +76,39 @@ def load_dataset(
     For files, `fill` is "mean" or "zero", without which scattered missing cells are refused.
     `max_mb` is the most that the data may expand to. Whatever was guessed is in `notes`.
     """
+    return load_with_gaps(source, {**(params or {}), **named}, fill, max_mb, Gaps())
+
+
+def load_with_gaps(
+    source: str | os.PathLike[str],
+    params: Mapping[str, Any] | None,
+    fill: str | None,
+    max_mb: float | None,
+    gaps: Gaps,
+) -> Dataset:
     if fill not in (None, *FILLS):
         raise unknown("fill", str(fill), FILLS)
-    params = {**(params or {}), **named}
     if isinstance(source, str) and not names_file(source):
-        return _registered(catalog().get(DatasetEntry, source), params, max_mb)
+        return _registered(catalog().get(DatasetEntry, source), dict(params or {}), max_mb)
     if not os.path.exists(user_path(source)):  # noqa: PTH110  (Path.exists raises for long names)
         raise InputError(f"There is no file or folder '{source}'.")
     if params:
         raise InputError(f"The file '{source}' takes no --set. Use --fill, or a dataset file.")
-    return _read(user_path(source), Reading(Limit(max_mb), fill))
+    return _read(user_path(source), Reading(Limit(max_mb), fill, gaps=gaps))
 
 
 def load_new_samples(
-    source: str | os.PathLike[str], like: Dataset, fill: str | None, max_mb: float | None
+    source: str | os.PathLike[str],
+    like: Dataset,
+    fill: str | None,
+    max_mb: float | None,
+    fills: bool = False,
 ) -> Dataset:
     """A few samples leave much to guess, which the features of the earlier ones settle."""
     if isinstance(source, str) and not names_file(source):
         return load_dataset(source, max_mb=max_mb)
     expected = frozenset(name for names in like.features.values() for name in names)
-    reading = Reading(Limit(max_mb), fill, expected=expected)
+    reading = Reading(Limit(max_mb), fill, gaps=Gaps(fills), expected=expected)
     if isinstance(like, ReadDataset):
         reading.description, reading.earlier = like.passed_on, like.derived.among(expected)
     reading.inherited = reading.description
@@ -154,7 +170,8 @@ def _read(path: Path, reading: Reading) -> Dataset:
             if reading.inherits or not reading.description.given_keys:
                 folder = _follow_description(folder, reading, confined=True)
             files = data_files(folder, reading, cleanup, name)
-        reading.fill = reading.fill or reading.description.fill
+        usual_fill = "mean" if reading.gaps.fills else None
+        reading.fill = reading.fill or reading.description.fill or usual_fill
         if reading.inherits and (keys := reading.description.given_keys):
             reading.note(f"Followed the data's dataset file for: {', '.join(sorted(keys))}.")
         return _read_files(files, name, reading)

@@ -64,6 +64,9 @@ def assemble(
     for name, view in views.items() if reading.fill else ():
         if sparse.issparse(view):  # one with gaps has been made dense
             continue
+        if reading.gaps.drops and reading.fill == "mean" and view.ndim == 2:
+            view, features[name] = _without_rare(view, name, features.get(name, ()), reading)
+            views[name] = view
         gaps = _fill(view.reshape(len(view), -1), name, reading)
         if reading.fill == "mean" and gaps.any():
             filled[name] = gaps.reshape(view.shape)
@@ -123,6 +126,23 @@ def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
             f"Rows of zeros are kept as data ({abbreviate(counts)}); "
             f"{setting('zero_rows', 'absent')} in a dataset file makes them absent."
         )
+
+
+def _without_rare(
+    view: np.ndarray, name: str, names: Sequence[str], reading: Reading
+) -> tuple[np.ndarray, Sequence[str]]:
+    """A fill would invent most values of a feature that over half of the view's samples lack."""
+    missing = np.isnan(view)
+    is_rare = 2 * (~missing).sum(axis=0) < (~missing.all(axis=1)).sum()
+    if not is_rare.any() or is_rare.all():
+        return view, names
+    called = np.array(names or numbered_features(view.shape[1]), object)
+    reading.derived.dropped[name] = {int(at): called[at] for at in np.flatnonzero(is_rare)}
+    reading.note(
+        f"Left out the features of {name} that most samples lack ({is_rare.sum()}): "
+        f"{abbreviate(called[is_rare])}."
+    )
+    return np.ascontiguousarray(view[:, ~is_rare]), called[~is_rare].tolist() if names else ()
 
 
 def _fill(rows: np.ndarray, name: str, reading: Reading) -> np.ndarray:

@@ -168,12 +168,21 @@ class Derived:
 
     categories: dict[str, str] = field(default_factory=dict)  # "sex=F": the column "sex"
     shifts: dict[str, tuple[str, float]] = field(default_factory=dict)  # "t - 900": ("t", 900)
+    dropped: dict[str, dict[int, str]] = field(default_factory=dict)  # by view: places and names
 
     def among(self, names: frozenset[str]) -> "Derived":
         return Derived(
             {name: column for name, column in self.categories.items() if name in names},
             {name: shift for name, shift in self.shifts.items() if name in names},
         )
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """What is done unasked about scattered missing cells. For a benchmark, nothing is."""
+
+    fills: bool = False  # with means, unless a fill is named
+    drops: bool = False  # the features that most samples lack, before means are filled in
 
 
 @dataclass
@@ -185,6 +194,7 @@ class Reading:
     description: Description = field(default_factory=lambda: Description(version=1))
     notes: list[str] = field(default_factory=list)
     derived: Derived = field(default_factory=Derived)
+    gaps: Gaps = Gaps()
     location: Path | None = None  # of the data, to which a dataset file may have led
     # For new samples: the features of the earlier ones, those that were derived, and their options.
     expected: frozenset[str] = frozenset()

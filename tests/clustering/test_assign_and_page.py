@@ -90,6 +90,7 @@ def test_the_page_stands_alone_and_keeps_text_as_text(cli, workdir):
         "Views",
         "Markers",
         "Least certain samples",
+        "How the values were prepared",
         "How the files were read",
     ]
 
@@ -161,8 +162,7 @@ def test_the_suggested_count_is_fitted_on_all_samples_once():
             return self
 
     Xs, truth = blobs(30)
-    options = {"params": None, "fill": None, "seed": 1000, "tune": 0, "tune_by": None}
     data = mvbench.Dataset(dict(zip("ab", Xs, strict=True)))
-    _, found = analyse(data, [2, 3], method=Counted, normalise=False, **options).run()
+    found = analyse(data, [2, 3], method=Counted, seed=1000).choose()
     assert adjusted_rand_score(truth, found.table.cluster) == 1
     assert sizes.count(30) == 2

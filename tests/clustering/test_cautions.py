@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import mvbench
-from mvbench.clustering.evidence import without_categories
+from mvbench.clustering.evidence import without_artefacts
 from toy_data import blobs
 
 COUNTS = Path(__file__).parents[1] / "readers" / "cases" / "raw-counts-cluster-by-depth"
@@ -51,7 +51,7 @@ def test_categories_are_known_by_their_values():
     site, sex = (np.eye(n)[rng.integers(n, size=60)] for n in (3, 2))
     X = with_gaps(np.hstack([smoker, site, sex, age]))
     data = mvbench.Dataset({"a": X, "b": age}, features={"a": ["dose=high", *"bcdefg"]})
-    np.testing.assert_array_equal(without_categories(data)[0], data.Xs[0][:, [0, 6]])
+    np.testing.assert_array_equal(without_artefacts(data, data.Xs, {})["a"], data.Xs[0][:, [0, 6]])
 
 
 @pytest.mark.parametrize("draw", ["normal", "uniform", "poisson"])
@@ -80,7 +80,7 @@ def test_noise_gets_no_count_and_no_clusters(cli, workdir):
 
 def test_raw_counts_are_pointed_out_and_the_offer_works(cli):
     truth = mvbench.load_dataset(COUNTS).classes
-    raw = cli("cluster", COUNTS, "--clusters", 3, "--no-page")
+    raw = cli("cluster", COUNTS, "--clusters", 3, "--skip", "normalise", "--no-page")
     assert "rna looks like raw counts" in raw.stderr
     assert "--normalise" in raw.stderr
     scaled = cli("cluster", COUNTS, "--clusters", 3, "--normalise", "-o", "out.csv", "--no-page")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mvbench
-from mvbench.clustering.assign import aligned
+from mvbench.clustering.prepare import aligned
 from mvbench.readers import load_new_samples
 
 SITES = ["east", "north", "south", "west"]
