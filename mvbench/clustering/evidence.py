@@ -252,10 +252,18 @@ def without_artefacts(
             continue
         X = np.delete(X, coded, axis=1) if coded else X
         if name in depths:
-            trend = np.vander(depths[name] - depths[name][present].mean(), 3).astype(np.float32)
-            X = X - trend @ (np.linalg.pinv(trend[present]) @ X[present])
+            X = _without_trend(X, depths[name], present)
         views[name] = X
     return views or dict(zip(dataset.views, Xs, strict=True))
+
+
+def _without_trend(X: np.ndarray, depths: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """In the features' means, and in how widely they scatter."""
+    powers = np.vander(depths - depths[present].mean(), 3).astype(np.float32)
+    fitting = np.linalg.pinv(powers[present], rcond=1e-4)
+    X = X - powers @ (fitting @ X[present])
+    scatter = np.log(np.linalg.norm(X[present], axis=1) + 1e-6)
+    return np.asarray(X / np.exp(powers @ (fitting @ scatter))[:, None])
 
 
 def _one_hot_columns(X: np.ndarray, rows: np.ndarray) -> list[int]:
