@@ -132,7 +132,7 @@ def compare(
 
 
 def leaderboard(
-    add: str | Sequence[str] = (),
+    add: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     *,
     metric: str | None = None,
     rate: float | None = None,
@@ -140,12 +140,13 @@ def leaderboard(
     output: Location = None,
     tracking_uri: Location = None,
 ) -> Any:
-    """A DataFrame of the shipped ranking of methods. It needs no data and no store.
+    """A DataFrame of the shipped ranking of methods, the unseen `suite` first.
 
-    `add` names experiments whose methods are ranked among the shipped ones. `format` and `output`
-    are as in `report`, but nothing is attached.
+    It needs no data and no store. `add` names exports or experiments, whose methods are ranked
+    among the shipped ones. `format` and `output` are as in `report`, but nothing is attached.
     """
-    document = steps.make_leaderboard(as_list(add), tracking_uri, metric, rate, format, output)
+    sources = [add] if isinstance(add, str | os.PathLike) else add
+    document = steps.make_leaderboard(sources, tracking_uri, metric, rate, format, output)
     return _table_or_text(document, format)
 
 

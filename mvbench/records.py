@@ -147,6 +147,7 @@ class MethodRecord(BaseModel, frozen=True):
     # These depend on what else is installed and stored, and are set whenever results are read.
     differs_in: str = Field(default="", exclude=True)  # "revision" or "parameters"
     shows_choices: bool = Field(default=False, exclude=True)  # as another row has the same title
+    submitted: bool = Field(default=False, exclude=True)  # to the leaderboard
     label_varies: bool = Field(default=False, exclude=True)  # between datasets, in what it names
     number: int = Field(default=0, exclude=True)  # among the experiment's rows; it gives the colour
     # A report sets this. Under its own name, a row still says its fill and if it is an oracle.
@@ -196,6 +197,7 @@ class MethodRecord(BaseModel, frozen=True):
             details.append(f"tuned: {self.tuning.budget} by {self.tuning.criterion}{over}")
         marks = ["settings per dataset"] if self.differs_by_dataset else []
         marks += ["oracle"] if self.oracle else []
+        marks += ["submitted"] if self.submitted else []
         if self.imported and not self.shown_as:
             marks += ["imported", f"other {self.differs_in}"] if self.differs_in else ["imported"]
         title = f"{self.name} [{', '.join(details)}]" if details else self.name

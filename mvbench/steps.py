@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 
-from mvbench.data.files import Job, user_path, write_whole
+from mvbench.data.files import Job, names_file, user_path, write_whole
 from mvbench.errors import InputError, RunStopped
 from mvbench.plugins.catalog import plugin_problems
 from mvbench.workers import Resources, seldom_collecting
@@ -22,6 +22,7 @@ from mvbench.workers import Resources, seldom_collecting
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from mvbench.analysis.ranking import Submission
     from mvbench.analysis.rows import Names, Selection
     from mvbench.analysis.safeness import SafenessTest
     from mvbench.experiment.plan import Plan
@@ -273,8 +274,9 @@ def make_comparison(
     return document
 
 
+@seldom_collecting()
 def make_leaderboard(
-    experiments: Sequence[str],
+    sources: Sequence[str | os.PathLike[str]],
     uri: Location,
     metric: str | None,
     rate: float | None,
@@ -286,10 +288,25 @@ def make_leaderboard(
 
     job = Job("leaderboard")
     folder = _checked_destination(format, output, job, "leaderboard")
-    document = leaderboard(metric, rate, [read_results(name, uri) for name in experiments])
+    document = leaderboard(metric, rate, [_submission(source, uri) for source in sources])
     if folder is not None:
         job.write(_within(folder, writers.files(document)))
     return document
+
+
+def _submission(source: str | os.PathLike[str], uri: Location) -> "Submission":
+    """An export if there is such a file, and else an experiment of the store."""
+    from mvbench.analysis.ranking import Submission
+    from mvbench.storage.exports import read_export
+    from mvbench.storage.location import NothingStored
+
+    if isinstance(source, str) and not os.path.isfile(user_path(source)):  # noqa: PTH113
+        try:
+            return Submission(source, read_results(source, uri))
+        except NothingStored:
+            if not names_file(source):
+                raise
+    return Submission(Path(source).name, _as_shown(read_export(user_path(source))))
 
 
 @seldom_collecting()

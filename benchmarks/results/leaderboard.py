@@ -9,6 +9,7 @@ from mvbench.reporting.text import grid, table_text
 from mvbench.reporting.writers import render
 
 N_ON_TOP = 5
+HEADLINE_SUITE = "development"  # whose first tier the README shows
 
 
 @cache
@@ -17,8 +18,8 @@ def _document() -> Document:
 
 
 def top() -> str:
-    table = _document().tables[0]
-    n_datasets = _document().rows[0]["n_datasets"]
+    table = next(table for table in _document().tables if table.name.startswith(HEADLINE_SUITE))
+    n_datasets = next(r["n_datasets"] for r in _document().rows if r["suite"] == HEADLINE_SUITE)
     header = [f"{len(table.blocks[0])} methods on {n_datasets} datasets", *table.header[1:]]
     return grid(header, ([item.text for item in row] for row in table.blocks[0][:N_ON_TOP]))
 

@@ -142,7 +142,7 @@ def compare(
 def leaderboard(
     add: Annotated[
         list[str] | None,
-        Option(metavar="EXPERIMENT", help="Rank its methods among the shipped ones. Repeatable."),
+        Option(metavar="NAME_OR_FILE", help="An experiment or export to rank too. Repeatable."),
     ] = None,
     metric: Annotated[str | None, Option(help="Default: acc.")] = None,
     rate: Annotated[float | None, Option(help="Default: 0.5.")] = None,
@@ -150,7 +150,7 @@ def leaderboard(
     output: Folder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """The shipped ranking of methods. It needs no data and no store."""
+    """Methods ranked on the unseen and development suites. It needs no data and no store."""
     from mvbench import steps
 
     document = steps.make_leaderboard(add or [], tracking_uri, metric, rate, format, output)

@@ -30,6 +30,7 @@ from mvbench.plugins.parameters import plain
 
 # Raised by one whenever plugins gain something: a hook, an entry field, an attribute of a method.
 INTERFACE = 3
+BUILT_IN = "mvbench"  # the package whose plugins come first
 UPGRADE = "If the plugin was written for a newer mvbench, upgrade mvbench."
 
 _UNKNOWN_FIELD = re.compile(r"(\w+Entry)\.__init__\(\) got an unexpected keyword argument '(\w+)'")
@@ -142,7 +143,7 @@ class Catalog:
 @cache
 def catalog() -> Catalog:
     points = entry_points(group="mvbench")
-    return Catalog(sorted(points, key=lambda point: (_package(point) != "mvbench", point.name)))
+    return Catalog(sorted(points, key=lambda point: (_package(point) != BUILT_IN, point.name)))
 
 
 def _package(point: EntryPoint) -> str:

@@ -94,7 +94,10 @@ class ExperimentEntry:
     """An experiment file that `mvbench run NAME` finds by name.
 
     `published` is a CSV file of a paper's figures, which `mvbench report --published` reads.
-    `results` is a file from `mvbench export`, which `mvbench run --shipped` draws on.
+    `results` is a file from `mvbench export`, which `mvbench run --shipped` draws on. Its rows in
+    the leaderboard's settings join the leaderboard, marked as submitted.
+    `suite` names the leaderboard's suite that it is part of. The first entry with that name and
+    with results defines the suite.
     """
 
     name: str
@@ -102,6 +105,7 @@ class ExperimentEntry:
     path: Path
     published: Path | None = None
     results: Path | None = None
+    suite: str = ""
 
 
 hookspec = pluggy.HookspecMarker("mvbench")

@@ -240,7 +240,8 @@ def tier_against_cost(tier: Ranking, title: str) -> Drawing:
         )
     _logarithmic_x(axes)
     axes.set(xlabel="CPU seconds a fit", ylabel=literal(unit.axis(f"mean {metric}")))
-    caption = f"{metric} against cost on {title}, with 95% intervals. Open marks are unranked."
+    bars = ", with 95% intervals" if tier.n_repeats > 1 else ""
+    caption = f"{metric} against cost on {title}{bars}. Open marks are unranked."
     return Drawing(f"{metric}-by-cpu-{len(tier.datasets)}", caption, figure)
 
 

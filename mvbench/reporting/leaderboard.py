@@ -1,51 +1,77 @@
-"""What `mvbench leaderboard` says: its tiers, the means by dataset and rate, and the gaps."""
+"""What `mvbench leaderboard` says of each suite: its tiers, its means, and its gaps."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from mvbench.analysis.ranking import Board, Entrant, Ranking, shipped_board
+from mvbench.analysis.comparison import decide_standings
+from mvbench.analysis.ranking import Board, Entrant, Leaderboard, Ranking, Submission
 from mvbench.analysis.safeness import VERDICTS
-from mvbench.analysis.scores import Score
 from mvbench.records import Results
 from mvbench.reporting import wording
 from mvbench.reporting.document import BLANK, Document, Drawing, Emphasis, Item, Table, in_legend
 from mvbench.reporting.sources import citations
 from mvbench.reporting.wording import counted, listed
+from mvbench.stats.paired import MIN_PAIRS
 
 _COUNTED = VERDICTS[:4]  # in a table
 _PAGE_DATASETS = 7  # that a table of means holds
 
 
-def leaderboard(metric: str | None, rate: float | None, own: Sequence[Results] = ()) -> Document:
-    """With a user's own experiments, only the tiers of their rows are shown."""
-    board = shipped_board(metric, rate, own)
-    tiers = board.tiers()
-    in_tiers = {id(s.series) for tier in tiers for each in tier.entrants for s in each.scores}
-    shown = [each for each in board.series if id(each) in in_tiers]
-    caveat = " ".join(board.description.partition("\n")[2].split())  # all but its first line
+def leaderboard(
+    metric: str | None, rate: float | None, submissions: Sequence[Submission] = ()
+) -> Document:
+    """With submissions, it has every tier, but further tables only where they concern those."""
+    found = Leaderboard(metric, rate)
+    for submission in submissions:
+        found.add(submission)
+    tiers = [(board, board.tiers()) for board in found.boards]
+    entrants = [each for _, its in tiers for tier in its for each in tier.entrants]
+    shown = list({id(s.series): s.series for each in entrants for s in each.scores}.values())
     remarks = (f"{each.method.title}: {text}." for each in shown for text in each.warnings)
+    reruns = (
+        f"The runs of {name} in '{source}' are left out, as it is a shipped method."
+        for name, source in found.reruns.items()
+    )
+    metric = found.boards[0].metric
     document = Document(
         title="The mvbench leaderboard",
         label="leaderboard",
         stem="leaderboard",
-        warnings=[*filter(None, [caveat]), *dict.fromkeys(remarks)],
-        protocol=wording.protocol_paragraph(
-            shown, {board.metric: board.metric}, "its 95% interval"
-        ),
-        draw=lambda: _drawings(tiers),
+        warnings=[*found.problems, *reruns, *dict.fromkeys(remarks)],
+        protocol=wording.protocol_paragraph(shown, {metric: metric}, "its 95% interval"),
+        draw=lambda: (each for board, its in tiers for each in _drawings(board, its)),
     )
     document.citations, document.bibtex = citations(Results("", shown))
-    for number, tier in enumerate(tiers, 1):
-        verdicts = {each.method.title: board.verdicts(each) for each in tier.entrants}
-        document.rows += [
-            _row(board, number, tier, e, verdicts[e.method.title]) for e in tier.entrants
+    for board, its in tiers:
+        tables = []
+        for number, tier in enumerate(its, 1):
+            verdicts = {each.method.title: board.verdicts(each) for each in tier.entrants}
+            document.rows += [
+                _row(board, number, tier, e, verdicts[e.method.title]) for e in tier.entrants
+            ]
+            tables.append(_tier_table(board, tier, verdicts))
+        placed = {each.method.title for tier in its for each in tier.entrants}
+        document.warnings += [
+            f"{title} is in no ranking of the {board.suite.name} suite: it finished no dataset on "
+            "which results are shipped."
+            for title in board.sources
+            if title not in placed
         ]
-        document.tables.append(_tier_table(board, tier, verdicts))
-    if not board.own:
-        document.tables += [*_by_dataset(board), *_by_rate(board)]
-    document.tables += _not_run(board)
+        if board.added or not submissions:
+            tables += _by_dataset(board)
+        tables += [] if submissions else _by_rate(board)
+        tables += _not_run(board, only_added=bool(submissions))
+        for table in tables:
+            table.title = f"{_heading(board)}: {table.title}"
+            table.name = f"{board.suite.name}-{table.name}"
+        document.tables += tables
     return document
+
+
+def _heading(board: Board) -> str:
+    return f"{board.suite.name.capitalize()} suite"
 
 
 def _row(
@@ -53,6 +79,7 @@ def _row(
 ) -> dict[str, Any]:
     method, metric = entrant.method, board.metric
     return {
+        "suite": board.suite.name,
         "tier": number,
         "method": method.name,
         "label": method.title,
@@ -68,8 +95,38 @@ def _row(
         "cpu_seconds_mean": entrant.cpu_seconds,
         **{f"n_{verdict.replace(' ', '_')}": verdicts[verdict] for verdict in VERDICTS},
         "datasets": tier.datasets,
-        "not_run": [name for name in board.datasets if name not in board.finished(method.title)],
+        "not_run": [name for name in board.suite.datasets if name not in board.masks(method.title)],
+        "provisional": tier.provisional,
+        "submitted": method.title in board.sources,
+        "per_dataset": method.differs_by_dataset,
+        "note": "; ".join(filter(None, [_origin(board, entrant), _why_unranked(entrant)])),
     }
+
+
+def _origin(board: Board, entrant: Entrant) -> str:
+    """Empty for a shipped method."""
+    if (title := entrant.method.title) not in board.sources:
+        return ""
+    source = f"from {board.sources[title]}" if entrant.method.submitted else "your own runs"
+    return f"{source}; it lacks {_lacks(board, title)}" if board.is_short(title) else source
+
+
+def _lacks(board: Board, title: str) -> str:
+    masks, suite = board.masks(title), board.suite
+    n_datasets, fewest = len(suite.datasets), min(masks.values(), default=suite.repeats)
+    parts = {
+        f"{n_datasets - len(masks)} of the {n_datasets} datasets": len(masks) < n_datasets,
+        f"{suite.repeats - fewest} of the {suite.repeats} masks": fewest < suite.repeats,
+    }
+    return listed(text for text, holds in parts.items() if holds)
+
+
+def _why_unranked(entrant: Entrant) -> str:
+    if entrant.degenerate_on:
+        return f"not ranked: degenerate on {listed(entrant.degenerate_on)}"
+    if entrant.method.differs_by_dataset:
+        return "not ranked: the others have one setting for all datasets"
+    return wording.GRID_POINT if entrant.method.is_grid_point else ""
 
 
 def _title(tier: Ranking) -> str:
@@ -84,9 +141,10 @@ def _mean_text(entrant: Entrant) -> str:
 
 def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) -> Table:
     setting, unit = tier.entrants[0].scores[0].setting, tier.entrants[0].unit
+    rate = "" if setting.rate is None else f" {setting.rate:g}"
     table = Table(
-        f"{counted(len(tier.entrants), 'method')} on {_title(tier)}, "
-        f"{setting.protocol_title} {setting.rate:g}",
+        f"{'provisional, ' if tier.provisional else ''}{counted(len(tier.entrants), 'method')} on "
+        f"{_title(tier)}, {counted(tier.n_repeats, 'mask')}, {setting.protocol_title}{rate}",
         ["method", "mean rank", unit.axis(board.metric), "CPU s", " / ".join(_COUNTED)],
         1,
         blocks=[[]],
@@ -98,61 +156,82 @@ def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) 
         rank = wording.rounded(each.mean_rank, 2)
         rank += "" if low is None else f" ({low:.1f} to {high:.1f})"
         is_best = each.mean_rank is not None and each.mean_rank == tier.ranked[0].mean_rank
-        why = each.degenerate_on and f"not ranked: degenerate on {listed(each.degenerate_on)}"
         elsewhere = wording.other_machines(each.runs, usual)
         counts = " / ".join(str(verdicts[title][verdict]) for verdict in _COUNTED)
         table.blocks[0].append(
             [
-                Item(title, mark=table.footnote("your own runs" if title in board.own else "")),
-                Item(rank, "best" if is_best else "", table.footnote(why or "")),
+                Item(title, mark=table.footnote(_origin(board, each))),
+                Item(rank, "best" if is_best else "", table.footnote(_why_unranked(each))),
                 Item(_mean_text(each), "aside" if each.mean_rank is None else ""),
                 Item(wording.seconds_text(each.cpu_seconds), mark=table.footnote(elsewhere)),
                 Item(counts if verdicts[title] else BLANK),
             ]
         )
-    table.legend = in_legend(
-        f"Means over {counted(len(tier.datasets), 'dataset')} and the same "
-        f"{counted(tier.n_repeats, 'mask')} of each, with 95% intervals over the masks. Rank 1 is "
-        "best; an oracle chooses with the labels and is not ranked. CPU s: one fit, on one thread "
-        f"of {usual}. The last column counts the datasets that have a complete-only run, by "
-        "whether the incomplete samples do the method no harm."
-    )
+    table.legend = in_legend(" ".join(filter(None, _tier_legend(board, tier, usual))))
     return table
 
 
-def _by_dataset(board: Board) -> Iterator[Table]:
-    def merit(score: Score) -> float:
-        return score.sign * (score.mean or 0)
+def _tier_legend(board: Board, tier: Ranking, machine: str) -> Iterator[str]:
+    if tier.provisional:
+        yield "Not the leaderboard's ranking: it is cut down to what an added method has run."
+    masks = counted(tier.n_repeats, "mask") if tier.n_repeats > 1 else "mask"
+    yield f"Means over {counted(len(tier.datasets), 'dataset')} and the same {masks} of each."
+    if tier.n_repeats == 1:
+        yield "One mask gives no interval, and another mask may change the order."
+    else:
+        yield "The 95% intervals speak of these datasets under new masks."
+        yield f"A rank's interval needs {MIN_PAIRS} masks." if tier.n_repeats < MIN_PAIRS else ""
+    if len(tier.datasets) > 1 and len(tier.ranked) > 1:
+        distance = tier.test.critical_difference
+        yield f"To speak of other datasets, mean ranks must differ by {distance:.1f} (Nemenyi)."
+    yield "Rank 1 is best."
+    if any(each.method.oracle for each in tier.entrants):
+        yield "An oracle chooses with the labels and is not ranked."
+    yield (
+        f"CPU s: one fit, on one thread of {machine}. The last column counts the datasets that "
+        "have a complete-only run, by whether the incomplete samples do the method no harm."
+    )
+    yield " ".join(board.suite.description.partition("\n")[2].split())  # all but its first line
 
-    def item(title: str, dataset: str) -> Item:
-        if dataset not in board.finished(title):
+
+def _by_dataset(board: Board) -> Iterator[Table]:
+    finished = {title: board.masks(title) for title in board.scores}
+    datasets = [n for n in board.suite.datasets if any(n in masks for masks in finished.values())]
+    for name in datasets:
+        decide_standings([board.scores[t][name] for t in finished if name in finished[t]])
+
+    def item(table: Table, title: str, dataset: str) -> Item:
+        if dataset not in finished[title]:
             return Item(BLANK)
         score = board.scores[title][dataset]
-        rivals = (s for each in board.scores.values() if (s := each.get(dataset)) and s.rankable)
-        is_best = all(merit(score) >= merit(rival) for rival in rivals)
-        return Item(score.unit.figure(score.mean), _emphasis(score.rankable, is_best))
+        emphasis = _emphasis(score.rankable, score.standing == "best")
+        mark = table.footnote(wording.why_not_best(score))
+        return Item(score.unit.figure(score.mean), emphasis, mark)
 
-    for start in range(0, len(board.datasets), _PAGE_DATASETS):
-        names = board.datasets[start : start + _PAGE_DATASETS]
-        if titles := [title for title in board.scores if set(names) & set(board.finished(title))]:
-            yield Table(
-                f"Mean {board.metric} on each dataset" + (", continued" if start else ""),
-                ["method", *names],
-                1,
-                blocks=[[[Item(t), *(item(t, name) for name in names)] for t in titles]],
-                legend="Over all of a method's repeats. {best}: the best.",
-                name=f"datasets-{start}",
-            )
+    for start in range(0, len(datasets), _PAGE_DATASETS):
+        names = datasets[start : start + _PAGE_DATASETS]
+        table = Table(
+            f"mean {board.metric} on each dataset" + (", continued" if start else ""),
+            ["method", *names],
+            1,
+            legend="Over all of a method's masks. {best}: the best, also on the masks that it "
+            "shares with each other method.",
+            name=f"datasets-{start}",
+        )
+        titles = [title for title, masks in finished.items() if masks.keys() & names]
+        table.blocks = [[[Item(t), *(item(table, t, name) for name in names)] for t in titles]]
+        yield table
 
 
 def _by_rate(board: Board) -> Iterator[Table]:
-    """Over all of the board's datasets. Nothing, unless some method has them at a second rate."""
+    """Nothing, unless some method has the first tier's datasets at a second rate."""
     tiers = {f"{rate:g}": tier for rate, tier in board.by_rate().items()}
     if len(tiers) < 2:
         return
     cells: dict[str, dict[str, Item]] = defaultdict(dict)
     for rate, tier in sorted(tiers.items(), key=lambda pair: -len(pair[1].entrants)):
-        best = max(tier.ranked, key=lambda each: each.merits.mean(), default=None)
+        fair = (each for each in tier.entrants if each.scores[0].fair)
+        best = max(fair, key=lambda each: each.merits.mean(), default=None)
         for each in tier.entrants:
             emphasis = _emphasis(each.mean_rank is not None, each is best)
             cells[each.method.title][rate] = Item(_mean_text(each), emphasis)
@@ -162,11 +241,11 @@ def _by_rate(board: Board) -> Iterator[Table]:
     ]
     masks = listed(f"{tier.n_repeats} at {rate}" for rate, tier in tiers.items())
     yield Table(
-        f"Mean {board.metric} at each rate",
+        f"mean {board.metric} at each rate",
         ["method", *tiers],
         1,
         blocks=[rows],
-        legend=f"Over {counted(len(board.datasets), 'dataset')}, with 95% intervals over the masks "
+        legend=f"Over {counted(len(tier.datasets), 'dataset')}, with 95% intervals over the masks "
         f"of each: {masks}. {{best}}: the best.",
         name="rates",
     )
@@ -176,34 +255,36 @@ def _emphasis(is_ranked: bool, is_best: bool) -> Emphasis:
     return ("best" if is_best else "") if is_ranked else "aside"
 
 
-def _not_run(board: Board) -> list[Table]:
+def _not_run(board: Board, only_added: bool) -> list[Table]:
     methods = defaultdict(list)
-    for name in () if board.own else board.planned:
-        if not any(series.method.name == name for series in board.series):
+    for name in () if only_added else board.suite.planned:
+        if not any(series.method.name == name for series in board.shipped):
             methods["all"].append(name)
-    for title in board.own or board.scores:
-        scores, finished = board.scores[title], board.finished(title)
-        if never := [name for name in board.datasets if name not in scores]:
+    for title in board.sources if only_added else board.scores:
+        scores, finished = board.scores[title], board.masks(title)
+        if never := [name for name in board.suite.datasets if name not in scores]:
             is_most = len(never) > len(scores)
             methods[f"all but {listed(scores)}" if is_most else listed(never)].append(title)
-        for name in scores.keys() - finished:
-            why = "; ".join(
-                wording.shortfalls(scores[name].arm) or wording.score_notes(scores[name])
-            )
-            methods[f"{name}: {why}"].append(title)
+        for name in (name for name in scores if name not in finished):
+            notes = wording.shortfalls(scores[name].arm) or wording.score_notes(scores[name])
+            methods[f"{name}: {'; '.join(notes)}"].append(title)
     rows = [
         [Item(name), Item(lacked)] for lacked, names in sorted(methods.items()) for name in names
     ]
-    legend = "A method is in no ranking that has a dataset which it lacks."
-    return (
-        [Table("Not run", ["method", "datasets"], 2, blocks=[rows], legend=legend)] if rows else []
-    )
+    legend = "A ranking includes only the methods that ran on all of its datasets."
+    table = Table("not run", ["method", "datasets"], 2, [], [rows], legend, name="not-run")
+    return [table] if rows else []
 
 
-def _drawings(tiers: list[Ranking]) -> Iterator[Drawing]:
+def _drawings(board: Board, tiers: list[Ranking]) -> Iterator[Drawing]:
     from mvbench.reporting.figures import critical_difference, tier_against_cost
 
     for tier in tiers:
-        yield tier_against_cost(tier, _title(tier))
+        drawings = [tier_against_cost(tier, _title(tier))]
         if len(tier.datasets) > 1 and len(tier.ranked) > 1:
-            yield critical_difference(tier, f"ranks-{len(tier.datasets)}")
+            drawings.append(critical_difference(tier, f"ranks-{len(tier.datasets)}"))
+        where = _heading(board) + (", provisional" if tier.provisional else "")
+        where += f", {counted(tier.n_repeats, 'mask')}"
+        for each in drawings:
+            name = f"{board.suite.name}-{each.name}"
+            yield replace(each, name=name, caption=f"{where}: {each.caption}")

@@ -13,6 +13,11 @@ EXPERIMENTS_FOLDER = Path(__file__).with_name("experiments")
 # A file in these two has its experiment's name.
 PUBLISHED_FOLDER = Path(__file__).with_name("published")
 RESULTS_FOLDER = Path(__file__).with_name("results")
+SUITES = {
+    "leaderboard-unseen": "unseen",
+    "leaderboard": "development",
+    "leaderboard-deep": "development",
+}
 
 
 @hookimpl
@@ -39,4 +44,4 @@ def _experiment(path: Path) -> ExperimentEntry:
     summary = tomllib.loads(path.read_text("utf-8")).get("description", "").partition("\n")[0]
     files = PUBLISHED_FOLDER / f"{path.stem}.csv", RESULTS_FOLDER / f"{path.stem}.jsonl"
     published, results = (file if file.exists() else None for file in files)
-    return ExperimentEntry(path.stem, summary, path, published, results)
+    return ExperimentEntry(path.stem, summary, path, published, results, SUITES.get(path.stem, ""))

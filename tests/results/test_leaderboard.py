@@ -31,12 +31,18 @@ def accuracies(at_rate):
     return at_rate[0.5]
 
 
+def provisional(result):
+    return [row for row in json.loads(result.stdout) if row["provisional"]]
+
+
 @pytest.mark.parametrize(("rate", "flags"), [(0.5, []), (0.7, ["--rate", 0.7])])
 def test_each_tier_against_a_direct_computation(cli, workdir, at_rate, rate, flags):
     accuracies = at_rate[rate]
     (workdir / "mlflow.db").unlink(missing_ok=True)
     rows = json.loads(cli("leaderboard", *flags, "--format", "json").stdout)
     assert not list(workdir.glob("*.db"))
+    assert rows[0]["suite"] == ("unseen" if rate == 0.5 else "development")
+    rows = [row for row in rows if row["suite"] == "development"]
     assert {row["method"] for row in rows} == set(accuracies)
     assert not any("other" in row["label"] for row in rows)
     for tier in {row["tier"] for row in rows}:
@@ -55,7 +61,7 @@ def test_each_tier_against_a_direct_computation(cli, workdir, at_rate, rate, fla
 
 
 def test_the_means_at_each_rate_against_a_direct_computation(at_rate):
-    (table,) = (each for each in leaderboard(None, None).tables if each.name == "rates")
+    (table,) = (each for each in leaderboard(None, None).tables if each.name == "development-rates")
     assert table.header[1:] == [str(rate) for rate in sorted(at_rate)]
     shown = {
         (row[0].text.split()[0], float(rate)): item.text
@@ -79,12 +85,14 @@ def test_the_means_at_each_rate_against_a_direct_computation(at_rate):
 def test_a_users_method_joins_on_the_same_masks_and_nothing_else_runs(cli, accuracies):
     mine = ["--method", "toy.py:Plain", "--dataset", "digit", "--repeats", 2, "--no-safeness"]
     assert "2 cells to run" in cli("run", "leaderboard", *mine, "--debug").stderr
-    rows = json.loads(cli("leaderboard", "--add", "leaderboard", "--format", "json").stdout)
+    rows = provisional(cli("leaderboard", "--add", "leaderboard", "--format", "json"))
     assert {(row["n_datasets"], row["n_repeats"]) for row in rows} == {(1, 2)}
     means = {row["method"]: row["acc_mean"] for row in rows}
     assert len(means) == 1 + sum("digit" in ran for ran in accuracies.values())
     assert means["cca"] == pytest.approx(np.mean(accuracies["cca"]["digit"][:2]))
-    assert "Plain" in cli("leaderboard", "--add", "leaderboard", "--format", "latex").stdout
+    assert [row["note"] for row in rows if row["submitted"]] == [
+        "your own runs; it lacks 13 of the 14 datasets and 8 of the 10 masks"
+    ]
 
     cli("run", "--name", "other", *mine, "--rate", 0.5, "--seed", 1, "--debug")
     assert "no run in a setting of the leaderboard" in cli("leaderboard", "--add", "other").stderr
@@ -96,9 +104,7 @@ def test_a_run_at_another_rate_joins_the_ranking_of_that_rate(cli, at_rate):
     cli("run", "leaderboard", *mine, "--rate", 0.7, "--debug")
     asked = ["leaderboard", "--add", "leaderboard", "--format", "json"]
     assert "at rate 0.5. Choose another with --rate" in cli(*asked).stderr
-    means = {
-        row["method"]: row["acc_mean"] for row in json.loads(cli(*asked, "--rate", 0.7).stdout)
-    }
+    means = {row["method"]: row["acc_mean"] for row in provisional(cli(*asked, "--rate", 0.7))}
     assert len(means) == 1 + len(at_rate[0.7])
     assert means["cca"] == pytest.approx(np.mean(at_rate[0.7]["cca"]["digit"][:2]))
 
@@ -108,10 +114,10 @@ def test_a_degenerate_partition_is_not_ranked(cli):
     mine = ["--method", singletons, "--dataset", "digit", "--repeats", 2, "--no-safeness"]
     cli("run", "leaderboard", *mine, "--debug")
     asked = ["leaderboard", "--add", "leaderboard", "--metric", "purity", "--format"]
-    rows = json.loads(cli(*asked, "json").stdout)
+    rows = provisional(cli(*asked, "json"))
     assert (rows[-1]["purity_mean"], rows[-1]["mean_rank"]) == (1, None)
     assert rows[0]["mean_rank"] == 1
-    assert "not ranked: degenerate on digit" in cli(*asked, "markdown").stdout
+    assert "not ranked: degenerate on digit" in rows[-1]["note"]
 
 
 def test_a_score_that_no_shipped_run_has_is_refused(cli):

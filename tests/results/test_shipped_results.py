@@ -51,7 +51,7 @@ def place_of(name, series):
     setting, title = series.setting, series.method.title
     dataset, views = setting.dataset, setting.view_names
     if name == "leaderboard":
-        return "leaderboard", "Mean acc on each dataset", [title], dataset
+        return "leaderboard", "Development suite: mean acc on each dataset", [title], dataset
     if name == "leaderboard-unseen":
         return "unseen", "", [title], dataset
     if name == "dsimvc-table1":
