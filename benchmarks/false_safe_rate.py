@@ -1,102 +1,158 @@
-"""How often a method that loses exactly the margin is called safe, and what --max-repeats costs.
+"""How often a verdict is false, and what --max-repeats costs.
 
 python benchmarks/false_safe_rate.py
+
+Thresholds come from `mvbench.stats.paired`, and are applied to all experiments at once; a test
+holds the outcome to that of `Evidence`. A sequential experiment looks after every repeat, which
+gives a false verdict at least as many chances as any rounds of --max-repeats do.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
 from scipy import stats
 
-from mvbench.analysis.safeness import Evidence
-from mvbench.experiment.run import next_count
+from mvbench.analysis.safeness import shares
 from mvbench.reporting.text import grid
-from mvbench.stats.paired import ALPHA, MIN_PAIRS, paired_test
+from mvbench.stats.paired import ALPHA, COLLAPSE, MIN_PAIRS, critical_t, pairs_to_rule_out
 
-MARGIN, SPREAD, COLLAPSE = 0.01, 0.01, 0.3
-REPEATS, MAX_REPEATS = (5, 10, 30), (20, 50, 200)
-EFFECTS = (0.4, 0.6, 0.8, 1.0, 1.5, 3.0)  # distances from the margin, in standard deviations
-N_EXPERIMENTS = 10_000
+MARGIN, SPREAD, LOSS = 0.01, 0.01, 0.3
+REPEATS, MOST = (5, 29, 60), 200
+FIRST_SAFE = pairs_to_rule_out(0)
+EFFECTS = (0.4, 0.6, 1.0, 3.0)  # distances from the margin, in standard deviations
+N_EXPERIMENTS, N_GATES = 100_000, 10_000
+BATCH = 5_000  # experiments in memory at a time
 SEED = 1000
 
-Noise = Callable[[Generator, tuple[int, int]], np.ndarray]  # with a mean of zero
+Shape = tuple[
+    int, int
+]  # experiments by repeats, as are the differences d and all decisions on them
+Method = Callable[[Generator, Shape], np.ndarray]
+Rule = Callable[[Generator, Shape], tuple[np.ndarray, np.ndarray]]  # fixed, and sequential
 
 
-def collapsing(chance: float) -> Noise:
-    def noise(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
-        return rng.normal(0, SPREAD, shape) - COLLAPSE * ((rng.random(shape) < chance) - chance)
-
-    return noise
+def normal(mean: float) -> Method:
+    return lambda rng, shape: rng.normal(mean, SPREAD, shape)
 
 
-NOISES: dict[str, Noise] = {
-    "normal": lambda rng, shape: rng.normal(0, SPREAD, shape),
-    "heavy tails (t, 3 degrees of freedom)": lambda rng, shape: SPREAD * rng.standard_t(3, shape),
-    "10% of runs lose 30 points": collapsing(0.1),
-    "2% of runs lose 30 points": collapsing(0.02),
+def collapsing(chance: float, otherwise: float) -> Method:
+    return lambda rng, shape: np.where(
+        rng.random(shape) < chance, -LOSS, rng.normal(otherwise, SPREAD, shape)
+    )
+
+
+def heavy_tailed(rng: Generator, shape: Shape) -> np.ndarray:
+    return SPREAD * rng.standard_t(3, shape) - MARGIN
+
+
+NOT_SAFE: dict[str, Method] = {
+    "loses 30 points on a tenth of the masks, else nothing": collapsing(0.1, 0),
+    "the same, else gains 10 points": collapsing(0.1, 0.1),
+    "loses the margin on average: normal": normal(-MARGIN),
+    "the same, with heavy tails": heavy_tailed,
+    "the same, through 30 points on 2% of the masks": collapsing(
+        0.02, (0.02 * LOSS - MARGIN) / 0.98
+    ),
 }
 
 
-def at_the_margin(noise: Noise, repeats: int) -> np.ndarray:
-    return noise(np.random.default_rng([SEED, repeats]), (N_EXPERIMENTS, repeats)) - MARGIN
+def beyond(d: np.ndarray, alpha: float, sequential: bool) -> np.ndarray:
+    """Whether the t-test on the repeats so far shows a mean above zero."""
+    n = np.arange(1, d.shape[1] + 1)
+    needed = [critical_t(alpha, k, sequential) if k >= MIN_PAIRS else np.inf for k in n.tolist()]
+    mean = d.cumsum(axis=1) / n
+    variance = ((d**2).cumsum(axis=1) - n * mean**2).clip(min=1e-30) / (n - 1).clip(min=1)
+    return mean / np.sqrt(variance / n) > needed
 
 
-def fixed(d: np.ndarray) -> str:
-    return Evidence([paired_test(d, MARGIN)]).verdict
+def safe(d: np.ndarray, sequential: bool) -> np.ndarray:
+    counts = (d < -COLLAPSE * MARGIN).cumsum(axis=1)
+    needed = np.array([pairs_to_rule_out(count) for count in range(counts.max() + 1)])
+    rare = needed[counts] <= np.arange(1, d.shape[1] + 1)
+    return rare & beyond(d + MARGIN, ALPHA, sequential)
 
 
-def sequential(d: np.ndarray) -> tuple[str, int]:
-    """The verdict and the repeats that `--repeats 5 --max-repeats len(d)` would end with."""
-    n = MIN_PAIRS
-    while True:
-        verdict = Evidence([paired_test(d[:n], MARGIN, sequential=True)]).verdict
-        if verdict != "inconclusive" or n == len(d):
-            return verdict, n
-        n = next_count(n, len(d))
+def unsafe(comparisons: list[np.ndarray], sequential: bool, shared_by: int = 1) -> np.ndarray:
+    alpha = ALPHA / len(comparisons) / shared_by
+    return np.any([beyond(-MARGIN - d, alpha, sequential) for d in comparisons], axis=0)
 
 
-def fixed_then_sequential(d: np.ndarray) -> str:
-    first = fixed(d[:MIN_PAIRS])
-    return sequential(d)[0] if first == "inconclusive" else first
+def called_safe(method: Method) -> Rule:
+    def rule(rng: Generator, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+        d = method(rng, shape)
+        return safe(d, False), safe(d, True)
+
+    return rule
 
 
-def share_safe(verdicts: Iterable[str]) -> str:
-    return f"{np.mean([verdict == 'safe' for verdict in verdicts]):.1%}"
+def called_unsafe(n_comparisons: int, factors: list[int]) -> Rule:
+    """At the margin, by any of these tests. They are independent: nearly the worst case."""
+
+    def rule(rng: Generator, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+        fixed, sequential = np.zeros(shape, bool), np.zeros(shape, bool)
+        for shared_by in factors:
+            comparisons = [normal(-MARGIN)(rng, shape) for _ in range(n_comparisons)]
+            fixed |= unsafe(comparisons, False, shared_by)
+            sequential |= unsafe(comparisons, True, shared_by)
+        return fixed, sequential
+
+    return rule
 
 
-def fixed_repeats_for(power: float, effect: float) -> int:
-    """The fewest with which the one-sided t-test has that power, by the noncentral t."""
-    n = np.arange(MIN_PAIRS, 1000)
-    powers = stats.nct.sf(stats.t.ppf(1 - ALPHA, n - 1), n - 1, effect * np.sqrt(n))
-    return int(n[np.argmax(powers >= min(power, 1 - 1 / N_EXPERIMENTS))])
+def gate(n_rows: int, n_tests: int) -> Rule:
+    return called_unsafe(1, shares([True, *[False] * (n_tests - 1)] * n_rows))
 
 
-def false_safe_table() -> str:
-    header = ["Differences", *(f"{n} repeats" for n in REPEATS)]
-    header += [*(f"at most {n}" for n in MAX_REPEATS), f"5, then at most {MAX_REPEATS[1]}"]
-    rows = (
-        [
-            name,
-            *(share_safe(map(fixed, at_the_margin(noise, n))) for n in REPEATS),
-            *(share_safe(sequential(d)[0] for d in at_the_margin(noise, n)) for n in MAX_REPEATS),
-            share_safe(map(fixed_then_sequential, at_the_margin(noise, MAX_REPEATS[1]))),
-        ]
-        for name, noise in NOISES.items()
-    )
+def rates(rule: Rule, n_experiments: int, most: int = MOST) -> tuple[np.ndarray, float, float]:
+    """The share called so: at each fixed number of repeats, sequentially, and by both in turn."""
+    rng, totals = np.random.default_rng(SEED), np.zeros(most + 2)
+    for start in range(0, n_experiments, BATCH):
+        fixed, sequential = rule(rng, (min(BATCH, n_experiments - start), most))
+        both = fixed[:, FIRST_SAFE - 1] | sequential[:, FIRST_SAFE - 1 :].any(axis=1)
+        totals += [*fixed.sum(axis=0), sequential.any(axis=1).sum(), both.sum()]
+    found = totals / n_experiments
+    return found[:most], found[-2], found[-1]
+
+
+def table(title: str, rules: dict[str, tuple[Rule, int]]) -> str:
+    header = [title, *(f"{n} repeats" for n in REPEATS), f"worst of 5 to {MOST}"]
+    header += [f"at most {MOST}", f"{FIRST_SAFE}, then at most {MOST}"]
+    rows = []
+    for name, (rule, n_experiments) in rules.items():
+        fixed, *others = rates(rule, n_experiments)
+        figures = [*(fixed[n - 1] for n in REPEATS), fixed.max(), *others]
+        rows.append([name, *(f"{share:.1%}" for share in figures)])
     return grid(header, rows)
 
 
-def cost_table() -> str:
+def cost_table(most: int = 60) -> str:
     rows = []
     for effect in EFFECTS:
-        experiments = at_the_margin(NOISES["normal"], MAX_REPEATS[1]) + effect * SPREAD
-        verdicts, used = zip(*map(sequential, experiments), strict=True)
-        n_fixed = fixed_repeats_for(verdicts.count("safe") / N_EXPERIMENTS, effect)
-        rows.append([f"{effect:g}", share_safe(verdicts), f"{np.mean(used):.1f}", str(n_fixed)])
-    header = ["Distance", "Called safe", "Mean repeats", "Fixed repeats of equal power"]
+        d = normal(effect * SPREAD - MARGIN)(np.random.default_rng(SEED), (N_GATES, most))
+        decided = safe(d, True)
+        used = np.where(decided.any(axis=1), decided.argmax(axis=1) + 1, most)
+        fixed = stats.nct.sf(
+            critical_t(ALPHA, FIRST_SAFE, False), FIRST_SAFE - 1, effect * FIRST_SAFE**0.5
+        )
+        rows.append(
+            [
+                f"{effect:g}",
+                f"{decided.any(axis=1).mean():.0%}",
+                f"{used.mean():.0f}",
+                f"{fixed:.0%}",
+            ]
+        )
+    header = ["Distance", f"Safe within {most}", "Mean repeats", f"Safe at a fixed {FIRST_SAFE}"]
     return grid(header, rows)
 
 
 if __name__ == "__main__":
-    print(false_safe_table(), cost_table(), sep="\n\n")
+    false_safe = {name: (called_safe(method), N_EXPERIMENTS) for name, method in NOT_SAFE.items()}
+    false_unsafe = {
+        "one comparison": (called_unsafe(1, [1]), N_EXPERIMENTS),
+        "two comparisons": (called_unsafe(2, [1]), N_EXPERIMENTS),
+        "the gate: 4 rows of 8 tests": (gate(4, 8), N_GATES),
+    }
+    print(table("Called `safe`", false_safe), table("Called `unsafe`", false_unsafe), sep="\n\n")
+    print(f"\n{cost_table()}")

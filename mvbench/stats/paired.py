@@ -132,7 +132,7 @@ def mean_interval(
     if (n := n_distinct or len(values)) < 2:
         return None
     mean, error = _mean_and_error(values, n)
-    t = _critical_t((1 - level) / 2, n, sequential)
+    t = critical_t((1 - level) / 2, n, sequential)
     return (mean - t * error, mean + t * error) if math.isfinite(t) else None
 
 
@@ -188,7 +188,7 @@ def repeats_to_decide(
 
     def suffices(n: int) -> bool:
         """The usual approximation to the noncentral t."""
-        needed = _critical_t(ALPHA, n, sequential) + _critical_t(0.2, n, False)
+        needed = critical_t(ALPHA, n, sequential) + critical_t(0.2, n, False)
         return math.sqrt(n) * gap >= spread * needed
 
     counts = range(max(MIN_PAIRS, len(d) + 1), most + 1)
@@ -222,7 +222,7 @@ def anytime_critical_t(alpha: float, n: int) -> float:
     return float(scipy.optimize.brentq(lambda t: anytime_p(t, n) - alpha, 0, _LARGEST_T))
 
 
-def _critical_t(alpha: float, n: int, sequential: bool) -> float:
+def critical_t(alpha: float, n: int, sequential: bool) -> float:
     return (
         anytime_critical_t(alpha, n)
         if sequential

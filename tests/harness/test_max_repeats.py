@@ -70,27 +70,21 @@ def test_suspected_harm_beside_a_safe_headline_gets_more_repeats(cli):
     _, rows = run("GuessesOnIncomplete", max_repeats=5, **keys)
     assert rows.verdict.tolist() == ["likely safe"]
     assert "Undecided, with a mean loss beyond the margin" in cli("gate", "default").stdout
-    run("GuessesOnIncomplete", max_repeats=40, **keys)
+    run("GuessesOnIncomplete", max_repeats=15, **keys)
     assert cli("gate", "default", "--only-unsafe").returncode == 1
 
 
-def test_likely_safe_goes_on_to_safe_with_the_repeats_that_it_named(cli):
+def test_likely_safe_goes_on_to_safe_which_gets_one_fixed_test(cli):
     _, rows = run({"name": "cca"})
     assert (rows.verdict.item(), rows.repeats_needed.item()) == ("likely safe", 29)
     gate = cli("gate", "default")
     assert (gate.returncode, "24 more repeats" in gate.stdout) == (1, True)
-
-    _, rows = run({"name": "cca"}, max_repeats=60)
-    assert (rows.verdict.item(), rows.n_pairs.item()) == ("safe", 29)
-    assert "came before" not in " ".join(cli("safeness", "default").stdout.split())
-    assert cli("gate", "default").returncode == 0
-
-
-def test_raising_repeats_that_could_have_been_safe_makes_the_test_sequential(cli):
-    small = {"set": {"synthetic": {"n_samples": 90}}}
-    assert not run("Sound", repeats=29, **small)[1].sequential.item()
-    assert run("Sound", repeats=30, **small)[1].sequential.item()
-    assert "fixed number of repeats came" in " ".join(cli("safeness", "default").stdout.split())
+    for repeats in (29, 30):
+        _, rows = run({"name": "cca"}, repeats=repeats)
+        assert (rows.verdict.item(), rows.sequential.item()) == ("safe", repeats == 30)
+        text = " ".join(cli("safeness", "default").stdout.split())
+        assert ("fixed number of repeats came before" in text) == (repeats == 30)
+    assert mvbench.gate("default")
 
 
 def test_added_repeats_have_the_masks_of_a_fixed_design(workdir):

@@ -12,7 +12,7 @@ import mvbench
 
 @pytest.mark.parametrize(
     ("label", "repeats", "passes", "passes_leniently"),
-    [("steady", 29, True, True), ("harmed", 5, False, False), ("steady", 1, False, True)],
+    [("steady", 5, False, True), ("harmed", 5, False, False), ("steady", 1, False, True)],
 )
 def test_the_gate_is_true_only_if_it_passes(
     fill, cli, capfd, label, repeats, passes, passes_leniently
