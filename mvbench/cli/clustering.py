@@ -27,7 +27,7 @@ from mvbench.cli import (
     printable,
 )
 from mvbench.data.files import csv_text, write_whole
-from mvbench.errors import InputError, unknown
+from mvbench.errors import InputError, abbreviate, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,6 +75,8 @@ def _print_description(description: dict[str, Any]) -> None:
     n_samples, names = description["n_samples"], description["view_names"]
     print(f"{n_samples} samples, {description['n_incomplete']} of them incomplete.")
     print_paragraph(_classes(description))
+    if description["covariates"]:
+        print_paragraph(f"Covariates: {abbreviate(description['covariates'], 20)}.")
     if description["credit"]:
         print_paragraph(f"Credit: {description['credit']}")
     print(f"\nViews, and the {'ids' if description['has_ids'] else 'samples'} that two share:")

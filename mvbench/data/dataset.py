@@ -47,6 +47,8 @@ class Dataset:
     covariates: by name, one value per sample that describes it and is no measurement, such as its
         batch. Numbers are stored as floats, NaN where unknown; text as objects, None where unknown.
         No method sees them.
+    trusted: every feature is a measurement. Otherwise a run refuses one that nearly repeats the
+        labels.
     """
 
     views: Mapping[str, np.ndarray]
@@ -58,6 +60,7 @@ class Dataset:
     mean_filled: Mapping[str, np.ndarray] = field(default_factory=dict)
     features: Mapping[str, Sequence[str]] = field(default_factory=dict)
     covariates: Mapping[str, np.ndarray] = field(default_factory=dict)
+    trusted: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.views, Mapping):
@@ -224,7 +227,10 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
 
 _CHANCE = 1e-4  # that any feature of a view matches the classes by accident
+_FEW = 0.1  # of the samples outside the largest class, in which a near copy may differ
+_MOST_NEAR_COPIES = 3  # more in one view are measurements of classes that lie far apart
 _ROWS_AT_ONCE = 1024
+_ROWS_PER_CLASS = 21
 _UNNAMED = re.compile(r"|x|v?\d+|value")  # headings that programs give to columns without a name
 
 
@@ -255,6 +261,35 @@ def without_label_copies(
             what = f"{what} of view {name}" if name in kept else f"the whole view {name} ({what})"
             notes.append(f"Left out as a copy of the labels: {what}.")
     return kept, kept_names, notes
+
+
+def near_label_copies(
+    views: Mapping[str, np.ndarray],
+    classes: np.ndarray,
+    features: Mapping[str, Sequence[str]],
+    heading: str = "",
+) -> dict[str, int]:
+    """The features that are the labels, in any coding, but for a few samples; and for how many.
+
+    They may be the labels with slips, or a very good test: only their owner knows.
+    """
+    found = {}
+    for view, X in views.items():
+        names = features.get(view, ())
+        near = _nearly_decided(X, classes) if X.ndim == 2 else {}
+        left_out = _by_name(X, classes, names, heading) if near else []
+        found |= {feature_name(view, names, at): n for at, n in near.items() if at not in left_out}
+    return found
+
+
+def feature_name(view: str, names: Sequence[str], at: int) -> str:
+    """As a user would call it: its own name, or else as X1:4."""
+    return (names[at] if names else "") or f"{view}:{at + 1}"
+
+
+def near_copies_problem(near: Mapping[str, int]) -> str:
+    listed = abbreviate(f"'{name}' (in all samples but {n})" for name, n in near.items())
+    return f"The class can be read from {listed}. A copy of the labels gives methods the answer."
 
 
 def _by_name(X: np.ndarray, classes: np.ndarray, names: Sequence[str], heading: str) -> list[int]:
@@ -294,22 +329,63 @@ def _tells_apart(codes: np.ndarray) -> bool:
 
 def _decided(X: np.ndarray, classes: np.ndarray) -> tuple[list[int], np.ndarray] | None:
     """The columns whose value follows from the class, and their values in each class."""
-    rows = np.flatnonzero((classes >= 0) & ~absent_rows(X))
-    _, members, sizes = np.unique(classes[rows], return_inverse=True, return_counts=True)
+    rows, members, sizes = _labelled(X, classes)
     if len(sizes) < 2 or _log_partitions(sizes) < math.log(X.shape[1] / _CHANCE):
         return None
-    by_class = np.split(rows[members.argsort(kind="stable")], sizes.cumsum()[:-1])
-    codes = np.array([np.fmax.reduce(dense(X[some[:20]])) for some in by_class])
+    columns, codes, _ = _following(X, rows, members, most_slips=0)
+    return (columns.tolist(), codes) if columns.size else None
+
+
+def _nearly_decided(X: np.ndarray, classes: np.ndarray) -> dict[int, int]:
+    """The columns that give the class by themselves, and in how many samples they do not."""
+    rows, members, sizes = _labelled(X, classes)
+    if len(sizes) < 2:
+        return {}
+    few = max(_FEW * (len(rows) - sizes.max()), 3)
+    columns, codes, slips = _following(X, rows, members, most_slips=few)
+    near = {}
+    for at, code, n_slips in zip(columns.tolist(), codes.T, slips.tolist(), strict=True):
+        # Of classes that share a code, it gives only the largest.
+        n_wrong = n_slips + len(rows) - sum(sizes[code == c].max() for c in np.unique(code))
+        if not 0 < n_wrong <= few:
+            continue
+        log_ways = math.log(math.comb(len(rows), n_wrong)) + n_wrong * math.log(len(sizes) - 1)
+        if _log_partitions(sizes) - log_ways > math.log(X.shape[1] / _CHANCE):
+            near[at] = int(n_wrong)
+    return near if len(near) <= _MOST_NEAR_COPIES else {}
+
+
+def _labelled(X: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows with a class and this view, their classes counted anew, and the classes' sizes."""
+    rows = np.flatnonzero((classes >= 0) & ~absent_rows(X))
+    _, members, sizes = np.unique(classes[rows], return_inverse=True, return_counts=True)
+    return rows, members, sizes
+
+
+def _following(
+    X: np.ndarray, rows: np.ndarray, members: np.ndarray, most_slips: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The columns with one value in each class; those values; and how many cells differ."""
+    by_class = np.split(rows[members.argsort(kind="stable")], np.bincount(members).cumsum()[:-1])
+    codes = np.array([_middle(X[some[:: len(some) // _ROWS_PER_CLASS + 1]]) for some in by_class])
     columns = np.flatnonzero(np.ptp(codes, axis=0) > 0)
-    n_known = np.zeros(X.shape[1], int)
+    n_known, slips = np.zeros((2, X.shape[1]), int)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         some = slice(start, start + _ROWS_AT_ONCE)
         values = dense(X[np.ix_(rows[some], columns)])
-        expected = codes[np.ix_(members[some], columns)]
-        n_known[columns] += (~np.isnan(values)).sum(axis=0)
-        columns = columns[((values == expected) | np.isnan(values)).all(axis=0)]
+        is_known = ~np.isnan(values)
+        n_known[columns] += is_known.sum(axis=0)
+        slips[columns] += (is_known & (values != codes[np.ix_(members[some], columns)])).sum(axis=0)
+        columns = columns[slips[columns] <= most_slips]
     columns = columns[2 * n_known[columns] > len(rows)]
-    return (columns.tolist(), codes[:, columns]) if columns.size else None
+    return columns, codes[:, columns], slips[columns]
+
+
+def _middle(rows: np.ndarray) -> np.ndarray:
+    """Each column's lower median, which is the value that most cells have if there is one."""
+    ordered = np.sort(dense(rows), axis=0)  # NaN comes last
+    middle = np.maximum((~np.isnan(ordered)).sum(axis=0) - 1, 0) // 2
+    return np.take_along_axis(ordered, middle[None], axis=0)[0]
 
 
 def _log_partitions(sizes: np.ndarray) -> float:

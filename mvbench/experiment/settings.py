@@ -10,7 +10,12 @@ from numbers import Real
 from typing import Any
 
 from mvbench.data import draws
-from mvbench.data.dataset import Dataset, without_label_copies
+from mvbench.data.dataset import (
+    Dataset,
+    near_copies_problem,
+    near_label_copies,
+    without_label_copies,
+)
 from mvbench.data.digests import digest
 from mvbench.data.draws import DrawDigest, DrawSpec, Step
 from mvbench.data.files import names_file
@@ -189,6 +194,14 @@ def _load(name: str, experiment: Experiment, max_mb: float | None) -> LoadedData
 
 def _without_label_copies(dataset: Dataset) -> Dataset:
     """For data that came from Python or from a plugin. The readers of files have done it."""
+    near = not dataset.trusted and near_label_copies(
+        dataset.views, dataset.classes, dataset.features
+    )
+    if near:
+        raise InputError(
+            f"{near_copies_problem(near)} Remove it from the view or, if it is a measurement, "
+            "give the Dataset `trusted=True`."
+        )
     views, features, notes = without_label_copies(dataset.views, dataset.classes, dataset.features)
     if not notes:
         return dataset

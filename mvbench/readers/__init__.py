@@ -12,8 +12,9 @@ library is imported only when a file needs it.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,9 @@ from mvbench.errors import InputError, abbreviate, unknown
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import DatasetEntry
 from mvbench.plugins.parameters import resolve_parameters
-from mvbench.readers.arrays import from_variables
-from mvbench.readers.assemble import ReadDataset
+from mvbench.readers.arrays import from_variables, masks_of_file
+from mvbench.readers.arrays.variables import Variable
+from mvbench.readers.assemble import MASK_NAME, ReadDataset
 from mvbench.readers.formats import data_files, detect_format, note_unread, unzip
 from mvbench.readers.formats.array_files import (
     load_idx,
@@ -41,6 +43,7 @@ from mvbench.readers.reading import (
     Reading,
     check_given_limit,
     given_max_mb,
+    is_registered,
     load_description,
 )
 from mvbench.readers.vocabulary import DATA_SUFFIXES
@@ -57,7 +60,9 @@ __all__ = [
 
 
 DATASET_FILE = "dataset.toml"
+LARGEST_MASK_FILE = 50_000_000
 TABLES = {"text", "xlsx", "parquet", "mtx"}
+VARIABLES = {"npz": load_npz, "mat5": load_mat5}
 ARRAYS = {"npy": load_npy, "idx": load_idx, "sparse": load_sparse_npz}
 
 
@@ -109,6 +114,7 @@ def load_new_samples(
         return load_dataset(source, max_mb=max_mb)
     expected = frozenset(name for names in like.features.values() for name in names)
     reading = Reading(Limit(max_mb), fill, gaps=Gaps(fills), expected=expected)
+    reading.described = frozenset(like.covariates)
     if isinstance(like, ReadDataset):
         reading.description, reading.earlier = like.passed_on, like.derived.among(expected)
     reading.inherited = reading.description
@@ -133,13 +139,14 @@ def matlab_variables(path: Path) -> dict[str, Any]:
 
 
 def _registered(entry: DatasetEntry, params: dict[str, Any], max_mb: float | None) -> Dataset:
-    token = given_max_mb.set(max_mb)
+    token, earlier = given_max_mb.set(max_mb), is_registered.set(True)
     try:
         dataset = _call_loader(entry, params)
         check_given_limit(sum(map(stored_bytes, dataset.Xs)), f"The dataset '{entry.name}'")
     finally:
         given_max_mb.reset(token)
-    return dataset
+        is_registered.reset(earlier)
+    return replace(dataset, trusted=True)
 
 
 def _call_loader(entry: DatasetEntry, params: dict[str, Any]) -> Dataset:
@@ -165,6 +172,8 @@ def _read(path: Path, reading: Reading) -> Dataset:
         path = reading.location = _follow_description(path, reading)
         name = path.resolve().name
         files = data_files(path, reading, cleanup)
+        if mask_file := _mask_file(path, reading):
+            files |= data_files(mask_file, reading, cleanup)
         if list(files.values()) == ["zip"]:
             folder = unzip(next(iter(files)), reading, cleanup)
             if reading.inherits or not reading.description.given_keys:
@@ -192,6 +201,13 @@ def _follow_description(path: Path, reading: Reading, *, confined: bool = False)
     return target
 
 
+def _mask_file(path: Path, reading: Reading) -> Path | None:
+    """The file that `mask` names, beside the data or in their folder."""
+    folder = path if path.is_dir() else path.parent
+    file = folder / user_path((reading.description.mask or "").partition(":")[0])
+    return file if os.path.isfile(file) and file != path else None  # noqa: PTH113
+
+
 def _require(path: Path) -> None:
     try:
         found = path.is_file() or path.is_dir()
@@ -217,18 +233,18 @@ def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
         return from_variables(arrays, name, reading, from_matlab=False)
     if len(remarks := [path for path in files if path.suffix == ".txt"]) == len(files) - 1:
         files = _without(remarks, files, reading)
+    files, masks = _without_masks(files, reading)
     if len(files) > 1:
         raise InputError(
             f"{name} holds several datasets or kinds of file: {abbreviate(p.name for p in files)}. "
             "Give one file, or a folder with only the tables of one dataset."
         )
     ((path, kind),) = files.items()
-    if kind == "npz":
-        return from_variables(load_npz(path, reading), path.name, reading, from_matlab=False)
-    if kind == "mat5":
-        return from_variables(load_mat5(path, reading), path.name, reading, from_matlab=True)
+    if kind in VARIABLES:
+        variables = VARIABLES[kind](path, reading)
+        return from_variables(variables, path.name, reading, masks, from_matlab=kind == "mat5")
     if kind == "hdf5":
-        return _read_hdf5(path, reading)
+        return _read_hdf5(path, masks, reading)
     raise InputError(f"{name} holds {path.name} within or beside an archive. Unpack it first.")
 
 
@@ -237,15 +253,46 @@ def _without(unread: list[Path], files: dict[Path, str], reading: Reading) -> di
     return {path: kind for path, kind in files.items() if path not in unread}
 
 
-def _read_hdf5(path: Path, reading: Reading) -> Dataset:
+def _without_masks(
+    files: dict[Path, str], reading: Reading
+) -> tuple[dict[Path, str], list[Variable]]:
+    """Small files of masks may lie beside the one that holds the data."""
+    rest, masks = dict(files), []
+    stated = (reading.description.mask or "").partition(":")[0]
+    by_size = sorted(files, key=lambda p: (p.name != Path(stated).name, p.stat().st_size))
+    for path in by_size:
+        if len(rest) == 1 or path.stat().st_size > LARGEST_MASK_FILE:
+            break
+        name = stated if path.name == Path(stated).name else path.name
+        if found := masks_of_file(name, _small_content(path, files[path], reading), reading):
+            masks += found
+            del rest[path]
+    return rest, masks
+
+
+def _small_content(path: Path, kind: str, reading: Reading) -> Any:
+    """Its variables, or its one array. It is read apart, as it may turn out to be no mask."""
+    reading = replace(reading, limit=Limit(reading.limit.max_mb), notes=[])
+    if kind == "text" and (reading.description.mask or MASK_NAME.fullmatch(path.name)):
+        from mvbench.readers.tables import table_numbers
+
+        return table_numbers(path, reading)
+    if kind == "hdf5" and path.suffix.lower() == ".mat":
+        return matlab_variables(path)
+    load = (VARIABLES | ARRAYS).get(kind)
+    return load(path, reading) if load else {}
+
+
+def _read_hdf5(path: Path, masks: Sequence[Variable], reading: Reading) -> Dataset:
     from mvbench.readers.formats.hdf5 import load_mat73, open_hdf5
     from mvbench.readers.formats.omics import is_mudata, load_mofa_or_tenx, load_mudata
 
     with open_hdf5(path) as file:
         if is_mudata(file, path):
-            return join_views(*load_mudata(file, path.name, reading), reading)
+            views, labels, covariates = load_mudata(file, path.name, reading)
+            return join_views(views, labels, reading, covariates)
         if views := load_mofa_or_tenx(file, path.name, reading):
             return join_views(views, [], reading)
         from_matlab = file.userblock_size > 0 or path.suffix.lower() == ".mat"
         variables = load_mat73(file, reading)
-    return from_variables(variables, path.name, reading, from_matlab=from_matlab)
+    return from_variables(variables, path.name, reading, masks, from_matlab=from_matlab)

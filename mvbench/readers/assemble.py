@@ -11,23 +11,49 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mvbench.data.dataset import Dataset, without_label_copies
+from mvbench.data.dataset import (
+    Dataset,
+    feature_name,
+    near_copies_problem,
+    near_label_copies,
+    without_label_copies,
+)
 from mvbench.data.views import (
+    absent_rows,
     as_csr,
     broken_rows,
+    dense,
     dense_bytes,
     feature_means,
     flatten,
     hidden,
     presence,
     stays_sparse,
+    take_columns,
     zero_rows,
 )
 from mvbench.errors import InputError, abbreviate
-from mvbench.readers.reading import Derived, Description, Reading, TableOptions, ambiguous, setting
+from mvbench.readers.reading import (
+    Derived,
+    Description,
+    Reading,
+    TableOptions,
+    ambiguous,
+    is_registered,
+    setting,
+)
 from mvbench.readers.vocabulary import UNKNOWN_LABELS, alike, examples, listed_table_name, visible
 
-_INHERITED = {"missing", "decimal", "drop", "categories", "fill", "zero_rows", "match_labels"}
+_INHERITED = {
+    "id_pattern",
+    "missing",
+    "decimal",
+    "drop",
+    "categories",
+    "fill",
+    "zero_rows",
+    "match_labels",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,12 +73,18 @@ def assemble(
     reading: Reading,
     features: Mapping[str, Sequence[str]] | None = None,
     label_heading: str = "",
+    covariates: Mapping[str, np.ndarray] | None = None,
 ) -> Dataset:
     """The dataset of checked views, which are changed in place. `features` names their columns."""
+    features, covariates = dict(features or {}), dict(covariates or {})
+    _apply_mask_view(views, features, reading)
+    if labels is not None:
+        labels = _without_unlabelled(labels, reading)
+        if labels.dtype.kind in "UO":
+            labels = one_spelling(labels, "Labels", reading)
+        _query_near_copies(views, _classes(labels), features, label_heading, reading)
+    covariates |= _take_stated_covariates(views, features, reading)
     _mark_zero_rows(views, reading)
-    features = dict(features or {})
-    if labels is not None and labels.dtype.kind in "UO":
-        labels = one_spelling(labels, "Labels", reading)
     if labels is not None:
         views, features, notes = without_label_copies(
             views, _classes(labels), features, label_heading
@@ -86,6 +118,7 @@ def assemble(
         )
         views = {name: view[kept] for name, view in views.items()}
         filled = {name: cells[kept] for name, cells in filled.items()}
+        covariates = {name: values[kept] for name, values in covariates.items()}
         labels, ids = (None if column is None else column[kept] for column in (labels, ids))
     if labels is not None:
         n_unknown = sum(label is None or label != label for label in labels.tolist())
@@ -93,6 +126,10 @@ def assemble(
             reading.note(f"The label is unknown for {n_unknown} of {len(labels)} samples.")
         if n_unknown == len(labels):
             labels = None
+    if covariates:
+        reading.note(
+            f"Set aside as covariates, which no method sees: {abbreviate(covariates, 12)}."
+        )
     return ReadDataset(
         views,
         labels,
@@ -101,6 +138,8 @@ def assemble(
         notes=tuple(reading.notes),
         mean_filled=filled,
         features=features,
+        covariates=covariates,
+        trusted=bool(reading.description.measurements),
         location=reading.location,
         passed_on=_passed_on(reading.description, list(views)),
         derived=reading.derived,
@@ -113,19 +152,152 @@ def _classes(labels: np.ndarray) -> np.ndarray:
     return np.array([-1 if k is None else numbers.setdefault(k, len(numbers)) for k in known])
 
 
-def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
-    counts = []
-    for name, rows in zip(list(views), flatten(list(views.values())), strict=True):
-        zero = zero_rows(rows)
-        if reading.description.zero_rows == "absent":
-            views[name] = hidden(views[name], zero)
-        elif zero.any() and rows.shape[1] > 2:
-            counts.append(f"{zero.sum()} in {name}")
-    if counts and reading.description.zero_rows is None:
-        reading.note(
-            f"Rows of zeros are kept as data ({abbreviate(counts)}); "
-            f"{setting('zero_rows', 'absent')} in a dataset file makes them absent."
+def _query_near_copies(
+    views: Mapping[str, np.ndarray],
+    classes: np.ndarray,
+    features: Mapping[str, Sequence[str]],
+    heading: str,
+    reading: Reading,
+) -> None:
+    if is_registered.get() or reading.of_new_samples:
+        return
+    description, made_from = reading.description, reading.derived.categories
+    stated = [*description.measurements, *(description.covariates or ())]
+    near = near_label_copies(views, classes, features, heading)
+    if near := {
+        f: n for f, n in near.items() if f not in stated and made_from.get(f) not in stated
+    }:
+        aside = setting("covariates", [*(description.covariates or ()), *near])
+        kept = setting("measurements", [*description.measurements, *near])
+        raise ambiguous(
+            near_copies_problem(near), f"{aside} to set it aside, or {kept} if it was measured,"
         )
+
+
+def _take_stated_covariates(
+    views: dict[str, np.ndarray], features: dict[str, Sequence[str]], reading: Reading
+) -> dict[str, np.ndarray]:
+    """Remove the features that the dataset file calls covariates. Each name must have been met."""
+    description, taken = reading.description, {}
+    stated = [*(description.covariates or ()), *description.measurements]
+    for view, X in list(views.items()) if stated or reading.described else ():
+        own = features.get(view, ())
+        names = [feature_name(view, own, at) for at in range(X.shape[1] if X.ndim == 2 else 0)]
+        reading.found.update(set(names) & set(description.measurements))
+        aside = [at for at, name in enumerate(names) if reading.is_covariate(name)]
+        if not aside:
+            continue
+        taken |= {names[at]: dense(take_columns(X, [at]))[:, 0] for at in aside}
+        rest = np.delete(np.arange(len(names)), aside)
+        features[view] = [own[at] for at in rest] if own else ()
+        views[view] = take_columns(X, rest) if rest.size else X
+        if not rest.size:
+            del views[view]
+    if strangers := [name for name in stated if name not in reading.found]:
+        key = "measurements" if strangers[0] in description.measurements else "covariates"
+        raise InputError(f"`{key}` names '{strangers[0]}', which no table or view has. Correct it.")
+    if not views:
+        raise InputError("`covariates` leaves no measurement. Name fewer.")
+    return taken
+
+
+# Absent views that are written as zeros, or marked by a mask
+
+MASK_NAME = re.compile(
+    r"(.*[-_ .])?(mask|missing(ness)?|presen(t|ce)|observed|availab\w+|indicator)s?([-_ .].*)?",
+    re.IGNORECASE,
+)
+_ENOUGH = 10  # other rows to judge by; and values in each, for a row without any to stand out
+
+
+def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
+    stated = reading.description.zero_rows
+    if stated == "data" or (is_registered.get() and not stated):
+        return
+    rows = dict(zip(views, flatten(list(views.values())), strict=True))
+    zero = {name: found for name, X in rows.items() if (found := zero_rows(X)).any()}
+    meanings = {name: stated or _meaning_of_zeros(rows[name], zero[name]) for name in zero}
+    if not zero:
+        return
+    counts = abbreviate(f"{found.sum()} in {name}" for name, found in zero.items())
+    if set(meanings.values()) == {"data"}:
+        if any(rows[name].shape[1] > 2 for name in zero):
+            advice = f"{setting('zero_rows', 'absent')} in a dataset file makes them absent"
+            reading.note(f"Rows of zeros are kept as data ({counts}); {advice}.")
+        return
+    is_blank = np.all([absent_rows(X) | zero.get(name, False) for name, X in rows.items()], axis=0)
+    is_lost = any((is_blank & found).any() for found in zero.values())
+    if not stated and (set(meanings.values()) != {"absent"} or is_lost):
+        raise ambiguous(
+            f"Some rows hold only zeros ({counts}), unlike all others. They could be measured, or "
+            "stand for absent views.",
+            setting("zero_rows", "absent", "data"),
+        )
+    if not stated:
+        reading.note(f"Rows of zeros are absent views, as no other row is like them ({counts}).")
+        reading.description = reading.description.model_copy(update={"zero_rows": "absent"})
+    views |= {name: hidden(views[name], found) for name, found in zero.items()}
+
+
+def _meaning_of_zeros(X: np.ndarray, zero: np.ndarray) -> str:
+    """Absent, data or unsure, by how near the other rows come to being all zeros."""
+    others = X[~zero & ~absent_rows(X)]
+    n_rows, width = others.shape
+    if n_rows < _ENOUGH or width < 2:
+        return "data"
+    n_values = np.asarray((others != 0).sum(axis=1))
+    if n_values.mean() < 0.95 * width:  # zeros are common, as in counts of words
+        return "unsure" if n_values.min() >= _ENOUGH else "data"
+    # Dense rows may still fade towards zero, as the colours of dark regions do.
+    sizes = abs(np.nan_to_num(dense(others)))
+    sizes = (sizes / np.maximum(sizes.mean(axis=0), 1e-30)).mean(axis=1)
+    return "absent" if sizes.min() > (0.2 if width >= 5 else 0.5) * np.median(sizes) else "unsure"
+
+
+def _apply_mask_view(
+    views: dict[str, np.ndarray], features: Mapping[str, Sequence[str]], reading: Reading
+) -> None:
+    """A mask that is a table has been joined as a view, with a column for each of the others."""
+    stated = reading.description.mask
+    for name, X in list(views.items()):
+        is_stated = bool(stated) and name in (stated, listed_table_name(stated or ""))
+        if not is_stated and not MASK_NAME.fullmatch(name):
+            continue
+        others = [other for other in views if other != name]
+        if X.shape[1:] != (len(others),) or not np.isin(X[~np.isnan(X)], (0, 1)).all():
+            if is_stated:
+                raise InputError(f"The mask {name} needs a column of 0 and 1 for each view.")
+            continue
+        del views[name]
+        if stated is False:
+            continue
+        order = list(features[name]) if set(features.get(name, ())) == set(others) else others
+        rows = flatten([views[other] for other in order])
+        blank = np.column_stack([absent_rows(view) | zero_rows(view) for view in rows])
+        known = ~absent_rows(X)
+        present = np.ones(X.shape, bool)
+        present[known] = mask_presence(name, X[known] == 1, blank[known], reading)
+        views |= {v: hidden(views[v], ~has) for v, has in zip(order, present.T, strict=True)}
+
+
+def mask_presence(name: str, marked: np.ndarray, blank: np.ndarray, reading: Reading) -> np.ndarray:
+    """Which views are present. `blank` marks the rows that hold nothing, or only zeros."""
+    meanings = {"present": marked, "absent": ~marked}
+    if reading.description.mask_marks:
+        return meanings[reading.description.mask_marks]
+    fitting = [word for word, mask in meanings.items() if blank[~mask].all()] or [
+        word for word, mask in meanings.items() if mask.any(axis=1).all()
+    ]
+    if len(fitting) != 1:
+        raise ambiguous(
+            f"{name} could mark the views that are present or those that are absent.",
+            f"{setting('mask_marks', *meanings)} or {setting('mask', False)}",
+        )
+    reading.note(f"{name} marks the views that are {fitting[0]}.")
+    return meanings[fitting[0]]
+
+
+# Missing cells, and what new samples inherit
 
 
 def _without_rare(
@@ -342,7 +514,31 @@ def one_hot_labels(marks: np.ndarray, name: str) -> np.ndarray:
     return tidy_labels(np.where(marks.any(axis=1), marks.argmax(axis=1), np.nan), name)
 
 
-def one_spelling(words: np.ndarray, what: str, reading: Reading) -> np.ndarray:
+def _without_unlabelled(labels: np.ndarray, reading: Reading) -> np.ndarray:
+    """-1 beside classes counted from 0 or 1 is how scikit-learn and others write "unknown"."""
+    words = [str(label).removesuffix(".0") for label in labels.tolist()]
+    marks, others = reading.description.unlabelled, set(words) - {"-1", "nan", "None"}
+    if marks is None:
+        is_scale = others <= {"1"} or any(word.startswith("-") for word in others)
+        if "-1" not in words or is_scale or is_registered.get():
+            return labels
+        if others <= {"0", "1"}:
+            raise ambiguous(
+                f"The labels are -1, {', '.join(sorted(others))}: -1 could be a class, or mean "
+                "that the class is unknown.",
+                f"{setting('unlabelled', [-1])} if it means unknown, or "
+                f"{setting('unlabelled', [])} if it is a class,",
+            )
+        marks = [-1]
+        reading.note(f"The label -1 means unknown; {setting('unlabelled', [])} makes it a class.")
+    is_unknown = np.isin(words, list(map(str, marks)))
+    nothing: Any = None if labels.dtype.kind in "UO" else np.nan
+    return tidy_labels(np.where(is_unknown, nothing, labels), "the labels")
+
+
+def one_spelling(
+    words: np.ndarray, what: str, reading: Reading, *, asks: bool = True
+) -> np.ndarray:
     """Labels or categories, each in its commonest spelling. None stays."""
     rule = reading.description.match_labels
     if rule == "exact":
@@ -359,7 +555,7 @@ def one_spelling(words: np.ndarray, what: str, reading: Reading) -> np.ndarray:
             spelling |= dict.fromkeys(same, usual)
     if merged := alike(counts, spelling.values()):
         reading.note(f"{what} that differ only in spelling are one: {examples(merged, chr(39))}.")
-    for names in alike(counts, trimmed):
+    for names in alike(counts, trimmed) if asks else ():
         if len({visible(spelling[name]).casefold() for name in names}) > 1:
             raise ambiguous(
                 f"{what} {examples([names], chr(39))} differ only in punctuation. Correct them.",

@@ -12,7 +12,7 @@ from mvbench.data.dataset import Dataset
 from mvbench.data.views import stored_bytes, take_rows
 from mvbench.errors import InputError, abbreviate
 from mvbench.readers.assemble import assemble, tidy_labels
-from mvbench.readers.reading import Reading, ambiguous, setting
+from mvbench.readers.reading import Reading, ambiguous, matched_part, setting
 from mvbench.readers.vocabulary import (
     R_PREFIX,
     alike,
@@ -27,14 +27,14 @@ from mvbench.readers.vocabulary import (
 
 @dataclass(frozen=True, eq=False)
 class SampleRows:
-    """A view or the labels, with one sample a row."""
+    """A view, the labels or a covariate, with one sample a row."""
 
     source: str
     ids: list[str] | None
     values: np.ndarray
     is_spacer: np.ndarray | None = None  # rows of bare delimiters, in a table without ids
     name: str = ""
-    headings: Sequence[str] = ()  # of the features, or the one of the labels
+    headings: Sequence[str] = ()  # of the features, or the one of the labels or the covariate
 
 
 def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
@@ -53,12 +53,18 @@ def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
 
 
 def join_views(
-    views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
+    views: Mapping[str, SampleRows],
+    labels: Sequence[SampleRows],
+    reading: Reading,
+    covariates: Sequence[SampleRows] = (),
 ) -> Dataset:
+    if reading.description.id_pattern:
+        views = {name: _cut(table, reading) for name, table in views.items()}
+        labels = [_cut(table, reading) for table in labels]
     tables = [*views.values(), *labels]
     without = [table for table in tables if table.ids is None]
     if len(without) == len(tables):
-        return _join_by_position(views, labels, reading)
+        return _join_by_position(views, labels, covariates, reading)
     if without:
         named = [table.name for table in views.values() if table.ids is not None]
         with_ids = [table.source for table in tables if table.ids is not None]
@@ -85,7 +91,60 @@ def join_views(
         reading.limit.claim(size, table.source)
         arrays[name] = _spread(X, rows[name], len(ids))
     known = _labels_by_id(labels, ids, reading)
-    return assemble(arrays, known, np.array(ids), reading, *_headings(views, labels))
+    described = _joined_covariates(covariates, ids, len(ids), reading)
+    return assemble(arrays, known, np.array(ids), reading, *_headings(views, labels), described)
+
+
+def _cut(table: SampleRows, reading: Reading) -> SampleRows:
+    if table.ids is None:
+        return table
+    if same := alike(table.ids, ids := reading.cut(table.ids)):
+        raise InputError(
+            f"In {table.source}, `id_pattern` cuts {examples(same)} to one id. Keep more of each "
+            "id, or leave one out with `drop`."
+        )
+    return replace(table, ids=ids)
+
+
+def _joined_covariates(
+    covariates: Sequence[SampleRows], ids: list[str] | None, n_samples: int, reading: Reading
+) -> dict[str, np.ndarray]:
+    """They neither add samples nor raise questions. Namesakes that agree become one."""
+    joined: dict[str, np.ndarray] = {}
+    rows_of: dict[int, np.ndarray] = {}  # the covariates of one table share their list of ids
+    for table in covariates:
+        values = table.values.astype(object)
+        if ids is not None and table.ids is not None:
+            if id(table.ids) not in rows_of:
+                rows_of[id(table.ids)] = _rows_of(ids, reading.cut(table.ids))
+            values = np.append(values, np.array(None))[rows_of[id(table.ids)]]
+        elif len(values) != n_samples and table.is_spacer is not None:
+            values = values[~table.is_spacer]
+        is_matched = (ids is None) == (table.ids is None) and len(values) == n_samples
+        if not is_matched or (table.ids and (rows_of[id(table.ids)] < 0).all()):
+            reading.note(f"{table.source} cannot be matched with the samples, so it is left out.")
+            continue
+        name, is_known = table.headings[0], _is_known(values)
+        earlier = joined.get(name, values)
+        if (earlier != values)[is_known & _is_known(earlier)].any():
+            joined[f"{table.name}:{name}"] = values
+        elif is_known.any():
+            joined[name] = np.where(is_known, values, earlier)
+    return joined
+
+
+def _rows_of(ids: list[str], own: list[str]) -> np.ndarray:
+    """Where each id stands in `own`, or else another spelling of it; -1 where neither does."""
+    exact, taken = {name: row for row, name in enumerate(own)}, set(ids)
+    if taken <= exact.keys():
+        return np.array([exact[name] for name in ids])
+    loose = {key: row for row, key in enumerate(loose_ids(own)) if own[row] not in taken}
+    pairs = zip(ids, loose_ids(ids), strict=True)
+    return np.array([exact.get(name, loose.get(key, -1)) for name, key in pairs])
+
+
+def _is_known(values: np.ndarray) -> np.ndarray:
+    return np.array([value is not None and value == value for value in values.tolist()], bool)
 
 
 def _respelt(table: SampleRows, spelling: Mapping[str, str]) -> SampleRows:
@@ -119,7 +178,7 @@ def _report_overlap(
     for name, table in views.items():
         if (counts[rows[name]] == 1).all() and not reading.of_new_samples:
             others = [other for other in views.values() if other is not table]
-            raise _no_overlap(table, others[0], list(views))
+            raise _no_overlap(table, others, list(views))
     n_complete = (counts == len(views)).sum()
     reading.note(f"Joined by id: {len(ids)} samples, {n_complete} of them in every table.")
     for name, own in rows.items():
@@ -129,22 +188,48 @@ def _report_overlap(
             reading.note(f"{name} has {len(own)} ids and lacks {abbreviate(lacking, 3)}{alone}.")
 
 
-def _no_overlap(table: SampleRows, other: SampleRows, names: list[str]) -> InputError:
+def _no_overlap(table: SampleRows, others: list[SampleRows], names: list[str]) -> InputError:
+    other = others[0]
     problem = (
         f"{table.source} shares no sample id with {other.source}: it has "
         f"{abbreviate(table.ids or (), 3)}, against {abbreviate(other.ids or (), 3)}. "
         "Spell the ids alike."
     )
-    if table.name not in names:
-        return ambiguous(problem, f"{setting('labels', False)}, to do without these labels,")
     choices = []
-    if set(table.headings) & set(other.headings):
+    if found := _joining_pattern([each.ids or [] for each in (table, *others)]):
+        pattern, example = found
+        choices.append(f"{setting('id_pattern', pattern)}, if {example} is what names a sample")
+    if table.name not in names:
+        choices.append(f"{setting('labels', False)}, to do without these labels,")
+        return ambiguous(problem, ", or ".join(choices))
+    if not found and set(table.headings) & set(other.headings):
         choices.append(
             f"{setting('samples', 'rows', 'columns')}, if the names they share are the samples"
         )
     rest = [name for name in names if name != table.name]
     choices.append(f"{setting('views', rest)}, to leave it out,")
     return ambiguous(problem, ", or ".join(choices))
+
+
+def _joining_pattern(tables: list[list[str]]) -> tuple[str, str] | None:
+    """A pattern for the first or last fields of ids, by which all tables meet; and an example.
+
+    The longest comes first, as TCGA-AB-0001-01A and TCGA-AB-0001-11A are not one sample.
+    """
+    field, mark = "[^-_. ]+", "[-_. ]"
+    for n_more in range(min(len(re.findall(mark, ids[0])) for ids in tables), -1, -1):
+        fields = f"{field}(?:{mark}{field}){{{n_more}}}" if n_more else field
+        for pattern in (f"^{fields}", f"{fields}$"):
+            cut = [[matched_part(pattern, name) or name for name in ids] for ids in tables]
+            keys = [set(dotted_ids([name.casefold() for name in ids])) for ids in cut]
+            is_unique = all(len(own) == len(ids) for own, ids in zip(keys, tables, strict=True))
+            if is_unique and all(_share_many(keys[0], own) for own in keys[1:]):
+                return pattern, cut[0][0]
+    return None
+
+
+def _share_many(ids: set[str], others: set[str]) -> bool:
+    return 3 * len(ids & others) >= min(len(ids), len(others))
 
 
 def _labels_by_id(
@@ -155,7 +240,7 @@ def _labels_by_id(
     present = set(ids)
     for table in tables:
         if present.isdisjoint(table.ids or ()):
-            raise _no_overlap(table, SampleRows("the views", ids, table.values), [])
+            raise _no_overlap(table, [SampleRows("the views", ids, table.values)], [])
         if extra := sorted(set(table.ids or ()) - present, key=natural_order):
             reading.note(
                 f"{table.source}: ignored {len(extra)} ids in no view: {abbreviate(extra, 3)}."
@@ -181,7 +266,10 @@ def _agreed_labels(tables: Sequence[SampleRows], ids: list[str]) -> np.ndarray:
 
 
 def _join_by_position(
-    views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
+    views: Mapping[str, SampleRows],
+    labels: Sequence[SampleRows],
+    covariates: Sequence[SampleRows],
+    reading: Reading,
 ) -> Dataset:
     tables = [*views.values(), *labels]
     if len({table.values.shape[0] for table in tables}) > 1:
@@ -204,7 +292,8 @@ def _join_by_position(
     arrays = {name: table.values for name, table in zip(views, tables, strict=False)}
     positions = [str(row + 1) for row in range(tables[0].values.shape[0])]
     known = _agreed_labels(tables[len(views) :], positions) if labels else None
-    return assemble(arrays, known, None, reading, *_headings(views, labels))
+    described = _joined_covariates(covariates, None, len(positions), reading)
+    return assemble(arrays, known, None, reading, *_headings(views, labels), described)
 
 
 # One id that is spelt in several ways
@@ -227,35 +316,35 @@ def _matched_ids(tables: Sequence[tuple[str, list[str]]], reading: Reading) -> d
     joinable = [
         names for names in groups if all(len(ids.intersection(names)) < 2 for ids in own.values())
     ]
-    joined = [names for names in joinable if rule or _are_respelt_by_r(names)]
-    doubtful = [names for names in joinable if not rule and not _are_respelt_by_r(names)]
-    for source, ids in own.items():
-        respelt = [names for names in doubtful if not ids.isdisjoint(names)]
-        other, n_shared = min(
-            ((name, len(ids & others)) for name, others in own.items() if name != source),
-            key=lambda pair: pair[1],
-            default=(source, len(ids)),
+    joinable = [names for names in joinable if rule or not _differ_in_sign(names)]
+    if doubtful := [names for names in joinable if not rule and not _are_surely_one(names)]:
+        exact = f" or {setting('match_ids', 'exact')} if not," if max(counts.values()) > 1 else ""
+        raise ambiguous(
+            "Some ids differ between the tables only in punctuation, leading zeros or their "
+            f"ending ({len(doubtful)}): {examples(doubtful)}.",
+            f"{setting('match_ids', 'loose')}, if those are the same samples,{exact}",
         )
-        respelt = [names for names in respelt if own[other].intersection(names) - ids]
-        if len(respelt) > n_shared:
-            shared = f"only {n_shared} of its sample ids" if n_shared else "no sample id"
-            raise ambiguous(
-                f"{source} shares {shared} with {other}, but {len(respelt)} differ only in letter "
-                f"case, punctuation, leading zeros or their ending: {examples(respelt)}.",
-                f"{setting('match_ids', 'loose')}, if those are the same samples,",
-            )
-    if joined:
-        reading.note(f"Joined {len(joined)} ids that are spelt in two ways: {examples(joined)}.")
-    spelling = {name: min(names, key=_rewritten) for names in joined for name in names}
+    if joinable:
+        reading.note(
+            f"Joined {len(joinable)} ids that are spelt in two ways: {examples(joinable)}."
+        )
+    spelling = {name: min(names, key=_rewritten) for names in joinable for name in names}
     if apart := [names for names in groups if names[0] not in spelling]:
-        advice = f" {setting('match_ids', 'loose')} joins them." if doubtful else ""
-        reading.note(f"Ids that are spelt almost alike are kept apart: {examples(apart)}.{advice}")
+        reading.note(f"Ids that are spelt almost alike are kept apart: {examples(apart)}.")
     return spelling
 
 
-def _are_respelt_by_r(names: list[str]) -> bool:
-    """Neither of CD4+ and CD4- is a name that R would write."""
-    return len(set(dotted_ids(names))) == 1 and any(re.fullmatch(r"[\w.]+", name) for name in names)
+def _are_surely_one(names: list[str]) -> bool:
+    """Whether they differ only in letter case, or as R respells names."""
+    if len({name.casefold() for name in names}) == 1:
+        return True
+    is_by_r = any(re.fullmatch(r"[\w.]+", name) for name in names)
+    return is_by_r and len({name.casefold() for name in dotted_ids(names)}) == 1
+
+
+def _differ_in_sign(names: list[str]) -> bool:
+    """As CD4+ and CD4- do."""
+    return any("+" in name for name in names) and len({n.replace("+", "-") for n in names}) == 1
 
 
 def _extended(ids: list[str]) -> list[list[str]]:

@@ -1,7 +1,9 @@
 """What all stages share while one dataset is read: the dataset file, the size limit, the notes."""
 
+import codecs
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,9 +11,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from mvbench.data.validation import UserTable
 from mvbench.data.views import Fill
@@ -21,11 +23,27 @@ from mvbench.errors import InputError
 
 TEXT_KEYS = (
     *("header", "skip_rows", "units", "encoding", "delimiter", "decimal", "missing", "drop"),
-    *("annotations", "categories", "long", "table"),
+    *("annotations", "categories", "columns", "long", "table"),
 )
 TABLE_KEYS = (*TEXT_KEYS, "samples", "ids")
 MASK_KEYS = ("mask", "mask_marks")
-UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+
+
+def _checked_pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"'{pattern}' is no regular expression: {error}.") from None
+    return pattern
+
+
+Pattern = Annotated[str, AfterValidator(_checked_pattern)]
+
+
+def matched_part(pattern: str, text: str) -> str | None:
+    """What the pattern's first group finds in the text, or the whole pattern if it has none."""
+    found = re.search(pattern, text)
+    return found[min(found.re.groups, 1)] if found else None
 
 
 class TableOptions(UserTable):
@@ -45,6 +63,7 @@ class TableOptions(UserTable):
     drop: list[str] = []
     annotations: list[str] | None = None
     categories: list[str] = []
+    columns: Pattern | None = None
     long: list[str] | Literal[False] | None = None
 
 
@@ -57,6 +76,10 @@ class Description(TableOptions):
     views: list[str] | dict[str, str] | None = Field(default=None, min_length=1)
     labels: str | Literal[False] | None = None
     label_column: str | Literal[False] | None = None
+    unlabelled: list[int | str] | None = None
+    covariates: list[str] | Literal[False] = []
+    measurements: list[str] = []
+    id_pattern: Pattern | None = None
     mask: str | Literal[False] | None = None
     mask_marks: Literal["present", "absent"] | None = None
     zero_rows: Literal["data", "absent"] | None = None
@@ -77,17 +100,20 @@ class Description(TableOptions):
         return [(None, source) for source in self.views or ()]
 
     @property
+    def listed(self) -> set[str]:
+        """Whatever it names that may be a file."""
+        names = (self.labels, self.mask, *(self.covariates or ()))
+        return {source for _, source in self.named_views()} | {name for name in names if name}
+
+    @property
     def given_keys(self) -> set[str]:
         return self.model_fields_set - {"version"}
 
 
 def load_description(path: Path) -> Description:
-    import chardet
-
     try:
         raw = path.read_bytes()
-        found = chardet.detect(raw, include_encodings=UNICODE, no_match_encoding="utf-8")
-        keys = tomllib.loads(raw.decode(found["encoding"] or "utf-8"))
+        keys = tomllib.loads(raw.decode(encoding_of(raw) or "utf-8"))
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path.name} cannot be read as TOML in UTF-8: {error}.") from None
     if "version" not in keys:
@@ -111,6 +137,30 @@ def _first_problem(error: ValidationError) -> str:
         return (f"in {where}: " if where else "") + str(problems[0]["ctx"]["error"])
     wanted = (p["msg"].removeprefix("Input ") for p in problems if p["loc"][: len(place)] == place)
     return f"`{where}` {', or '.join(dict.fromkeys(wanted))}."
+
+
+# Bytes as text
+
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_ENCODINGS: tuple[str, ...] = (*_UNICODE, "cp1252", "gb18030", "cp932")
+_BETWEEN_WORDS = bytes.maketrans(bytes(range(64)), b" " * 64)  # digits and delimiters
+
+
+def encoding_of(raw: bytes, stated: str | None = None) -> str | None:
+    """None if the bytes are no text."""
+    if stated:
+        return "utf-8-sig" if codecs.lookup(stated).name == "utf-8" else stated
+    import chardet
+
+    # chardet knows prose. Numbers, and one word repeated in every id, mislead it, so it is shown
+    # each foreign word once. UTF-16 has zeros between its letters, and cannot be cut so.
+    candidates = _ENCODINGS
+    if not raw.isascii() and b"\0" not in raw:
+        words = dict.fromkeys(raw.translate(_BETWEEN_WORDS).split())
+        raw = b"".join(word + b" " for word in words if not word.isascii())
+        if re.search(rb"[\xa8-\xff]{3}", raw):  # else it takes the accent of Zoé for Cyrillic
+            candidates += ("cp1251",)
+    return chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=candidates)["encoding"]
 
 
 # The size limit
@@ -159,6 +209,9 @@ def check_given_limit(size: int, what: str) -> None:
 
 # One reading
 
+# A registered dataset's loader vouches for its files, so their values are never doubted.
+is_registered: ContextVar[bool] = ContextVar("is_registered", default=False)
+
 OWN_FILE = "Give the new samples a dataset file of their own, in place of the data's."
 
 
@@ -196,8 +249,11 @@ class Reading:
     derived: Derived = field(default_factory=Derived)
     gaps: Gaps = Gaps()
     location: Path | None = None  # of the data, to which a dataset file may have led
-    # For new samples: the features of the earlier ones, those that were derived, and their options.
+    found: set[str] = field(default_factory=set)  # of the stated covariates and measurements
+    # For new samples: the features of the earlier ones, their covariates, the features that were
+    # derived, and their options.
     expected: frozenset[str] = frozenset()
+    described: frozenset[str] = frozenset()
     earlier: Derived = field(default_factory=Derived)
     inherited: Description | None = None
 
@@ -214,6 +270,25 @@ class Reading:
     def coded(self) -> frozenset[str]:
         """For new samples, the columns that were categories among the earlier ones."""
         return frozenset(self.earlier.categories.values()) - self.expected
+
+    def is_covariate(self, name: str) -> bool:
+        """Whether the dataset file, or the earlier samples, make this a covariate."""
+        if name in (self.description.covariates or ()):
+            self.found.add(name)
+            return True
+        return name in self.described and name not in self.expected
+
+    def is_measurement(self, name: str) -> bool:
+        """Whether the dataset file, or the earlier samples, make this a feature."""
+        if name in self.description.measurements:
+            self.found.add(name)
+            return True
+        return name in self.expected or name in self.coded
+
+    def cut(self, ids: Iterable[str]) -> list[str]:
+        """The ids as `id_pattern` leaves them."""
+        pattern = self.description.id_pattern
+        return [matched_part(pattern, name) or name for name in ids] if pattern else list(ids)
 
     def refuse(self, keys: Iterable[str], kind: str) -> None:
         """A key that the format has no use for must not pass as if it had been obeyed."""

@@ -27,7 +27,7 @@ FEATURE_WORD = re.compile(
 # Columns that describe features, in a table whose other columns are samples.
 ANNOTATION_WORD = re.compile(
     r".*(entrez|ensembl|uniprot|refseq|ncbi|hgnc|pubchem|locusid|locustag|cytoband|chromosome"
-    r"|coord|description|biotype|taxonomy|retentiontime|pvalue|qvalue|foldchange).*"
+    r"|coord|description|biotype|taxonomy|retentiontime|masstocharge|pvalue|qvalue|foldchange).*"
     r"|(gene|transcript|tx|feature|probe|protein|exon|sequence|effective|eff|chrom|chr|row|peak)?"
     r"(start|end|stop|strand|length|len|width|pos|position|mz|rt|score)"
     r"(position|pos|bp|min|max|med|sec)?"
@@ -52,12 +52,13 @@ CLASS_WORD = re.compile(
 )
 LABELS_NAME = re.compile(
     r"((.*[-_ .])?(labels?|classes|truth)|truelabels?|groundtruth|y|gt|gnd|targets?)"
-    r"([-_ .](tr|te|train|test|all|true))?",
+    r"([-_ .](tr|te|train(ing)?|test(ing)?|val(id|idation)?|all|true))?",
     re.IGNORECASE,
 )
 UNNAMED = ("", "#", "Unnamed: 0")  # headings of the row numbers that pandas and R write
 ZERO_PADDED = re.compile(r"0\d+")
 
+_DIGIT = re.compile(r"\d")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 
 
@@ -82,6 +83,59 @@ def has_digit(name: str) -> bool:
 
 def names_classes(name: str) -> bool:
     return bool(CLASS_WORD.fullmatch(plain(name)) or LABEL_HEADING.fullmatch(plain(name)))
+
+
+# What describes the samples, and is no measurement. These are matched against a heading's words.
+
+_SURVIVAL_OR_ORDER = re.compile(
+    r"survival|surv|os|pfs|dfs|dss|rfs|efs|pfi|dfi|death|followup|follow|futime|injection|order"
+)
+_DESIGN = re.compile(
+    r"batch(es)?|plate|lane|run|chip|slide|flowcell|site|cent(er|re)|hospital|cohort|study"
+    r"|operator|instrument|scanner|replicate|donor|date|sex|gender"
+)
+_GROUPING = re.compile(
+    rf"{_DESIGN.pattern}|lab|race|ethnicity|group|arm|treatment"
+    r"|condition|diagnosis|disease|stage|grade|status|response|responder|smoker|genotype|tissue"
+    r"|relapse|recurrence|event|vital|dead|deceased|censor(ed)?"
+)
+_FILLER = re.compile(
+    r"id|no|nr|num(ber)?|code|days?|months?|years?|time|to|of|is|last|up|overall|free|progression"
+    r"|tumou?r|sample|seq(uencing)?|type|processing|extraction|library"
+)
+_CLINICAL = re.compile(r"age|birth|therapy|histolog\w+|smoking")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+SHEET_NAME = re.compile(  # against `plain(name)`, as is the next
+    r".*(metadata|sample(sheet|info|annot|table|meta)\w*|coldata|covariates?|survival|demographics?)"
+    r"|meta|obs|pdata|design|batch(es|info)?"
+)
+PERHAPS_SHEET_NAME = re.compile(  # measurements may be called so too
+    r"(.*clinical|pheno(type)?|sample|patient|subject)s?(data|info|patients?|samples?|matrix)?"
+)
+
+
+def names_covariate(heading: str, *, few_values: bool) -> bool:
+    """Whether all its words say so: OS_days and Batch ID do, but not OS9 and run_length."""
+    words = [word for word in _words(heading) if not _FILLER.fullmatch(word)]
+    groups = [word for word in words if not _SURVIVAL_OR_ORDER.fullmatch(word)]
+    is_known = bool(words) and all(map(_GROUPING.fullmatch, groups))
+    return is_known and (few_values or len(groups) < len(words))
+
+
+def mentions_covariate(heading: str) -> bool:
+    """Whether any of its words says so, as in gender_male."""
+    patterns = (_SURVIVAL_OR_ORDER, _GROUPING, _CLINICAL)
+    return any(pattern.fullmatch(word) for word in _words(heading) for pattern in patterns)
+
+
+def names_design(name: str) -> bool:
+    """Whether it is such as a batch, which nobody means as the classes."""
+    return any(map(_DESIGN.fullmatch, _words(name)))
+
+
+def _words(heading: str) -> list[str]:
+    """None for a numbered heading, such as site_12."""
+    return [] if _DIGIT.search(heading) else [word.lower() for word in _WORD.findall(heading)]
 
 
 # Missing values
@@ -137,6 +191,13 @@ SAMPLE_ID = re.compile(
     re.IGNORECASE,
 )
 NUMBERED_ID = re.compile(r"(?![a-rt-z][a-z]*\d+$|(?i:day|week|time|dose|item)).*\d.*")
+SERIAL_ID = re.compile(r"[A-Za-z]{0,3}[-_ ]?\d{1,6}")  # P001, 17
+REPLICATE = re.compile(  # the groups of an experiment, before a number
+    rf"(.*[-_ .])?({REFERENCE_WORD.pattern}|ctl|con|ko|kd|mut(ant)?|treat(ed|ment)?|trt|drug|rep"
+    r"|replicate|case|healthy|tumou?r|sham|liver|kidney|lung|brain|heart|muscle|spleen|leaf|root)"
+    r"[-_ .]?\d+",
+    re.IGNORECASE,
+)
 MOST_READ = 200
 
 
@@ -160,16 +221,25 @@ def are_numbered_ids(names: Sequence[str]) -> bool:
     return len(names) > 2 and sum(n for n in stems.values() if n > 1) >= 0.7 * len(_some(names))
 
 
+def are_serial_ids(names: Sequence[str]) -> bool:
+    return _mostly(SERIAL_ID, names)
+
+
+def are_replicates(names: Sequence[str]) -> bool:
+    """Whether they are numbered within the groups of an experiment: wt_1, wt_2, treated_1."""
+    n_known = sum(bool(REPLICATE.fullmatch(name)) for name in _some(names))
+    return are_numbered_ids(names) and 4 * n_known >= len(_some(names))
+
+
 def are_codes(names: Sequence[str], words: Sequence[str]) -> bool:
     """Whether `names` are codes such as A0FJ, while `words` have no digit."""
     is_coded = _mostly(re.compile(r"(?=.*\d)\S{3,}"), names)
     return is_coded and not any(map(has_digit, _some(words)))
 
 
-def are_short_ids(names: Sequence[str], words: Sequence[str]) -> bool:
-    """Whether `names` are S1, S2 and so on, while `words` have no digit."""
-    is_short = len(names) > 2 and _mostly(re.compile(r"S\d+"), names)
-    return is_short and bool(words) and not any(map(has_digit, _some(words)))
+def are_short_ids(names: Sequence[str]) -> bool:
+    """Whether they are S1, S2 and so on."""
+    return len(names) > 2 and _mostly(re.compile(r"S[-_]?\d+"), names)
 
 
 def are_symbols(names: Sequence[str]) -> bool:

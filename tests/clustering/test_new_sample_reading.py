@@ -87,7 +87,9 @@ def test_options_for_one_table_do_not_miss_it_under_another_name(folders):
 
 
 @pytest.mark.parametrize(("ids", "header"), [(True, True), (False, True), (False, False)])
-def test_categories_need_not_recur(folders, ids, header):
+@pytest.mark.parametrize("lines", [[], ["covariates = false"]])
+def test_words_need_not_recur(folders, ids, header, lines):
+    describe(folders[0], *lines)
     whole = table().assign(site=SITES * 10)[["a", "site", "b"]]
     for folder, rows in zip(folders, (whole, whole[1:4]), strict=True):
         rows.to_csv(folder / "u.csv", index=ids, header=header)
@@ -97,6 +99,7 @@ def test_categories_need_not_recur(folders, ids, header):
 
 @pytest.mark.parametrize("sites", [[None, None], [None, "east"]])
 def test_an_unknown_category_is_filled_with_the_shares_of_all(folders, sites):
+    describe(folders[0], "measurements = ['site']")
     table().assign(site=SITES * 10).to_csv("old/u.csv")
     table(n=2).assign(site=sites).to_csv("new/u.csv", na_rep="NA")
     assert read_both(fill="mean")[1].Xs[0][0, 2:].tolist() == [0.25] * 4

@@ -13,6 +13,8 @@ from mvbench.data.draws import draw
 from mvbench.data.views import FILLS, filled
 from mvbench.experiment.plan import make_plan
 from mvbench.experiment.spec import define
+from mvbench.readers import _registered
+from readers.files import advised_lines, describe
 from toy_data import blobs
 
 N = 60
@@ -136,8 +138,8 @@ def study(folder, columns, heading="PAM50", turned=False):
     [
         {"PAM50": CLASSES},
         {"pam_50": np.where(np.arange(N) < 5, 9, CLASSES)},  # by its name alone
-        {"group": np.array([0.25, -3, 7])[CLASSES]},
-        {"group": np.where(np.arange(N) < 9, np.nan, CLASSES)},
+        {"code": np.array([0.25, -3, 7])[CLASSES]},
+        {"code": np.where(np.arange(N) < 9, np.nan, CLASSES)},
         {f"is{k}": 1 * (k == CLASSES) for k in range(3)},
         {f"is{k}": 1 * (k == CLASSES) for k in range(2)},
     ],
@@ -153,14 +155,56 @@ def test_a_copy_of_the_labels_is_left_out_by_name(tmp_path, columns, turned):
     ("columns", "heading"),
     [
         ({"marker": CLASSES + np.linspace(0, 0.1, N)}, "PAM50"),
-        ({"sex": 1 * (CLASSES == 0)}, "PAM50"),
+        ({"mutated": 1 * (CLASSES == 0)}, "PAM50"),
         ({"ESR1": np.arange(N) ** 2}, "ESR1"),
         ({"x": np.arange(N) % 2}, "x"),
+        ({"good_test": np.where(np.arange(N) % 7, CLASSES, 1)}, "PAM50"),
         ({"constant": 1}, "PAM50"),
     ],
 )
 def test_a_feature_that_only_tells_of_the_classes_stays(tmp_path, columns, heading):
     assert study(tmp_path, columns, heading).views["rna"].shape == (N, 5)
+
+
+def with_slips(codes, n_slips):
+    return np.where(np.arange(N) < n_slips, np.roll(codes, 1), codes)
+
+
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize(("codes", "n_slips"), [(CLASSES, 1), (np.array([7, -0.5, 2])[CLASSES], 4)])
+def test_a_near_copy_is_asked_about(tmp_path, codes, n_slips, turned):
+    with pytest.raises(mvbench.InputError, match=f"'score' .in all samples but {n_slips}") as asked:
+        study(tmp_path, {"score": with_slips(codes, n_slips)}, turned=turned)
+    with pytest.raises(mvbench.InputError, match="The class can be read"):
+        first_draw(tmp_path)
+    aside, kept = advised_lines(str(asked.value))
+    assert first_draw(describe(tmp_path, aside)).dataset.views["rna"].shape == (N, 4)
+    assert first_draw(describe(tmp_path, kept)).dataset.views["rna"].shape == (N, 5)
+
+
+def test_a_near_copy_in_data_from_python():
+    noise = np.random.default_rng(0).normal(size=(N, 3))
+    views = {"a": np.column_stack([noise, with_slips(CLASSES, 2)]), "b": noise}
+    with pytest.raises(mvbench.InputError, match=r"'a:4'.*trusted=True"):
+        first_draw(mvbench.Dataset(views, CLASSES))
+    assert first_draw(mvbench.Dataset(views, CLASSES, trusted=True)).dataset.Xs[0].shape == (N, 4)
+
+
+def test_many_good_markers_are_measurements(tmp_path):
+    classes = CLASSES % 2
+    X = (classes[:, None] + (np.random.default_rng(0).random((N, 30)) < 0.06)) % 2
+    X[0] = 1 - classes[0]  # so that none is an exact copy
+    save(tmp_path / "d.npz", [X, X[::-1] + 0.5], classes)
+    assert mvbench.load_dataset(tmp_path / "d.npz").Xs[0].shape == X.shape
+
+
+def test_a_registered_dataset_is_never_asked_about(tmp_path):
+    X = np.column_stack([np.random.default_rng(0).normal(8, size=(N, 5)), with_slips(CLASSES, 1)])
+    X[3] = 0
+    save(tmp_path / "d.npz", [X, X + 1], CLASSES - 1)
+    entry = mvbench.DatasetEntry("own", "", lambda: mvbench.load_dataset(tmp_path / "d.npz"))
+    dataset = first_draw(_registered(entry, {}, None), protocols=["none"]).dataset
+    assert (dataset.Xs[0].shape, dataset.mask.all(), dataset.n_classes) == ((N, 6), True, 3)
 
 
 def test_among_few_labels_a_match_is_chance(tmp_path):

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from pathlib import Path
 
 import h5py
@@ -22,6 +23,10 @@ K = "id,k\ns1,x\ns2,x\ns3,y\ns4,y\n"
 MASK = np.array([[1, 0], [1, 0], [0, 1], [0, 1]])
 SHARED = ",TP53,MYC\nann,1.5,2\nbob,3,4\ncy,5,6\ndi,7,8\n"
 LONG = "".join(f"s{i},{f},{X[i][j]}\n" for i in range(4) for j, f in enumerate("uv"))
+QUANTITIES = "gene,Area a,Area b,Area c,Height a,Height b,Height c\ng,1,2,3,4,5,6\nh,7,8,9,1,2,3\n"
+TALL, CLASSES = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 3
+ZEROED = TALL * (np.arange(60) > 5)[:, None]
+NEARLY = np.column_stack([TALL, np.r_[1, CLASSES[1:]]])
 
 
 def two_label_columns(path):
@@ -34,8 +39,6 @@ def two_label_columns(path):
 DOUBTS = {
     "decimal comma": ({"a.csv": "id;a\nx;1,234\ny;2\n"}, [[1.234], [2]]),
     "thousands": ({"a.csv": "id;a\nx;1.234\ny;2\n"}, [[1234], [2]]),
-    "encoding": ({"a.csv": "id,a\n\u3042\u3001,1\n\u3044,2\n".encode("shift_jis")}, [[1], [2]]),
-    "stray byte": ({"a.csv": b"id,\xb5g\n\xc3\x96z,1\n\xc3\x96zz,2\n"}, [[1], [2]]),
     "two headers": ({"a.csv": A.replace("\n", "\nwho,first,second\n", 1)}, X),
     "numbers as header": ({"a.csv": "40,41,42,43,44\n" + ".5,.5,.5,.5,.5\n" * 3}, [[0.5] * 5] * 3),
     "numbers as ids": (
@@ -53,11 +56,9 @@ DOUBTS = {
     ),
     "words among numbers": ({"a.csv": A + "s5,n.d.,bdl\n"}, X),
     "numbers with units": ({"a.csv": "id,a,dose\nx,1,5 mg\ny,2,7 mg\n"}, [[1], [2]]),
-    "stages": ({"a.csv": "id,stage\nw,1\nx,2a\ny,2a\nz,1\n"}, [[1, 0], [0, 1], [0, 1], [1, 0]]),
+    "stages": ({"a.csv": "id,level\nw,1\nx,2a\ny,2a\nz,1\n"}, [[1, 0], [0, 1], [0, 1], [1, 0]]),
     "long without headings": ({"a.csv": LONG}, X),
     "words in a long table": ({"a.csv": f"id,gene,value\n{LONG}s9,u,bdl\ns9,v,bdl\n"}, X),
-    "a column of words": ({"a.csv": A, "b.csv": K}, X),
-    "only labels": ({"a.csv": A, "b.csv": "id,class\ns1,1\ns2,2\ns3,3\ns4,4\n"}, X),
     "two tables of labels": ({"a.csv": A, "labels.csv": K, "y.csv": K}, X),
     "two columns of labels": ({"a.csv": A, "y.csv": K.replace("\n", ",z\n")}, X),
     "labels that disagree": (
@@ -70,7 +71,6 @@ DOUBTS = {
         {"a.csv": "id,a\n1.5,1\n2.5,2\n", "b.csv": "k,b\nx,3\n1.5,4\n"},
         [[1], [2], [np.nan]],
     ),
-    "ids in capitals": ({"a.csv": A, "b.csv": "id,c\nS1,1\nS2,2\n"}, X),
     "ids with an ending": ({"a.csv": A, "b.csv": "id,c\ns1A,1\ns2A,2\ns3A,3\ns4A,4\n"}, X),
     "ids with zeros": ({"a.csv": A, "b.csv": "id,c\ns01,1\ns02,2\n"}, X),
     "other ids": ({"a.csv": "id,c\nt1,1\nt2,2\n", "b.csv": A}, X),
@@ -90,6 +90,15 @@ DOUBTS = {
         {"a.mat": {"X": cell(M, N), "mask": MASK | [1, 0], "ind": MASK | [0, 1], "Y": Y}},
         X,
     ),
+    "only words": ({"a.csv": K}, [[1, 0], [1, 0], [0, 1], [0, 1]]),
+    "ids with an assay": (
+        {"a.csv": re.sub(r"(s\d)", r"\1_a", A), "b.csv": "id,c\ns1_b,1\ns2_b,2\n"},
+        X,
+    ),
+    "several quantities": ({"a.csv": QUANTITIES}, [[1, 7], [2, 8], [3, 9]]),
+    "minus one": ({"a.mat": {"X": cell(M, N), "Y": np.array([-1, 0, 1, 1])}}, X),
+    "rows of zeros": ({"a.mat": {"X": cell(ZEROED, TALL), "Y": CLASSES}}, ZEROED),
+    "nearly the labels": ({"a.mat": {"X": cell(NEARLY, TALL), "Y": CLASSES}}, TALL),
     "two columns of obs": ({"a.h5ad": two_label_columns}, X),
 }
 

@@ -88,11 +88,9 @@ def test_absent_views(save, layout):
     assert_views(load_dataset(save(ABSENCES[layout] | {"Y": Y})), HIDDEN)
 
 
-def test_zero_rows_are_data_until_the_user_says_otherwise(save, tmp_path):
-    dataset = load_dataset(save({"X": cell(*ZEROED), "Y": Y}))
-    assert_views(dataset, ZEROED)
-    assert 'zero_rows = "absent"' in " ".join(dataset.notes)
-    assert_views(load_dataset(describe(tmp_path, 'zero_rows = "absent"')), HIDDEN)
+def test_zero_rows_in_dense_data_are_absent_until_the_user_says_otherwise(save, tmp_path):
+    assert_views(load_dataset(save({"X": cell(*ZEROED), "Y": Y})), HIDDEN)
+    assert_views(load_dataset(describe(tmp_path, 'zero_rows = "data"')), ZEROED)
 
 
 def test_images_get_channels_first(save):

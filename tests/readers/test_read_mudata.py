@@ -43,6 +43,15 @@ def test_modalities_are_joined_by_name(path):
     assert dataset.labels.tolist() == ["T", None, "B"]
 
 
+def test_the_other_obs_columns_are_covariates(path):
+    with h5py.File(path, "r+") as file:
+        file["mod/atac/obs/depth"] = [30, 10]
+    covariates = load_dataset(path).covariates
+    assert list(covariates) == ["batch", "depth"]
+    assert covariates["batch"].tolist() == ["T", "T", "B"]
+    np.testing.assert_array_equal(covariates["depth"], [10, np.nan, 30])
+
+
 def test_a_dataset_file_picks_modalities_and_labels(path):
     dataset = load_dataset(describe(path.parent, 'views = ["rna"]', 'labels = "batch"'))
     assert_views(dataset, [RNA])

@@ -35,7 +35,7 @@ RIGHT = {
     "geo-series-matrix": (6, 0, None, {"GSE0000001_series_matrix": (20, 1.25)}),
     "long-format-table": (6, 1, None, {"rna": (4, 1.25), "lipid": (3, -0.05)}),
     "text-annotation-columns": (6, 0, None, {"counts": (10, 125)}),
-    "categorical-clinical-columns": (10, 0, None, {"clinical": (8, 41), "rna": (4, 1.25)}),
+    "categorical-clinical-columns": (10, 0, None, {"rna": (4, 1.25)}),
     "both-axes-shared": (6, 0, None, {"genes": (20, 1.25), "proteins": (12, 5.73)}),
     "class-split-by-hard-space": (8, 0, 2, {"a": (3, 1.25)}),
     "h5mu-modality-without-matrix": (10, 2, None, {"rna": (6, 4), "prot": (4, 4)}),
@@ -52,6 +52,14 @@ def test_layouts(case):
     found = {name: (X.shape[1], round(float(X[0, 0]), 2)) for name, X in dataset.views.items()}
     assert found == views
     assert dataset.features.keys() == views.keys()
+
+
+def test_a_clinical_table_that_is_listed_as_a_view(tmp_path):
+    folder = shutil.copytree(CASES / "categorical-clinical-columns", tmp_path / "data")
+    assert list(load_dataset(folder).covariates) == ["age", "sex", "stage", "smoker"]
+    for line in ('views = ["clinical", "rna"]', "covariates = false"):
+        dataset = load_dataset(describe(folder, line))
+        assert (dataset.Xs[0].shape, dataset.Xs[0][0, 0], dataset.covariates) == ((10, 8), 41, {})
 
 
 def test_annotations_are_named_at_once():
@@ -74,7 +82,7 @@ def test_two_spellings_within_one_table_are_two_samples(tmp_path):
 
 def test_categories_become_columns_and_remarks_do_not(tmp_path):
     text = "id,age,sex,seen\n,years,,\np1,41,F,\np2,44,m,tube broke\np3,47,F,\np4,5,M,\np5,6,M,\n"
-    dataset = load_dataset(write_files(tmp_path, a=text))
+    dataset = load_dataset(describe(write_files(tmp_path, a=text), 'measurements = ["sex"]'))
     assert dataset.features == {"a": ("age", "sex=F", "sex=M")}
     assert_views(dataset, [[[41, 1, 0], [44, 0, 1], [47, 1, 0], [5, 0, 1], [6, 0, 1]]])
 
@@ -98,9 +106,10 @@ def test_an_answer_is_never_a_view(tmp_path, name, text):
     assert (list(dataset.views), dataset.classes.tolist()) == (["a"], [0, 1, 1, 1])
 
 
-def test_a_lone_column_of_codes_is_queried(tmp_path):
+def test_a_lone_column_of_codes_is_a_covariate(tmp_path):
     write_files(tmp_path, a="id,k\ns1,1.5\ns2,3\ns3,5\ns4,7\n", b="id,z\ns1,1\ns2,2\ns3,1\ns4,2\n")
-    assert 'if it is the answer, put `labels = "b"`' in " ".join(load_dataset(tmp_path).notes)
+    dataset = load_dataset(tmp_path)
+    assert (list(dataset.views), dataset.covariates["z"].tolist()) == (["a"], [1, 2, 1, 2])
 
 
 @pytest.mark.parametrize(("name", "scale"), [("Control", 1), ("s0", 1000)])

@@ -34,11 +34,11 @@ VIEWS = [[[1.5, 2], [3, 4], [5, 6]], [[7], [np.nan], [9]]]
         (A + "s4,7", "a.csv, row 5 has 2 cells where others have 3"),
         (A.replace("s2,3", "s2,3,5"), "a.csv, row 3 has 4 cells where others have 3"),
         (A.replace("s1", '"s1'), "a.csv, row 2: a quote is never closed"),
-        (A.replace("s", "S"), "a.csv shares no sample id with b.csv"),
+        (A.replace("s", "t"), "a.csv shares no sample id with b.csv"),
         ("1.5,2\n3,4\n", "never matched by position"),
         ("id,a,b\n", "a.csv has no rows of data"),
         ("", "a.csv is empty"),
-        (A + "\0\0\0", "a.csv is truncated or damaged"),
+        (A + "\0\0\0", "truncated or damaged"),
     ],
 )
 def test_faults_are_named_with_their_place(tmp_path, text, message):
@@ -99,11 +99,11 @@ def test_a_fill_completes_cells_but_not_absent_views(tmp_path, fill, value):
 
 def test_ids_stay_text_and_overlap_is_reported(tmp_path):
     write_files(tmp_path, a="id,a\n007,1\n=1+1,2\nNA,3\n1e3,4\n", b="id,b\n7,5\nNA,6\n")
-    dataset = load_dataset(tmp_path)
+    assert "007 and 7" in refusal(tmp_path)
+    dataset = load_dataset(describe(tmp_path, 'match_ids = "exact"'))
     assert set(dataset.ids) == {"007", "7", "=1+1", "NA", "1e3"}
     notes = " ".join(dataset.notes)
     assert "5 samples, 1 of them in every table" in notes
-    assert "007 and 7" in notes
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,12 @@ def test_a_dataset_file_names_orders_and_credits(tmp_path):
         ("version = 1\nids = 'idd'", "a.csv: Unknown column 'idd'. Did you mean 'id'?"),
         ("version = 1\nencoding = 'klingon'", "Unknown encoding 'klingon'"),
         ("version = 1\npath = 'nowhere'", "There is no file or folder"),
-        ("version = 1\nmask = 'ind'", "`mask` does not apply to tables"),
+        ("version = 1\nmask = 'ind'", "Unknown table 'ind'"),
+        ("version = 1\nid_pattern = '('", "'(' is no regular expression"),
+        ("version = 1\nid_pattern = '^s'", "cuts s1 and s2 and s3 to one id"),
+        ("version = 1\ncolumns = 'zz'", "`columns` matches none of a, b"),
+        ("version = 1\ncovariates = ['bach']", "`covariates` names 'bach', which no table"),
+        ("version = 1\nmeasurements = ['z']", "`measurements` names 'z', which no table"),
         ("version = 2", "has version 2"),
         ("views = ['a']", "has no version"),
         ("version = ", "cannot be read as TOML"),
@@ -192,11 +197,15 @@ def test_any_text_gives_a_dataset_or_a_message(tmp_path_factory, texts):
         dataset = load_dataset(write_files(tmp_path_factory.mktemp("text"), **texts))
     except InputError:
         return
-    assert set(dataset.views) == set(texts) - {"labels"}
+    notes = " ".join(dataset.notes)
+    assert set(dataset.views) <= set(texts) - {"labels"}
+    assert all(f"{name}.csv" in notes for name in set(texts) - {"labels"})
 
 
 def test_the_dataset_file_in_the_manual(tmp_path):
-    (tmp_path / "dataset.toml").write_text(dict(blocks("own-data.md"))["toml"])
+    (tmp_path / "dataset.toml").write_text(
+        [text for kind, text in blocks("own-data.md") if kind == "toml"][-1]
+    )
     write_files(
         tmp_path,
         mrna=A.replace(",", ";").replace(".", ","),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mvbench import load_dataset
 from mvbench.readers.vocabulary import natural_order, naturally_sorted
-from readers.files import assert_views, write_rows
+from readers.files import assert_views, describe, write_rows
 
 RNG = np.random.default_rng(0)
 RNA, PROTEIN = (RNG.normal(size=(12, d)).round(4) * 10 for d in (5, 3))
@@ -180,12 +180,30 @@ def test_round_trip_in_any_row_order(tmp_path_factory, ids, delimiter, encoding,
             ]
             header = ["id", f"{name}x", f"{name}y"]
             write_rows(folder / f"{name}.csv", [header, *body], encoding, delimiter=delimiter)
+        if encoding == "cp1252":  # random letters are no language that could be recognised
+            describe(folder, 'encoding = "cp1252"')
         dataset = load_dataset(folder)
         orders.append(dataset.ids.tolist())
         assert sorted(orders[-1]) == sorted(ids)
         expected = [[table.get(i, [np.nan] * 2) for i in dataset.ids] for table in (first, second)]
         assert_views(dataset, expected)
     assert orders[0] == orders[1]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        *(("gbk", words) for words in ("样本", "对照组", "张伟 王芳 李娜")),
+        *(("shift_jis", words) for words in ("検体", "サンプル", "佐藤 鈴木 高橋")),
+        *(("cp1251", words) for words in ("образец", "Иванов Петров")),
+        *(("cp1252", words) for words in ("Müller", "échantillon", "à", "São")),
+    ],
+)
+@pytest.mark.parametrize("n", [4, 60])
+def test_ids_in_older_encodings(tmp_path, encoding, words, n):
+    ids = [f"{word}{number}" for word in words.split() for number in range(n)]
+    rows = [["sample", "a", "b"], *([name, 1.5, at] for at, name in enumerate(ids))]
+    assert set(load_dataset(write_rows(tmp_path / "a.csv", rows, encoding)).ids) == set(ids)
 
 
 NUMBERED = st.tuples(st.sampled_from(["", "s", "S", "s-"]), st.text("012", max_size=3)).map("".join)

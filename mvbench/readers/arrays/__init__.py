@@ -30,8 +30,9 @@ from mvbench.readers.arrays.variables import (
     unnamed_labels,
     unstack,
 )
-from mvbench.readers.assemble import assemble, check_cells
+from mvbench.readers.assemble import MASK_NAME, assemble, check_cells, mask_presence, tidy_labels
 from mvbench.readers.reading import TEXT_KEYS, Reading, ambiguous, setting
+from mvbench.readers.vocabulary import names_design
 
 VIEW_VARIABLE = re.compile(r"(x|v|data|fea|feat|feature|view|dataset|xview|xdata)s?")
 VIEW_NAMES_VARIABLE = re.compile(r".*(view|fea|modal).*")
@@ -43,17 +44,25 @@ IDS_VARIABLE = re.compile(r"(sample|patient|subject|obs)?(id|name)s?|samples|pat
 
 
 def from_variables(
-    tree: Mapping[str, Any], source: str, reading: Reading, *, from_matlab: bool
+    tree: Mapping[str, Any],
+    source: str,
+    reading: Reading,
+    beside: Sequence[Variable] = (),
+    *,
+    from_matlab: bool,
 ) -> Dataset:
+    """`beside` are the masks of other files."""
     description = reading.description
     reading.refuse((*TEXT_KEYS, "label_column"), "files of arrays")
     variables = stack_splits(flatten_variables(tree, reading), reading)
     named = [v for _, name in description.named_views() for v in lookup(variables, name)]
     others = [v for v in variables if v not in named]
+    stated = [v for v in others if v.is_vector and reading.is_covariate(v.name)]
+    others = [v for v in others if v not in stated]
     like_labels = label_candidates(others, reading)
     labels = lookup(variables, description.labels) if description.labels else like_labels
     others = [v for v in others if v not in labels and v not in like_labels]
-    masks = _mask_candidates(others, reading)
+    masks = _mask_candidates(others, beside, reading)
     others = [v for v in others if v not in masks]
     views = named or _guess_views(others, labels, masks, source, reading)
     others = [v for v in others if v not in views]
@@ -67,19 +76,38 @@ def from_variables(
         views = unstack(views, n, reading)
     oriented = _oriented(views, n, source, reading)
     arrays = [array for array, _ in oriented]
-    _apply_mask(arrays, masks, reading)
+    _apply_mask(arrays, masks, bool(beside or description.mask), reading)
     for view, array in zip(views, arrays, strict=True):
         check_cells(array, _placer(view, source), reading)
 
     ids = _ids(others, n, source, reading)
     if not description.labels:
-        labels = [v for v in labels if n in v.shape] or unnamed_labels(others, n)
+        labels = [v for v in labels if n in v.shape] or unnamed_labels(
+            [v for v in others if not names_design(v.name)], n
+        )
     if unused := [v for v in others if v not in labels and v.is_matrix]:
         reading.note(f"Not used: {abbreviate(unused)}.")
     names = _view_names(views, others, reading)
     classes = choose_labels(labels, n, reading)
     features = {name: called for name, (_, called) in zip(names, oriented, strict=True)}
-    return assemble(dict(zip(names, arrays, strict=True)), classes, ids, reading, features)
+    rest = [v for v in others if v not in labels and not IDS_VARIABLE.fullmatch(v.word)]
+    rest = [] if description.covariates is False else [v for v in rest if v.name != description.ids]
+    covariates = _covariates([*stated, *rest], n, reading)
+    named_views = dict(zip(names, arrays, strict=True))
+    return assemble(named_views, classes, ids, reading, features, covariates=covariates)
+
+
+def _covariates(variables: Sequence[Variable], n: int, reading: Reading) -> dict[str, np.ndarray]:
+    """The vectors with a number for each sample, or with words that recur."""
+    covariates = {}
+    for variable in variables:
+        if variable.is_vector and n in variable.shape:
+            values = variable.dense(reading).ravel()
+            if values.dtype.kind in "biuf":
+                covariates[variable.name] = values
+            elif values.dtype.kind == "U" and len(set(values)) < n:
+                covariates[variable.name] = tidy_labels(values, variable.name)
+    return covariates
 
 
 def _guess_views(
@@ -120,7 +148,7 @@ def _no_views(variables: Sequence[Variable], masks: Sequence[Variable], source: 
     if any(v.is_matrix for v in masks):
         return InputError(
             f"{source} holds only masks ({abbreviate(short_names(masks))}), and no features. "
-            "Read the data file, and give this one to the folds protocol."
+            "Give the folder that also holds the data, or give this file to the folds protocol."
         )
     return InputError(
         f"{source} holds no matrix of features; it has {contents(variables)}. "
@@ -244,11 +272,29 @@ MASK_WORD = re.compile(
 )
 
 
-def _mask_candidates(variables: Sequence[Variable], reading: Reading) -> list[Variable]:
+def masks_of_file(name: str, content: Any, reading: Reading) -> list[Variable]:
+    """The variables of a file, as `FILE:VARIABLE`, if it is the stated mask or holds only masks."""
+    is_tree = isinstance(content, dict)
+    own = flatten_variables(content if is_tree else {"": content}, reading)
+    are_masks = any(v.is_matrix for v in own) and all(
+        (MASK_WORD.fullmatch(v.word) or MASK_NAME.fullmatch(name)) and _is_index(v, reading)
+        for v in own
+        if v.is_matrix
+    )
+    if not are_masks and name != (reading.description.mask or "").partition(":")[0]:
+        return []
+    own = [v for v in own if v.is_matrix or v.is_vector]
+    return [Variable(f"{name}:{v.name}" if is_tree else name, v.value) for v in own]
+
+
+def _mask_candidates(
+    variables: Sequence[Variable], beside: Sequence[Variable], reading: Reading
+) -> list[Variable]:
     """The variables that the user, or their own name and form, marks as an index."""
     if reading.description.mask:
-        return lookup(variables, reading.description.mask)
-    return [v for v in variables if MASK_WORD.fullmatch(v.word) and _is_index(v, reading)]
+        return lookup([*variables, *beside], reading.description.mask)
+    own = [v for v in variables if MASK_WORD.fullmatch(v.word) and _is_index(v, reading)]
+    return [*own, *beside]
 
 
 def _is_index(variable: Variable, reading: Reading) -> bool:
@@ -313,15 +359,24 @@ def _spread(view: Variable, rows: np.ndarray, n: int, reading: Reading) -> Varia
     return Variable(view.name, full.T if turned else full)
 
 
-def _apply_mask(views: list[np.ndarray], candidates: Sequence[Variable], reading: Reading) -> None:
-    """Set the absent views to NaN, within the list."""
+def _apply_mask(
+    views: list[np.ndarray], candidates: Sequence[Variable], are_meant: bool, reading: Reading
+) -> None:
+    """Set the absent views to NaN, within the list.
+
+    A set of masks, one for each repeat of a study, counts only if the masks `are_meant` to.
+    """
     description = reading.description
     if description.mask is False or not candidates:
         return
     n = views[0].shape[0]
     found = {}
-    for members in families(candidates).values():
-        name = abbreviate(short_names(members))
+    groups = list(families(candidates).values())
+    if are_meant:
+        singles = [[v] for v in candidates if v.is_matrix]
+        groups = singles + [group for group in groups if not any(v.is_matrix for v in group)]
+    for members in groups:
+        name = members[0].name if len(members) == 1 else abbreviate(short_names(members))
         if (marked := _marks(members, n, len(views), reading)) is not None:
             found[name] = marked
         elif description.mask:
@@ -339,28 +394,12 @@ def _apply_mask(views: list[np.ndarray], candidates: Sequence[Variable], reading
                 reading.note(f"Ignored {name}: it disagrees with the NaN that mark absent views.")
         return
     blank = is_nan | np.column_stack([zero_rows(X) for X in rows])
-    masks = {name: _presence(name, marked, blank, reading) for name, marked in found.items()}
+    masks = {name: mask_presence(name, marked, blank, reading) for name, marked in found.items()}
     if len({mask.tobytes() for mask in masks.values()}) > 1:
         raise ambiguous(
-            f"{abbreviate(masks)} could each say which views are present, and they differ.",
-            setting("mask", *masks, False),
+            f"{abbreviate(masks, 2)} could each say which views are present, and they differ.",
+            setting("mask", *list(masks)[:3], False),
         )
     for mask in masks.values():
         for at, present in enumerate(mask.T):
             views[at] = hidden(views[at], ~present)
-
-
-def _presence(name: str, marked: np.ndarray, blank: np.ndarray, reading: Reading) -> np.ndarray:
-    meanings = {"present": marked, "absent": ~marked}
-    if reading.description.mask_marks:
-        return meanings[reading.description.mask_marks]
-    fitting = [word for word, mask in meanings.items() if blank[~mask].all()] or [
-        word for word, mask in meanings.items() if mask.any(axis=1).all()
-    ]
-    if len(fitting) != 1:
-        raise ambiguous(
-            f"{name} could mark the views that are present or those that are absent.",
-            f"{setting('mask_marks', *meanings)} or {setting('mask', False)}",
-        )
-    reading.note(f"{name} marks the views that are {fitting[0]}.")
-    return meanings[fitting[0]]

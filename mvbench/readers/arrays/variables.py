@@ -116,7 +116,7 @@ def _stack(name: str, items: list[Any], reading: Reading) -> np.ndarray | None:
 
 def lookup(variables: Sequence[Variable], name: str) -> list[Variable]:
     """The variable that the user names, or the members of the cell or struct of that name."""
-    found = [v for v in variables if v.name == name or v.name.startswith((name + "{", name + "."))]
+    found = [v for v in variables if v.name == name or re.match(re.escape(name) + "[{.:]", v.name)]
     if not found:
         raise unknown("variable", name, (v.name for v in variables))
     return found

@@ -100,6 +100,7 @@ def _zip_format(path: Path, reading: Reading) -> str:
 
 # Files other than tables have these too.
 TABLE_SUFFIXES = {".dat", ".data", ".gct", ".cct", ".tsi", ".counts", ".expr", ".matrix"}
+PROSE = re.compile(rb"(?:\b[A-Za-z]+[,.:]? ){5,}")
 NOT_DATA = re.compile(r"readme|licen[cs]e|notice|citation|changelog|md5|sha256", re.IGNORECASE)
 
 
@@ -119,7 +120,7 @@ def _listed(folder: Path, name: str, reading: Reading) -> list[Path]:
     with parsing(name):
         entries = sorted(folder.iterdir(), key=lambda path: natural_order(path.name))
     entries = [path for path in entries if not path.name.startswith((".", "~$"))]
-    listed = {name for _, name in reading.description.named_views()} | {reading.description.labels}
+    listed = reading.description.listed
     files = [
         path
         for path in entries
@@ -155,21 +156,27 @@ def note_unread(paths: list[Path], reading: Reading) -> None:
 
 
 def _is_data(path: Path) -> bool:
-    """Without a suffix that says so, a file must be named as labels are, or be mostly numbers."""
-    if path.suffix.lower() in DATA_SUFFIXES:
+    """A .txt file must not be prose.
+
+    Without a suffix that says so, a file must be named as labels are, or be mostly numbers.
+    """
+    suffix = path.suffix.lower()
+    if suffix in DATA_SUFFIXES - {".txt"}:
         return True
     if path.suffix == ".bed":  # in place of a 10x matrix's features
         siblings = [other.name for other in path.parent.iterdir()]
         lists = [name for name in siblings if re.search(r"(features|genes)\.tsv", name)]
         return path.stem.endswith("peaks") and any(".mtx" in n for n in siblings) and not lists
     if path.name.endswith("~") or (
-        table_name(path) != path.name and path.suffix not in TABLE_SUFFIXES
+        table_name(path) != path.name and suffix not in {*TABLE_SUFFIXES, ".txt"}
     ):
         return False
     with parsing(path.name), path.open("rb") as file:
         heading = file.readline(200)
         file.seek(max(path.stat().st_size - 4096, 0))
         tail = file.read()
+    if suffix == ".txt":
+        return b"\t" in tail or 2 * sum(map(len, PROSE.findall(tail))) <= len(tail)
     cells = re.split(rb"[\s,;]+", tail.strip())
     n_numbers = sum(
         bool(re.fullmatch(rb"[-+]?\d*\.?\d+(e[-+]?\d+)?|NA", cell, re.I)) for cell in cells

@@ -77,7 +77,7 @@ def no_data(source: str) -> InputError:
 
 # Making a grid
 
-SEPARATOR = "\0"  # between the cells of a row: no text file holds it
+SEPARATOR = "\x1f"  # between the cells of a row: ASCII's unit separator
 CHARACTERS_AT_ONCE = 500_000
 EDGE = 16  # rows and columns in which a number may be a name, and so keeps its spelling
 MINUS = "\N{MINUS SIGN}"

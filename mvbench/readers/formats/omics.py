@@ -5,7 +5,8 @@ its data beside the fitted model. A 10x matrix has a view for each type of featu
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -57,8 +58,8 @@ def is_mudata(file: h5py.File, path: Path) -> bool:
 
 def load_mudata(
     file: h5py.File, name: str, reading: Reading
-) -> tuple[dict[str, SampleRows], list[SampleRows]]:
-    """The views and the labels, ready to be joined by observation name."""
+) -> tuple[dict[str, SampleRows], list[SampleRows], list[SampleRows]]:
+    """The views, the labels and the covariates, ready to be joined by observation name."""
     reading.refuse((*TABLE_KEYS, *MASK_KEYS), "MuData files")
     groups = _modalities(file)
     views = {}
@@ -75,7 +76,13 @@ def load_mudata(
     if file.attrs.get("axis") == 1 and len(views) > 1:
         views = {"X": _stacked_batches(views, name, reading)}
     frames = [member(group, "obs") for group in (file, *groups.values()) if "obs" in group]
-    return views, _obs_labels(frames, name, reading)
+    columns: dict[str, list[h5py.Group]] = {}
+    for frame in dict.fromkeys(frames):
+        for column in set(_columns(frame)) - {_index_name(frame), "_index", "__categories"}:
+            columns.setdefault(column, []).append(frame)
+    labels = _obs_labels(columns, name, reading)
+    others = [c for c in _own_columns(columns) if not labels or c != labels[0].name]
+    return views, labels, _obs_covariates({c: columns[c] for c in others}, name, reading)
 
 
 def _stacked_batches(batches: dict[str, SampleRows], source: str, reading: Reading) -> SampleRows:
@@ -181,16 +188,41 @@ def _column(frame: h5py.Group, name: str, reading: Reading) -> np.ndarray:
     return as_text(np.array([*known.tolist(), ""], dtype=object)[codes], name, reading)
 
 
-def _obs_labels(frames: list[h5py.Group], source: str, reading: Reading) -> list[SampleRows]:
+def _own_columns(columns: Collection[str]) -> list[str]:
+    """MuData repeats each modality's columns in its own table, as modality:column."""
+    return sorted(name for name in columns if name.partition(":")[2] not in columns)
+
+
+def _obs_covariates(
+    columns: dict[str, list[h5py.Group]], source: str, reading: Reading
+) -> list[SampleRows]:
+    """Every column of numbers or of recurring words."""
+    if reading.description.covariates is False:
+        return []
+    index, covariates = cache(lambda frame: _index(frame, source, reading)), []
+    for name, frames in columns.items():
+        reading.is_covariate(name)  # which the dataset file may then name
+        for frame in frames:
+            try:
+                column = _column(frame, name, reading)
+            except (KeyError, TypeError, ValueError):  # such as a nested frame: no view needs it
+                continue
+            if column.dtype.kind in "UO":
+                column = tidy_labels(column, source)
+            is_usable = column.dtype.kind in "biuf" or len(set(column.flat)) < column.size
+            if is_usable and column.shape == (len(ids := index(frame)),):
+                table = frame.parent.name.rpartition("/")[2] or "obs"
+                covariates.append(SampleRows(source, ids, column, name=table, headings=[name]))
+    return covariates
+
+
+def _obs_labels(
+    columns: dict[str, list[h5py.Group]], source: str, reading: Reading
+) -> list[SampleRows]:
     description = reading.description
     if description.labels is False:
         return []
-    columns: dict[str, list[h5py.Group]] = {}
-    for frame in dict.fromkeys(frames):
-        for name in set(_columns(frame)) - {_index_name(frame), "_index", "__categories"}:
-            columns.setdefault(name, []).append(frame)
-    # MuData repeats each modality's columns in its own table, as modality:column.
-    own = sorted(name for name in columns if name.partition(":")[2] not in columns)
+    own = _own_columns(columns)
     stated = description.labels or description.label_column
     if stated and stated not in columns:
         raise unknown("obs column", stated, own)

@@ -1,6 +1,5 @@
 """Files of tables, as grids of cells: CSV and its relatives, Excel and Parquet."""
 
-import codecs
 import csv
 import io
 import re
@@ -11,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,7 +27,7 @@ from mvbench.readers.formats.cells import (
     grid_of_values,
     no_data,
 )
-from mvbench.readers.reading import UNICODE, Reading, ambiguous, damaged, parsing, setting
+from mvbench.readers.reading import Reading, damaged, encoding_of, parsing
 from mvbench.readers.vocabulary import MISSING_WORDS, plain, table_name
 
 
@@ -43,7 +41,6 @@ def load_grids(path: Path, kind: str, reading: Reading) -> list[Grid]:
 
 # In order of preference: commas also occur in numbers, and bars in the names of genes.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
-ENCODINGS = [*UNICODE, "cp1252"]
 WRITTEN_NUMBER = re.compile(r"[-+]?(\d{1,3}([., ]\d{3})+|\d*)[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
 BYTES_PER_LINE = 80
 SAMPLE_LINES = 30
@@ -71,45 +68,20 @@ def _lines(path: Path, stated: str | None, reading: Reading) -> list[str]:
     with parsing(path.name):
         raw = path.read_bytes()
     reading.limit.check(BYTES_PER_LINE * max(raw.count(b"\n"), raw.count(b"\r")), path.name)
-    encoding = (
-        stated or chardet.detect(raw, max_bytes=len(raw), include_encodings=ENCODINGS)["encoding"]
-    )
-    if encoding is None:
-        raise damaged(path.name, "it is neither text nor a format that mvbench reads")
     try:
+        encoding = encoding_of(raw, stated)
+        if encoding is None:
+            raise damaged(path.name, "it is neither text nor a format that mvbench reads")
         lines = io.TextIOWrapper(io.BytesIO(raw), encoding, newline="").readlines()
     except LookupError:
         raise InputError(f"Unknown encoding '{stated}'. Try utf-8 or cp1252.") from None
     except UnicodeError:
-        raise ambiguous(
-            f"{path.name} is damaged, or is not text in {encoding}.",
-            f"its encoding, as in {setting('encoding', 'shift_jis', table=table_name(path))},",
+        raise InputError(
+            f"{path.name} is damaged, or is not text in {stated or encoding}. Save it as UTF-8."
         ) from None
-    if any(SEPARATOR in line for line in lines):  # a hole of zeros, too small for chardet to mind
-        raise damaged(path.name, "it is neither text nor a format that mvbench reads")
-    if stated:  # "utf-8" keeps a byte-order mark, where chardet would have said "utf-8-sig"
-        lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    elif (codec := codecs.lookup(encoding).name) not in ("ascii", "utf-8", "utf-8-sig"):
-        if codec == "cp1252":
-            _refuse_stray_bytes(path, raw)
+    if not stated and encoding.lower() not in ("ascii", "utf-8", "utf-8-sig"):
         reading.note(f"{path.name}: read as {encoding}.")
     return lines
-
-
-def _refuse_stray_bytes(path: Path, raw: bytes) -> None:
-    """One byte that is not UTF-8 would respell every other accented id."""
-    is_stray = {
-        number: "\ufffd" in row.decode(errors="replace")
-        for number, row in enumerate(raw.splitlines(), 1)
-        if not row.isascii()
-    }
-    if any(is_stray.values()) and not all(is_stray.values()):
-        stray = max(is_stray, key=is_stray.__getitem__)
-        raise ambiguous(
-            f"{path.name} is in UTF-8 but for a stray byte in row {stray}. Retype that row's "
-            "special characters.",
-            f"{setting('encoding', 'cp1252', table=table_name(path))}, if none of it is UTF-8,",
-        )
 
 
 def _guess_delimiter(lines: list[str]) -> str:

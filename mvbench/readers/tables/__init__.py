@@ -7,39 +7,54 @@ Each step is a module, and decides for all tables together where they can inform
     columns       which column holds names, and which only describe the features
     orientation   whether the samples are the rows or the columns
     labels        which table or feature holds the labels
-    views         the remaining features as numbers
+    views         the remaining features as numbers, and the covariates among them
+
+This module decides what each table is for. Tables of numbers are read first and say who the samples
+are. A table of words that names none of them, such as a key to the genes, is a side file.
 """
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
+from typing import Self
+
+import numpy as np
 
 from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, abbreviate, unknown
-from mvbench.readers.formats.cells import Grid
+from mvbench.readers.formats.cells import MISSING, NUMBER, TEXT, Grid
 from mvbench.readers.formats.table_files import load_grids
-from mvbench.readers.join import SampleRows, join_views
-from mvbench.readers.reading import (
-    MASK_KEYS,
-    OWN_FILE,
-    TABLE_KEYS,
-    TEXT_KEYS,
-    Reading,
-    ambiguous,
-    setting,
-)
+from mvbench.readers.join import SampleRows, check_ids, join_views
+from mvbench.readers.reading import OWN_FILE, TABLE_KEYS, TEXT_KEYS, Reading, ambiguous, setting
 from mvbench.readers.tables.columns import Features, NamedTable, find_names, table_features
 from mvbench.readers.tables.labels import (
     is_table_of_classes,
     label_table,
     possible_ids,
-    query_lone_column,
     upright,
 )
 from mvbench.readers.tables.long_form import long_roles, pivoted
 from mvbench.readers.tables.orientation import samples_in_columns
 from mvbench.readers.tables.outline import Outline, find_outline
-from mvbench.readers.tables.views import view_table
-from mvbench.readers.vocabulary import LABELS_NAME, listed_table_name, table_name
+from mvbench.readers.tables.views import Contents, Role, is_sample_sheet, view_table
+from mvbench.readers.vocabulary import (
+    ANNOTATION_WORD,
+    FEATURE_WORD,
+    LABELS_NAME,
+    PERHAPS_SHEET_NAME,
+    SAMPLE_WORD,
+    SHEET_NAME,
+    counts_from,
+    listed_table_name,
+    loose_ids,
+    mentions_covariate,
+    names_classes,
+    names_ids,
+    plain,
+    table_name,
+)
 
 
 class Tables:
@@ -54,7 +69,9 @@ class Tables:
             self._add(load_grids(path, files[path], reading))
         self._check_names()
         for name in self._possible_views():
-            if roles := long_roles(outline := self.outline(name)):
+            if not self.is_ragged_text(name) and (
+                roles := long_roles(outline := self.outline(name))
+            ):
                 grids, self.grids = list(self.grids.values()), {}
                 at = grids.index(outline.grid)
                 self._add([*grids[:at], *pivoted(outline, roles, reading), *grids[at + 1 :]])
@@ -74,6 +91,21 @@ class Tables:
         if grid not in self._outlines:
             self._outlines[grid] = find_outline(grid, self.reading)
         return self._outlines[grid]
+
+    def is_ragged_text(self, name: str) -> bool:
+        """Whether it is words that form no table, beside other tables."""
+        if len(self.names) < 2 or not _is_secondary(self.grids[name]):
+            return False
+        try:
+            find_outline(self.grids[name], replace(self.reading, notes=[]))
+        except InputError:
+            return True
+        return False
+
+    def only(self, names: Collection[str]) -> Self:
+        some = copy(self)
+        some.grids = {name: grid for name, grid in self.grids.items() if name in names}
+        return some
 
     def _find(self, name: str) -> str | None:
         keys = (name, listed_table_name(name), Path(name).stem)
@@ -107,7 +139,7 @@ class Tables:
     def _wanted(self, files: Mapping[Path, str]) -> Iterator[Path]:
         description = self.reading.description
         views = {name.removesuffix(".gz") for _, name in description.named_views()}
-        listed = views | {(description.labels or "").removesuffix(".gz")}
+        listed = {name.removesuffix(".gz") for name in description.listed}
         is_within_a_table = views - self._known - {path.name for path in files}
         wants_all = not views or (is_within_a_table and "xlsx" not in files.values())
         for path, kind in files.items():
@@ -135,48 +167,88 @@ def read_tables(files: Mapping[Path, str], source: str, reading: Reading) -> Dat
 
         ready, parts = load_matrices(files, source, reading)
         files = {path: kind for path, kind in files.items() if path not in parts}
-    reading.refuse(MASK_KEYS, "tables")
     if not files or ready.keys() & reading.description.table.keys():
         keys = TABLE_KEYS if any(view.ids for view in ready.values()) else TEXT_KEYS
         reading.refuse(["table"] if files else keys, "a 10x matrix")
-    views, labels = _views_and_labels(Tables(files, list(ready), reading), source, ready, reading)
-    return join_views(views, labels, reading)
+    contents = _whole(Tables(files, list(ready), reading), source, ready, reading)
+    return join_views(contents.views, contents.labels, reading, contents.covariates)
 
 
-def _views_and_labels(
+def table_numbers(path: Path, reading: Reading) -> np.ndarray:
+    """The columns of numbers in a text file that stands beside arrays."""
+    (grid,) = load_grids(path, "text", reading)
+    outline = find_outline(grid, reading)
+    return outline.numbers[:, outline.is_numeric]
+
+
+def _contents(
     tables: Tables, source: str, ready: Mapping[str, SampleRows], reading: Reading
-) -> tuple[dict[str, SampleRows], list[SampleRows]]:
-    """The views and the labels. The grids, which take the most memory, end with this call."""
+) -> Contents:
     description = reading.description
     label_name = _label_name(tables, reading)
-    names = _view_names(tables, label_name, source, reading)
+    names = _table_names(tables, label_name, source, reading)
     label_outline = find_outline(upright(tables.grids[label_name]), reading) if label_name else None
     known_ids = possible_ids(label_outline) if label_outline else set()
     known_ids.update(name for view in ready.values() for name in view.ids or ())
 
-    outlines = {view: tables.outline(name) for view, name in names.items() if name not in ready}
-    found = find_names(list(outlines.values()), known_ids, reading.coded)
-    named = dict(zip(outlines, found, strict=True))
+    unread = {view: name for view, name in names.items() if name not in ready}
+    later = {v: n for v, n in unread.items() if _waits(tables.grids[n], reading)}
+    later = later if len(later) < len(names) else {}
+    known_ids.update(*(_evident_ids(tables, name) for name in later.values()))
+    named = _named(tables, {v: n for v, n in unread.items() if v not in later}, known_ids, reading)
     if label_outline and named and _has_pandas_header(label_outline, list(named.values())):
         label_outline = label_outline.with_header()
     features = _features(named, known_ids, label_outline, reading)
-    if len(names) > 1 and not description.views:
-        classes = _set_aside_classes(features, names, bool(label_outline), reading)
-        label_outline = label_outline or classes
+    sides = {view: tables.grids[name] for view, name in later.items()}
+    if later:
+        ids = {name for view in ready.values() for name in view.ids or ()}
+        ids.update(
+            *(t.column_names if features[v].in_columns else t.row_names for v, t in named.items())
+        )
+        sizes = {len(table.samples) for table in features.values()}
+        for view, name in later.items():
+            if _is_of_samples(tables, name, ids, sizes, reading):
+                table = _named(tables, {view: name}, ids, reading)
+                named, features = named | table, features | _features(table, ids, None, reading)
+                del sides[view]
+    if not description.views and not label_outline and description.labels is not False:
+        label_outline = _take_classes(features, bool(ready), reading)
 
-    read = {v: view_table(named[v], f, bool(label_outline), reading) for v, f in features.items()}
-    views = {view: ready[name] if name in ready else read[view][0] for view, name in names.items()}
-    labels = [column for _, column in read.values() if column]
+    contents, roles = Contents(), _roles(features, bool(ready), reading)
+    for view, name in names.items():
+        if name in ready:
+            contents.views[view] = ready[name]
+        elif view in features:
+            own = view_table(
+                view, named[view], features[view], roles[view], bool(label_outline), reading
+            )
+            contents.views |= own.views
+            contents.labels += own.labels
+            contents.covariates += own.covariates
+    if not contents.views:
+        raise _no_measurements(source, contents)
+    _use_side_files(list(sides.values()), contents.views, reading)
     if label_outline:
-        view_ids = set[str]().union(*(table.ids or () for table in views.values()))
-        labels = [label_table(label_outline, view_ids, reading)]
+        view_ids = set[str]().union(*(table.ids or () for table in contents.views.values()))
+        labels, covariates = label_table(label_outline, view_ids, reading)
+        contents.covariates += covariates + contents.labels
+        contents.labels = [labels]
     elif description.labels is False:
-        labels = []
-    elif labels:
-        reading.note(f"Labels: {abbreviate(table.source for table in labels)}.")
+        contents.covariates += contents.labels
+        contents.labels = []
+    elif contents.labels:
+        reading.note(f"Labels: {abbreviate(table.source for table in contents.labels)}.")
     elif description.label_column:
         raise InputError(f"No table has the column '{description.label_column}'.")
-    return views, labels
+    return contents
+
+
+def _named(
+    tables: Tables, names: Mapping[str, str], known_ids: set[str], reading: Reading
+) -> dict[str, NamedTable]:
+    outlines = [tables.outline(name) for name in names.values()]
+    recurring = reading.coded | {name.rpartition(" column ")[2] for name in reading.described}
+    return dict(zip(names, find_names(outlines, known_ids, recurring), strict=True))
 
 
 def _features(
@@ -199,24 +271,61 @@ def _features(
     }
 
 
-def _set_aside_classes(
-    features: dict[str, Features], names: dict[str, str], has_labels: bool, reading: Reading
+def _take_classes(
+    features: dict[str, Features], has_others: bool, reading: Reading
 ) -> Outline | None:
-    """Remove the tables of classes from the views. Returns the one to take as labels."""
-    found = {view: table.grid for view, table in features.items() if is_table_of_classes(table)}
-    if len(found) == len(names):
-        return None
-    for view in found:
-        del features[view], names[view]
-    if has_labels or reading.description.labels is False:
-        for grid in found.values():
-            reading.note(f"{grid.source} holds classes or clusters, so it is not a view.")
+    """Remove a table of classes from the views, to be the labels."""
+    found = {
+        view: table.grid
+        for view, table in features.items()
+        if is_table_of_classes(table) and not _is_stated_sheet(table.grid, reading)
+    }
+    if len(found) == len(features) and not has_others:
         return None
     if len(found) > 1:
         raise _several_labels({grid.name: grid.source for grid in found.values()})
-    for view, table in features.items() if not found else ():
-        query_lone_column(table, [other for other in names if other != view], reading)
-    return next((find_outline(upright(grid), reading) for grid in found.values()), None)
+    for view, grid in found.items():
+        del features[view]
+        return find_outline(upright(grid), reading)
+    return None
+
+
+def _roles(features: Mapping[str, Features], has_others: bool, reading: Reading) -> dict[str, Role]:
+    """A sample sheet that the dataset file lists as a view is all measurements."""
+    description, roles = reading.description, dict[str, Role]()
+    for view, table in features.items():
+        is_classes = is_table_of_classes(table)
+        is_sheet = is_classes or is_sample_sheet(table, reading)
+        if _is_stated_sheet(table.grid, reading):
+            roles[view] = "sheet"
+        elif description.covariates is False:
+            roles[view] = "sheet" if is_classes and not description.views else "measurements"
+        else:
+            roles[view] = (
+                "view" if not is_sheet else "measurements" if description.views else "sheet"
+            )
+    if has_others or set(roles.values()) != {"sheet"}:
+        return roles
+    return dict.fromkeys(roles, "measurements" if description.covariates is False else "view")
+
+
+def _is_stated_sheet(grid: Grid, reading: Reading) -> bool:
+    stated = reading.description.covariates or ()
+    found = {name for name in stated if grid.name in (name, listed_table_name(name))}
+    reading.found |= found
+    return bool(found)
+
+
+def _no_measurements(source: str, contents: Contents) -> InputError:
+    if not contents.covariates:
+        return InputError(
+            f"{source} holds only labels. Give the folder that also has one table per view."
+        )
+    names = abbreviate(covariate.headings[0] for covariate in contents.covariates)
+    return ambiguous(
+        f"{source} has no measurements, only columns that describe the samples: {names}.",
+        f"{setting('covariates', False)}, to make them features,",
+    )
 
 
 def _has_pandas_header(labels: Outline, views: list[NamedTable]) -> bool:
@@ -247,18 +356,168 @@ def _several_labels(sources: dict[str, str]) -> InputError:
     )
 
 
-def _view_names(
+def _table_names(
     tables: Tables, label_name: str | None, source: str, reading: Reading
 ) -> dict[str, str]:
-    """The table of each view."""
+    """The tables besides the labels, by the name that each would have as a view."""
     if listed := reading.description.named_views():
         views = {alias or tables.find(name): tables.find(name) for alias, name in listed}
         if len(views) < len(listed):
             raise InputError("A table is listed twice in `views`. List each once.")
-        return views
+        if mask := reading.description.mask:
+            views[tables.find(mask)] = tables.find(mask)
+        return views | {n: n for n, grid in tables.grids.items() if _is_stated_sheet(grid, reading)}
+    if mask := reading.description.mask:
+        tables.find(mask)
     views = {n: n for n in tables.names if n != label_name and not LABELS_NAME.fullmatch(n)}
     if not views:
-        raise InputError(
-            f"{source} holds only labels. Give the folder that also has one table per view."
-        )
+        raise _no_measurements(source, Contents())
     return views
+
+
+# Side files
+
+FEATURE_NAMES = re.compile(
+    r"(.+?)[-_ .]?(feat(ure)?|col(umn)?|gene|var)[-_ ]?names?", re.IGNORECASE
+)
+
+
+def _is_secondary(grid: Grid) -> bool:
+    """Whether it is mostly words, or has the name or the headings of a key to the features."""
+    rows = np.flatnonzero(grid.kind.max(axis=1, initial=0))
+    if not rows.size or FEATURE_NAMES.fullmatch(grid.name):
+        return bool(rows.size)
+    lower = grid.kind[rows[len(rows) // 2 :][-100:]]
+    if not np.isin(lower, (NUMBER, MISSING)).any():
+        return len(rows) > 1 or not names_ids(grid.text(rows[0], 0)[0])  # or a view lost its rows
+    columns = np.flatnonzero(lower.max(axis=0))
+    columns = columns[1:] if len(columns) > 1 else columns  # the first may hold names
+    is_key = all(ANNOTATION_WORD.fullmatch(plain(h)) for h in grid.text(rows[0], columns[:100]))
+    kind = lower[:, columns]
+    return is_key or (kind == TEXT).sum() >= max((kind == NUMBER).sum(), 1)
+
+
+def _waits(grid: Grid, reading: Reading) -> bool:
+    """Whether it is read only once the samples are known."""
+    if _is_stated_sheet(grid, reading):
+        return True
+    return not reading.description.views and _is_secondary(grid)
+
+
+def _evident_ids(tables: Tables, name: str) -> set[str]:
+    """The ids of a table of words, if it surely describes samples and not features."""
+    if tables.is_ragged_text(name) or not (outline := tables.outline(name)).header:
+        return set()
+    corner, *headings = (plain(outline.heading(column)) for column in outline.columns[:30])
+    is_named = SHEET_NAME.fullmatch(plain(name)) or PERHAPS_SHEET_NAME.fullmatch(plain(name))
+    is_headed = SAMPLE_WORD.fullmatch(corner) or any(map(mentions_covariate, headings))
+    of_features = any(map(FEATURE_WORD.fullmatch, [corner, *re.split(r"[\W_]", name.lower())]))
+    return possible_ids(outline) if (is_named or is_headed) and not of_features else set()
+
+
+def _is_of_samples(
+    tables: Tables, name: str, ids: set[str], sizes: set[int], reading: Reading
+) -> bool:
+    """Whether it names some of the samples or, if they have no ids, has a row for each."""
+    grid = tables.grids[name]
+    if _is_stated_sheet(grid, reading) or (names_classes(name) and not ids):
+        return True
+    if FEATURE_NAMES.fullmatch(name):
+        return False
+    if not ids:
+        n_rows = 0 if tables.is_ragged_text(name) else len(tables.outline(name).rows)
+        return n_rows in sizes
+    cells = reading.cut({cell for cell in grid.texts.to_pylist() if "\0" not in cell})
+    return not set(loose_ids(reading.cut(ids))).isdisjoint(loose_ids(cells))
+
+
+def _use_side_files(grids: list[Grid], views: dict[str, SampleRows], reading: Reading) -> None:
+    """They are left out, but rna_featname.csv names the features of the view rna."""
+    for grid in grids:
+        found = FEATURE_NAMES.fullmatch(grid.name)
+        names = grid.text(np.flatnonzero(grid.kind[:, 0]), 0) if found else []
+        owners = [v for v in views if found and found[1] in (v, _part_and_whole(v)[1])]
+        view = views[owners[0]] if owners else None
+        if view and not view.headings and len(names) - view.values.shape[1] in (0, 1):
+            views[owners[0]] = replace(view, headings=names[-view.values.shape[1] :])
+            reading.note(f"{grid.source} names the features of a view.")
+        else:
+            reading.note(f"{grid.source} names none of the samples, so it is left out.")
+
+
+# Training and test parts are put together, as clustering uses every sample
+
+PARTS = {"train": "train(ing)?|tr", "validation": "val(id|idation)?", "test": "test(ing)?|te"}
+
+
+def _part_and_whole(name: str) -> tuple[str | None, str]:
+    """("train", "rna") for rna_tr."""
+    for part, words in PARTS.items():
+        whole = re.sub(rf"(^|[-_ .])({words})$|^({words})[-_ .]", "", name, flags=re.IGNORECASE)
+        if whole != name:
+            return part, whole or "data"
+    return None, name
+
+
+def _whole(
+    tables: Tables, source: str, ready: Mapping[str, SampleRows], reading: Reading
+) -> Contents:
+    """The grids, which take the most memory, end with this call."""
+    split = {name: _part_and_whole(name) for name in tables.grids}
+    views = {pair for pair in split.values() if pair[0] and not LABELS_NAME.fullmatch(pair[1])}
+    order = [part for part in PARTS if any(part == own for own, _ in views)]
+    wholes = {whole for _, whole in views}
+    if reading.description.views or len(order) < 2 or len(views) < len(order) * len(wholes):
+        return _contents(tables, source, ready, reading)
+    parts = {
+        part: _contents(
+            tables.only([n for n in split if split[n][0] in (part, None)]), source, ready, reading
+        )
+        for part in order
+    }
+    reading.note(f"Stacked the {' and '.join(order)} tables, in that order.")
+    sizes = {part: next(iter(own.views.values())).values.shape[0] for part, own in parts.items()}
+
+    def stacked(
+        of: Callable[[Contents], Iterable[SampleRows]], by_heading: bool
+    ) -> list[SampleRows]:
+        groups: dict[tuple[str, ...], dict[str, SampleRows]] = {}
+        for part, contents in parts.items():
+            for rows in of(contents):
+                key = _part_and_whole(rows.name)[1], *(rows.headings if by_heading else ())
+                groups.setdefault(key, {})[part] = rows
+        return [_stacked(key[0], pieces, sizes) for key, pieces in groups.items()]
+
+    return Contents(
+        {view.name: view for view in stacked(lambda part: part.views.values(), False)},
+        stacked(lambda part: part.labels, False),
+        stacked(lambda part: part.covariates, True),
+    )
+
+
+def _stacked(name: str, pieces: dict[str, SampleRows], sizes: Mapping[str, int]) -> SampleRows:
+    first = next(iter(pieces.values()))
+    if _part_and_whole(first.name)[0] is None:  # one table for all parts
+        return first
+    source = " + ".join(piece.source for piece in pieces.values())
+    forms = {(p.values.shape[1:], tuple(p.headings), p.ids is None) for p in pieces.values()}
+    if len(forms) > 1:
+        raise InputError(
+            f"{source} look like parts of one table, but their columns differ. Give them the same "
+            "columns in the same order, or rename them if they are not parts."
+        )
+    if first.ids is None:  # the test samples may have no labels
+        values = [pieces[p].values if p in pieces else np.full(n, np.nan) for p, n in sizes.items()]
+    else:
+        values = [piece.values for piece in pieces.values()]
+    has_text = any(column.dtype.kind in "UO" for column in values)
+    whole = np.concatenate(values, dtype=object if has_text else None)
+    # Row numbers begin again in each part.
+    ids = [
+        f"{part}-{sample}" if is_counted else sample
+        for part, piece in pieces.items()
+        for is_counted in [any(counts_from(start, piece.ids or ()) for start in (0, 1))]
+        for sample in piece.ids or ()
+    ]
+    check_ids(ids, lambda row: f"{source}, sample {row + 1}")
+    return SampleRows(source, ids or None, whole, name=name, headings=first.headings)

@@ -4,6 +4,7 @@ First one column is taken as the names of the rows, which gives a `NamedTable`. 
 is known, the columns that are neither samples nor features are left out, which gives `Features`.
 """
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,10 +14,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from mvbench.errors import abbreviate
+from mvbench.errors import InputError, abbreviate
 from mvbench.readers.assemble import is_fraction
 from mvbench.readers.formats.cells import MISSING, NUMBER, Grid, block
-from mvbench.readers.reading import Reading, ambiguous, setting
+from mvbench.readers.reading import Reading, ambiguous, matched_part, setting
 from mvbench.readers.tables.outline import Outline
 from mvbench.readers.vocabulary import (
     ANNOTATION_WORD,
@@ -72,7 +73,7 @@ def find_names(
 ) -> list[NamedTable]:
     """`label_names` is whatever could be an id in the table of labels.
 
-    `coded` heads known categories, which need not recur among a few new samples.
+    `coded` heads known categories and covariates, which need not recur among a few new samples.
     """
     columns = [_evident_name_column(outline, coded) for outline in outlines]
     for number, outline in enumerate(outlines):
@@ -82,11 +83,27 @@ def find_names(
             ]
             columns[number] = _numbered_name_column(outline, others, label_names)
     tables = [
-        NamedTable(outline if column is None else outline.without(column), column)
+        NamedTable(_picked(outline if column is None else outline.without(column)), column)
         for outline, column in zip(outlines, columns, strict=True)
     ]
     _refuse_row_numbers(tables)
     return tables
+
+
+def _picked(outline: Outline) -> Outline:
+    """The columns that the key `columns` matches. A group in it gives their names."""
+    pattern, header = outline.grid.options.columns, outline.header or {}
+    if pattern is None:
+        return outline
+    headings = {column: outline.heading(column) for column in outline.columns.tolist()}
+    names = {c: name for c, h in headings.items() if (name := matched_part(pattern, h)) is not None}
+    if not names:
+        raise InputError(
+            f"{outline.grid.source}: `columns` matches none of {abbreviate(headings.values())}."
+        )
+    is_renamed = header and re.compile(pattern).groups
+    renamed = header | names if is_renamed else outline.header
+    return replace(outline, columns=np.array(list(names)), header=renamed)
 
 
 def _evident_name_column(outline: Outline, coded: frozenset[str]) -> int | None:
@@ -279,6 +296,11 @@ def _begins_with_row_numbers(outline: Outline) -> bool:
 
 OTHER_SCALE = 10  # times the usual size of the values
 MOST_ROWS = 2000
+QUANTITY = re.compile(
+    r"(?<![a-z])(intensity|abundances?|area|height|peptides|counts?|reads|coverage|lfq|ibaq|tpm"
+    r"|[fr]pkm|cpm|ratio|signal|beta|quantity|detection|pval(ue)?)(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 def _without_annotations(outline: Outline, known_ids: set[str], reading: Reading) -> Outline:
@@ -286,7 +308,7 @@ def _without_annotations(outline: Outline, known_ids: set[str], reading: Reading
     grid = outline.grid
     if grid.options.annotations is not None:
         return outline.without(*map(outline.find, grid.options.annotations))
-    if not outline.header:
+    if not outline.header or grid.options.columns is not None:
         return outline
     headings = {c: outline.header.get(c, "") for c in outline.columns.tolist()}
     unsure = {column: name for column, name in headings.items() if name not in known_ids}
@@ -306,6 +328,7 @@ def _without_annotations(outline: Outline, known_ids: set[str], reading: Reading
     rest = outline.without(*found)
     if not rest.columns.size or not rest.is_numeric.any():
         return outline
+    _query_quantities(rest)
     ids = _named_like_ids({column: headings[column] for column in rest.columns.tolist()})
     others = [c for c in _at_the_edges(rest, ids) if c in unsure]
     unlike = _of_other_values(rest, others)
@@ -330,6 +353,32 @@ def _without_annotations(outline: Outline, known_ids: set[str], reading: Reading
             f"{grid.setting('annotations', names)} leaves them out."
         )
     return outline.without(*found)
+
+
+def _query_quantities(outline: Outline) -> None:
+    """Where a sample has a column for each quantity, as in "Area s1" and "Height s1"."""
+    headings = [outline.heading(column) for column in outline.columns.tolist()]
+    samples: dict[str, set[str]] = {}  # by the pattern that picks a quantity's columns
+    for heading in filter(QUANTITY.search, headings):
+        first, *_, last = 2 * list(QUANTITY.finditer(heading))
+        if name := heading[last.end() :].lstrip(" _.:-"):
+            pattern = f"^{_literal(heading.removesuffix(name))}(.+)"
+        else:
+            name = heading[: first.start()].rstrip(" _.:-")
+            pattern = f"(.+){_literal(heading.removeprefix(name))}$"
+        samples.setdefault(pattern, set()).add(name)
+    most = max(map(len, samples.values()), default=0)
+    patterns = [pattern for pattern, names in samples.items() if 2 * len(names) > most > 2]
+    if patterns and 2 * sum(len(samples[p]) for p in patterns) > len(headings) > most:
+        raise ambiguous(
+            f"{outline.grid.source} has columns of several quantities, and a view takes one "
+            "column for each sample.",
+            outline.grid.setting("columns", *sorted(patterns, key=len, reverse=True)[:8]),
+        )
+
+
+def _literal(text: str) -> str:
+    return re.escape(text).replace("\\ ", " ")
 
 
 def _is_annotation_word(heading: str, among_numbered: bool) -> bool:

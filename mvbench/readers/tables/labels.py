@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from mvbench.errors import abbreviate
-from mvbench.readers.assemble import is_fraction, one_hot_labels, tidy_labels
+from mvbench.readers.assemble import is_fraction, one_hot_labels, one_spelling, tidy_labels
 from mvbench.readers.formats.cells import BLANK, NUMBER, TEXT, Grid
 from mvbench.readers.join import SampleRows, check_ids
 from mvbench.readers.reading import Reading, ambiguous, setting
@@ -58,7 +58,10 @@ def possible_ids(outline: Outline) -> set[str]:
     return names if len(names) > max(len(outline.rows) / 2, 2) else set()
 
 
-def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> SampleRows:
+def label_table(
+    outline: Outline, view_ids: set[str], reading: Reading
+) -> tuple[SampleRows, list[SampleRows]]:
+    """The labels, and the table's other columns as covariates."""
     grid = outline.grid
     if (
         not outline.header
@@ -78,7 +81,7 @@ def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Sampl
     is_one_hot = (
         marks.shape[1] > 1 and np.isin(marks, (0, 1)).all() and marks.sum(axis=1).max() == 1
     )
-    headings = []
+    headings, others = [], {}
     if is_one_hot and not reading.description.label_column:
         reading.note(f"Labels: {grid.source}, one-hot; classes are numbered from 0.")
         labels = one_hot_labels(marks, grid.source)
@@ -87,7 +90,25 @@ def label_table(outline: Outline, view_ids: set[str], reading: Reading) -> Sampl
         reading.note(f"Labels: {grid.source}, column {rest.heading(column)}.")
         labels = labels_from_text(grid, rest.rows, column)
         headings = [rest.heading(column)] if rest.header else []
-    return SampleRows(grid.source, ids, labels, is_spacer, grid.name, headings)
+        others = {c: h for c in rest.without(column).columns if (h := (rest.header or {}).get(c))}
+    rows = SampleRows(grid.source, ids, labels, is_spacer, grid.name, headings)
+    return rows, as_covariates(Features(rest, False, others), list(others), rows, reading)
+
+
+def as_covariates(
+    features: Features, places: list[int], like: SampleRows, reading: Reading
+) -> list[SampleRows]:
+    """These features of the samples of `like`: numbers if all of a feature's cells are, or text."""
+    grid, covariates = features.grid, []
+    for at in places:
+        cells, name = features.cells(at), features.names.get(at)
+        name = name or (grid.name if len(features.places) == 1 else f"{grid.name} column {at + 1}")
+        values = grid.numbers[cells]
+        if TEXT in grid.kind[cells]:
+            words = labels_from_text(grid, *cells)
+            values = one_spelling(words, f"In {grid.source}, values of {name}", reading, asks=False)
+        covariates.append(replace(like, values=values, headings=[name]))
+    return covariates
 
 
 def _begins_with_header(outline: Outline, view_ids: set[str]) -> bool:
@@ -175,24 +196,6 @@ def is_table_of_classes(features: Features) -> bool:
     return is_named and bool(is_one_hot or any(map(features.is_like_classes, headed)))
 
 
-def query_lone_column(features: Features, other_views: list[str], reading: Reading) -> None:
-    """A view that is one column of classes may be the answer under another name."""
-    grid = features.grid
-    if len(features.places) != 1 or not features.is_like_classes(features.places[0]):
-        return
-    problem = f"{grid.source} has a single column of a few recurring values, as labels do."
-    if TEXT in features.kind:
-        raise ambiguous(
-            problem,
-            f"{setting('labels', grid.name)}, or with "
-            f"{setting('views', [*other_views, grid.name])} if it is a view,",
-        )
-    reading.note(
-        f"{problem} It is read as a view; if it is the answer, put {setting('labels', grid.name)} "
-        "in a dataset file."
-    )
-
-
 def label_feature(features: Features, has_labels: bool, reading: Reading) -> int | None:
     """The feature that holds labels. Beside a table of labels, numbers need a usual heading."""
     stated = reading.description.label_column
@@ -202,7 +205,9 @@ def label_feature(features: Features, has_labels: bool, reading: Reading) -> int
     mentioned = {
         at: plain(name)
         for at, name in names.items()
-        if _MENTIONS_LABELS.search(name.lower()) and not _is_expected(name, reading)
+        if _MENTIONS_LABELS.search(name.lower())
+        and not reading.is_measurement(name)
+        and not reading.is_covariate(name)
     }
     for at, word in mentioned.items():
         values = features.grid.numbers[features.cells(at)]
@@ -215,10 +220,6 @@ def label_feature(features: Features, has_labels: bool, reading: Reading) -> int
         return next(iter(candidates), None)
     found = next(filter(features.is_like_classes, [*_counted_apart(names), *candidates]), None)
     return _last_column(features, has_labels, reading) if found is None else found
-
-
-def _is_expected(name: str, reading: Reading) -> bool:
-    return name in reading.expected or name in reading.coded
 
 
 def _last_column(features: Features, has_labels: bool, reading: Reading) -> int | None:

@@ -11,30 +11,35 @@ decided once, by adding up the weights of the clues for each side. For example:
 The corner "sample" gives 1.5 for rows. The rows are named like genes (3) and the columns like
 samples (3), which gives 6 for columns. As 1.5 is below `CONFLICT` times 6, the samples are the
 columns. With the corner "patient" (3) and the columns "liver" and "lung", it would be 3 against 3,
-and the user would be asked.
+and the user would be asked. They are also asked if there is no clue, or only hints for columns.
 """
 
 import re
+import warnings
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, Self
 
-from mvbench.errors import InputError
+import numpy as np
+
+from mvbench.errors import InputError, abbreviate
 from mvbench.readers.formats.cells import TEXT
 from mvbench.readers.reading import ambiguous
 from mvbench.readers.tables.columns import NamedTable
 from mvbench.readers.vocabulary import (
     ANNOTATION_WORD,
     FEATURE_WORD,
-    ID_WORD,
     SAMPLE_WORD,
     are_codes,
     are_feature_ids,
     are_numbered_features,
     are_numbered_ids,
+    are_replicates,
     are_sample_ids,
+    are_serial_ids,
     are_short_ids,
     are_symbols,
     counts_from,
+    has_digit,
     loose_ids,
     names_classes,
     names_ids,
@@ -69,14 +74,14 @@ CORNER_FEATURE = Clue("corner", 4.5)  # "gene", "probe_id"
 CORNER_COMPOUND = Clue("corner", 3)  # less, as a screen clusters its compounds
 CORNER_PATIENT = Clue("corner", 3)  # or "sample_id", "cell"
 CORNER_SAMPLE = Clue("corner", 1.5)  # less, as UCSC Xena writes "sample" above the genes
-CORNER_ID = Clue("corner", 1)
+CORNER_ID = Clue("corner", 1)  # but "name" and "index" stand above anything
 # Names like those of features put the samples on the other side.
 FEATURE_IDS = Clue("features", 3)  # ENSG00000141510, TP53
 LOWER_CASE_NUMBERED = Clue("features", 2)  # f1, f2
 NUMBERED_FROM_ONE = Clue("features", 1)  # V1, V2
 NUMBERED = Clue("features", 0.5)  # G70011 and F01 may well be samples
 # Names like those of samples.
-SAMPLE_IDS = Clue("samples", 3)  # TCGA-AB-0001; or WT1 and WT2 across from gene symbols
+SAMPLE_IDS = Clue("samples", 3)  # TCGA-AB-0001; wt_1 and wt_2; or A1 and A2 across from genes
 SHORT_IDS = Clue("samples", 2)  # S1, S2 across from words
 NUMBERED_BESIDE_IDS = Clue("samples", 1.5)  # the "symbols" under "id" may be lines or strains
 CODES = Clue("codes", 1.2)  # A0FJ across from words
@@ -84,9 +89,15 @@ CODES = Clue("codes", 1.2)  # A0FJ across from words
 ROW_OF_CLASSES = Clue("classes", 4.5)
 ANNOTATION_COLUMNS = Clue("annotations", 3)  # "Chr" and "Length" before the samples
 ANNOTATION_COLUMN = Clue("annotations", 1.5)
+# Hints. They speak for rows or raise a question, but do not turn a table.
+SERIAL_IDS = Clue("hint of names", 1.8)  # P001 and P002 in the rows, or S1 and S2 in the header
+NUMBERED_HEADER = Clue("hint of names", 1.2)  # a_1, a_2 and b_1, above rows that are not numbered
+OWN_LEVELS = Clue("hint of values", 1.5)  # each feature has its own level, while samples are alike
+HINTS = (SERIAL_IDS.kind, OWN_LEVELS.kind)
 
 CONFLICT = 0.65  # of the winning side's weight, from which the losing side is too strong to ignore
-LEAST_TO_TURN = 2  # samples are in rows unless something says otherwise
+LEAST_TO_TURN = 2
+FEWEST_COLUMNS = 4  # fewer are features, unless a clue says otherwise
 
 
 def samples_in_columns(
@@ -103,9 +114,7 @@ def samples_in_columns(
         ]
         if all(rows != columns for rows, columns in n_known):
             return [rows > columns for rows, columns in n_known]
-    if not known_ids and not any(
-        t.row_names or len(_annotation_headings(t.column_names)) > 1 for t in tables
-    ):
+    if not known_ids and not any(t.row_names or _heads_samples(t.column_names) for t in tables):
         return _by_sizes(tables, n_labels)
     stated = [table.outline.grid.options.samples for table in tables]
     if all(stated):
@@ -118,6 +127,12 @@ def samples_in_columns(
     return [
         axis == "columns" if axis else turned[t] for t, axis in zip(tables, stated, strict=True)
     ]
+
+
+def _heads_samples(headings: list[str]) -> bool:
+    return (
+        bool(_annotation_headings(headings)) or are_sample_ids(headings) or are_replicates(headings)
+    )
 
 
 Group = dict[NamedTable, bool]  # whether each table lies across the first
@@ -158,20 +173,23 @@ def _decide(group: Group, known_ids: set[str]) -> bool:
     """Whether the first table's samples are its columns."""
     clues = list(_shared_clues(group))
     for table, across in group.items():
-        own = (*_outside_clues(table, known_ids), *_own_clues(table))
+        own = [*_outside_clues(table, known_ids), *_own_clues(table)]
+        own += _hints(table) if len(group) == 1 else ()
         clues += [clue._replace(weight=-clue.weight) if across else clue for clue in own]
     clues.sort(key=lambda clue: abs(clue.weight))
     strongest = {(clue.kind, clue.weight > 0): clue for clue in clues}.values()
     for_rows = [clue for clue in strongest if clue.weight < 0]
     for_columns = [clue for clue in strongest if clue.weight > 0]
     rows, columns = (sum(abs(clue.weight) for clue in side) for side in (for_rows, for_columns))
+    turning = sum(clue.weight for clue in for_columns if clue.kind not in HINTS)
     is_unopposed = not rows and any(map(_surely_features, for_columns))
-    if is_unopposed or (columns >= LEAST_TO_TURN and rows < CONFLICT * columns):
+    if is_unopposed or (turning >= LEAST_TO_TURN and rows < CONFLICT * columns):
         return True
-    if columns < CONFLICT * rows or not (columns or len(group) > 1):
-        return False
     first = next(iter(group))
-    if not first.row_names:
+    is_narrow = len(group) == 1 and len(first.column_names) < FEWEST_COLUMNS
+    if columns < CONFLICT * rows or (not columns and (is_narrow or not first.row_names)):
+        return False
+    if not first.row_names and not _heads_samples(first.column_names):
         return False
     raise _undecided(first, for_rows, for_columns)
 
@@ -227,7 +245,7 @@ def _own_clues(table: NamedTable) -> Iterator[Clue]:
         example = f"'{names[-1]}'" if names else ""
         if of_features := _feature_clue(names):
             yield of_features.points_to(-side, f"{example} is named like a feature")
-        if are_sample_ids(names):
+        if are_sample_ids(names) or are_replicates(names):
             yield SAMPLE_IDS.points_to(side, f"{example} is named like a sample")
         elif not of_features and are_numbered_ids(names) and are_symbols(others):
             clue = NUMBERED_BESIDE_IDS if side == COLUMNS and names_ids(heading) else SAMPLE_IDS
@@ -239,13 +257,42 @@ def _own_clues(table: NamedTable) -> Iterator[Clue]:
         and not _surely_features(_feature_clue(columns))
     ):
         yield CODES.points_to(COLUMNS, like_a_sample)
-    if are_short_ids(columns, rows):
+    if are_short_ids(columns) and rows and not any(map(has_digit, rows)):
         yield SHORT_IDS.points_to(COLUMNS, like_a_sample)
     if described := _annotation_headings(columns):
         clue = ANNOTATION_COLUMNS if len(described) > 1 else ANNOTATION_COLUMN
         yield clue.points_to(COLUMNS, f"'{described[0]}' describes features")
     if rows and names_classes(rows[0]) and (table.outline.kind[0] == TEXT).all():
         yield ROW_OF_CLASSES.points_to(COLUMNS, f"the row '{rows[0]}' gives each column a class")
+
+
+def _hints(table: NamedTable) -> Iterator[Clue]:
+    """For a table that shares its names with no other."""
+    rows, columns = table.row_names, table.column_names
+    if not rows or len(columns) < FEWEST_COLUMNS:
+        return
+    is_serial = are_serial_ids(rows) and not _surely_features(_feature_clue(rows))
+    if is_serial:
+        yield SERIAL_IDS.points_to(ROWS, f"'{rows[-1]}' is numbered like a sample")
+    if are_short_ids(columns):
+        yield SERIAL_IDS.points_to(COLUMNS, f"'{columns[-1]}' is numbered like a sample")
+    elif are_numbered_ids(columns) and not is_serial and not _feature_clue(columns):
+        yield NUMBERED_HEADER.points_to(COLUMNS, f"'{columns[-1]}' is numbered like a sample")
+    if side := _side_by_levels(table.outline.numbers[:500, :500]):
+        word = "column" if side == ROWS else "row"
+        yield OWN_LEVELS.points_to(side, f"each {word} has its own level, as features do")
+
+
+def _side_by_levels(numbers: np.ndarray) -> int:
+    """The side whose means vary far less than the other's, if the other's explain much."""
+    values = np.arcsinh(np.where(np.isfinite(numbers), numbers, np.nan))  # tames long tails
+    if min(values.shape) < FEWEST_COLUMNS or values.size < 100:
+        return 0
+    with warnings.catch_warnings(action="ignore"):  # of columns without numbers
+        of_columns, of_rows = (np.nanvar(np.nanmean(values, axis=axis)) for axis in (0, 1))
+        if max(of_columns, of_rows) < 0.4 * np.nanvar(values):
+            return 0
+    return ROWS if of_columns > 4 * of_rows else COLUMNS if of_rows > 4 * of_columns else 0
 
 
 def _corner_clues(corner: str, reason: str) -> Iterator[Clue]:
@@ -257,7 +304,7 @@ def _corner_clues(corner: str, reason: str) -> Iterator[Clue]:
         yield CORNER_SAMPLE.points_to(ROWS, reason)
     elif SAMPLE_WORD.fullmatch(corner):
         yield CORNER_PATIENT.points_to(ROWS, reason)
-    elif ID_WORD.fullmatch(corner):
+    elif corner in ("id", "ids", "identifier"):
         yield CORNER_ID.points_to(ROWS, reason)
 
 
@@ -290,10 +337,10 @@ def _undecided(table: NamedTable, for_rows: list[Clue], for_columns: list[Clue])
         for side, clues in (("rows", for_rows), ("columns", for_columns))
         if clues
     ]
+    rows, columns = (abbreviate(n, 2) or "unnamed" for n in (table.row_names, table.column_names))
     return ambiguous(
-        f"The samples of {grid.source} could be its rows ({', '.join(table.row_names[:2])}, ...) "
-        f"or its columns ({', '.join(table.column_names[:2])}, ...). "
-        f"{' '.join(reasons) or 'The other tables share both.'}",
+        f"The samples of {grid.source} could be its rows ({rows}) or its columns ({columns}). "
+        f"{' '.join(reasons) or 'Nothing says which.'}",
         grid.setting("samples", "rows", "columns"),
     )
 

@@ -147,6 +147,8 @@ def _check_lengths(outline: Outline, width: int) -> None:
     grid, rows = outline.grid, outline.rows
     wrong = (grid.lengths[rows] <= outline.columns[-1]) | grid.kind[rows, width:].any(axis=1)
     if wrong.any():
+        if 4 * wrong.sum() > len(rows) and 2 * (grid.kind == NUMBER).sum() < len(rows):
+            raise InputError(f"{grid.source} holds text, not a table of numbers. Leave it out.")
         row = rows[wrong.argmax()]
         raise InputError(
             f"{grid.source}, row {row + 1} has {grid.lengths[row]} cells where others have "
@@ -255,13 +257,14 @@ def _without_units(outline: Outline, reading: Reading) -> Outline:
             continue
         upper, lower = (grid.text(rows[p], outline.columns) for p in (position - 1, position))
         units = [cell for cell in lower[1:] if cell.strip("-")]
-        if not all(upper[1:]) or not units or (outline.kind[position, 1:] == NUMBER).any():
+        if not all(upper[1:]) or not units:
             continue
         n_known = sum(bool(UNIT.fullmatch(cell)) for cell in units)
         is_unnamed = outline.kind[position, 0] in (BLANK, MISSING)
+        is_no_header = bool(upper[0]) or len(set(lower)) < len(lower)
         if _is_words(outline, position) and (
             plain(lower[0]) in ("unit", "units")
-            or (is_unnamed and (names_ids(upper[0]) or 2 * n_known >= len(units)))
+            or (is_unnamed and (is_no_header or 2 * n_known >= len(units)))
             or (n_known == len(units) > 1 and not names_ids(lower[0]) and UNIT.fullmatch(lower[0]))
         ):
             reading.note(f"{grid.source}: left out the units in row {rows[position] + 1}.")

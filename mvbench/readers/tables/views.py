@@ -1,7 +1,12 @@
-"""One table as a view: its ids, its numbers, and its words as categories."""
+"""One table as a view: its ids, its numbers, and the covariates that stand among them.
+
+A covariate describes the samples and is no measurement. It is a column of recurring words, a column
+with a heading such as `batch` or `OS_days`, or any column of a sample sheet.
+"""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -15,17 +20,61 @@ from mvbench.readers.assemble import (
 )
 from mvbench.readers.formats.cells import NUMBER, TEXT
 from mvbench.readers.join import SampleRows, check_ids
-from mvbench.readers.reading import Reading, ambiguous, setting
+from mvbench.readers.reading import Reading, ambiguous
 from mvbench.readers.tables.columns import Features, NamedTable
-from mvbench.readers.tables.labels import label_feature, labels_from_text
+from mvbench.readers.tables.labels import as_covariates, label_feature, labels_from_text
 from mvbench.readers.tables.outline import more_numbers_than_words
-from mvbench.readers.vocabulary import REMARK_WORD, plain
+from mvbench.readers.vocabulary import (
+    PERHAPS_SHEET_NAME,
+    REMARK_WORD,
+    SHEET_NAME,
+    mentions_covariate,
+    names_covariate,
+    plain,
+)
+
+# Which columns are covariates: all, those that look it, or only those that the dataset file names.
+Role = Literal["sheet", "view", "measurements"]
+
+
+@dataclass
+class Contents:
+    """What tables hold."""
+
+    views: dict[str, SampleRows] = field(default_factory=dict)
+    labels: list[SampleRows] = field(default_factory=list)
+    covariates: list[SampleRows] = field(default_factory=list)
+
+
+def is_sample_sheet(features: Features, reading: Reading) -> bool:
+    """Whether its name, or enough of its columns, say that it describes the samples."""
+    places, name = features.places.tolist(), plain(features.grid.name)
+    if any(features.name(at) in reading.expected for at in places):
+        return False
+    if len(places) == 1 and not reading.of_new_samples and features.is_like_classes(places[0]):
+        return True
+    worded = _worded(features)
+    n_describing = sum(at in worded or mentions_covariate(features.name(at)) for at in places)
+    share = 0 if SHEET_NAME.fullmatch(name) else 0.2 if PERHAPS_SHEET_NAME.fullmatch(name) else 0.5
+    return n_describing >= share * len(places)
+
+
+def _worded(features: Features) -> set[int]:
+    """The features that hold words, and not numbers that are written oddly, such as 5 mg."""
+    is_worded = (features.kind.max(axis=0, initial=0) == TEXT) & ~(features.kind == NUMBER).any(0)
+    return {at for at in features.places[is_worded].tolist() if not _like_numbers(features, at)}
+
+
+def _like_numbers(features: Features, at: int) -> bool:
+    cells = np.array(features.grid.text(*features.cells(at)), object)
+    words = set(cells[features.grid.kind[features.cells(at)] == TEXT])
+    return len(words) > 1 and 2 * sum(bool(LIKE_A_NUMBER.match(w)) for w in words) > len(words)
 
 
 def view_table(
-    table: NamedTable, features: Features, has_labels: bool, reading: Reading
-) -> tuple[SampleRows, SampleRows | None]:
-    """The view, and the labels that stood among its features."""
+    view: str, table: NamedTable, features: Features, role: Role, has_labels: bool, reading: Reading
+) -> Contents:
+    """The view, unless the table has no measurement; and what else stood among its features."""
     outline, grid = features.outline, features.grid
     ids = _checked_ids(table, features)
     reading.note(f"{grid.source}: {_summary(table, features.in_columns, ids is not None)}.")
@@ -33,18 +82,49 @@ def view_table(
     if ids is None and not features.in_columns:
         outline, is_spacer = outline.with_spacers()
         features = replace(features, outline=outline)
-    labels = None
+    rows, contents = SampleRows(grid.source, ids, np.empty(0), is_spacer, grid.name), Contents()
     if (at := label_feature(features, has_labels, reading)) is not None:
         name = features.name(at)
         place = f"{'row' if features.in_columns else 'column'} {at + 1}"
         reading.note(f"{grid.source}: '{name}' in {place} holds labels, so it is not a feature.")
         values = labels_from_text(grid, *features.cells(at))
-        labels = SampleRows(f"{grid.source} ({name})", ids, values, is_spacer, grid.name)
+        source = f"{grid.source} ({name})"
+        contents.labels.append(replace(rows, source=source, values=values, headings=[name]))
         features = features.without([at])
-        if not features.places.size:
-            raise ambiguous(f"{grid.source} holds only labels.", setting("labels", grid.name))
-    view, headings = _view_values(features, ids, reading)
-    return SampleRows(grid.source, ids, view, is_spacer, grid.name, headings), labels
+    aside = _covariate_places(features, role, reading)
+    contents.covariates = as_covariates(features, aside, rows, reading)
+    features = features.without(aside)
+    if features.places.size or not (aside or contents.labels):
+        values, headings = _view_values(features, ids, reading)
+        contents.views[view] = replace(rows, values=values, headings=headings)
+    return contents
+
+
+def _covariate_places(features: Features, role: Role, reading: Reading) -> list[int]:
+    worded, aside = _worded(features) if role == "view" else set(), []
+    for at in features.places.tolist():
+        name = features.name(at)
+        if reading.is_measurement(name) or name in features.grid.options.categories:
+            continue
+        if role == "sheet" or reading.is_covariate(name):
+            aside.append(at)
+        elif role == "view" and (at in worded or names_covariate(name, few_values=True)):
+            recurs = features.is_like_classes(at) or (at in worded and _recur(features, at))
+            is_remark = REMARK_WORD.fullmatch(plain(name))
+            if (recurs and not is_remark) or names_covariate(name, few_values=at in worded):
+                aside.append(at)
+    return aside
+
+
+def _recur(features: Features, at: int) -> bool:
+    words = _words(features, at)
+    return _are_categories([word for word in words.tolist() if word is not None], len(words))
+
+
+def _words(features: Features, at: int) -> np.ndarray:
+    grid = features.grid
+    cells = ["" if c in grid.options.missing else c for c in grid.text(*features.cells(at))]
+    return tidy_labels(np.array(cells, object), grid.source)
 
 
 def _view_values(
@@ -122,7 +202,8 @@ def _summary(table: NamedTable, in_columns: bool, has_ids: bool) -> str:
 # Features that are words
 
 MOST_CATEGORIES = 30
-LIKE_A_NUMBER = re.compile(r"[<>≤≥~=$€£+-]?\s*[.,]?\d")
+_DATE = r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b"
+LIKE_A_NUMBER = re.compile(rf"(?!{_DATE})[<>≤≥~=$€£+-]?\s*[.,]?\d")
 
 
 def _coded_words(features: Features, reading: Reading) -> tuple[Features, dict[str, np.ndarray]]:
@@ -139,15 +220,14 @@ def _coded_words(features: Features, reading: Reading) -> tuple[Features, dict[s
     numeric = set(features.places[is_numeric].tolist())
     remarks, categories, faulty = [], {}, []
     for at in sorted({*worded, *listed} & set(features.places.tolist())):
-        cells = ["" if c in grid.options.missing else c for c in grid.text(*features.cells(at))]
-        words = tidy_labels(np.array(cells, object), grid.source)
+        words = _words(features, at)
         known = [word for word in words.tolist() if word is not None]
         has_numbers = at in numeric or NUMBER in grid.kind[features.cells(at)]
-        if at in listed:
+        if at in listed or (not has_numbers and reading.is_measurement(features.name(at))):
             categories[at] = words
         elif REMARK_WORD.fullmatch(plain(features.name(at))):
             remarks.append(at)
-        elif has_numbers or 2 * sum(bool(LIKE_A_NUMBER.match(w)) for w in known) > len(known):
+        elif has_numbers or _like_numbers(features, at):
             faulty.append(at)
         elif _are_categories(known, len(words)):
             categories[at] = words
