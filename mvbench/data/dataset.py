@@ -273,7 +273,7 @@ def near_label_copies(
 
     They may be the labels with slips, or a very good test: only their owner knows.
     """
-    found = {}
+    found: dict[str, int] = {}
     for view, X in views.items():
         names = features.get(view, ())
         near = _nearly_decided(X, classes) if X.ndim == 2 else {}

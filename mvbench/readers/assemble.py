@@ -178,7 +178,7 @@ def _take_stated_covariates(
     views: dict[str, np.ndarray], features: dict[str, Sequence[str]], reading: Reading
 ) -> dict[str, np.ndarray]:
     """Remove the features that the dataset file calls covariates. Each name must have been met."""
-    description, taken = reading.description, {}
+    description, taken = reading.description, dict[str, np.ndarray]()
     stated = [*(description.covariates or ()), *description.measurements]
     for view, X in list(views.items()) if stated or reading.described else ():
         own = features.get(view, ())
@@ -189,7 +189,7 @@ def _take_stated_covariates(
             continue
         taken |= {names[at]: dense(take_columns(X, [at]))[:, 0] for at in aside}
         rest = np.delete(np.arange(len(names)), aside)
-        features[view] = [own[at] for at in rest] if own else ()
+        features[view] = [own[at] for at in rest.tolist()] if own else ()
         views[view] = take_columns(X, rest) if rest.size else X
         if not rest.size:
             del views[view]

@@ -97,7 +97,7 @@ _DESIGN = re.compile(
 _GROUPING = re.compile(
     rf"{_DESIGN.pattern}|lab|race|ethnicity|group|arm|treatment"
     r"|condition|diagnosis|disease|stage|grade|status|response|responder|smoker|genotype|tissue"
-    r"|relapse|recurrence|event|vital|dead|deceased|censor(ed)?"
+    r"|relapse|recurrence|event|vital|dead|died|alive|deceased|censor(ed)?"
 )
 _FILLER = re.compile(
     r"id|no|nr|num(ber)?|code|days?|months?|years?|time|to|of|is|last|up|overall|free|progression"
@@ -110,7 +110,10 @@ SHEET_NAME = re.compile(  # against `plain(name)`, as is the next
     r"|meta|obs|pdata|design|batch(es|info)?"
 )
 PERHAPS_SHEET_NAME = re.compile(  # measurements may be called so too
-    r"(.*clinical|pheno(type)?|sample|patient|subject)s?(data|info|patients?|samples?|matrix)?"
+    r"(.*clinical|pheno(type)?|sample|patient|subject|outcome)s?(data|info|patients?|samples?|matrix)?"
+)
+KEY_NAME = re.compile(  # of a table that may describe the features or the files
+    r".*(annot(ation)?|info|key|legend|manifest|dictionary|codebook|metadata|mapping)s?"
 )
 
 
@@ -125,7 +128,8 @@ def names_covariate(heading: str, *, few_values: bool) -> bool:
 def mentions_covariate(heading: str) -> bool:
     """Whether any of its words says so, as in gender_male."""
     patterns = (_SURVIVAL_OR_ORDER, _GROUPING, _CLINICAL)
-    return any(pattern.fullmatch(word) for word in _words(heading) for pattern in patterns)
+    words = _words(heading)
+    return words == ["time"] or any(p.fullmatch(word) for word in words for p in patterns)
 
 
 def names_design(name: str) -> bool:

@@ -8,7 +8,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from scipy.io import savemat
+from scipy import sparse
+from scipy.io import mmwrite, savemat
 
 import mvbench.readers
 from mvbench import InputError, load_dataset
@@ -33,6 +34,14 @@ def two_label_columns(path):
     with h5py.File(path, "w") as file:
         add_frame(file, list("abcd"), cell_type=[0, 0, 1, 1], label=[0, 1, 0, 1])
         file["X"] = M
+
+
+def unlike_batches(path):
+    with h5py.File(path, "w") as file:
+        file.attrs["axis"] = 1
+        for name, ids in (("first", "abcd"), ("second", "efgh")):
+            add_frame(file.create_group(f"mod/{name}"), list(ids))
+            file[f"mod/{name}/X"] = M
 
 
 # The files, and the first view as one of the offered lines must give it.
@@ -99,6 +108,8 @@ DOUBTS = {
     "minus one": ({"a.mat": {"X": cell(M, N), "Y": np.array([-1, 0, 1, 1])}}, X),
     "rows of zeros": ({"a.mat": {"X": cell(ZEROED, TALL), "Y": CLASSES}}, ZEROED),
     "nearly the labels": ({"a.mat": {"X": cell(NEARLY, TALL), "Y": CLASSES}}, TALL),
+    "a bare matrix": ({"a.mtx": lambda path: mmwrite(path, sparse.coo_array(M))}, X),
+    "unlike batches": ({"a.h5mu": unlike_batches}, X),
     "two columns of obs": ({"a.h5ad": two_label_columns}, X),
 }
 

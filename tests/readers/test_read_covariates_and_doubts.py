@@ -71,6 +71,7 @@ def test_a_measurement_with_a_similar_name_stays(tmp_path, heading):
         ("info", {"region": GROUPS, "weight": np.arange(N) / 3}),
         ("followup", {"time": np.arange(N) * 9, "event": CODES}),
         ("clinical", {"gender_male": CODES, "bmi": np.arange(N) / 3, "pulse": np.arange(N)}),
+        ("fate", {"time": np.arange(N) * 9, "status": CODES, "bmi": np.arange(N) / 3}),
         ("who", {"region": GROUPS, "ward": GROUPS[::-1]}),
     ],
 )
@@ -126,6 +127,7 @@ def test_vectors_beside_arrays(tmp_path):
         ("key.tsv", "name\trole\n" + "".join(f"g{j}\t{GROUPS[j]}\n" for j in range(6))),
         ("genes.csv", "gene,length,gc\n" + "".join(f"g{j},90{j},0.4{j}\n" for j in range(6))),
         ("gene_metadata.csv", "id,site\n" + "".join(f"g{j},{GROUPS[j]}\n" for j in range(6))),
+        ("peak_info.csv", "id,mz,adducts\n" + "".join(f"m{j},90.{j},{j}\n" for j in range(5))),
         ("sources.csv", "file,doi\nrna.csv,10.1000/xyz\nprotein.tsv,10.1000/xyz\n"),
     ],
 )
@@ -204,6 +206,9 @@ def test_peaks_without_names(tmp_path):
     described = pd.DataFrame({"m/z": np.arange(N) + 80.5, "minutes": np.arange(N) / 7}, peaks.index)
     described.join(peaks).to_csv(tmp_path / "a.csv", index=False)
     assert load_dataset(tmp_path).Xs[0].shape == (9, N)
+    names = ["precursor", "elution", *(f"{age}_{i}" for age in ("old", "new") for i in range(4))]
+    described.join(peaks).iloc[:, :10].to_csv(tmp_path / "a.csv", index=False, header=names)
+    assert following(tmp_path, 1).Xs[0].shape == (8, N)
 
 
 @pytest.mark.parametrize("forms", [("LFQ intensity {}", "Peptides {}"), ("{}_counts", "{}_TPM")])

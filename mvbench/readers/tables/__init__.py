@@ -42,6 +42,7 @@ from mvbench.readers.tables.views import Contents, Role, is_sample_sheet, view_t
 from mvbench.readers.vocabulary import (
     ANNOTATION_WORD,
     FEATURE_WORD,
+    KEY_NAME,
     LABELS_NAME,
     PERHAPS_SHEET_NAME,
     SAMPLE_WORD,
@@ -385,7 +386,7 @@ FEATURE_NAMES = re.compile(
 def _is_secondary(grid: Grid) -> bool:
     """Whether it is mostly words, or has the name or the headings of a key to the features."""
     rows = np.flatnonzero(grid.kind.max(axis=1, initial=0))
-    if not rows.size or FEATURE_NAMES.fullmatch(grid.name):
+    if not rows.size or FEATURE_NAMES.fullmatch(grid.name) or KEY_NAME.fullmatch(plain(grid.name)):
         return bool(rows.size)
     lower = grid.kind[rows[len(rows) // 2 :][-100:]]
     if not np.isin(lower, (NUMBER, MISSING)).any():

@@ -44,6 +44,7 @@ from mvbench.readers.vocabulary import (
     names_classes,
     names_ids,
     plain,
+    stem,
 )
 
 ROWS, COLUMNS = -1, 1
@@ -114,7 +115,8 @@ def samples_in_columns(
         ]
         if all(rows != columns for rows, columns in n_known):
             return [rows > columns for rows, columns in n_known]
-    if not known_ids and not any(t.row_names or _heads_samples(t.column_names) for t in tables):
+    is_named = any(t.row_names or _heads_samples(t.column_names) for t in tables)
+    if not (known_ids or is_named or (len(tables) == 1 and _may_be_peaks(tables[0]))):
         return _by_sizes(tables, n_labels)
     stated = [table.outline.grid.options.samples for table in tables]
     if all(stated):
@@ -133,6 +135,18 @@ def _heads_samples(headings: list[str]) -> bool:
     return (
         bool(_annotation_headings(headings)) or are_sample_ids(headings) or are_replicates(headings)
     )
+
+
+def _may_be_peaks(table: NamedTable) -> bool:
+    """Whether a few columns of numbers, such as mass and time, lead numbered groups of columns."""
+    names = table.column_names
+    n_leading = next((at for at, name in enumerate(names) if has_digit(name)), 0)
+    rest = names[n_leading:]
+    if not 0 < n_leading < min(6, len(rest)) or not table.outline.is_numeric[:n_leading].all():
+        return False
+    if any(map(names_classes, names[:n_leading])) or _feature_clue(rest):
+        return False
+    return are_short_ids(rest) or (are_numbered_ids(rest) and len(set(map(stem, rest))) > 1)
 
 
 Group = dict[NamedTable, bool]  # whether each table lies across the first
@@ -187,9 +201,10 @@ def _decide(group: Group, known_ids: set[str]) -> bool:
         return True
     first = next(iter(group))
     is_narrow = len(group) == 1 and len(first.column_names) < FEWEST_COLUMNS
-    if columns < CONFLICT * rows or (not columns and (is_narrow or not first.row_names)):
+    if columns < CONFLICT * rows or (is_narrow and not columns):
         return False
-    if not first.row_names and not _heads_samples(first.column_names):
+    is_doubtful = (columns and _heads_samples(first.column_names)) or _may_be_peaks(first)
+    if not first.row_names and not is_doubtful:
         return False
     raise _undecided(first, for_rows, for_columns)
 
