@@ -1,9 +1,11 @@
 """From a single-cell file to the page of `cluster`, beside scanpy's standard route.
 
-    python -m venv scanpy-env && scanpy-env/bin/pip install scanpy igraph
+    python -m venv scanpy-env
+    scanpy-env/bin/pip install scanpy igraph "umap-learn<0.6" "pynndescent<0.6"
     python benchmarks/single_cell.py scanpy-env/bin/python
 
-Neither is told the number of classes. Each runs in a process of its own, on one thread.
+Neither is told the number of classes. Each runs in a process of its own, on one thread, on Linux.
+The pins are for scanpy 1.11, which fails on the sparse arrays that later versions return.
 """
 
 import argparse
@@ -30,7 +32,8 @@ THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_
 # The steps of scanpy's clustering tutorial. Numba compiles part of them anew in each process,
 # whatever its cache holds, so the second pass shows the cost without any compilation.
 SCANPY = """
-import json, sys, time
+import json, resource, sys, time
+from importlib.metadata import version
 import scanpy as sc
 
 def route():
@@ -48,11 +51,11 @@ def leiden(cells, resolution):
 
 imports = time.process_time()
 cells, labels = route()
-found = {"version": sc.__version__, "seconds": time.process_time(), "labels": labels}
-if sys.argv[2] == "twice":
-    route()
-    found["compiled"] = imports + time.process_time() - found["seconds"]
-    found["others"] = [leiden(cells, resolution) for resolution in (0.25, 0.5, 2.0)]
+found = {"version": version("scanpy"), "seconds": time.process_time(), "labels": labels}
+found["gigabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+route()
+found["compiled"] = imports + time.process_time() - found["seconds"]
+found["others"] = [leiden(cells, resolution) for resolution in (0.25, 0.5, 2.0)]
 print(json.dumps(found))
 """
 
@@ -126,9 +129,9 @@ class Cost(NamedTuple):
     gigabytes: float
 
 
-def measured(command: list[str], folder: Path) -> tuple[Cost, str]:
+def measured(command: list[str], folder: Path, **variables: str) -> tuple[Cost, str]:
     """With what the command printed."""
-    environment = os.environ | dict.fromkeys(THREADS, "1") | {"NUMBA_CACHE_DIR": str(folder)}
+    environment = os.environ | dict.fromkeys(THREADS, "1") | variables
     output = subprocess.check_output(
         [sys.executable, "-c", MEASURE, *command], cwd=folder, env=environment, text=True
     )
@@ -148,16 +151,17 @@ def ours(path: Path, classes: pd.Series) -> tuple[Cost, float]:
     return cost, ari
 
 
-def beside_scanpy(python: str, path: Path, classes: pd.Series, cost: Cost, ari: float) -> None:
-    cold, _ = measured([python, "-c", SCANPY, str(path), "once"], path.parent)
-    found = json.loads(measured([python, "-c", SCANPY, str(path), "twice"], path.parent)[1])
+def beside_scanpy(python: Path, path: Path, classes: pd.Series, cost: Cost, ari: float) -> None:
+    cache = python.parent.with_name("numba-cache")
+    for _ in range(1 if cache.exists() else 2):  # the first fills it
+        command = [str(python), "-c", SCANPY, str(path)]
+        found = json.loads(measured(command, path.parent, NUMBA_CACHE_DIR=str(cache))[1])
     theirs, *others = (adjusted_rand_score(classes, y) for y in (found["labels"], *found["others"]))
     print(
-        f"scanpy {found['version']}: {cold.gigabytes:.2f} GB, {len(set(found['labels']))} clusters, "
-        f"ARI {theirs:.3f}, or {max(theirs, *others):.3f} at the best of four resolutions"
+        f"scanpy {found['version']}: {found['gigabytes']:.2f} GB, {len(set(found['labels']))} "
+        f"clusters, ARI {theirs:.3f}, or {max(theirs, *others):.3f} at the best of four resolutions"
     )
     for state, seconds in (
-        ("Numba's cache empty", cold.seconds),
         ("Numba's cache warm", found["seconds"]),
         ("no compilation", found["compiled"]),
     ):
@@ -176,13 +180,11 @@ def main() -> None:
         path = Path(folder, "cells.h5")
         classes = write_cells(path, arguments.cells, arguments.seed)
         cost, ari = ours(path, classes)
-        beside_scanpy(str(Path(arguments.python).absolute()), path, classes, cost, ari)
+        beside_scanpy(Path(arguments.python).absolute(), path, classes, cost, ari)
         if not arguments.no_growth:
             more, _ = ours(path, write_cells(path, 10 * arguments.cells, arguments.seed))
             times, sizes = (after / before for after, before in zip(more, cost, strict=True))
-            print(
-                f"Ten times the cells: {times:.1f} times the CPU (target 13), {sizes:.1f} the memory"
-            )
+            print(f"Ten times the cells: CPU x {times:.1f} (target 13), memory x {sizes:.1f}")
 
 
 if __name__ == "__main__":

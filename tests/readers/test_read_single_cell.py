@@ -158,6 +158,7 @@ def test_the_batches_of_mudata_are_stacked_by_their_features_names(tmp_path):
     dataset = load_dataset(tmp_path / "a.h5mu")
     assert_views(dataset, [COUNTS[:, 1:]])
     assert dataset.features["X"] == tuple(GENES[1:])
+    assert dataset.covariates["batch"].tolist() == ["day1"] * 10 + ["day2"] * 14
 
 
 @pytest.mark.parametrize("name", ["peaks.bed", "peaks.bed.gz", "GSM1_peaks.bed", "features.tsv"])

@@ -73,8 +73,6 @@ def load_mudata(
             raise unknown("modality", key, groups)
         views[alias or key] = _modality(groups[key], key, f"{name}, {key}", reading)
     reading.note(f"Views: {abbreviate(views, 12)} (the matrix X; layers are not read).")
-    if file.attrs.get("axis") == 1 and len(views) > 1:
-        views = {"X": _stacked_batches(views, name, reading)}
     frames = [member(group, "obs") for group in (file, *groups.values()) if "obs" in group]
     columns: dict[str, list[h5py.Group]] = {}
     for frame in dict.fromkeys(frames):
@@ -82,24 +80,33 @@ def load_mudata(
             columns.setdefault(column, []).append(frame)
     labels = _obs_labels(columns, name, reading)
     others = [c for c in _own_columns(columns) if not labels or c != labels[0].name]
-    return views, labels, _obs_covariates({c: columns[c] for c in others}, name, reading)
+    covariates = _obs_covariates({c: columns[c] for c in others}, name, reading)
+    if file.attrs.get("axis") == 1 and len(views) > 1:
+        view, batches = _stacked_batches(views, name, reading)
+        return {"X": view}, labels, [*covariates, batches]
+    return views, labels, covariates
 
 
-def _stacked_batches(batches: dict[str, SampleRows], source: str, reading: Reading) -> SampleRows:
-    """With `axis=1`, the modalities are different cells with the same features."""
+def _stacked_batches(
+    batches: dict[str, SampleRows], source: str, reading: Reading
+) -> tuple[SampleRows, SampleRows]:
+    """With `axis=1`, the modalities are batches of cells. Their view, and each cell's batch."""
     places = [{name: at for at, name in enumerate(b.headings)} for b in batches.values()]
     shared = [name for name in places[0] if all(name in others for others in places)]
     if not shared:
         problem = f"{source} has axis=1, but its batches share no feature's name."
         raise ambiguous(problem, setting("views", [next(iter(batches))]))
-    ids = [(key, cell) for key, batch in batches.items() for cell in batch.ids or ()]
-    check_ids([cell for _, cell in ids], lambda row: f"{source}, {ids[row][0]}")
+    ids = [cell for batch in batches.values() for cell in batch.ids or ()]
+    keys = np.array([key for key, batch in batches.items() for _ in batch.ids or ()])
+    check_ids(ids, lambda row: f"{source}, {keys[row]}")
     pairs = zip(batches.values(), places, strict=True)
     parts = [take_columns(batch.values, [at[name] for name in shared]) for batch, at in pairs]
     reading.note(
         f"They are batches (axis=1), stacked as one view of {len(shared)} shared features."
     )
-    return SampleRows(source, [cell for _, cell in ids], stacked(parts), name="X", headings=shared)
+    reading.is_covariate("batch")  # which the dataset file may then name
+    view = SampleRows(source, ids, stacked(parts), name="X", headings=shared)
+    return view, SampleRows(source, ids, keys, name="mod", headings=["batch"])
 
 
 def _modalities(file: h5py.File) -> dict[str, h5py.Group]:
