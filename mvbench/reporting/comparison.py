@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mvbench.analysis.comparison import (
+    Outcome,
     PairedComparison,
     PooledComparison,
     against_rivals,
@@ -37,7 +38,7 @@ from mvbench.stats.paired import MIN_PAIRS, ROUNDING
 
 _HEADER = ["against", "verdict", "means", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
 _FIGURES = ("n_pairs", "mean_diff", "ci_low", "ci_high", "wins", "ties", "losses")
-_OUTCOMES = {
+_OUTCOMES: dict[Outcome, str] = {
     "better": "better",
     "worse": "worse",
     "inconclusive": "not shown to differ",

@@ -363,7 +363,9 @@ def _exceptions(all_series: Sequence[Series]) -> Iterable[str]:
     facts: dict[str, list[str]] = {}
     for series in all_series:
         method = series.method
-        other = "Other parameters" + f" on {series.setting.dataset_title}" * method.per_dataset
+        other = (
+            "Other parameters" + f" on {series.setting.dataset_title}" * method.differs_by_dataset
+        )
         found = [f"{other} ({assignments(method.changes)})"] if method.changes else []
         if tuning := method.tuning:
             found.append(f"Tuned in each repeat, with {tuning.budget} by {tuning.criterion}")
