@@ -144,9 +144,10 @@ def test_prose_is_not_called_damaged(tmp_path):
     assert "damaged" not in refusal(tmp_path / "about.txt")
 
 
-def test_units_under_a_header_without_an_id(tmp_path):
+@pytest.mark.parametrize("units", [",OD units,1,vol. pct,Brix", ",,-,-,-"])
+def test_units_under_a_header_without_an_id(tmp_path, units):
     header, rest = frame("m", 4, corner="Wine").to_csv().split("\n", 1)
-    (tmp_path / "a.csv").write_text(f"{header}\n,OD units,1,vol. pct,Brix\n{rest}")
+    (tmp_path / "a.csv").write_text(f"{header}\n{units}\n{rest}")
     assert_views(load_dataset(tmp_path), [frame("m", 4)])
 
 

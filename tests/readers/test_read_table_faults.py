@@ -38,6 +38,7 @@ VIEWS = [[[1.5, 2], [3, 4], [5, 6]], [[7], [np.nan], [9]]]
         ("1.5,2\n3,4\n", "never matched by position"),
         ("id,a,b\n", "a.csv has no rows of data"),
         ("", "a.csv is empty"),
+        (A.replace("s2", "s\0"), "a.csv is truncated or damaged"),
         (A + "\0\0\0", "truncated or damaged"),
     ],
 )

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvbench.errors import InputError
-from mvbench.readers.reading import Reading, TableOptions, ambiguous, setting
+from mvbench.readers.reading import Reading, TableOptions, ambiguous, damaged, setting
 from mvbench.readers.vocabulary import MISSING_WORDS
 
 BLANK, MISSING, NUMBER, TEXT = range(4)
@@ -46,7 +46,9 @@ class Grid:
         cells[is_kept] = self.texts.take(at[is_kept]).to_numpy(zero_copy_only=False)
         numbers = self.numbers[rows[~is_kept], columns[~is_kept]].tolist()
         cells[~is_kept] = [repr(n).removesuffix(".0") if n == n else "" for n in numbers]
-        if "".join(cells).isascii():
+        if "\0" in (joined := "".join(cells)):
+            raise damaged(self.source, "a cell holds bytes of zero")
+        if joined.isascii():
             return cells.tolist()
         return [unicodedata.normalize("NFC", cell) for cell in cells]
 

@@ -257,12 +257,13 @@ def _without_units(outline: Outline, reading: Reading) -> Outline:
             continue
         upper, lower = (grid.text(rows[p], outline.columns) for p in (position - 1, position))
         units = [cell for cell in lower[1:] if cell.strip("-")]
-        if not all(upper[1:]) or not units:
+        is_dashes = set(lower) == {"", "-"} and not lower[0] and not outline.is_numeric[0]
+        if not all(upper[1:]) or not (units or is_dashes):
             continue
         n_known = sum(bool(UNIT.fullmatch(cell)) for cell in units)
         is_unnamed = outline.kind[position, 0] in (BLANK, MISSING)
         is_no_header = bool(upper[0]) or len(set(lower)) < len(lower)
-        if _is_words(outline, position) and (
+        if (is_dashes or _is_words(outline, position)) and (
             plain(lower[0]) in ("unit", "units")
             or (is_unnamed and (is_no_header or 2 * n_known >= len(units)))
             or (n_known == len(units) > 1 and not names_ids(lower[0]) and UNIT.fullmatch(lower[0]))
