@@ -55,7 +55,8 @@ def test_new_samples_join_the_clusters_of_their_kind(cli, workdir, study, method
         assert "New samples" in (workdir / "clusters.html").read_text()
 
 
-def test_features_that_differ_are_named_at_once(cli, study):
+def test_features_that_differ_are_named_at_once(cli, workdir, study):
+    (workdir / "old" / "dataset.toml").write_text('version = 1\nmeasurements = ["sex"]')
     study[0]["rna"].drop(columns=["rna1", "rna3"]).assign(more=1.5).to_csv("new/rna.csv")
     study[0]["dna"].assign(sex="X").to_csv("new/dna.csv")
     result = cli("cluster", "old", "--clusters", 3, "--assign", "new")
