@@ -198,16 +198,15 @@ def _plain_verdict(tested: SafenessTest, with_seed: bool) -> str:
     added = f"adding view {setting.view_names[-1]}"
     seed = f", seed {setting.seed}" if with_seed else ""
     samples = " on the complete samples" if tested.claim == "incomplete" else ""
-    text = _PLAIN[tested.verdict].format(
+    mean_passes = tested.verdict == "inconclusive" and tested.evidence.p_mean < ALPHA
+    text = _PLAIN["likely safe" if mean_passes else tested.verdict].format(
         change="learning from incomplete samples" if tested.claim == "incomplete" else added,
         who=f"{tested.series.method.title} ({setting.title}{seed})",
         margin=_amount(tested.unit, tested.margin),
         metric=tested.metric + samples,
     )
     text += f": {scores}." if (scores := _both_scores(tested)) else "."
-    if tested.verdict in ("safe", "likely safe"):
-        text += f" {_on_collapses(tested)}"
-    return " ".join([text, *objections(tested)])
+    return " ".join(filter(None, [text, _on_collapses(tested), *objections(tested)]))
 
 
 def beside(headline: SafenessTest, others: list[SafenessTest]) -> str:
@@ -354,9 +353,9 @@ def _why_unpaired(tested: SafenessTest, comparison: PairedComparison) -> str:
 def _advice(tested: SafenessTest) -> str:
     if tested.repeats_itself:
         return "More repeats would add nothing; a mask or --holdout makes them differ."
-    if tested.evidence.collapses and not tested.heads_for_harm:
-        return f"A safe verdict needs fewer than 1 run in 10 to lose over {_collapse(tested)}."
-    if not tested.more_repeats_may_decide:
+    if not tested.more_repeats_may_decide or (
+        tested.evidence.collapses and not tested.heads_for_harm
+    ):
         return ""
     n_pairs = min(each.test.n_distinct for each in tested.comparisons)
     few = f"A verdict needs at least {MIN_PAIRS} pairs. " if n_pairs < MIN_PAIRS else ""
@@ -366,9 +365,13 @@ def _advice(tested: SafenessTest) -> str:
 
 
 def _on_collapses(tested: SafenessTest) -> str:
-    """What tells `safe` from `likely safe`."""
+    """What the test of collapses adds to that of the mean."""
     if tested.verdict == "safe":
         return f"Fewer than 1 run in 10 loses over {_collapse(tested)}."
+    if tested.verdict == "inconclusive" and tested.evidence.collapses:
+        return (
+            f"At least 1 repeat in 10 lost over {_collapse(tested)}, too many for a safe verdict."
+        )
     if tested.verdict != "likely safe":
         return ""
     doubt = f"The repeats are too few to rule out that 1 run in 10 loses over {_collapse(tested)}."

@@ -109,6 +109,7 @@ def test_the_repeats_that_safe_takes(made, d, verdict, needed):
     row = safeness_rows(found)[0]
     assert (row["verdict"], row["repeats_needed"]) == (verdict, needed)
     assert bool(row["n_collapsed"]) == ("lost more than 10 points" in row["note"])
+    assert ("too many for a safe verdict" in gate(made)[1]) == (row["n_collapsed"] == 3)
     if verdict == "likely safe":
         assert f" {needed - len(d)} more repeat" in next(statements(found)).sentence
         assert repeats_wanted(*by_claim(found)[0]) == needed
