@@ -141,8 +141,8 @@ def cluster(
         list[str] | None,
         Option(
             metavar="STEP",
-            help="Leave out a step of preparation: drop, fill, normalise, centre, select, reduce "
-            "or all.",
+            help="Leave out a step of preparation: drop, fill, normalise, centre, select, reduce, "
+            "ignore or all.",
         ),
     ] = None,
     normalise: Annotated[
@@ -190,7 +190,7 @@ def cluster(
     )
     page = None if no_page else page or _default_page(output)
     of_new = analysis.new.notes if analysis.new else ()
-    notes = [*analysis.dataset.notes, *analysis.prepared.steps]
+    notes = [*analysis.dataset.notes, *analysis.steps]
     for note in (*notes, *(f"New samples: {note}" for note in of_new)):
         notice(printable(note))
     try:

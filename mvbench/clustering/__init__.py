@@ -48,6 +48,7 @@ from mvbench.data.validation import Integer, UserTable
 from mvbench.data.views import Fill, Views, flatten
 from mvbench.errors import InputError, Unsuitable, in_words, unknown
 from mvbench.fitting.fit import fit_alone, fit_and_assign, require_predict
+from mvbench.methods.needs import needs_of
 from mvbench.methods.resolving import ResolvedMethod, find_criterion, resolve_method, tuned
 from mvbench.methods.spec import MethodSpec
 from mvbench.plugins.catalog import catalog
@@ -90,8 +91,8 @@ def cluster(
     count, and gives no rows if the data shows no clusters. `method` is a name, `file.py:Class`,
     a class or an estimator, with its `params`. Labels in the data are never used.
     `skip` names steps of preparation to leave out: "drop", "fill", "normalise", "centre",
-    "select", "reduce", or "all". `normalise=True` normalises whatever could be raw counts, and
-    False skips that step. `remove_batch` names a covariate whose batches are given equal means.
+    "select", "reduce", "ignore", or "all". `normalise=True` normalises whatever could be counts,
+    and False skips that step. `remove_batch` names a covariate whose batches get equal means.
     With `assign`, the rows are those of these further samples, in the clusters of `data`.
     `attrs` holds `cautions`, the reasons not to trust the clusters; the covariates that they
     `follow`; the steps of `preparation`; and, with `tune` trials, the `chosen` parameters and any
@@ -117,7 +118,7 @@ def cluster(
     table.attrs = {
         "cautions": found.cautions if found else analysis.data_cautions,
         "follow": [name for name, r in found.relations.items() if r.is_followed] if found else [],
-        "preparation": analysis.prepared.steps,
+        "preparation": analysis.steps,
     }
     if found and tune:
         table.attrs |= {"chosen": found.chosen, "tuning_note": found.tuning_note}
@@ -206,7 +207,7 @@ def analyse(
         prepared = prepare(datasets, skipped, bool(normalise), remove_batch)
     if counts is not None and not isinstance(counts, range):
         counts = list(counts)
-    return Analysis(prepared, resolved, counts, seed)
+    return Analysis(prepared, resolved, counts, seed, "ignore" not in skipped)
 
 
 def _skipped(skip: Iterable[str], normalise: bool | None) -> set[str]:
@@ -288,6 +289,7 @@ class _Fit:
     confidence: object
     chosen: dict[str, Any]
     tuning_note: str
+    of_subsets: dict[int, np.ndarray] = field(default_factory=dict)  # labels
 
 
 @dataclass(frozen=True)
@@ -298,6 +300,7 @@ class Analysis:
     method: ResolvedMethod
     counts: Sequence[int] | None  # None to search
     seed: int
+    ignores_noise: bool
     _fits: dict[int, _Fit] = field(default_factory=dict, init=False)  # of `search_rows`
 
     def __post_init__(self) -> None:
@@ -327,7 +330,7 @@ class Analysis:
 
     def _clusters(self, count: int, of_count: list[str]) -> Clusters:
         dataset, new, record = self.dataset, self.new, self.method.record
-        count, (Xs, *new_Xs) = _checked_count(count, dataset.n_samples), self.prepared.inputs
+        count, (Xs, *new_Xs) = _checked_count(count, dataset.n_samples), self._inputs
         fit = self._fits.get(count) if dataset.n_samples <= SEARCH_SAMPLES else None
         assigned, of_new = None, []
         if new is None:
@@ -369,32 +372,39 @@ class Analysis:
             self._search(max(n_samples // LEAST_MEAN_SIZE, 2))
         if self.is_noise or (best := self._best()) is None:
             return None
-        points = Geometry.of(self._judged).points()
-        return self._coarser(best, points) or self._finer(best, points) or best
+        return self._coarser(best) or self._finer(best) or best
 
-    def _coarser(self, best: int, points: np.ndarray) -> int | None:
+    def _coarser(self, best: int) -> int | None:
         """In few dimensions a cut through a cluster parts few neighbours, so gaps must decide."""
         count = best
-        while (islands := n_islands(points, self._try(count).labels)) < count:
-            if islands == 1 or (self.counts is not None and islands not in self.counts):
+        while (islands := self._islands(count)) < count:
+            if islands == 1 or not self._may_try(islands):
                 return None
             count = islands
         cohesion = self._neighbours.cohesion(self._fits[count].labels)[0]
-        return count if count < best and (cohesion >= SEALED or len(self._judged) == 1) else None
+        return count if count < best and (cohesion >= SEALED or len(self.telling) == 1) else None
 
-    def _finer(self, best: int, points: np.ndarray) -> int | None:
-        """The most clusters that all stand apart, and are each found again in subsets."""
-        for count in sorted((count for count in self._fits if count > best), reverse=True):
-            labels = self._fits[count].labels
-            if n_islands(points, labels) == count and all(
-                worst_overlap(*pair) >= FOUND_AGAIN for pair in self._refits(count, FEW_SUBSAMPLES)
-            ):
-                return count
+    def _finer(self, best: int) -> int | None:
+        """The most clusters that all stand apart, and are each found again in subsets.
+
+        Their cohesion can be low, as when only one of the views tells some of them apart.
+        """
+        for count in sorted({self._islands(count) for count in self._fits}, reverse=True):
+            if count > best and self._may_try(count) and self._islands(count) == count:
+                refits = (self._refit(count, number) for number in range(FEW_SUBSAMPLES))
+                if all(worst_overlap(*pair) >= FOUND_AGAIN for pair in refits):
+                    return count
         return None
+
+    def _islands(self, count: int) -> int:
+        return n_islands(self._spaces, self._try(count).labels)
+
+    def _may_try(self, count: int) -> bool:
+        return self.counts is None or count in self.counts
 
     def _search(self, most: int) -> None:
         for count in (*USUAL_COUNTS, *(() if self.is_noise else FURTHER_COUNTS)):
-            if count > most or (count not in USUAL_COUNTS and max(self._fits) >= self._horizon()):
+            if count > most or (count not in USUAL_COUNTS and not self._is_rising()):
                 break
             self._try(count)
         while best := self._best():  # then halve the steps on either side of the best
@@ -406,8 +416,9 @@ class Analysis:
             for count in sorted(halves):
                 self._try(count)
 
-    def _horizon(self) -> float:
-        return LOOK_AHEAD * (self._best() or 0)
+    def _is_rising(self) -> bool:
+        last = max(self._fits)
+        return last < LOOK_AHEAD * (self._best() or 0) or self._islands(last) >= last - 1
 
     def _try(self, count: int) -> _Fit:
         if count not in self._fits:
@@ -457,21 +468,23 @@ class Analysis:
             covariates = {n: v[self.search_rows] for n, v in self.dataset.covariates.items()}
             followed = cautions_of_covariates(_relations(covariates, self._fits[suggested].labels))
         cautions = [*followed, *self.data_cautions, *self._count_cautions()]
-        table.attrs = {"cautions": cautions, "preparation": self.prepared.steps}
+        table.attrs = {"cautions": cautions, "preparation": self.steps}
         return table
 
     def _stability(self, count: int, n_subsets: int) -> float:
-        return float(np.mean([adjusted_rand_score(*p) for p in self._refits(count, n_subsets)]))
+        refits = (self._refit(count, number) for number in range(n_subsets))
+        return float(np.mean([adjusted_rand_score(*pair) for pair in refits]))
 
-    def _refits(self, count: int, n_subsets: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each random subset, its samples' labels among all and on their own."""
-        fit, rng, n_samples = self._fits[count], self._rng("subsamples"), len(self.search_rows)
-        method = self.method.with_arguments(fit.chosen)
-        for seed in range(self.seed + 1, self.seed + 1 + n_subsets):
-            rows = np.sort(rng.permutation(n_samples)[: int(SUBSAMPLE_SHARE * n_samples)])
+    def _refit(self, count: int, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """The labels of a random subset's samples: among all, and on their own."""
+        fit, n_samples, seed = self._fits[count], len(self.search_rows), self.seed + 1 + number
+        order = self._rng(f"subsample {number}").permutation(n_samples)
+        rows = np.sort(order[: int(SUBSAMPLE_SHARE * n_samples)])
+        if number not in fit.of_subsets:
+            method, Xs = self.method.with_arguments(fit.chosen), [X[rows] for X in self._searched]
             with _fitting():
-                labels, _ = fit_alone(method, [X[rows] for X in self._searched], count, seed)
-            yield fit.labels[rows], labels
+                fit.of_subsets[number] = fit_alone(method, Xs, count, seed)[0]
+        return fit.labels[rows], fit.of_subsets[number]
 
     @cached_property
     def search_rows(self) -> np.ndarray:
@@ -479,11 +492,13 @@ class Analysis:
 
     @cached_property
     def _searched(self) -> Views:
-        return [X[self.search_rows] for X in self.prepared.inputs[0]]
+        return [X[self.search_rows] for X in self._inputs[0]]
 
     @cached_property
-    def _judged(self) -> Views:
-        return [self.views[number][self.search_rows] for number in self.telling]
+    def _spaces(self) -> Views:
+        """In which to look for gaps: all views together, and each alone."""
+        together = Geometry.of([self.views[number][self.search_rows] for number in self.telling])
+        return [together.points(), *self._neighbours.points]
 
     @cached_property
     def _neighbours(self) -> Neighbours:
@@ -513,12 +528,39 @@ class Analysis:
             return telling_views([X[self.typical_rows] for X in self.views])
 
     @cached_property
+    def _used(self) -> list[int]:
+        """The views for the method: noise is left out, unless it or some sample needs that view."""
+        every = list(range(len(self.dataset.views)))
+        if not self.ignores_noise or self.telling == every:
+            return every
+        with self.method.loaded():
+            least = needs_of(self.method.build(2, 0)).min_views
+        # Tuning judges by the agreement between views.
+        suffice = len(self.telling) >= max(least, 2 if self.method.search else 1)
+        has_one = all(d.mask[:, self.telling].any(axis=1).all() for d in self.prepared.datasets)
+        return self.telling if suffice and has_one else every
+
+    @property
+    def _inputs(self) -> list[Views]:
+        return [[Xs[number] for number in self._used] for Xs in self.prepared.inputs]
+
+    @property
+    def steps(self) -> list[str]:
+        """Of preparation, in sentences."""
+        return self.prepared.steps + [
+            f"{name}: left the view out, as its features are related neither to each other nor to "
+            "another view. (--skip ignore)"
+            for number, name in enumerate(self.dataset.views)
+            if number not in self._used
+        ]
+
+    @cached_property
     def structure(self) -> Structure | None:
         with _one_core():
             depths = self.prepared.depths
             named = without_artefacts(self.dataset, self.prepared.compact[0], depths)
-            measured, are_counts = list(named.values()), [name in depths for name in named]
-            views = [X[self.typical_rows] for X in most_varied(measured, measured)]
+            views = [X[self.typical_rows] for X in named.values()]
+            are_counts = [name in depths for name in named]
             telling = telling_views(views)
             return structure_of(
                 [views[number] for number in telling],

@@ -242,28 +242,31 @@ def _within(geometry: Geometry, counts: list[int], rng: np.random.RandomState) -
 def without_artefacts(
     dataset: Dataset, Xs: Views, depths: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """Two things would pass for structure. The columns of one category exclude one another, and
-    the logarithms of low counts keep a trace of their sample's depth.
+    """The most varied features, without two things that would pass for structure.
+
+    The columns of one category exclude one another, and the logarithms of low counts keep a trace
+    of their sample's depth.
     """
     views = {}
     for name, X, present in zip(dataset.views, Xs, dataset.mask.T, strict=True):
         coded = _one_hot_columns(X, np.flatnonzero(present)) if name in dataset.features else []
         if len(coded) == X.shape[1]:
             continue
-        X = np.delete(X, coded, axis=1) if coded else X
+        varied = [np.delete(X, coded, axis=1) if coded else X]
+        (X,) = most_varied(varied, varied)
         if name in depths:
             X = _without_trend(X, depths[name], present)
         views[name] = X
-    return views or dict(zip(dataset.views, Xs, strict=True))
+    return views or dict(zip(dataset.views, most_varied(Xs, Xs), strict=True))
 
 
 def _without_trend(X: np.ndarray, depths: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """In the features' means, and in how widely they scatter."""
+    """In the features' means. And all rows get one length, as a shallow sample scatters more."""
     powers = np.vander(depths - depths[present].mean(), 3).astype(np.float32)
-    fitting = np.linalg.pinv(powers[present], rcond=1e-4)
-    X = X - powers @ (fitting @ X[present])
-    scatter = np.log(np.linalg.norm(X[present], axis=1) + 1e-6)
-    return np.asarray(X / np.exp(powers @ (fitting @ scatter))[:, None])
+    X = X - powers @ (np.linalg.pinv(powers[present], rcond=1e-4) @ X[present])
+    spread = X[present].std(axis=0)
+    lengths = np.linalg.norm(X / np.where(spread, spread, 1), axis=1, keepdims=True)
+    return np.asarray(X / np.where(lengths, lengths, 1))
 
 
 def _one_hot_columns(X: np.ndarray, rows: np.ndarray) -> list[int]:
@@ -286,6 +289,8 @@ def _one_hot_columns(X: np.ndarray, rows: np.ndarray) -> list[int]:
 # How many clusters there are
 
 NEIGHBOURS = 10
+EXPECTED_CLUSTERS = 15  # for which a wide view keeps enough components
+LEAST_FOR_DIP = 3
 WINDOW = 0.2  # to either side, as a share of the distance between two centres
 DIP = 0.8  # samples half-way between two centres, for each one at the emptier of the two
 SEALED = 0.9  # a cohesion
@@ -293,19 +298,21 @@ SEALED = 0.9  # a cohesion
 
 @dataclass(frozen=True)
 class Neighbours:
-    """For each view, the samples that have it, and the nearest others of each, in order."""
+    """For each view that varies, its samples in a few dimensions, and their nearest others."""
 
-    views: list[tuple[np.ndarray, np.ndarray]]
+    points: Views
+    views: list[tuple[np.ndarray, np.ndarray]]  # the rows that have it, and their neighbours
 
     @classmethod
     def of(cls, views: Views) -> Self:
-        found = []
+        spaces, found = [], []
         for X, present in zip(views, presence(views).T, strict=True):
             if len(rows := np.flatnonzero(present)) > 1 and np.ptp(X[rows], axis=0).any():
-                points = fit_scaling(X[rows], "reduced", 15)(X[rows])
-                search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(rows) - 1)).fit(points)
-                found.append((rows, rows[search.kneighbors(return_distance=False)]))
-        return cls(found)
+                spaces.append(fit_scaling(X[rows], "reduced", EXPECTED_CLUSTERS)(X))
+                search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(rows) - 1))
+                nearest = search.fit(spaces[-1][rows]).kneighbors(return_distance=False)
+                found.append((rows, rows[nearest]))
+        return cls(spaces, found)
 
     def cohesion(self, labels: np.ndarray) -> tuple[float, float]:
         """The share of links to neighbours that stay within a cluster, from 0 by chance to 1.
@@ -335,17 +342,26 @@ def support(cohesions: np.ndarray, effective_counts: np.ndarray) -> np.ndarray:
     return np.asarray(cohesions ** (1 + 2 * cohesions.max()) * np.log(effective_counts))
 
 
-def n_islands(points: np.ndarray, labels: np.ndarray) -> int:
-    """The groups that remain when clusters are joined unless the samples thin out between them."""
-    clusters = [points[labels == label] for label in np.unique(labels)]
-    centres = [each.mean(axis=0) for each in clusters]
-    joined = np.zeros((len(clusters), len(clusters)), bool)
-    for a, b in combinations(range(len(clusters)), 2):
-        line = centres[b] - centres[a]
-        along = (np.vstack([clusters[a], clusters[b]]) - centres[a]) @ line / (line @ line or 1)
-        first, middle, last = (np.sum(abs(along - at) < WINDOW) for at in (0, 0.5, 1))
-        joined[a, b] = middle > DIP * min(first, last)
+def n_islands(spaces: Views, labels: np.ndarray) -> int:
+    """The groups that remain when clusters are joined unless some space has a dip between them."""
+    names = np.unique(labels)
+    joined = np.ones((len(names), len(names)), bool)
+    for points, present in zip(spaces, presence(spaces).T, strict=True):
+        clusters = [points[present & (labels == name)] for name in names]
+        for a, b in combinations(range(len(names)), 2):
+            if joined[a, b] and _has_dip(clusters[a], clusters[b]):
+                joined[a, b] = joined[b, a] = False
     return int(connected_components(joined, directed=False)[0])
+
+
+def _has_dip(these: np.ndarray, those: np.ndarray) -> bool:
+    """Whether the samples thin out along the line between the two centres."""
+    if min(len(these), len(those)) < LEAST_FOR_DIP:
+        return False
+    start, line = these.mean(axis=0), those.mean(axis=0) - these.mean(axis=0)
+    along = (np.vstack([these, those]) - start) @ line / (line @ line or 1)
+    first, middle, last = (np.sum(abs(along - at) < WINDOW) for at in (0, 0.5, 1))
+    return bool(middle < DIP * min(first, last))
 
 
 def worst_overlap(labels: np.ndarray, again: np.ndarray) -> float:

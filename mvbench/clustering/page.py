@@ -134,9 +134,7 @@ def cluster_page(
         sections["Least certain samples"] = [uncertain]
     if clusters is not None and analysis.new is not None:
         sections["New samples"] = [_assigned(analysis.new, clusters.rows)]
-    sections["How the values were prepared"] = [
-        analysis.prepared.steps or "They were left as read."
-    ]
+    sections["How the values were prepared"] = [analysis.steps or "They were left as read."]
     sections["How the files were read"] = [list(analysis.dataset.notes)]
     warnings = analysis.data_cautions if clusters is None else clusters.cautions
     document = Document(f"Clusters of {name}", warnings=list(warnings), sections=sections)

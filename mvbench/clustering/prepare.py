@@ -31,7 +31,8 @@ from mvbench.data.views import (
 from mvbench.errors import InputError, abbreviate, unknown
 from mvbench.readers import ReadDataset
 
-STEPS = ("drop", "fill", "normalise", "centre", "select", "reduce")  # readers do the first two
+# The readers do the first two, and `Analysis` the last.
+STEPS = ("drop", "fill", "normalise", "centre", "select", "reduce", "ignore")
 
 Step = Callable[[Any], Any]  # of a view's present rows, dense or sparse
 
