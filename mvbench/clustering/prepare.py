@@ -289,6 +289,8 @@ WIDE = 200  # features, among which a few can be lost
 LARGE_WIDTH = 1000
 LARGE_CELLS = 5_000_000
 N_COMPONENTS = 50
+LEAST_COMPONENTS = 15
+PLATEAU = 1.1  # components that spread less than this, beside the last one, are noise
 
 
 def _select(view: _View) -> None:
@@ -347,7 +349,8 @@ def _components(observed: Any) -> Step:
         values = np.copysign(np.sqrt(abs(X.data)), X.data) * idf.astype(np.float32)[X.indices]
         return normalize(sparse.csr_array((values, X.indices, X.indptr), X.shape), copy=False)
 
-    axes = randomized_svd(weighed(observed), N_COMPONENTS, n_iter=4, random_state=0)[2]
+    _, spreads, axes = randomized_svd(weighed(observed), N_COMPONENTS, n_iter=4, random_state=0)
+    axes = axes[: max(np.sum(spreads > PLATEAU * spreads[-1]), LEAST_COMPONENTS)]
     # Turned so that all columns vary alike, or scaling each would make the last as loud as the
     # first. Distances stay as they are.
     axes = np.ascontiguousarray(fft.dct(axes, type=4, axis=0, norm="ortho").T)
