@@ -27,7 +27,7 @@ def further(store: str) -> Rows:
     datasets = {
         "3sources": mvbench.load_dataset("3sources"),
         "cora": mvbench.load_dataset(folder / "cora" / "Cora.mat").select(2),
-        "webkb-cornell": _cornell(folder / "webkb" / "cornellRnSp.mat"),
+        "webkb-cornell": cornell(folder / "webkb" / "cornellRnSp.mat"),
         "rosmap": mvbench.load_dataset(folder / "rosmap"),
         "tcga-breast": mvbench.load_dataset(folder / "tcga_breast"),
     }
@@ -84,7 +84,7 @@ def _scores(runs: pd.DataFrame, dataset: str) -> dict[str, str]:
     }
 
 
-def _cornell(path: Path) -> mvbench.Dataset:
+def cornell(path: Path) -> mvbench.Dataset:
     """Its views are stored as triplets of row, column and value, counted from 1."""
     stored, views = io.loadmat(path), {}
     for name, variable in (("links", "X1"), ("words", "X2")):

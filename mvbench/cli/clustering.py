@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -26,7 +26,7 @@ from mvbench.cli import (
     print_table,
     printable,
 )
-from mvbench.data.files import csv_text, write_whole
+from mvbench.data.files import Job, csv_text
 from mvbench.errors import InputError, abbreviate, unknown
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ Views = Annotated[str | None, Option(help="Only the first K views, or names as a
 
 _MOST_SHOWN = 20
 _BAR_WIDTH = 30
+_JOB = Job("cluster")
 
 
 app = Typer()
@@ -167,6 +168,8 @@ def cluster(
     counts = None if clusters is None else _counts(clusters)
     if page and output and not no_page and page.resolve() == output.resolve():
         raise InputError("--page and -o name the same file. Give each its own.")
+    outputs = [path for path in (output, None if no_page else page) if path]
+    _JOB.check(*outputs)
     method = method or default_method()
     names = [method.rpartition(":")[2], method]
     tables = _set_tables(assignments, [data, *names])
@@ -186,7 +189,7 @@ def cluster(
         data_params=tables.get(data),
         views=_selection(views, data),
         max_mb=max_mb,
-        outputs=[path for path in (output, page) if path],
+        outputs=outputs,
     )
     page = None if no_page else page or _default_page(output)
     of_new = analysis.new.notes if analysis.new else ()
@@ -207,22 +210,33 @@ def cluster(
         notice(printable(f"Warning: {caution}"))
     if found and tune:
         _print_choice(method, found.chosen, found.tuning_note)
-    _report(method, found, comparison, output, format)
+    contents = {}
+    if found and output:
+        rows = _records(found.rows)
+        contents[output] = csv_text(list(rows[0]), (row.values() for row in rows))
     if page:
         from mvbench.clustering.page import cluster_page
 
-        write_whole({page: cluster_page(Path(data).resolve().name, analysis, comparison, found)})
+        contents[page] = cluster_page(Path(data).resolve().name, analysis, comparison, found)
+    _JOB.write(contents)
+    _report(method, found, comparison, output, format)
+    if page:
         notice(printable(f"The page: {page}"))
 
 
 def _default_page(output: Path | None) -> Path | None:
-    from mvbench.clustering.page import may_replace
-
     path = output.with_suffix(".html") if output else Path("clusters.html")
-    if path != output and may_replace(path):
-        return path
+    if path != output:
+        with suppress(InputError):
+            _JOB.check(path)
+            return path
     notice(printable(f"No page is written, as {path} is in the way. Name one with --page."))
     return None
+
+
+def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
+    flags = dict.fromkeys(table.select_dtypes(bool), int)
+    return list(table.astype(flags).round({"confidence": 4}).to_dict("records"))
 
 
 def _report(
@@ -246,12 +260,8 @@ def _report(
         )
         return
     table = found.rows
-    flags = dict.fromkeys(table.select_dtypes(bool), int)
-    rows = table.astype(flags).round({"confidence": 4}).to_dict("records")
-    if output is not None:
-        write_whole({output: csv_text(list(rows[0]), (row.values() for row in rows))})
     if prints_rows and (output is None or format is not Format.table):
-        print_data(rows, format)
+        print_data(_records(table), format)
     sizes = ", ".join(map(str, found.table["cluster"].value_counts().sort_index()))
     added = "" if found.assigned is None else f", and labelled {len(table)} new samples"
     advice = "" if prints_rows else " Add -o FILE to save them."

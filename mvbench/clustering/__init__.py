@@ -254,10 +254,6 @@ def _check_outputs(outputs: Sequence[Path], *sources: Data | None) -> None:
     places = [user_path(each) for each in sources if isinstance(each, str | os.PathLike)]
     places += [each.location for each in sources if isinstance(each, ReadDataset) and each.location]
     for output in outputs:
-        if output.is_dir() or not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
-            raise InputError(
-                f"Cannot write {output}: name a file in a folder that you can write to."
-            )
         touched = (output.resolve(), output.resolve().parent, output.parent.resolve())
         if any(place.resolve() in touched for place in places):
             raise InputError(

@@ -1,8 +1,6 @@
 """The page that `cluster` leaves: one HTML file for the owner of the data."""
 
-import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -100,9 +98,6 @@ def _to_centres(points: np.ndarray, own: np.ndarray) -> np.ndarray:
 
 # The sections
 
-# What tells an earlier page from a file of the user's. The second release wrote only the title.
-MARK = "<!-- mvbench cluster -->"
-SECOND_RELEASE_MARK = "<title>Clusters of "
 N_UNCERTAIN = 15
 N_COVARIATES = 6  # that get a table of their own
 MOST_ROWS = 100
@@ -138,14 +133,7 @@ def cluster_page(
     sections["How the files were read"] = [list(analysis.dataset.notes)]
     warnings = analysis.data_cautions if clusters is None else clusters.cautions
     document = Document(f"Clusters of {name}", warnings=list(warnings), sections=sections)
-    return f"{html(document)}{MARK}\n"
-
-
-def may_replace(path: Path) -> bool:
-    """A page that was not asked for by name replaces only an earlier one."""
-    content = path.read_bytes() if path.is_file() else b""
-    is_ours = any(mark.encode() in content for mark in (MARK, SECOND_RELEASE_MARK))
-    return (is_ours or not path.exists()) and os.access(path.parent, os.W_OK)
+    return html(document)
 
 
 def _summary(analysis: Analysis, clusters: Clusters | None) -> list[Part]:

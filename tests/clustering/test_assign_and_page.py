@@ -1,7 +1,10 @@
 """New samples, and the page that `cluster` leaves."""
 
 import io
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -13,7 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 import mvbench
 from mvbench.clustering import analyse
 from mvbench.clustering.evidence import Geometry
-from mvbench.clustering.page import view_profiles
+from mvbench.clustering.page import cluster_page, view_profiles
 from toy_data import blobs
 
 HOSTILE = '<script>alert("x")</script>{0}$a$'
@@ -96,17 +99,50 @@ def test_the_page_stands_alone_and_keeps_text_as_text(cli, workdir):
     ]
 
 
-def test_a_page_replaces_only_an_earlier_page(cli, workdir):
+def test_outputs_replace_only_what_cluster_wrote_and_nobody_edited(cli, workdir):
     np.savez("few.npz", *blobs(9)[0], Y=np.arange(9) % 3)
-    (workdir / "out.html").write_text("mine")
-    result = cli("cluster", "few.npz", "--clusters", 2, "-o", "out.csv")
-    assert (result.returncode, (workdir / "out.html").read_text()) == (0, "mine")
-    assert "--page" in result.stderr
-    cli("cluster", "few.npz", "--clusters", 2, "--page", "out.html")
-    page = (workdir / "out.html").read_text()
-    (workdir / "out.html").write_text(page.replace("Clusters of", "Other words for"))
-    cli("cluster", "few.npz", "--clusters", 3, "-o", "out.csv")
-    assert "made 3 clusters" in (workdir / "out.html").read_text()
+    usual = ["cluster", "few.npz", "--clusters"]
+    table, page = workdir / "out.csv", workdir / "out.html"
+    page.write_text("mine")
+    result = cli(*usual, 2, "-o", table)
+    assert (result.returncode, "--page" in result.stderr) == (0, True)
+    for flag in ("--page", "-o"):
+        assert (cli(*usual, 2, flag, page).returncode, page.read_text()) == (2, "mine")
+    page.unlink()
+    for count in (2, 3):
+        cli(*usual, count, "-o", table)
+        assert f"made {count} clusters" in page.read_text()
+    table.write_text(edited := f"{table.read_text()}my remark")
+    result = cli(*usual, 2, "-o", table)
+    assert (result.returncode, table.read_text()) == (2, edited)
+    assert "made 3 clusters" in page.read_text()
+
+
+def test_csv_on_standard_output_is_utf_8_whatever_the_console(workdir):
+    ids = pd.Index([f"样本{number}" for number in range(9)], name="id")
+    pd.DataFrame(blobs(9)[0][0], ids).add_prefix("f").to_csv("a.csv")
+    command = [sys.executable, "-m", "mvbench", "cluster", "a.csv", "--clusters", "3", "--no-page"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert pd.read_csv(io.BytesIO(printed)).id.tolist() == ids.tolist()
+
+
+def test_the_sample_nearest_another_cluster_is_listed_however_sure_the_method_is():
+    class Sure(mvbench.Method):
+        def __init__(self, n_clusters=2, random_state=None):
+            self.n_clusters, self.random_state = n_clusters, random_state
+
+        def fit(self, Xs, y=None):
+            self.labels_, self.confidence_ = np.arange(60) % 2, 1 - np.arange(60)[::-1] / 1e6
+            self.confidence_[40] = 0.6
+            return self
+
+    X = np.random.default_rng(1000).normal(size=(60, 4)) + 20 * (np.arange(60) % 2)[:, None]
+    X[59] = 11
+    data = mvbench.Dataset({"a": X}, ids=[f"s{number}" for number in range(60)])
+    analysis = analyse(data, [2], method=Sure)
+    listed = re.findall(r">(s\d+)<", cluster_page("a", analysis, None, analysis.choose()))
+    assert listed[0] == "s59"
+    assert "s40" in listed
 
 
 def test_markers_and_explained_variance_against_a_direct_computation():

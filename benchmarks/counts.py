@@ -1,0 +1,81 @@
+"""The clusters that `cluster` finds unasked, beside those at the true number of classes.
+
+    MVBENCH_DATA=FOLDER python -m benchmarks.counts
+
+The folder must hold the sets that are not registered. Each set is cut to a random 1,500 samples.
+"""
+
+import argparse
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import adjusted_rand_score
+
+import mvbench
+from benchmarks.consensus import cornell
+from mvbench.clustering import analyse
+from mvbench.reporting.text import grid
+
+MOST_SAMPLES = 1500
+REGISTERED = [
+    *("100leaves", "3sources", "bbc", "bbc-incomplete", "bbcsport", "bbcsport-incomplete", "bdgp"),
+    *("ccv-20d", "cub", "digit", "hdigit", "landuse-21", "mnist-usps", "msrc-v1", "multi-fashion"),
+    *("ngs", "reuters", "scene-15"),
+]
+
+
+def loaders(folder: Path) -> dict[str, Callable[[], mvbench.Dataset]]:
+    paths = [*(folder / "development").glob("*.npz"), folder / "rosmap", folder / "tcga_breast"]
+    sources = {name: name for name in REGISTERED} | {path.stem: str(path) for path in paths}
+    found: dict[str, Callable[[], mvbench.Dataset]] = {
+        "cora": lambda: mvbench.load_dataset(folder / "cora" / "Cora.mat").select(2),
+        "cornell": partial(cornell, folder / "webkb" / "cornellRnSp.mat"),
+        **{name: partial(mvbench.load_dataset, source) for name, source in sources.items()},
+    }
+    return dict(sorted(found.items()))
+
+
+def measure(dataset: mvbench.Dataset, seed: int) -> tuple[int, int, float, float]:
+    """The true and the chosen count, and the ARI of each. To write no clusters scores 0."""
+    rows = np.random.RandomState(seed).permutation(dataset.n_samples)[:MOST_SAMPLES]
+    dataset = dataset.take(np.sort(rows))
+    told = mvbench.cluster(dataset, dataset.n_classes, seed=seed).cluster
+    found = analyse(dataset, None, seed=seed).choose()
+    chosen = told * 0 if found is None else found.table.cluster
+    scores = (adjusted_rand_score(dataset.classes, labels) for labels in (told, chosen))
+    return told.nunique(), 0 if found is None else chosen.nunique(), next(scores), next(scores)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--part", choices=["design", "aside"], help="default: both")
+    arguments = parser.parse_args()
+    rows = []
+    for number, (name, load) in enumerate(loaders(Path(os.environ["MVBENCH_DATA"])).items()):
+        part = "aside" if number % 3 == 2 else "design"  # the rule was not chosen on every third
+        if arguments.part in (None, part):
+            rows.append((name, part, *measure(load(), arguments.seed)))
+            print(*rows[-1], flush=True)
+    table = pd.DataFrame(rows, columns=["set", "part", "true", "chosen", "told", "unasked"])
+    means = [
+        [
+            part,
+            str(len(some)),
+            f"{some.told.mean():.3f}",
+            f"{some.unasked.mean():.3f}",
+            f"{some.unasked.mean() / some.told.mean():.0%}",
+            f"{(some.unasked / some.told).clip(upper=1).mean():.0%}",
+        ]
+        for part, some in [*table.groupby("part"), ("all", table)]
+    ]
+    header = ["Part", "Sets", "ARI, told", "ARI, unasked", "Ratio", "Mean ratio, at most 1 each"]
+    print(grid(header, means))
+
+
+if __name__ == "__main__":
+    main()
