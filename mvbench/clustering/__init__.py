@@ -47,6 +47,7 @@ from mvbench.data.files import user_path
 from mvbench.data.validation import Integer, UserTable
 from mvbench.data.views import Fill, Views, flatten
 from mvbench.errors import InputError, Unsuitable, in_words, unknown
+from mvbench.fitting.costs import sharing_work
 from mvbench.fitting.fit import fit_alone, fit_and_assign, require_predict
 from mvbench.methods.needs import needs_of
 from mvbench.methods.resolving import ResolvedMethod, find_criterion, resolve_method, tuned
@@ -357,6 +358,10 @@ class Analysis:
 
     @cached_property
     def suggested(self) -> int | None:
+        with sharing_work():  # such as a method's components and graphs, between the counts
+            return self._suggest()
+
+    def _suggest(self) -> int | None:
         """Fits the counts that were given, or searches for as long as the support rises."""
         n_samples = len(self.search_rows)
         if self.counts is not None:
@@ -451,8 +456,10 @@ class Analysis:
             n_subsets = SUBSAMPLES if n_samples <= MOST_SAMPLES else FEW_SUBSAMPLES
         metrics = [m for m in catalog().entries(MetricEntry) if m.default and not m.needs_labels]
         Xs = [X[self.search_rows] for X in self.prepared.compact[0]]
+        with sharing_work():
+            stability = {count: self._stability(count, n_subsets) for count in scored}
         scores = {
-            count: {"stability": self._stability(count, n_subsets)}
+            count: {"stability": stability[count]}
             | {m.name: m.resolve()(Xs, self._fits[count].labels, **m.params) for m in metrics}
             for count in scored
         }

@@ -358,10 +358,19 @@ def _has_dip(these: np.ndarray, those: np.ndarray) -> bool:
     """Whether the samples thin out along the line between the two centres."""
     if min(len(these), len(those)) < LEAST_FOR_DIP:
         return False
-    start, line = these.mean(axis=0), those.mean(axis=0) - these.mean(axis=0)
-    along = (np.vstack([these, those]) - start) @ line / (line @ line or 1)
+    along = np.concatenate([_way_to(those, these), 1 - _way_to(these, those)])
     first, middle, last = (np.sum(abs(along - at) < WINDOW) for at in (0, 0.5, 1))
     return bool(middle < DIP * min(first, last))
+
+
+def _way_to(other: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """For each of `own`, from 0 at the centre of its fellows to 1 at that of the `other` cluster.
+
+    A centre that it had a part in would lean towards it, and in many dimensions open a false dip.
+    """
+    starts = (own.sum(axis=0) - own) / (len(own) - 1)
+    lines = other.mean(axis=0) - starts
+    return np.asarray(((own - starts) * lines).sum(axis=1) / (np.square(lines).sum(axis=1) + 1e-12))
 
 
 def worst_overlap(labels: np.ndarray, again: np.ndarray) -> float:

@@ -200,8 +200,7 @@ def _are_counts(rows: np.ndarray) -> bool:
         return True
     # Dividing by a factor that the features share calms them. Any other stirs them up.
     left = _log_scaled(rows, np.median(totals)).var(axis=0).sum() / np.log1p(rows).var(axis=0).sum()
-    is_likely = width >= MANY_FEATURES or _fold_range(rows) > SEVERALFOLD
-    return bool(left < (1.05 if is_likely else 0.9 - 1 / width))
+    return bool(left < (1 if _fold_range(rows) > SEVERALFOLD else 0.9 - 1 / width))
 
 
 def _fold_range(rows: np.ndarray) -> float:
@@ -392,8 +391,9 @@ def aligned(new: Dataset, data: Dataset) -> Dataset:
         values, features = new.views[own], new.features.get(own, ())
         wanted = data.features.get(name, ())
         gaps = new.mean_filled.get(own)
-        if isinstance(data, ReadDataset) and name in data.derived.dropped:
-            kept = _not_dropped(features, values.shape[1], data.derived.dropped[name])
+        dropped = data.derived.dropped.get(name) if isinstance(data, ReadDataset) else None
+        if dropped and (features or values.shape[1] > X.shape[1]):
+            kept = _not_dropped(features, values.shape[1], dropped)
             values, gaps = values[:, kept], None if gaps is None else gaps[:, kept]
             features = tuple(compress(features, kept))
         if features == wanted and values.shape[1:] != X.shape[1:]:
