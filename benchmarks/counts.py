@@ -2,7 +2,8 @@
 
     MVBENCH_DATA=FOLDER python -m benchmarks.counts
 
-The folder must hold the sets that are not registered. Each set is cut to a random 1,500 samples.
+The folder must hold the sets that are not registered. Each set is cut to a random 1,000 samples,
+or to 15 for each class if that is more.
 """
 
 import argparse
@@ -20,7 +21,8 @@ from benchmarks.consensus import cornell
 from mvbench.clustering import analyse
 from mvbench.reporting.text import grid
 
-MOST_SAMPLES = 1500
+MOST_SAMPLES = 1000
+PER_CLASS = 15
 REGISTERED = [
     *("100leaves", "3sources", "bbc", "bbc-incomplete", "bbcsport", "bbcsport-incomplete", "bdgp"),
     *("ccv-20d", "cub", "digit", "hdigit", "landuse-21", "mnist-usps", "msrc-v1", "multi-fashion"),
@@ -41,7 +43,8 @@ def loaders(folder: Path) -> dict[str, Callable[[], mvbench.Dataset]]:
 
 def measure(dataset: mvbench.Dataset, seed: int) -> tuple[int, int, float, float]:
     """The true and the chosen count, and the ARI of each. To write no clusters scores 0."""
-    rows = np.random.RandomState(seed).permutation(dataset.n_samples)[:MOST_SAMPLES]
+    most = max(MOST_SAMPLES, PER_CLASS * (dataset.n_classes or 0))
+    rows = np.random.RandomState(seed).permutation(dataset.n_samples)[:most]
     dataset = dataset.take(np.sort(rows))
     told = mvbench.cluster(dataset, dataset.n_classes, seed=seed).cluster
     found = analyse(dataset, None, seed=seed).choose()
