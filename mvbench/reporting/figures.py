@@ -347,7 +347,8 @@ def _forest(rows: list[Row], labels: list[str], harmed: list[bool]) -> Drawing:
     axes.set_xlabel(literal(first.unit.axis(f"change in {first.metric}", "points")))
     figure.suptitle(title)
     spacing = {"columnspacing": 0.8, "handletextpad": 0.3, "handlelength": 1.4}
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), **spacing)
+    n_columns = min(len(handles), 4)  # that the figure's width holds
+    figure.legend(handles=handles, loc="outside lower center", ncols=n_columns, **spacing)
     caption = (
         f"The effect of {_CLAIMS[first.claim]} on {first.metric} on the complete samples of "
         f"{setting.dataset_title}; {Conditions.of(setting)}. Thin bars are 95% intervals. "
