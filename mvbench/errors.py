@@ -46,6 +46,7 @@ _WORDS = {
     "earlier-method": "from an earlier version of the method; run it again",
     "earlier-data": "from an earlier version of the data; run it again",
     "earlier-params": "from other parameters than this name last had on this dataset; run it again",
+    "earlier-metric": "scored by an earlier version of a metric; run it again",
     # Remark.kind
     "revision": "from revision {then} of the method, which here is {now}",
     "parameters": "from other parameters: {then}, where the default is {now}",

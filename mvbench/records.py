@@ -33,8 +33,8 @@ N_LABELLED, LARGEST_CLUSTER, MEAN_CLUSTER = (
 )
 EXTENDED = "_extended"  # the suffix for all samples, once the harness has labelled the incomplete
 
-# Why a row no longer belongs to its name: the method, the data or the parameters have changed.
-Outdated = Literal["earlier-method", "earlier-data", "earlier-params"]
+# Why a row no longer belongs to its name: its method, data, parameters or a metric has changed.
+Outdated = Literal["earlier-method", "earlier-data", "earlier-params", "earlier-metric"]
 # Why a method was not tuned in an experiment that tunes.
 Untuned = Literal["", "grid", "oracle", "fixed-space", "no-space"]
 
@@ -143,6 +143,7 @@ class MethodRecord(BaseModel, frozen=True):
     shared: dict[str, Any] = {}  # of such a row, the changes on all datasets that its title shows
     code: str = ""  # a digest of its code and libraries, as far as they are known before a fit
     identity: str = ""  # of that and its parameters
+    source: str = ""  # for file.py:Class, a digest of that file alone
     imported: bool = False  # its runs come from a results file
     # These depend on what else is installed and stored, and are set whenever results are read.
     differs_in: str = Field(default="", exclude=True)  # "revision" or "parameters"
@@ -221,6 +222,13 @@ class Dependencies(BaseModel, frozen=True):
     states: dict[str, str]  # by "kind:name"
 
 
+class Scoring(BaseModel, frozen=True):
+    """The identity of the metrics that scored a run."""
+
+    definitions: dict[str, str]  # by name, a digest of its entry
+    loaded: Dependencies  # by all of them together
+
+
 @dataclass
 class Run:
     """What came of one cell."""
@@ -239,6 +247,7 @@ class Run:
     cell: str = ""
     cache_key: str = ""  # with `dependencies`, it says whether the run can serve again
     dependencies: Dependencies | None = None
+    scoring: Scoring | None = None  # earlier releases did not record it
     run_id: str = ""  # in MLflow
     # The store keeps these, and reading results leaves them there.
     curves: dict[str, list[float]] = field(default_factory=dict)
@@ -310,6 +319,7 @@ class Series(BaseModel):
     first_margin: float | None = None  # if a later run changed it
     outdated: list[Outdated] = []
     remarks: list[Remark] = Field(default=[], exclude=True)
+    code_checked: bool = Field(default=False, exclude=True)  # against the files at hand
 
     @property
     def title(self) -> str:

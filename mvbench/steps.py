@@ -93,7 +93,8 @@ def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
 
 @seldom_collecting()
 def read_results(name: str, uri: Location) -> "Results":
-    return _as_shown(_open(name, uri).read())
+    store = _open(name, uri)
+    return _as_shown(store.read(), store)
 
 
 def read_safeness(name: str, uri: Location, margin: float | None) -> "list[SafenessTest]":
@@ -219,7 +220,7 @@ def make_report(
     if diagnostics or folder is not None:
         store.relocate()
     with seldom_collecting():
-        found = _as_shown(store.read())
+        found = _as_shown(store.read(), store)
 
     def diagnose() -> "dict[str, Figure]":
         from mvbench.reporting.diagnostics import diagnostic_figures
@@ -316,9 +317,15 @@ def _open(name: str, uri: Location, create: bool = False) -> "Store":
     return Store(name, uri, create=create)
 
 
-def _as_shown(stored: "Results") -> "Results":
+def _as_shown(stored: "Results", store: "Store | None" = None) -> "Results":
     from mvbench.analysis.rows import as_shown
+    from mvbench.cache.freshness import CodeAtHand
+    from mvbench.storage.location import sqlite_path
 
+    if store is not None:
+        database = sqlite_path(store.uri)
+        at_hand = CodeAtHand(database.parent if database else None)
+        stored = replace(stored, series=list(map(at_hand.checked, stored.series)))
     return as_shown(stored)
 
 
@@ -333,7 +340,7 @@ def _summarised(store: "Store", plan: "Plan | None" = None) -> "Results":
             if plan is not None:  # a file may have been edited while the cells ran
                 stored.series = reassessed(stored.series, plan)
                 store.save(stored.own.series)
-            found = _as_shown(stored)
+            found = _as_shown(stored, store)
             log_summaries(store, found, description=plan.experiment.description if plan else "")
             store.tidy()
         store.runs.keep_search()  # for the next command, which then may not need MLflow

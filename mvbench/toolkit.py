@@ -1,18 +1,17 @@
 """What a method's author needs: masks and fills, parameter checks, seeds, components and k-means.
 
-It imports neither torch nor faiss. As with a method's own code, an edit here refits its cells.
+It imports neither torch nor faiss, and scikit-learn only where it is used, as datasets and
+protocols need none of it. As with a method's own code, an edit here refits its cells.
 """
 
 import math
 import warnings
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from mvbench._toolkit.algebra import (
     Components,
@@ -23,7 +22,9 @@ from mvbench._toolkit.algebra import (
 )
 from mvbench.data.views import Views, fill_absent, observed_means, presence
 from mvbench.errors import InputError
-from mvbench.methods.base import SCALINGS
+
+if TYPE_CHECKING:
+    from sklearn.cluster import KMeans
 
 __all__ = [
     "Components",
@@ -93,11 +94,15 @@ def check_choice(method: object, name: str, choices: Collection[object]) -> None
 
 def check_scaling(method: object, name: str = "scaling") -> None:
     """Raise InputError unless the parameter names a scaling that `Method.prepare` knows."""
+    from mvbench.methods.base import SCALINGS
+
     check_choice(method, name, SCALINGS)
 
 
 def private_rng(random_state: Seed) -> np.random.RandomState:
     """The generator for a seed. For None it is a new one, never NumPy's global generator."""
+    from sklearn.utils import check_random_state
+
     return np.random.RandomState() if random_state is None else check_random_state(random_state)
 
 
@@ -113,11 +118,14 @@ def fit_kmeans(
     n_init: int = 10,
     *,
     init: str | np.ndarray = "k-means++",
-) -> KMeans:
+) -> "KMeans":
     """scikit-learn's KMeans, fitted to X: the best of `n_init` starts, by inertia.
 
     To start from given centres, pass them as `init`, with `n_init=1`.
     """
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
     model = KMeans(n_clusters, init=init, n_init=n_init, random_state=private_rng(random_state))
     # Filled rows coincide, which can leave fewer distinct points than clusters.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -1,5 +1,6 @@
 """The ways by which a method can reach code or settings."""
 
+import os
 import sqlite3
 from contextlib import closing
 from functools import partial
@@ -24,6 +25,10 @@ def helper(k):
 
 def config(k):
     return {"code/config.json": str(k)}
+
+
+def parts(name):
+    return lambda k: {f"code/{name.format(number)}": "" for number in range(k)}
 
 
 # The code in `fit`, the code above the class, and the files that give K its value.
@@ -116,6 +121,15 @@ WAYS = {
         "k = len(os.listdir(HERE / 'parts'))",
         "",
         lambda k: {f"code/parts/{number}": "" for number in range(k)},
+    ),
+    "scandir": ("k = len(list(os.scandir(HERE / 'parts [1]')))", "", parts("parts [1]/{}")),
+    "walk": ("k = sum(len(w[2]) for w in os.walk(HERE / 'parts'))", "", parts("parts/a/{0}/{0}")),
+    "iterdir": ("k = len(list((HERE / 'parts').iterdir()))", "", parts("parts/.{}")),
+    "root_dir": ("k = len(glob.glob('*.part', root_dir=HERE))", "", parts("{}.part")),
+    "a file that goes": (
+        "k = 2 if (HERE / 'two').is_file() else 5",
+        "",
+        lambda k: {"code/two": "" if k == 2 else os.remove},
     ),
     "a wrapper": (
         "k = helper.K",

@@ -1,13 +1,15 @@
 """A method in another environment or language, run as a command on a file of masked views."""
 
 import hashlib
+import json
 import os
 import re
 import shlex
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +18,7 @@ import numpy as np
 from scipy.io import savemat
 
 from mvbench import InputError, Method, Needs
+from mvbench._toolkit.common import unheard
 from mvbench.toolkit import (
     Seed,
     Views,
@@ -25,6 +28,7 @@ from mvbench.toolkit import (
     draw_seeds,
     presence,
 )
+from mvbench_baselines.shared import tracer
 from mvbench_baselines.shared.wrapping import integer_labels, last_output, run_program
 
 _PLACEHOLDER = re.compile(r"\{(input|output|n_clusters|seed)\}")
@@ -42,7 +46,8 @@ class Command(Method):
         paths are added as the last arguments.
     format: "npz" or "mat".
     timeout: seconds, after which the command and the processes that it started are killed.
-    files: further files or folders whose contents shape the labels, such as imported code.
+    files: further files or folders whose contents shape the labels. What a Python program
+        loads counts already, and so does the code beside any other program.
     requires: the method's needs, as a table of the fields of `mvbench.Needs`.
     scaling: of each view; see `mvbench.Method`.
     """
@@ -111,11 +116,44 @@ class Command(Method):
             # A file, not a pipe: a pipe stays open for as long as any descendant holds it.
             with tempfile.TemporaryFile() as log:
                 try:
-                    run_program(arguments, self.timeout, log)
+                    with self._recorded(Path(folder, "trace")) as environment:
+                        run_program(arguments, self.timeout, log, environment)
                     self.labels_ = _read_labels(result, len(views[0]))
                 except (RuntimeError, TimeoutError) as error:
                     raise type(error)(f"{error} {last_output(log)}") from None
         return self
+
+    @contextmanager
+    def _recorded(self, folder: Path) -> Iterator[dict[str, str]]:
+        """The program's environment. What it loads joins the dependencies of the fit."""
+        with unheard() as recorder:
+            environment = dict(os.environ)
+        if recorder is None:
+            yield environment
+            return
+        program, *arguments = self._arguments()
+        is_python = Path(program).name.startswith(("python", "pypy"))
+        with unheard():
+            folder.mkdir()
+            shutil.copy(tracer.__file__, folder / "sitecustomize.py")
+            recorder.note_named_files(map(str, _named_files(arguments)))
+            for path in map(Path, self.files):
+                recorder.note_named_files(
+                    map(str, _files_within(path) if path.is_dir() else [path])
+                )
+            if not is_python:
+                recorder.note_program(*_sources(program, arguments))
+        paths = [str(folder), *filter(None, [os.environ.get("PYTHONPATH")])]
+        started = time.time()
+        yield environment | {"PYTHONPATH": os.pathsep.join(paths)}
+        with unheard():
+            texts = (file.read_text() for file in folder.glob("*.trace"))
+            # A process that was killed may have left half a line.
+            events = [json.loads(line) for text in texts for line in text.split("\n")[:-1]]
+            recorder.note_trace(events, started)
+            children = [command for event, command, *_ in events if event == "child"]
+            if children or (is_python and not events):  # as with -I, which ignores the tracer
+                recorder.note_program(*_sources(program, [*arguments, *children]))
 
     def _arguments(self) -> list[str]:
         try:
@@ -166,6 +204,17 @@ def _named_files(arguments: list[str]) -> Iterator[Path]:
         for text in dict.fromkeys([*whole, *words, *(f"{word}.m" for word in words)]):
             if os.path.isfile(text):  # noqa: PTH113  (Path.is_file raises for an over-long name)
                 yield Path(text)
+
+
+def _sources(program: str, arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The files that a command names, and the folders in which its other code is likely to be."""
+    path = Path(shutil.which(program) or program)
+    is_installed = path.is_absolute() and path.parent.name in ("bin", "Scripts")
+    files = [*([] if is_installed else [path]), *_named_files(arguments)]
+    words = (word for each in arguments for word in re.split(r"""[\s=,;()'"]+""", each))
+    named = [word for word in words if word.strip("/\\") and os.path.isdir(word)]  # noqa: PTH112
+    beside = [str(file.parent) for file in files] or ["."]
+    return list(map(str, files)), list(dict.fromkeys([*beside, *named]))
 
 
 def _files_within(folder: Path) -> list[Path]:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
-from sklearn.decomposition import PCA
 
 from mvbench.fitting.costs import shared_by_trials
 
@@ -81,6 +80,8 @@ class Components:
         if n_samples < 2 or not np.ptp(observed, axis=0).any():
             return cls(np.zeros(n_features), np.zeros((n_features, 0)), np.zeros(0))
         mean = observed.mean(axis=0, dtype=np.float64).astype(observed.dtype)
+        from sklearn.decomposition import PCA
+
         # Centred here, because PCA's solver for tall data would centre the float32 products.
         pca = PCA(min(most, n_samples - 1, n_features), random_state=rng).fit(observed - mean)
         variances = pca.explained_variance_.astype(np.float64)

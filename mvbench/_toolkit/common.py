@@ -9,9 +9,10 @@ from typing import Any
 
 import joblib
 
+from mvbench.cache.recording import unheard
 from mvbench.data.views import check_views, flatten
 from mvbench.errors import InputError, unknown
-from mvbench.fitting.costs import is_searching, once, shared_by_trials
+from mvbench.fitting.costs import is_searching, lasting_work, once, shared_by_trials
 from mvbench.methods.base import SCALINGS, fit_scaling, is_sparse
 from mvbench.methods.needs import check_memory, dense_views
 
@@ -33,6 +34,7 @@ __all__ = [
     "is_sparse",
     "once",
     "shared_by_trials",
+    "unheard",
     "unknown",
 ]
 
@@ -60,6 +62,4 @@ def check_cache(memory: object) -> None:
 
 def as_cache(memory: Any) -> Any:
     """An object with joblib.Memory's `cache`. For None, it keeps nothing."""
-    if hasattr(memory, "cache"):
-        return memory
-    return joblib.Memory(memory and os.fspath(memory), verbose=0)
+    return lasting_work(memory) or memory or joblib.Memory()

@@ -6,8 +6,12 @@ its content. Each dependency is a "kind:name" with a state:
 | Kind      | Name               | State                                              |
 | file      | a path             | a digest of its content; empty if it was not there |
 | listing   | a pattern of paths | a digest of the names that match                   |
+| code      | a folder           | a digest of the source files in and below it       |
 | module    | an import name     | a digest of the file that the import would load    |
 | library   | a distribution     | its version                                        |
+| package   | a library's folder | when another Python's library was installed        |
+| variable  | of the environment | a digest of its value, which may be a secret       |
+| variables | a prefix           | a digest of the variables that start with it       |
 """
 # ruff: noqa: PTH100, PTH110, PTH113, PTH117, PTH118, PTH119, PTH123, PTH207  (any text may be a path)
 
@@ -28,6 +32,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from mvbench.data.digests import digest
+from mvbench.data.files import LEDGER
 from mvbench.records import Dependencies
 
 _SITE_FOLDERS = ("site-packages", "dist-packages")
@@ -35,6 +40,13 @@ _SITE_FOLDERS = ("site-packages", "dist-packages")
 _NUMERICAL = ("numpy", "scipy", "sklearn", "pandas", "torch", "faiss")
 # In a RECORD, the import name under which a Python file lies.
 _TOP_LEVEL = re.compile(r"^(\w+)(?:/[^,\n]*)?\.py,", re.MULTILINE)
+PATH_KINDS = ("file", "listing", "code")
+_SOURCE = re.compile(
+    r"\.(py|pyx|r|m|p|jl|sh|bash|bat|ps1|pl|pm|rb|lua|[mc]?js|ts|awk|go|rs|java|class|jar"
+    r"|c|cc|cpp|cu|h|hpp|f|f90|so|dll|dylib|oct|mex\w*)$",
+    re.IGNORECASE,
+)
+_NO_SOURCES = ("__pycache__", "node_modules", "renv", *_SITE_FOLDERS)
 _SYSTEM_FOLDERS = tuple(
     f"{folder}{os.sep}"
     for folder in (
@@ -145,12 +157,31 @@ def state_of(kind: str, name: str, root: str) -> str:
     if kind == "library":
         return library_version(name)
     if kind == "listing":
-        names = (os.path.basename(path) for path in glob.glob(name, recursive=True))
-        return digest(sorted(set(names) - {"__pycache__"}))
+        found = glob.glob(name, recursive=True, include_hidden=True)
+        names = {os.path.basename(path) for path in found if "__pycache__" not in path} - {LEDGER}
+        return digest(sorted(names)) if names else ""
+    if kind == "code":
+        return digest(states) if (states := _source_states(name)) else ""
+    if kind == "package":
+        first = [file for file in (Path(name, "__init__.py"), Path(name)) if file.exists()][:1]
+        return digest([file.stat().st_mtime_ns for file in first])
+    if kind == "variable":
+        return digest(name, os.environ[name]) if name in os.environ else ""
+    if kind == "variables":
+        return digest({key: value for key, value in os.environ.items() if key.startswith(name)})
     if kind == "module":
         spec = PathFinder.find_spec(name, [root, *sys.path])
         return _file_state(spec.origin) if spec and spec.origin else ""
     return _file_state(name)
+
+
+def _source_states(folder: str) -> dict[str, str]:
+    states = {}
+    for place, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name not in _NO_SOURCES]
+        for path in (Path(place, name) for name in files if _SOURCE.search(name)):
+            states[path.relative_to(folder).as_posix()] = _file_state(str(path))
+    return states
 
 
 def _file_state(path: str) -> str:
@@ -177,21 +208,29 @@ class DependencyCheck:
             return []
         known = then.root, then.cwd, then.names_its_folder, tuple(then.states.items()), root
         if known not in self._changes:
-            self._changes[known] = [key for key in then.states if self._differs(key, then, root)]
+            cwd = str(Path.cwd())
+            self._changes[known] = [
+                key
+                for key, state in then.states.items()
+                if set(self.states_now(key, then, root, cwd)) != {state}
+            ]
         return self._changes[known]
 
-    def _differs(self, key: str, then: Dependencies, root: str) -> bool:
+    def states_now(self, key: str, then: Dependencies, root: str, cwd: str) -> list[str]:
+        """One for each place where a fit in the folder `cwd` might look."""
         kind, _, name = key.partition(":")
-        places = _places(name, then, root) if kind in ("file", "listing") else [name]
-        searched = root if kind == "module" else ""
-        return any(self._state_of(kind, place, searched) != then.states[key] for place in places)
+        if kind not in PATH_KINDS:
+            return [self._state_of(kind, name, root if kind == "module" else "")]
+        folder = glob.escape(cwd) if kind == "listing" else cwd
+        places = _places(name, then, root, cwd)
+        return [self._state_of(kind, os.path.join(folder, place), "") for place in places]
 
 
-def _places(path: str, then: Dependencies, root: str) -> list[str]:
+def _places(path: str, then: Dependencies, root: str, cwd: str) -> list[str]:
     """Where a fit would look now. In a copied project that can be either of two files."""
-    if not os.path.isabs(path) or (root, str(Path.cwd())) == (then.root, then.cwd):
+    if not os.path.isabs(path) or (root, cwd) == (then.root, then.cwd):
         return [path]
-    beside_code, beside_cwd = _moved(path, then.root, root), _moved(path, then.cwd, Path.cwd())
+    beside_code, beside_cwd = moved(path, then.root, root), moved(path, then.cwd, cwd)
     if not then.names_its_folder:
         if Path(path).is_relative_to(then.root):
             return [beside_code]
@@ -201,7 +240,7 @@ def _places(path: str, then: Dependencies, root: str) -> list[str]:
     return [place for place in places if os.path.exists(place)] or places
 
 
-def _moved(path: str, then: str, now: str | Path) -> str:
+def moved(path: str, then: str, now: str | Path) -> str:
     try:
         return os.path.abspath(os.path.join(now, os.path.relpath(path, then)))
     except ValueError:  # on another drive

@@ -1,29 +1,46 @@
 """Is this result current? No other module decides that.
 
 - A stored run serves a cell again if it has the cell's key, and all that it loaded is unchanged.
+- Its scores hold while the entries of its metrics, and all that those loaded, are unchanged.
 - When a command plans its rows, it compares the stored rows with them, and stores which of those
   are `outdated`.
-- When rows are read, they are compared with the installed methods and with each other, which gives
-  their `remarks`. No method's file is run for that.
+- When rows are read, they are compared with the files at hand, which may show more to be outdated;
+  and with the installed methods and each other, which gives their `remarks`. No method's file is
+  run for that.
 """
 
 import ast
 import inspect
+import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from mvbench.cache.dependencies import DependencyCheck
+from mvbench.cache.dependencies import PATH_KINDS, DependencyCheck, moved
+from mvbench.cache.isolation import MethodModule
+from mvbench.cache.key import file_digest, metric_digest
 from mvbench.data.digests import digest
-from mvbench.plugins.catalog import catalog
-from mvbench.plugins.entries import MethodEntry
+from mvbench.errors import InputError
+from mvbench.plugins.catalog import E, catalog
+from mvbench.plugins.entries import MethodEntry, MetricEntry
 from mvbench.plugins.parameters import plain, settable
-from mvbench.records import MethodRecord, Outdated, Remark, Run, Series, assignments
+from mvbench.records import (
+    Dependencies,
+    MethodRecord,
+    Outdated,
+    Remark,
+    Run,
+    Scoring,
+    Series,
+    assignments,
+)
 
 FIRST_REVISION = 1  # of a method that declares none, and of rows from before there were revisions
 
@@ -46,6 +63,35 @@ def find_runs(
         else:  # a new name, so that the runs from before an edit serve again if it is undone
             names[key] = digest(key, sorted(run.cell for run in runs))
     return cached, names
+
+
+def installed_entry(kind: type[E], name: str) -> E | None:
+    """None also for a name that two plugins claim, which must not keep results from opening."""
+    with suppress(InputError):
+        return catalog().find(kind, name)
+    return None
+
+
+class MetricCheck:
+    """Make a new one to see later edits."""
+
+    def __init__(self) -> None:
+        self._files = DependencyCheck()
+        self.definition = cache(self._definition)
+
+    def holds(self, run: Run) -> bool:
+        """Whether the installed metrics would give the scores that the run has."""
+        if run.scoring is None or self.redefined(run.scoring, run.metrics):
+            return False
+        return not self._files.changes(run.scoring.loaded, str(Path.cwd()))
+
+    def redefined(self, scoring: Scoring, names: Iterable[str]) -> bool:
+        return any(self.definition(n) not in (None, scoring.definitions.get(n)) for n in names)
+
+    @staticmethod
+    def _definition(name: str) -> str | None:
+        entry = installed_entry(MetricEntry, name)
+        return metric_digest(entry) if entry else None
 
 
 def with_outdated_marks(
@@ -118,6 +164,135 @@ def _is_other_version(latest: Series, series: Series) -> bool:
     return comparable and latest.method.identity != series.method.identity
 
 
+class CodeAtHand:
+    """Sets stored rows against the files that are here now, and runs none of them.
+
+    What cannot be found says nothing, and nor does what belongs to the machine: libraries,
+    programs and variables. So a store that is merely opened elsewhere gets no mark.
+    """
+
+    def __init__(self, store_folder: Path | None) -> None:
+        self._cwd = str(Path.cwd())
+        self._folders = [*([str(store_folder)] if store_folder else []), self._cwd]
+        self._files, self._metrics = DependencyCheck(), MetricCheck()
+        self._known: dict[tuple[Any, ...], bool | None] = {}
+        own = metadata.distribution("mvbench")
+        self._version = own.version
+        self._built_in = {"_toolkit", "toolkit.py"}
+        self._built_in |= {each.module for each in own.entry_points.select(group="mvbench")}
+
+    def checked(self, series: Series) -> Series:
+        if series.method.imported:
+            return series
+        settled = [run for run in series.runs if run.settled]
+        edits = {self._edited(run.dependencies, run, series.method) for run in settled}
+        marks: set[Outdated] = {"earlier-method"} if True in edits else set()
+        if scored := [run for run in settled if run.scoring and run.status == "finished"]:
+            # Every command scores the first repeat, so the others may only be averaged with that.
+            first, is_old = scored[0], self._by_earlier_metric(scored[0])
+            unlike = {
+                run.cell
+                for run in scored
+                if _conflict(first.scoring, run.scoring) or self._by_earlier_metric(run) > is_old
+            }
+            marks |= {"earlier-metric"} if is_old or unlike else set()
+            if unlike:
+                series = series.with_runs({r.cell: r for r in series.runs if r.cell not in unlike})
+        outdated = sorted({*series.outdated, *marks})
+        return series.model_copy(update={"outdated": outdated, "code_checked": None not in edits})
+
+    def _by_earlier_metric(self, run: Run) -> bool:
+        assert run.scoring is not None
+        if self._is_this_release(run) and self._metrics.redefined(run.scoring, run.metrics):
+            return True
+        return bool(self._edited(run.scoring.loaded, run, None))
+
+    def _is_this_release(self, run: Run) -> bool:
+        return run.environment.get("version.mvbench") == self._version
+
+    def _edited(
+        self, then: Dependencies | None, run: Run, method: MethodRecord | None
+    ) -> bool | None:
+        """None if that cannot be told. Without a method, `then` is what the metrics loaded."""
+        if then is None:
+            return None
+        origin, source = (method.origin, method.source) if method else ("", "")
+        key = id(then), origin, source, self._is_this_release(run)  # runs share equal dependencies
+        if key not in self._known:
+            self._known[key] = self._compare(then, *key[1:])
+        return self._known[key]
+
+    def _compare(
+        self, then: Dependencies, origin: str, source: str, is_this_release: bool
+    ) -> bool | None:
+        paths = {
+            key: path
+            for key in then.states
+            for kind, _, path in [key.partition(":")]
+            if kind in PATH_KINDS and not _is_program(path, then.cwd)
+        }
+        users = {key: path for key, path in paths.items() if not self._is_built_in(path)}
+        file, _, name = origin.rpartition(":")
+        main = str(Path(then.root, Path(file).name)) if source or file.endswith(".py") else None
+        project = self._project(then, [main] if main else list(users.values()))
+        root = self._root(then, origin, project)
+        if main:
+            try:
+                text = Path(root, Path(file).name).read_bytes()
+                if source and file_digest(text, name) != source:
+                    return True
+            except OSError:
+                return None
+            except (SyntaxError, ValueError):
+                return True
+        # In another folder, a file may be missing only because it did not come along.
+        excused = {""} if project != then.cwd or project != self._cwd or not origin else set()
+        # After an upgrade, a built-in method is judged by its revision.
+        for key in paths if is_this_release else users:
+            now = set(self._files.states_now(key, then, root, project))
+            if now - {then.states[key]} - (excused if key in users else {""}):
+                return True
+        is_beyond_reach = self._is_built_in(_package_of(origin)) and not is_this_release
+        return None if is_beyond_reach else False
+
+    def _is_built_in(self, path: str) -> bool:
+        return not self._built_in.isdisjoint(Path(path).parts)
+
+    def _project(self, then: Dependencies, files: list[str]) -> str:
+        """The folder that now stands for the working folder of the run."""
+        for folder in [] if self._cwd == then.cwd else self._folders:
+            for file in (os.path.join(then.cwd, each) for each in files):  # noqa: PTH118
+                if (copy := moved(file, then.cwd, folder)) != file and Path(copy).exists():
+                    return folder
+        return then.cwd
+
+    @staticmethod
+    def _root(then: Dependencies, origin: str, project: str) -> str:
+        package = _package_of(origin)
+        return MethodModule(package).root if package else moved(then.root, then.cwd, project)
+
+
+def _package_of(origin: str) -> str:
+    """Of a registered method."""
+    entry = installed_entry(MethodEntry, origin)
+    target = entry.target if entry else ""
+    module = target if isinstance(target, str) else getattr(target, "__module__", "")
+    return module.replace(":", ".").partition(".")[0]
+
+
+def _is_program(path: str, cwd: str) -> bool:
+    """Such as an interpreter, which differs from machine to machine."""
+    return Path(path).parent.name in ("bin", "Scripts") and not Path(cwd, path).is_relative_to(cwd)
+
+
+def _conflict(one: Scoring | None, other: Scoring | None) -> bool:
+    """Whether they saw two versions of the same thing."""
+    if one is other or one is None or other is None:
+        return False
+    pairs = (one.definitions, other.definitions), (one.loaded.states, other.loaded.states)
+    return any(a[key] != b[key] for a, b in pairs for key in a.keys() & b.keys())
+
+
 def with_remarks(all_series: Sequence[Series]) -> list[Series]:
     """The rows of an experiment, each with all the doubts that reading it finds."""
     return list(map(_with_fill_mark, _with_data_marks(with_revision_marks(all_series))))
@@ -134,7 +309,8 @@ def with_revision_marks(all_series: Sequence[Series]) -> list[Series]:
         if not series.method.imported and not series.outdated
     }
     origins = {series.method.origin for series in all_series} - {""}
-    installed = {origin: _installed(origin) or own.get(origin) for origin in origins}
+    unchecked = {series.method.origin for series in all_series if not series.code_checked}
+    installed = {name: _installed(name, name in unchecked) or own.get(name) for name in origins}
     marked = []
     for series in all_series:
         method = installed.get(series.method.origin)
@@ -208,12 +384,12 @@ def revision_of(estimator: object) -> int:
     return revision if type(revision) is int and revision else FIRST_REVISION
 
 
-def _installed(name: str) -> _Installed | None:
+def _installed(name: str, may_import: bool) -> _Installed | None:
     """None if no such method is registered, or it does not load."""
     with suppress(Exception, SystemExit), redirect_stdout(sys.stderr):
         entry = catalog().get(MethodEntry, name)
-        revision, defaults = _from_source(entry) or _from_class(entry)
-        return _Installed(revision, plain(defaults | dict(entry.params)))
+        if found := _from_source(entry) or (_from_class(entry) if may_import else None):
+            return _Installed(found[0], plain(found[1] | dict(entry.params)))
     return None
 
 

@@ -7,7 +7,7 @@ library's. It also imports each of them itself, which lets its dependencies be r
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import invalidate_caches
@@ -16,7 +16,7 @@ from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import ModuleType
 
-from mvbench.cache.recording import Recorder
+from mvbench.cache.recording import Recorder, unheard
 from mvbench.data.digests import digest
 from mvbench.records import Dependencies
 
@@ -57,7 +57,7 @@ class MethodModule:
 
 
 class PrivateImports:
-    """One copy of a method's modules, with the import path and working folder that they set."""
+    """One copy of a method's modules, with the import path, folder and variables that they set."""
 
     def __init__(self, module: MethodModule) -> None:
         invalidate_caches()
@@ -66,6 +66,7 @@ class PrivateImports:
         self._modules: dict[str, ModuleType] = {}
         self._path = [str(module.path.parent)] if module.path else []
         self._cwd = Path.cwd()
+        self._variables: dict[str, str | None] = {}
         self._editable: dict[str, bool] = {}  # by the location of a package
 
     @property
@@ -78,6 +79,7 @@ class PrivateImports:
         outer_modules = self._exchange(self._modules)
         sys.path[:] = dict.fromkeys([*self._path, *outer_path])
         os.chdir(self._cwd)
+        outer_variables = _exchange_variables(self._variables)
         try:
             with self.recorder.recording():
                 self.recorder.note_named_files(_compiled_files)
@@ -86,6 +88,7 @@ class PrivateImports:
                 yield
         finally:
             self._modules = self._exchange(outer_modules)
+            self._variables = _exchange_variables(self.recorder.variables_set | outer_variables)
             self._path, self._cwd = list(sys.path), Path.cwd()
             added = [folder for folder in sys.path if folder not in outer_path]
             by_libraries = [f for f in added if not self.recorder.is_editable(f"{f}{os.sep}_")]
@@ -152,6 +155,19 @@ class LoadedMethods:
         """Keep the copy for this method, whose parameters may have decided what it loaded."""
         if self._copies.get((imports.module, None)) is imports:
             self._copies[imports.module, identity] = self._copies.pop((imports.module, None))
+
+
+def metric_imports() -> PrivateImports:
+    """One copy serves all the metrics of a command, so that an edit since the last one counts."""
+    return PrivateImports(MethodModule("__main__"))
+
+
+def _exchange_variables(values: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Set these, or unset them for None, and return what they were."""
+    with unheard():
+        earlier = {name: os.environ.pop(name, None) for name in values}
+        os.environ.update({name: value for name, value in values.items() if value is not None})
+    return earlier
 
 
 def _spec(name: str) -> ModuleSpec | None:

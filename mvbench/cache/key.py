@@ -6,6 +6,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -14,8 +15,9 @@ import cloudpickle
 import numpy as np
 from joblib.hashing import NumpyHasher
 
-from mvbench.cache.dependencies import distributions_behind, library_version
+from mvbench.cache.dependencies import distributions_behind, is_installed, library_version
 from mvbench.data.digests import digest
+from mvbench.plugins.entries import MetricEntry
 from mvbench.plugins.parameters import plain
 
 # Raise one whenever a score is meant to change, which refits every user's cells. The first stands
@@ -43,6 +45,29 @@ def search_digest() -> str:
 @cache
 def _versions(*libraries: str) -> list[str]:
     return [library_version(name) for name in libraries]
+
+
+def by_name(metric: MetricEntry) -> MetricEntry:
+    """A function of a module is imported where it scores, and so its files are recorded."""
+    module, name = (getattr(metric.target, each, "") for each in ("__module__", "__qualname__"))
+    is_importable = getattr(sys.modules.get(module), name, None) is metric.target
+    if not is_importable or module == "__main__":
+        return metric
+    return replace(metric, target=f"{module}:{name}")
+
+
+def metric_digest(metric: MetricEntry) -> str:
+    """Of its entry. A target without a name, such as a lambda, counts by its code in memory."""
+    target = by_name(metric).target
+    code = target if isinstance(target, str) else lasting_digest(target)
+    params = parameter_identity(dict(metric.params))
+    return digest(code, params, metric.needs_labels, metric.higher_is_better)
+
+
+def lasting_digest(value: Any) -> str:
+    """As `value_digest`, with all code that is no library's, and the libraries' versions."""
+    hasher = _CodeHasher(lambda path: not is_installed(path, ""))
+    return digest(hasher.hash(value), hasher.versions())
 
 
 def file_digest(text: bytes, wanted: str) -> str:
@@ -94,7 +119,10 @@ def value_digest(value: Any, is_editable: Callable[[str], bool] | None = None) -
     That is what a script, a notebook or a function defines. With `is_editable`, which judges a
     path, the code of such files is hashed too, as it is in memory now.
     """
-    return _CodeHasher(is_editable).hash(value)
+    hasher = _CodeHasher(is_editable)
+    hashed = hasher.hash(value)
+    # `is_editable` serves within one command, whose libraries stay the same.
+    return hashed if is_editable else digest(hashed, hasher.versions())
 
 
 class _CodeHasher(NumpyHasher):
@@ -104,12 +132,9 @@ class _CodeHasher(NumpyHasher):
         self._seen: dict[int, Any] = {}
         self._packages: set[str] = set()
 
-    def hash(self, value: Any, return_digest: bool = True) -> str:
-        hashed = super().hash(value)
-        if self._is_editable:  # within one command, whose libraries stay the same
-            return hashed
-        libraries = sorted(distributions_behind(self._packages))
-        return digest(hashed, [library_version(name) for name in libraries])
+    def versions(self) -> list[str]:
+        """Of the libraries that the hashed code names."""
+        return [library_version(name) for name in sorted(distributions_behind(self._packages))]
 
     def save(self, value: Any) -> None:
         try:

@@ -1,7 +1,8 @@
 """Running a plan: the cells that the store does not hold yet are fitted, and recorded as they end.
 
-`run_plan` schedules the plan against what is stored, scores cached runs by any new metric, runs the
-rest, and adds repeats in rounds while a verdict is open. `preview_rows` only says what it would do.
+`run_plan` schedules the plan against what is stored, scores runs by any new or edited metric, runs
+the rest, and adds repeats in rounds while a verdict is open. `preview_rows` only says what it
+would do.
 """
 
 import json
@@ -12,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Protocol
@@ -22,7 +24,9 @@ from pydantic import TypeAdapter
 from mvbench.analysis.rows import as_shown, identifying_fields
 from mvbench.analysis.safeness import by_claim, repeats_wanted, safeness_tests
 from mvbench.cache.dependencies import DependencyCheck
-from mvbench.cache.freshness import find_runs, with_outdated_marks
+from mvbench.cache.freshness import MetricCheck, find_runs, installed_entry, with_outdated_marks
+from mvbench.cache.isolation import PrivateImports, metric_imports
+from mvbench.cache.key import by_name
 from mvbench.data.dataset import Dataset
 from mvbench.data.digests import digest
 from mvbench.data.draws import Draw, draw
@@ -30,9 +34,10 @@ from mvbench.data.files import cache_folder, replacing
 from mvbench.errors import InputError, RunStopped
 from mvbench.experiment.plan import Plan, with_repeats
 from mvbench.fitting.fit import Cell
-from mvbench.fitting.scoring import LABELS, read_labels, score
+from mvbench.fitting.scoring import LABELS, SUFFIXES, read_labels, score
 from mvbench.methods.spec import n_points
-from mvbench.records import CellPosition, Results, Run, Series
+from mvbench.plugins.entries import MetricEntry
+from mvbench.records import CellPosition, Dependencies, Results, Run, Scoring, Series
 from mvbench.stats.paired import MIN_PAIRS, pairs_to_rule_out
 from mvbench.storage.exports import kept_beside, require_same_draws
 from mvbench.storage.store import Store
@@ -74,11 +79,7 @@ def _execute(plan: Plan, store: Store, resources: Resources, observer: Observer)
         store.check_writable()
         outbox.flush()
     schedule = _save_plan(plan, store)
-    to_refit = {
-        key: run
-        for key, run in schedule.cached.items()
-        if not _score_anew(plan.cells[key], run, plan, store)
-    }
+    to_refit = _score_anew(plan, schedule, store)
     if to_refit:
         store.check_writable()
     cells = [c for key, c in plan.cells.items() if key not in schedule.cached or key in to_refit]
@@ -86,7 +87,7 @@ def _execute(plan: Plan, store: Store, resources: Resources, observer: Observer)
     observer.scheduled(store.name, len(cells), n_cached, len(plan.shipped), len(to_refit))
     if not cells:
         return 0
-    positions = [plan.positions[cell.key] for cell in cells]
+    positions, metrics = [plan.positions[cell.key] for cell in cells], MetricCheck()
     with (
         closing(run_cells(cells, plan.datasets, resources, plan.pool)) as runs,
         observer.fitting(positions) as ended,
@@ -100,6 +101,7 @@ def _execute(plan: Plan, store: Store, resources: Resources, observer: Observer)
                 mask_id=position.mask_id,
                 data_id=position.data_id,
                 metrics=tuple(metric.name for metric in cell.metrics),
+                scoring=run.scoring and _defined(run.scoring.loaded, cell.metrics, metrics),
             )
             outbox.record(position, run)
             if cell.key in to_refit and run.settled:
@@ -136,21 +138,68 @@ def _save_plan(plan: Plan, store: Store) -> "Schedule":
     return schedule
 
 
-def _score_anew(cell: Cell, run: Run, plan: Plan, store: Store) -> bool:
-    """Add the scores of new metrics, from the stored labels. False if those are gone."""
-    added = [metric for metric in cell.metrics if metric.name not in run.metrics]
-    if not added or run.status != "finished":
-        return True
-    drawn = draw(plan.datasets[cell.dataset_id], cell.draw).keep(cell.views)
-    if (labels := _stored_labels(run, drawn, store)) is None:
-        return False
+def _score_anew(plan: Plan, schedule: "Schedule", store: Store) -> dict[str, Run]:
+    """Apply new and edited metrics to the stored labels of every row in the plan's settings.
+
+    By key, it gives the plan's runs that must be fitted again for that.
+    """
+    check, imports = MetricCheck(), metric_imports()
+    settings = {setting.record.key: setting for setting in plan.settings}
+    wanted = {run.cell: plan.cells[key].metrics for key, run in schedule.cached.items()}
+    due = {
+        run.cell: (series.setting.key, repeat, arm.view_names, series, run)
+        for series in schedule.series
+        if series.setting.key in settings
+        for arm in series.arms.values()
+        for repeat, run in enumerate(arm.runs)
+        if run and run.status == "finished"
+        if not check.holds(run) or {m.name for m in wanted.get(run.cell, ())} - {*run.metrics}
+    }
+
+    @lru_cache(maxsize=1)
+    def draw_of(key: str, repeat: int) -> Draw:
+        return draw(settings[key].loaded.dataset, replace(settings[key].specs[0], repeat=repeat))
+
+    for key, repeat, views, series, run in sorted(due.values(), key=lambda each: each[:2]):
+        drawn = draw_of(key, repeat).keep(views)
+        if (
+            drawn.data_id == run.data_id
+            and (labels := _stored_labels(run, drawn, store)) is not None
+        ):
+            names = dict.fromkeys([*run.metrics, *(m.name for m in wanted.get(run.cell, ()))])
+            new = _rescored(replace(run, metrics=tuple(names)), drawn, labels, imports, check)
+            # A tuned run's reason also tells of its trials.
+            new.reason = (series.method.tuning and run.reason) or new.reason
+            store.rescore(series, run, new)
+            del due[run.cell]
+    # The scores of a diagnosed cell's snapshots cannot be had from its last labels.
+    return {
+        key: run
+        for key, run in schedule.cached.items()
+        if run.cell in due or (plan.cells[key].diagnosed and not check.holds(run))
+    }
+
+
+def _rescored(
+    run: Run, drawn: Draw, labels: np.ndarray, imports: PrivateImports, check: MetricCheck
+) -> Run:
+    """The scores of a metric that is no longer installed stay."""
+    metrics = [by_name(m) for name in run.metrics if (m := installed_entry(MetricEntry, name))]
     try:
-        scores = score(drawn, labels, added)
+        with imports.active():
+            scores = score(drawn, labels, metrics)
     except Exception as error:
-        raise InputError(f"A new metric raised {type(error).__name__}: {error}") from error
-    new = {name: value for name, value in scores.values.items() if name not in run.scores}
-    store.add_scores(run, [metric.name for metric in added], new, scores.reason)
-    return True
+        raise InputError(f"A metric raised {type(error).__name__}: {error}") from error
+    renewed = {metric.name + suffix for metric in metrics for suffix in SUFFIXES}
+    kept = {name: value for name, value in run.scores.items() if name not in renewed}
+    scoring = _defined(imports.dependencies, metrics, check)
+    return replace(run, scores=scores.values | kept, reason=scores.reason, scoring=scoring)
+
+
+def _defined(loaded: Dependencies, metrics: Sequence[MetricEntry], check: MetricCheck) -> Scoring:
+    return Scoring(
+        definitions={m.name: check.definition(m.name) or "" for m in metrics}, loaded=loaded
+    )
 
 
 def _stored_labels(run: Run, drawn: Draw, store: Store) -> np.ndarray | None:

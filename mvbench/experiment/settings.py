@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
+from mvbench.cache.key import by_name
 from mvbench.data import draws
 from mvbench.data.dataset import (
     Dataset,
@@ -233,7 +234,7 @@ def metrics_for(dataset: Dataset, extra: list[str]) -> tuple[MetricEntry, ...]:
         raise InputError(
             f"A metric cannot be called '{min(taken)}', which the results use. Rename it."
         )
-    return tuple(metrics.values())
+    return tuple(map(by_name, metrics.values()))
 
 
 def view_selections(loaded: LoadedDataset, experiment: Experiment) -> list[tuple[str, ...]]:

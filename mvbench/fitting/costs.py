@@ -26,11 +26,12 @@ import joblib
 import numpy as np
 import psutil
 
-from mvbench.cache.dependencies import is_installed
+from mvbench.cache.dependencies import is_installed, state_of
 from mvbench.cache.isolation import PrivateImports
-from mvbench.cache.key import value_digest
+from mvbench.cache.key import harness_digest, lasting_digest, value_digest
+from mvbench.cache.recording import unheard
 from mvbench.data.digests import digest
-from mvbench.data.files import replacing
+from mvbench.data.files import replacing, user_path
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -123,12 +124,17 @@ class SharedWork:
 
     Only the methods of one module share: another's function may look the same and read another
     file beside it. Without `imports`, the folder must serve one method alone.
+
+    A `lasting` folder outlives the command, so its work serves only while the code, and all else
+    that had been loaded, is unchanged.
     """
 
-    def __init__(self, folder: Path, imports: PrivateImports | None = None) -> None:
+    def __init__(
+        self, folder: Path, imports: PrivateImports | None = None, lasting: bool = False
+    ) -> None:
         self.seconds_saved = 0.0
         self.loaded = imports.recorder.states if imports else {}  # see `Dependencies.states`
-        self._folder, self._imports = folder, imports
+        self._folder, self._imports, self._lasting = folder, imports, lasting
         self._paid: set[str] = set()  # the work that this cell has done, or counted
 
     def __deepcopy__(self, memo: object) -> "SharedWork":
@@ -158,13 +164,8 @@ class SharedWork:
     def result(self, key: str, work: Callable[[], Result]) -> Result:
         """Whoever takes it also depends on all that had been loaded when the work ended."""
         path = self._folder / key
-        try:
-            # joblib.Memory unpickles in Python, which would take a third of a quick trial.
-            with path.open("rb") as file:  # written in a folder that only its user can open
-                result, seconds, loaded = pickle.load(file)
-        except Exception:  # not there, or of a class that this method has not loaded
-            pass
-        else:
+        with suppress(Exception):  # not there, or of a class that this method has not loaded
+            result, seconds, loaded = self._read(path)
             self.seconds_saved += 0 if key in self._paid else seconds
             self.loaded |= loaded | self.loaded
             self._paid.add(key)
@@ -172,25 +173,56 @@ class SharedWork:
         start, result = cpu_seconds(), work()
         kept = result, cpu_seconds() - start, self.loaded
         self._paid.add(key)
-        with suppress(Exception):  # what cannot be pickled, or finds no room, is not shared
-            self._folder.mkdir(exist_ok=True)
+        with (
+            suppress(Exception),
+            unheard(),
+        ):  # what cannot be pickled, or finds no room, is not kept
+            self._folder.mkdir(parents=self._lasting, exist_ok=True)
             with replacing(path) as place, place.open("wb") as file:
                 pickle.dump(kept, file, protocol=5)
         return result
 
+    def _read(self, path: Path) -> tuple[Any, float, dict[str, str]]:
+        with unheard():
+            file = path.open("rb")  # in the user's own folder, or one that only they can open
+        with file:
+            # joblib.Memory unpickles in Python, which would take a third of a quick trial.
+            result, seconds, loaded = pickle.load(file)
+        root = self._imports.module.root if self._imports else ""
+        with unheard():
+            for key, state in loaded.items() if self._lasting else ():
+                kind, _, name = key.partition(":")
+                if state_of(kind, name, root) != state:
+                    raise LookupError(key)
+        return result, seconds, loaded
+
     def _key(self, *call: Any) -> str:
+        if self._lasting:
+            with unheard():
+                module = self._imports.module.name if self._imports else ""
+                return digest(module, harness_digest(), lasting_digest(call))
         if self._imports is None:
             return value_digest(call, lambda path: False)
         is_editable = self._imports.recorder.is_editable
         return digest(self._imports.module.name, value_digest(call, is_editable))
 
     def _trim(self) -> None:
-        """Keep the newest."""
+        """Keep the newest, or in a user's folder all."""
+        if self._lasting:
+            return
         files = [(path.stat(), path) for path in self._folder.glob("[!.]*")]
         room = _BYTES_LIMIT
         for status, path in sorted(files, key=lambda file: -file[0].st_mtime):
             if (room := room - status.st_size) < 0:
                 path.unlink()
+
+
+def lasting_work(memory: object, imports: PrivateImports | None = None) -> SharedWork | None:
+    """For a user's folder or `joblib.Memory`. joblib would see edits to the one function alone."""
+    folder = memory.location if isinstance(memory, joblib.Memory) else memory
+    if not (folder and isinstance(folder, str | os.PathLike)):
+        return None
+    return SharedWork(user_path(folder).absolute() / "mvbench", imports, lasting=True)
 
 
 @contextmanager

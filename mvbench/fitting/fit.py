@@ -15,7 +15,7 @@ from mvbench.cache.isolation import MethodModule
 from mvbench.data.draws import Draw, DrawSpec
 from mvbench.data.views import Views, filled, flatten, n_features, presence, stacked
 from mvbench.errors import InputError, Unsuitable
-from mvbench.fitting.costs import AroundImports, Meter, SharedWork
+from mvbench.fitting.costs import AroundImports, Meter, SharedWork, lasting_work
 from mvbench.methods.needs import dense_views, method_views, needs_of
 from mvbench.methods.resolving import ResolvedMethod
 from mvbench.plugins.entries import MetricEntry
@@ -96,6 +96,8 @@ def fit_alone(
 ) -> tuple[np.ndarray, Any]:
     """The method's own labels of all samples, outside any experiment, and the fitted estimator."""
     everyone = np.ones(Xs[0].shape[0], bool)
+    if kept := lasting_work(method.arguments.get("memory"), method.imports):
+        method = method.with_arguments({"memory": kept})
     with method.loaded(), seeded_generators(random_state):
         estimator = method.build(n_clusters, random_state, memory)
         Xs = [X.copy() for X in _method_input(estimator, Xs, method.record.fill, everyone)]

@@ -1,5 +1,6 @@
 """From a cell to its run: the draw, the fit or search, and the scores. Every worker calls this."""
 
+import io
 import pickle
 import platform
 import re
@@ -12,14 +13,15 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mvbench.cache.isolation import LoadedMethods, PrivateImports
+from mvbench.cache.isolation import LoadedMethods, PrivateImports, metric_imports
 from mvbench.data.dataset import Dataset
 from mvbench.data.draws import Draw, DrawSpec, draw
 from mvbench.errors import OverLimit, Unsuitable
-from mvbench.fitting.costs import SharedWork
+from mvbench.fitting.costs import SharedWork, lasting_work
 from mvbench.fitting.diagnosis import FILE, checked_embedding, diagnose
 from mvbench.fitting.fit import Cell, Fit, fit_on_draw
 from mvbench.fitting.scoring import (
@@ -33,7 +35,7 @@ from mvbench.fitting.scoring import (
 )
 from mvbench.fitting.tuning import TrialFiles, TunedCell
 from mvbench.methods.resolving import ResolvedMethod, cause
-from mvbench.records import Run
+from mvbench.records import Run, Scoring
 
 
 class CellRunner:
@@ -41,19 +43,19 @@ class CellRunner:
 
     def __init__(self, dataset: Callable[[str], Dataset], folder: Path) -> None:
         self._dataset, self._folder = dataset, folder
-        self._methods = LoadedMethods()
+        self._methods, self._metrics = LoadedMethods(), metric_imports()
         # Consecutive cells mostly differ in their method alone.
         self._last_draw: tuple[str, DrawSpec, Draw] | None = None
 
     def prepare(self, cell: Cell) -> None:
         """The imports and the draw, which do not count towards a cell's time limit."""
         with self._methods.imports_for(cell.module, cell.method_identity).active():
-            method: ResolvedMethod = pickle.loads(cell.pickled_method)
+            method = _unpickled(cell)
             method.load_target()
-        for metric in cell.metrics:
-            metric.resolve()
+        with self._metrics.active():
+            for metric in (*cell.metrics, *([method.search.criterion] if method.search else ())):
+                metric.resolve()
         if method.search:
-            method.search.criterion.resolve()
             import_module("optuna")
         self._draw(cell)
 
@@ -64,10 +66,11 @@ class CellRunner:
         imports = self._methods.imports_for(cell.module, cell.method_identity)
         try:
             run, labels = self._fitted(cell, drawn, imports, fit)
-            if labels is not None:
-                _add_scores(run, labels, drawn, cell)
-            if cell.diagnosed:
-                _add_diagnosis(run, fit, drawn, cell)
+            with self._metrics.active():
+                if labels is not None:
+                    _add_scores(run, labels, drawn, cell)
+                if cell.diagnosed:
+                    _add_diagnosis(run, fit, drawn, cell)
         except Unsuitable as error:
             run, labels = Run("skipped", str(error), isinstance(error, OverLimit)), None
         except BdbQuit:
@@ -79,18 +82,22 @@ class CellRunner:
         run.scores |= missing_rates(drawn)
         run.files |= sample_tables(drawn, labels)
         run.environment, run.dependencies = environment(), imports.dependencies
+        run.scoring = Scoring(definitions={}, loaded=self._metrics.dependencies)
         return run
 
     def _fitted(
         self, cell: Cell, drawn: Draw, imports: PrivateImports, fit: Fit
     ) -> tuple[Run, np.ndarray | None]:
-        shared = SharedWork(self._folder / "shared", imports)
         with self._loaded(cell, imports) as method:
+            shared = SharedWork(self._folder / "shared", imports)
+            if kept := lasting_work(method.arguments.get("memory"), imports):
+                method, shared = method.with_arguments({"memory": None}), kept
             if method.search:
                 files = TrialFiles(self._folder, cell.key)
                 return TunedCell(method, method.search, cell, drawn, shared, files).run()
             fit_on_draw(method, cell, drawn, shared, fit)
-        choice = best_of(fit.labelings, drawn, cell.metrics[0])
+            # Here, so that an oracle is fitted again when the metric of its choice is edited.
+            choice = best_of(fit.labelings, drawn, cell.metrics[0])
         return Run("finished", scores=fit.figures, oracle_choice=choice), fit.labelings[choice]
 
     @contextmanager
@@ -98,7 +105,7 @@ class CellRunner:
         with imports.active():
             n_known = None
             try:
-                method: ResolvedMethod = pickle.loads(cell.pickled_method)
+                method = _unpickled(cell)
                 method.load_target()
                 n_known = len(imports.recorder.states)
                 imports.recorder.note_named_files(method.texts)
@@ -113,6 +120,21 @@ class CellRunner:
             drawn = draw(self._dataset(cell.dataset_id), cell.draw)
             self._last_draw = cell.dataset_id, cell.draw, drawn
         return self._last_draw[2]
+
+
+class _Apart(pickle.Unpickler):
+    """It builds a script's classes anew. cloudpickle would find the originals in this process, and
+    rebind their methods to the private copies of the modules that they use."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if module.startswith("cloudpickle.") and name.startswith("_make_skeleton_"):
+            return lambda *given: found(*given[:-2], None, given[-1])  # without its tracking id
+        return found
+
+
+def _unpickled(cell: Cell) -> ResolvedMethod:
+    return _Apart(io.BytesIO(cell.pickled_method)).load()
 
 
 def _add_scores(run: Run, labels: np.ndarray, drawn: Draw, cell: Cell) -> None:

@@ -25,6 +25,8 @@ from mvbench.methods.needs import dense_views
 from mvbench.plugins.entries import MetricEntry
 from mvbench.records import EXTENDED, LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED
 
+SUFFIXES = ("", "_complete", "_incomplete", "_held_out", EXTENDED)  # of the sets of samples
+
 
 @dataclass
 class Scores:

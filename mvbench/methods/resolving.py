@@ -23,8 +23,10 @@ from mvbench.cache.dependencies import is_installed
 from mvbench.cache.freshness import revision_of
 from mvbench.cache.isolation import MethodModule, PrivateImports
 from mvbench.cache.key import (
+    by_name,
     file_digest,
     harness_digest,
+    metric_digest,
     parameter_identity,
     search_digest,
     value_digest,
@@ -182,7 +184,10 @@ def _resolved(
     oracle = by_definition or (entry.oracle if oracle is None else oracle)
     revision = revision_of(estimator)
     fingerprint = str(estimator.fingerprint()) if hasattr(estimator, "fingerprint") else ""
-    code = digest(harness_digest(), _class_digest(target, entry, module), revision)
+    source = file_digest(module.text, entry.name.rpartition(":")[2]) if module.path else ""
+    # A file's name counts, since equal files in two folders may import different modules.
+    defined_by = digest(entry.name, source) if source else value_digest(target)
+    code = digest(harness_digest(), defined_by, revision)
     values = {k: (parameter_identity if k in arguments else plain)(v) for k, v in params.items()}
     record = MethodRecord(
         name=spec.title,
@@ -197,6 +202,7 @@ def _resolved(
         risk_margin=getattr(estimator, "risk_margin", 0.01),
         risk_across_views=getattr(estimator, "risk_across_views", False),
         code=code,
+        source=source,
         identity=digest(code, fingerprint, values, oracle),
     )
     offers = hasattr(estimator, "fingerprint"), hasattr(estimator, "transform")
@@ -222,13 +228,6 @@ def _class_in_file(module: MethodModule, entry: MethodEntry) -> Callable[..., An
         classes = [each for each, value in names.items() if hasattr(value, "fit")]
         raise unknown(f"class in {Path(file).name}:", name, classes)
     return names[name]
-
-
-def _class_digest(target: Callable[..., Any], entry: MethodEntry, module: MethodModule) -> str:
-    """A file's name counts, since equal files in two folders may import different modules."""
-    if module.path is None:
-        return value_digest(target)
-    return digest(entry.name, file_digest(module.text, entry.name.rpartition(":")[2]))
 
 
 def _params_of(estimator: Any) -> dict[str, Any]:
@@ -319,11 +318,11 @@ def tuned(
         space=space,
         declared=spec.search_space is None and fixed & whole.keys() <= {*record.changed},
     )
-    judged_by = value_digest((criterion.target, dict(criterion.params), criterion.higher_is_better))
-    trial_identity = digest(record.identity, search_digest(), judged_by)
+    # The criterion's files count among those that the search loads.
+    trial_identity = digest(record.identity, search_digest(), metric_digest(criterion))
     identity = digest(trial_identity, tuning.key)
     method = method.with_record(tuning=tuning, identity=identity)
-    return replace(method, search=Search(tuning, criterion, trial_identity))
+    return replace(method, search=Search(tuning, by_name(criterion), trial_identity))
 
 
 def as_oracle(method: ResolvedMethod) -> ResolvedMethod:

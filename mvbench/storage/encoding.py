@@ -5,8 +5,9 @@ a migration beside those in `version1.py`.
 """
 
 import json
+import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import count
 from typing import Any, cast
@@ -22,6 +23,7 @@ from mvbench.records import (
     Dependencies,
     Run,
     Scale,
+    Scoring,
     Series,
     Status,
 )
@@ -39,6 +41,7 @@ _KEY, _DEPENDENCIES = "mvbench.key", "mvbench.dependencies"
 ROUNDED = "rounded."  # before the name of a metric: its value as tables show it
 _CHOSEN, _MET_LIMIT = "mvbench.chosen", "mvbench.met_limit"
 _METRICS, _CURVE = "mvbench.metrics", "curve/"
+_SCORING = "mvbench.scoring"
 _TRACE = f"{_CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
 _CURVE_POINTS = 600  # for all curves of a cell together; each costs about 0.07 ms to record
@@ -125,7 +128,7 @@ def cell_tags(position: CellPosition, run: Run) -> dict[str, str]:
         "oracle_choice": _text(run.oracle_choice),
         **_in_parts(_CHOSEN, json.dumps(run.chosen) if run.chosen else ""),
         **_rounded_headline(position.series, run),
-        **metrics_tag(run.metrics),
+        **scoring_tags(run),
         **cache_tags(run),
         **{name: _text(value) for name, value in run.environment.items()},
     }
@@ -150,8 +153,13 @@ def reason_tag(reason: str) -> dict[str, str]:
     return {"reason": _text(reason)}
 
 
-def metrics_tag(names: Sequence[str]) -> dict[str, str]:
-    return {_METRICS: ",".join(names)}
+def scoring_tags(run: Run) -> dict[str, str]:
+    text = json.dumps(run.scoring.model_dump()) if run.scoring else ""
+    return {_METRICS: ",".join(run.metrics), **_in_parts(_SCORING, text)}
+
+
+def rescored_tags(series: Series, run: Run) -> dict[str, str]:
+    return reason_tag(run.reason) | _rounded_headline(series, run) | scoring_tags(run)
 
 
 def cell_points(run: Run) -> Iterator[tuple[str, float, int]]:
@@ -186,7 +194,11 @@ def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float])
         status=cast(Status, tags["status"]),
         reason=tags.get("reason", ""),
         met_limit=_met_limit(tags),
-        scores={name: value for name, value in metrics.items() if not name.startswith(_CURVE)},
+        scores={
+            name: value
+            for name, value in metrics.items()
+            if not name.startswith(_CURVE) and not math.isnan(value)
+        },
         metrics=tuple(tags[_METRICS].split(",")),
         oracle_choice=tags.get("oracle_choice", ""),
         chosen=json.loads(joined(_CHOSEN, tags) or "{}"),
@@ -197,6 +209,7 @@ def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float])
         cell=tags[CELL],
         cache_key=tags.get(_KEY, ""),
         dependencies=_dependencies(joined(_DEPENDENCIES, tags)) if _KEY in tags else None,
+        scoring=_scoring(joined(_SCORING, tags)),
         run_id=run_id,
     )
 
@@ -210,6 +223,12 @@ def _met_limit(tags: Mapping[str, str]) -> bool:
 @lru_cache(maxsize=256)  # a method's runs mostly have the same
 def _dependencies(text: str) -> Dependencies | None:
     return Dependencies.model_validate(json.loads(text)) if text else None
+
+
+@lru_cache(maxsize=256)
+def _scoring(text: str) -> Scoring | None:
+    """The last parts of a longer text may have stayed, when the run was scored again."""
+    return Scoring.model_validate(json.JSONDecoder().raw_decode(text)[0]) if text else None
 
 
 def _environment(tags: Mapping[str, str]) -> dict[str, str]:

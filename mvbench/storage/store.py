@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -120,14 +120,11 @@ class Store:
             _MLFLOW_STATUS[run.status],
         )
 
-    def add_scores(
-        self, run: Run, metrics: Sequence[str], scores: Mapping[str, float], reason: str = ""
-    ) -> None:
-        points = [(name, value, 0) for name, value in scores.items()]
-        tags = encoding.metrics_tag([*run.metrics, *metrics])
-        if reason:
-            tags |= encoding.reason_tag(f"{run.reason} {reason}".strip())
-        self.runs.log(run.run_id, points, tags=tags)
+    def rescore(self, series: Series, old: Run, new: Run) -> None:
+        """MLflow cannot delete a metric, so a score that has gone becomes NaN."""
+        scores = dict.fromkeys(old.scores, math.nan) | new.scores
+        points = [(name, v, 0) for name, v in scores.items() if v != old.scores.get(name)]
+        self.runs.log(old.run_id, points, tags=encoding.rescored_tags(series, new))
 
     def summarise(
         self, series: Series, figures: Mapping[str, float], tags: Mapping[str, str]

@@ -141,7 +141,7 @@ def test_memory_may_be_a_folder_or_a_joblib_memory(tmp_path):
     expected = small().fit(Xs).transform(Xs)
     for memory in (tmp_path, str(tmp_path), joblib.Memory(str(tmp_path), verbose=0)):
         assert np.array_equal(small(memory=memory).fit(Xs).transform(Xs), expected)
-    assert len(list(tmp_path.rglob("output.pkl"))) == 1
+    assert len(list(tmp_path.glob("mvbench/*"))) == 1
 
 
 def test_snapshots_watch_training_without_changing_it():

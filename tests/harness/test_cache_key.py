@@ -66,7 +66,9 @@ def test_an_edit_refits_and_an_edit_beside_it_does_not(way):
     assert first.outdated.isna().all()
     write(dict.fromkeys([*unused, "notes.txt"], "3"))
     assert run("code/m.py:M").run_id.equals(first.run_id)
+    assert mvbench.results("default").outdated.isna().all()
     write(files(5))
+    assert mvbench.results("default").outdated.notna().all()
     assert counts(run("code/m.py:M")) == [5, 5]
 
 

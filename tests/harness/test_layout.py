@@ -40,6 +40,7 @@ def test_outer_packages_import_only_public_names_and_the_toolkit(package):
     allowed = ("mvbench.toolkit.", "mvbench._toolkit.", package.name)
     if package.name == "mvbench_registry":  # it reads files of masks, and keeps the limit on size
         allowed += ("mvbench.readers.", "mvbench.data.files.")
+        allowed += ("mvbench.data.views.", "mvbench.methods.needs.")  # without scikit-learn
     assert not {n for n in ours - public if not n.startswith(allowed)}
 
 

@@ -42,10 +42,17 @@ def integer_labels(labels: Any) -> np.ndarray:
 _SHOWN_BYTES = 3000
 
 
-def run_program(arguments: list[str], timeout: float | None, log: IO[bytes]) -> None:
+def run_program(
+    arguments: list[str], timeout: float | None, log: IO[bytes], env: Mapping[str, str]
+) -> None:
     try:
         process = subprocess.Popen(
-            arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+            arguments,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+            env=env,
         )
     except OSError as error:
         raise RuntimeError(f"The command did not start: {error}.") from None

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import numpy as np
 from numpy.random import RandomState
-from scipy.stats import rankdata
 
 from mvbench import Dataset, InputError
-from mvbench._toolkit.common import dense_views, flatten
+from mvbench.data.views import flatten
+from mvbench.methods.needs import dense_views
 from mvbench.toolkit import check_between
 from mvbench_registry.protocols.masks import losers, thin
 
@@ -54,6 +54,8 @@ def _lowness(X: np.ndarray) -> np.ndarray:
 
     Unstandardised, the rows of a histogram would all have the same mean.
     """
+    from scipy.stats import rankdata  # late, as it takes half a second
+
     spread = X.std(axis=0, dtype=np.float64)
     scores = (X - X.mean(axis=0, dtype=np.float64)) / np.where(spread > 0, spread, np.inf)
     # Rounding makes ties of what differs only by the order of summation, which machines vary.

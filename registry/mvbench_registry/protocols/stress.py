@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import RandomState
 
 from mvbench import Dataset, InputError
-from mvbench._toolkit.common import dense_views
-from mvbench.toolkit import presence
+from mvbench.data.views import presence
+from mvbench.methods.needs import dense_views
 from mvbench_registry.protocols.checks import find_view
 from mvbench_registry.protocols.draws import pick, share_of
 
