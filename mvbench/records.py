@@ -31,6 +31,7 @@ N_LABELLED, LARGEST_CLUSTER, MEAN_CLUSTER = (
     "largest_cluster_share",
     "mean_cluster_size",
 )
+LUMPED = 0.95  # a partition with this share of the samples in one cluster is degenerate
 EXTENDED = "_extended"  # the suffix for all samples, once the harness has labelled the incomplete
 
 # Why a row no longer belongs to its name: its method, data, parameters or a metric has changed.

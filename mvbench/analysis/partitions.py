@@ -9,9 +9,17 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Literal, NamedTuple
 
-from mvbench.records import FULL, LARGEST_CLUSTER, MEAN_CLUSTER, N_LABELLED, Arm, Run, Series
+from mvbench.records import (
+    FULL,
+    LARGEST_CLUSTER,
+    LUMPED,
+    MEAN_CLUSTER,
+    N_LABELLED,
+    Arm,
+    Run,
+    Series,
+)
 
-LUMPED = 0.95  # of the samples in one cluster
 TINY = 3  # samples in the mean cluster
 # Of random partitions of n samples into even clusters, 99% have an ARI below 6 / n.
 ABOVE_CHANCE, ABOVE_CHANCE_IN_SAMPLES = 0.01, 6

@@ -208,7 +208,8 @@ class CodeAtHand:
         return bool(self._edited(run.scoring.loaded, run, None))
 
     def _is_this_release(self, run: Run) -> bool:
-        return run.environment.get("version.mvbench") == self._version
+        """A checkout may keep its version number through an upgrade, but 0.1 had no `scoring`."""
+        return bool(run.scoring) and run.environment.get("version.mvbench") == self._version
 
     def _edited(
         self, then: Dependencies | None, run: Run, method: MethodRecord | None

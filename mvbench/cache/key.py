@@ -24,7 +24,7 @@ from mvbench.plugins.parameters import plain
 # for all that lies between a draw and its scores: fills, scalings, the fit, extension and scoring.
 # The second stands for the search of a tuned method. tests/golden/test_harness.py guards both.
 HARNESS_REVISION = 1
-SEARCH_REVISION = 1
+SEARCH_REVISION = 2
 
 _MACHINERY = ("__", "_abc_", "_sklearn_")  # what Python and base classes put on a class
 # With these, code can reach a class without naming it.

@@ -112,20 +112,77 @@ class DrawDigest:
 
 def draw(dataset: Dataset, spec: DrawSpec) -> Draw:
     rows = np.flatnonzero(dataset.having_any(spec.views)).astype(np.int64)
-    data = _filled_anew(dataset.select(spec.views))
-    for position, step in enumerate(spec.steps):
-        # Seeded by its own name, a mask stays the same when another protocol joins the chain.
-        earlier = sum(other.entry.name == step.entry.name for other in spec.steps[:position])
-        result = _apply(step, data, spec.rng(step.entry.name, step.rate, earlier), spec.repeat)
+    start = data = _filled_anew(dataset.select(spec.views))
+    looks_ahead = any(map(_takes_visible, spec.steps if spec.holdout else spec.steps[:-1]))
+    effects = []
+    for position in range(len(spec.steps)):
+        result = _apply(spec, position, data)
+        effects += [_Effect(data, result)] if looks_ahead else []
         data = _with_filled_cells(result, data)
     order = spec.rng("shuffle").permutation(data.n_samples)
     complete = np.asarray(data.mask.all(axis=1))[order]
     held_out = np.zeros(data.n_samples, bool)
     # The rows are in random order by now, so the first ones are a random sample.
     held_out[np.flatnonzero(complete)[: round(spec.holdout * complete.sum())]] = True
+    unseen = held_out[order.argsort(), None]
+    if looks_ahead:
+        data = _without_leaks(start, spec, effects, data.mask & ~unseen)
     if held_out.any():
-        data = _filled_anew(data, held_out[order.argsort()])
+        data = _filled_anew(data, unseen)
     return Draw(data.take(order), rows[order], complete, held_out)
+
+
+def _takes_visible(step: Step) -> bool:
+    return takes(step.entry.resolve(), "visible")
+
+
+class _Effect:
+    """What one step did to the rows of each view, which are known by the sums of their bits."""
+
+    def __init__(self, before: Dataset, after: Dataset) -> None:
+        self._before, self._after = (
+            dict(zip(data.views, map(_sums_of_bits, flatten(data.Xs)), strict=True))
+            for data in (before, after)
+        )
+        self._mask_before, self.mask = before.mask, after.mask
+
+    @property
+    def only_hid(self) -> bool:
+        if list(self._before) != list(self._after):
+            return False
+        views = zip(self._before.values(), self._after.values(), self.mask.T, strict=True)
+        is_same = all(np.array_equal(old[kept], new[kept]) for old, new, kept in views)
+        return is_same and not np.array_equal(self._mask_before, self.mask)
+
+    def visible_before(self, visible: np.ndarray) -> np.ndarray:
+        """Which rows of its input become the `visible` rows of its result, moved or not."""
+        after, columns = dict(zip(self._after, visible.T, strict=True)), []
+        for name, old in self._before.items():
+            new, seen = self._after.get(name, old), after.get(name, np.zeros(len(old), bool))
+            has_moved = (old != new) & np.isin(old, new) & (not self.only_hid)
+            columns.append(np.where(has_moved, np.isin(old, new[seen]), seen))
+        return np.column_stack(columns) & self._mask_before
+
+
+def _without_leaks(
+    data: Dataset, spec: DrawSpec, effects: list[_Effect], visible: np.ndarray
+) -> Dataset:
+    """The chain once more, now that it is known which rows the method will learn from.
+
+    The masks stay those of the first pass, as a mask may depend on the values.
+    """
+    visible_at = {}
+    for position, effect in reversed(list(enumerate(effects))):
+        visible = visible_at[position] = effect.visible_before(visible)
+    for position, effect in enumerate(effects):
+        if _takes_visible(spec.steps[position]):
+            data = _filled_anew(data, ~visible_at[position])
+        hides = effect.only_hid
+        result = (
+            data.hide(effect.mask) if hides else _apply(spec, position, data, visible_at[position])
+        )
+        data = _with_filled_cells(result, data)
+    return data
 
 
 def _with_filled_cells(result: Dataset, before: Dataset) -> Dataset:
@@ -142,19 +199,28 @@ def _with_filled_cells(result: Dataset, before: Dataset) -> Dataset:
     return result if n_present[::2] == n_present[1::2] else _filled_anew(result)
 
 
-def _filled_anew(data: Dataset, held_out: np.ndarray | None = None) -> Dataset:
+def _filled_anew(data: Dataset, unseen: np.ndarray | bool = False) -> Dataset:
+    """The means leave out what is `unseen`, which broadcasts to (samples, views)."""
     if not data.mean_filled:
         return data
-    held_out = np.zeros(data.n_samples, bool) if held_out is None else held_out
-    filled = {n: refilled(data.views[n], cells, held_out) for n, cells in data.mean_filled.items()}
+    left_out = dict(zip(data.views, np.broadcast_to(unseen, data.mask.shape).T, strict=True))
+    filled = {n: refilled(data.views[n], at, left_out[n]) for n, at in data.mean_filled.items()}
     return replace(data, views={**data.views, **filled})
 
 
-def _apply(step: Step, dataset: Dataset, rng: RandomState, repeat: int) -> Dataset:
+def _apply(
+    spec: DrawSpec, position: int, dataset: Dataset, visible: np.ndarray | None = None
+) -> Dataset:
+    step = spec.steps[position]
     name = step.entry.name
+    # Seeded by its own name, a mask stays the same when another protocol joins the chain.
+    earlier = sum(other.entry.name == name for other in spec.steps[:position])
     try:
         protocol = step.entry.resolve()
-        extra = {"repeat": repeat} if takes(protocol, "repeat") else {}
+        extra: dict[str, Any] = {"repeat": spec.repeat} if takes(protocol, "repeat") else {}
+        if takes(protocol, "visible"):
+            extra["visible"] = dataset.mask if visible is None else visible
+        rng = spec.rng(name, step.rate, earlier)
         result = protocol(dataset, step.rate, rng, **step.params, **extra)
     except InputError as error:
         raise InputError(f"Protocol '{name}': {error}") from None

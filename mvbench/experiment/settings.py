@@ -82,7 +82,7 @@ def _step(entry: ProtocolEntry, given: dict[str, Any]) -> Step:
     except Exception as error:
         raise InputError(f"The protocol '{entry.name}' did not load: {error!r}") from error
     params = resolve_parameters(
-        target, {**entry.params, **given}, entry.name, positional=3, supplied={"repeat"}
+        target, {**entry.params, **given}, entry.name, positional=3, supplied={"repeat", "visible"}
     )
     return Step(entry, None if rate is None else float(rate), params)
 

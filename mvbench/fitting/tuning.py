@@ -31,7 +31,7 @@ from mvbench.methods.resolving import ResolvedMethod, Search, cause
 from mvbench.methods.spec import is_numeric, n_points
 from mvbench.plugins.entries import MetricEntry
 from mvbench.plugins.parameters import as_text
-from mvbench.records import Axis, Run, Status, Tuning
+from mvbench.records import LUMPED, Axis, Run, Status, Tuning
 
 if TYPE_CHECKING:
     from optuna.distributions import BaseDistribution
@@ -48,6 +48,7 @@ class Trial:
     status: Status = "finished"
     reason: str = ""  # why it has no value
     value: float | None = None  # of the criterion
+    miss: float | None = None  # if its partition was rejected: by how far, as the log of a ratio
     is_hopeless: bool = False  # no partition of these views would have one
     met_limit: bool = False  # of memory, or it was stopped with its process
     labels: np.ndarray | None = None
@@ -68,10 +69,10 @@ def search(
     trials = [attempt({})]
     with _quiet_optuna():
         sampler = _Sampler(tuning.space, higher_is_better, seed_from(seed, "search"))
-        sampler.start_from(defaults, trials[0].value)
+        sampler.start_from(defaults, trials[0])
         while len(trials) < tuning.trials and not (sampler.is_exhausted or trials[0].is_hopeless):
             trials.append(attempt(sampler.ask()))
-            sampler.tell(trials[-1].value)
+            sampler.tell(trials[-1])
     return trials
 
 
@@ -116,7 +117,11 @@ def _shortfall(trials: Sequence[Trial]) -> str:
 
 
 class Criterion:
-    """A label-free metric on the `rows` of the views."""
+    """A label-free metric on the `rows` of the views.
+
+    It judges only sound partitions into `n_clusters`. Its values for different numbers of clusters
+    cannot be compared, and one large cluster beside a few outliers often has the best of all.
+    """
 
     def __init__(self, metric: MetricEntry, Xs: Views, rows: np.ndarray, n_clusters: int) -> None:
         self._metric, self._Xs, self._rows, self._n_clusters = metric, Xs, rows, n_clusters
@@ -134,7 +139,18 @@ class Criterion:
             trial.is_hopeless = not self._is_defined()
         except Exception as error:
             trial.reason = f"{self._metric.name} raised {type(error).__name__}: {error}"
+        if not (trial.is_hopeless or trial.met_limit):
+            self._reject_unsound(trial, np.unique(trial.labels[self._rows], return_counts=True)[1])
         return trial
+
+    def _reject_unsound(self, trial: Trial, sizes: np.ndarray) -> None:
+        if len(sizes) != self._n_clusters:
+            trial.reason = f"it found {len(sizes)} clusters, not {self._n_clusters}."
+        elif sizes.max() >= LUMPED * sizes.sum():
+            trial.reason = "it put nearly all samples in one cluster."
+        else:
+            return
+        trial.value, trial.miss = None, abs(math.log(len(sizes) / self._n_clusters))
 
     def _value(self, labels: np.ndarray) -> float:
         # Numbered by first appearance, so that equal partitions tie exactly.
@@ -162,6 +178,7 @@ class _Sampler:
     def __init__(self, space: Mapping[str, Axis], higher_is_better: bool, seed: int) -> None:
         import optuna
 
+        self._sign = 1 if higher_is_better else -1
         self._space, self._tried = space, list[dict[str, Any]]()
         self._distributions = {name: _distribution(axis) for name, axis in space.items()}
         self._model = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
@@ -172,26 +189,23 @@ class _Sampler:
     def is_exhausted(self) -> bool:
         return len(self._tried) >= n_points(self._space)
 
-    def start_from(self, params: Mapping[str, Any], value: float | None) -> None:
+    def start_from(self, params: Mapping[str, Any], trial: Trial) -> None:
         """Defaults that lie outside the space teach the model nothing."""
-        import optuna
-
         point = {name: _place(params.get(name), axis) for name, axis in self._space.items()}
         if None in point.values():
             return
         self._tried.append(point)
-        if value is not None:
-            self._study.add_trial(
-                optuna.trial.create_trial(
-                    params=point, distributions=self._distributions, value=value
-                )
-            )
+        self._study.enqueue_trial(point)
+        self._asked = self._study.ask(self._distributions)
+        self.tell(trial)
 
     def ask(self) -> dict[str, Any]:
+        from optuna.trial import TrialState
+
         self._study.sampler = self._model
         self._asked = self._study.ask(self._distributions)
         while self._asked.params in self._tried:  # the model would mostly suggest it again
-            self.tell(None)
+            self._study.tell(self._asked, state=TrialState.FAIL)  # which it ignores
             self._study.sampler = self._random
             self._asked = self._study.ask(self._distributions)
         self._tried.append(point := self._asked.params)
@@ -200,11 +214,15 @@ class _Sampler:
             for name, axis in self._space.items()
         }
 
-    def tell(self, value: float | None) -> None:
+    def tell(self, trial: Trial) -> None:
+        """The model ranks pruned trials last, and among those the nearest misses first."""
         from optuna.trial import TrialState
 
-        failed = TrialState.FAIL if value is None else None
-        self._study.tell(self._asked, value, failed)
+        if trial.miss is not None:
+            self._asked.report(-self._sign * trial.miss, 0)
+        self._study.tell(
+            self._asked, trial.value, TrialState.PRUNED if trial.value is None else None
+        )
 
 
 def _distribution(axis: Axis) -> "BaseDistribution":
@@ -243,7 +261,9 @@ def choose_params(
 ) -> tuple[dict[str, Any], str]:
     """The best trial's parameters, which are none for the defaults, and a note on failures."""
     everyone, higher = np.ones(Xs[0].shape[0], bool), how.criterion.higher_is_better
-    criterion = Criterion(how.criterion, Xs, everyone, n_clusters)
+    criterion = Criterion(
+        how.criterion, Xs, everyone, method.arguments.get("n_clusters", n_clusters)
+    )
 
     def fit_into(variant: ResolvedMethod, fit: Fit) -> None:
         fit.labelings[""], _ = fit_alone(variant, Xs, n_clusters, seed, memory)
@@ -323,7 +343,8 @@ class TunedCell:
         self._key = digest(how.trial_identity, given, cell.random_state)
         self._cell, self._draw, self._shared, self._files = cell, draw, shared, files
         self._training = training = draw.training(cell.complete_only)
-        self._criterion = Criterion(self._metric, draw.dataset.Xs, training, cell.n_clusters)
+        n_clusters = method.arguments.get("n_clusters", cell.n_clusters)
+        self._criterion = Criterion(self._metric, draw.dataset.Xs, training, n_clusters)
 
     def run(self) -> tuple[Run, np.ndarray | None]:
         """The run, without the scores of its labels as yet, and those labels."""
@@ -337,7 +358,7 @@ class TunedCell:
         if chosen.labels is None:
             run = Run(chosen.status, chosen.reason, chosen.met_limit, files=chosen.files)
         else:
-            chosen = self._best_by_labels(trials) if record.oracle else chosen
+            chosen = self._best_by_labels(trials, chosen) if record.oracle else chosen
             run = Run("finished", _shortfall(trials), scores=chosen.figures | _costs(trials))
             if any(trial.met_limit for trial in trials):
                 run.met_limit = True
@@ -369,11 +390,11 @@ class TunedCell:
     def _fit(self, method: ResolvedMethod, fit: Fit) -> None:
         fit_on_draw(method.with_record(oracle=False), self._cell, self._draw, self._shared, fit)
 
-    def _best_by_labels(self, trials: list[Trial]) -> Trial:
+    def _best_by_labels(self, trials: list[Trial], chosen: Trial) -> Trial:
         labelings = {
             str(number): np.where(self._training, trial.labels, -1)
             for number, trial in enumerate(trials)
-            if trial.labels is not None
+            if trial.labels is not None and (trial.miss is None or trial is chosen)
         }
         return trials[int(best_of(labelings, self._draw, self._cell.metrics[0]))]
 

@@ -41,7 +41,9 @@ class ProtocolEntry(Entry):
     """`target(dataset, rate, rng, **params)` returns a Dataset with the same samples in order.
 
     `rng` is a `numpy.random.RandomState`, whose stream NumPy keeps fixed across versions.
-    A target with a parameter called `repeat` is also given the repeat's number.
+    A target with a parameter called `repeat` is also given the repeat's number. One with
+    `visible` is given a (samples, views) mask of the rows that no later step hides and that are not
+    held out. Any statistic that it puts into the values must come from those alone.
     `rate` is used when the experiment gives none; None means that the protocol takes no rate.
     The `default` protocol serves experiments that give rates and name no protocol.
     """

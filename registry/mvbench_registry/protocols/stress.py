@@ -25,15 +25,21 @@ def noise_view(
 
 
 def noisy(
-    dataset: Dataset, rate: float, rng: RandomState, view: str | int | None = None
+    dataset: Dataset,
+    rate: float,
+    rng: RandomState,
+    view: str | int | None = None,
+    visible: np.ndarray | None = None,
 ) -> Dataset:
     """Gaussian noise makes up the share `rate` of the variance of `view` (by default the last).
 
     Means and variances are kept, so that what changes is the view's content and not its weight.
+    They are those of the `visible` rows, or the noise would tell of values that are then hidden.
     """
     name = find_view(dataset, view, default=-1)
     (X,) = dense_views([dataset.views[name]])
-    observed = X[presence([X])[:, 0]]
+    visible = dataset.mask if visible is None else visible
+    observed = X[visible[:, list(dataset.views).index(name)]]
     if not len(observed):
         return dataset
     axis = 0 if X.ndim == 2 else None  # the pixels of an image share one scale
