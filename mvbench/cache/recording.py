@@ -131,7 +131,8 @@ class Recorder:
     def hear(self, event: str, arguments: tuple[Any, ...], caller: FrameType) -> None:
         match event, arguments:
             case "open", (str() | bytes() | os.PathLike() as path, _, flags):
-                self._opened(os.fsdecode(path), flags)
+                if caller.f_globals.get("__name__") != "tokenize":  # for a traceback or a warning
+                    self._opened(os.fsdecode(path), flags)
             case ("os.rename", (_, path, *_)) | ("os.remove", (path, *_)):
                 self._wrote(os.fsdecode(path))
             case "import", (_, str() as path, *_):  # a compiled module

@@ -5,6 +5,7 @@ import lzma
 import sqlite3
 import tarfile
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,8 +75,13 @@ def second_project(tmp_path, monkeypatch):
 
 
 def test_a_store_of_version_2_gives_the_tables_that_it_gave_then(second_project):
+    # mine.py was edited after `tuned` had run, which reading now notices. So it is undone there.
+    assert mvbench.results("tuned").outdated.notna().any()
+    edited = Path("mine.py").read_text()
     for title, then in second_project.items():
         table, _, name = title.partition(" ")
+        undone = edited.replace("[3.0, 1.0]", "[2.0, 1.0]")
+        Path("mine.py").write_text(undone if name == "tuned" else edited, newline="\n")
         if table in ("results", "report", "safeness"):
             assert_table(getattr(mvbench, table)(name), then)
     assert_as_then(mvbench.compare("study", "cca"), second_project["compare study"])
