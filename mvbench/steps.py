@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
+from rich.text import Text
 
 from mvbench.data.files import Job, names_file, user_path, write_whole
 from mvbench.errors import InputError, RunStopped
@@ -311,6 +312,17 @@ def _submission(source: str | os.PathLike[str], uri: Location) -> "Submission":
 
 
 @seldom_collecting()
+def renew_summaries(names: Sequence[str], uri: Location) -> None:
+    """Code may have changed since they were written, or an earlier release's rules made them."""
+    for name in names:
+        try:
+            with notices().status(Text(f"Bringing {name} up to date")):
+                _summarised(_open(name, uri))
+        except (InputError, RunStopped) as error:  # a store that cannot be written is still shown
+            notices().print(f"{name}: MLflow's views may be outdated. {error}", soft_wrap=True)
+
+
+@seldom_collecting()
 def _open(name: str, uri: Location, create: bool = False) -> "Store":
     from mvbench.storage.store import Store
 
@@ -319,14 +331,8 @@ def _open(name: str, uri: Location, create: bool = False) -> "Store":
 
 def _as_shown(stored: "Results", store: "Store | None" = None) -> "Results":
     from mvbench.analysis.rows import as_shown
-    from mvbench.cache.freshness import CodeAtHand
-    from mvbench.storage.location import sqlite_path
 
-    if store is not None:
-        database = sqlite_path(store.uri)
-        at_hand = CodeAtHand(database.parent if database else None)
-        stored = replace(stored, series=list(map(at_hand.checked, stored.series)))
-    return as_shown(stored)
+    return as_shown(stored if store is None else store.checked(stored))
 
 
 @seldom_collecting()

@@ -218,6 +218,7 @@ def ui(
     tracking_uri: TrackingUri = None,
 ) -> None:
     """Serve MLflow's web interface on the store, to this machine only, until Ctrl-C."""
+    from mvbench import steps
     from mvbench.storage import location
     from mvbench.ui import pages
 
@@ -228,8 +229,10 @@ def ui(
     port = port or pages.free_port()
     try:
         with pages.started(uri, port) as process:
-            for name, page in pages.first_pages(port).items():
-                print(f"{name}: {page}")
+            found = pages.experiments(uri)
+            steps.renew_summaries([each.name for each in found], uri)
+            for each in found[:10]:
+                print(f"{printable(each.name)}: {pages.home_page(port)}/{each.experiment_id}")
             print(f"All experiments: {pages.home_page(port)}", flush=True)
             notice("Open one of these in a browser. Ctrl-C stops the server.")
             process.wait()

@@ -170,7 +170,7 @@ def _score_anew(plan: Plan, schedule: "Schedule", store: Store) -> dict[str, Run
             new = _rescored(replace(run, metrics=tuple(names)), drawn, labels, imports, check)
             # A tuned run's reason also tells of its trials.
             new.reason = (series.method.tuning and run.reason) or new.reason
-            store.rescore(series, run, new)
+            store.rescore(run, new)
             del due[run.cell]
     # The scores of a diagnosed cell's snapshots cannot be had from its last labels.
     return {

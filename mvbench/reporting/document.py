@@ -104,6 +104,7 @@ class Document:
     # For the names that hold mathematics: their text and their formulas in turn.
     formulas: dict[str, list[str]] = field(default_factory=dict)
     sections: dict[str, list[Part]] = field(default_factory=dict)  # for HTML alone, by heading
+    links: dict[str, str] = field(default_factory=dict)  # for HTML alone: other pages, by name
     more_rows: dict[str, list[dict[str, Any]]] = field(default_factory=dict)  # further CSV files
     label: str = ""  # starts each table's \label, in place of the title
     draw: Callable[[], Iterator[Drawing]] = lambda: iter(())

@@ -25,6 +25,7 @@ PURPLE, SKY, BLACK, GREY = "#CC79A7", "#56B4E9", "#000000", "#777777"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK)
 # Wine, olive, indigo, purple and teal from Paul Tol's muted scheme; then brown, lime and pink.
 _FURTHER = ("#882255", "#999933", "#332288", "#AA4499", "#44AA99", "#7A4A1E", "#66CC00", "#FF3377")
+_LUMINANCE = (0.2126, 0.7152, 0.0722)  # of red, green and blue
 _GOLDEN_ANGLE = 0.381966  # in turns
 MARKERS = "osD^vPX<>*hp"  # so that neighbours differ in grey too
 
@@ -69,6 +70,14 @@ def colour(number: int) -> str:
 
 def paler(text: str) -> str:
     return _hex(*(0.55 + 0.45 * part / 255 for part in bytes.fromhex(text[1:])))
+
+
+def on_light_and_dark(text: str) -> str:
+    """The colour, mixed with as much white as it needs to show on a dark page too."""
+    parts = [part / 255 for part in bytes.fromhex(text[1:])]
+    while sum(weight * part**2.2 for weight, part in zip(_LUMINANCE, parts, strict=True)) < 0.14:
+        parts = [part + 0.05 * (1 - part) for part in parts]
+    return _hex(*parts)
 
 
 def _hex(*parts: float) -> str:

@@ -22,10 +22,10 @@ from mvbench.records import (
     CellPosition,
     Dependencies,
     Run,
-    Scale,
     Scoring,
     Series,
     Status,
+    assignments,
 )
 from mvbench.storage import version1
 from mvbench.storage.exports import line_of
@@ -38,7 +38,7 @@ STAMP = "mvbench.summary"  # a hash of what a derived run shows, to tell when it
 NOTE = "mlflow.note.content"  # the description of a run or an experiment, in Markdown
 PLAN, IMPORT = "mvbench.plan", "mvbench.import"
 _KEY, _DEPENDENCIES = "mvbench.key", "mvbench.dependencies"
-ROUNDED = "rounded."  # before the name of a metric: its value as tables show it
+RUN_NAME = "mlflow.runName"
 _CHOSEN, _MET_LIMIT = "mvbench.chosen", "mvbench.met_limit"
 _METRICS, _CURVE = "mvbench.metrics", "curve/"
 _SCORING = "mvbench.scoring"
@@ -46,6 +46,19 @@ _TRACE = f"{_CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
 _CURVE_POINTS = 600  # for all curves of a cell together; each costs about 0.07 ms to record
 _MACHINE = ("hardware", "platform")
+
+
+def run_name(series: Series, arm: str = FULL, repeat: int | None = None) -> str:
+    """As in `0.5 digit 6V: graph; samples`. The UI cuts names, so short parts come first."""
+    setting = series.setting
+    parts = [
+        "" if setting.rate is None else f"{setting.rate:g}",
+        f"{setting.dataset} {len(setting.view_names)}V",
+        "" if repeat is None else f"#{repeat}",
+        "" if arm == FULL else arm,
+    ]
+    rest = ", ".join(filter(None, [setting.protocol_title, assignments(setting.dataset_params)]))
+    return f"{' '.join(filter(None, parts))}: {series.method.title}; {rest}"[:250]
 
 
 def series_params(series: Series, arm: str = FULL) -> dict[str, str]:
@@ -127,20 +140,11 @@ def cell_tags(position: CellPosition, run: Run) -> dict[str, str]:
         "partition_id": run.partition_id,
         "oracle_choice": _text(run.oracle_choice),
         **_in_parts(_CHOSEN, json.dumps(run.chosen) if run.chosen else ""),
-        **_rounded_headline(position.series, run),
         **scoring_tags(run),
         **cache_tags(run),
         **{name: _text(value) for name, value in run.environment.items()},
     }
     return {name: value for name, value in tags.items() if value}
-
-
-def _rounded_headline(series: Series, run: Run) -> dict[str, str]:
-    name = next(iter(series.metrics))
-    if (value := run.scores.get(name)) is None:
-        return {}
-    is_share = series.scales.get(name, Scale()).is_share([value])
-    return {ROUNDED + name: f"{100 * value:.2f}" if is_share else f"{value:.3f}"}
 
 
 def cache_tags(run: Run) -> dict[str, str]:
@@ -156,10 +160,6 @@ def reason_tag(reason: str) -> dict[str, str]:
 def scoring_tags(run: Run) -> dict[str, str]:
     text = json.dumps(run.scoring.model_dump()) if run.scoring else ""
     return {_METRICS: ",".join(run.metrics), **_in_parts(_SCORING, text)}
-
-
-def rescored_tags(series: Series, run: Run) -> dict[str, str]:
-    return reason_tag(run.reason) | _rounded_headline(series, run) | scoring_tags(run)
 
 
 def cell_points(run: Run) -> Iterator[tuple[str, float, int]]:

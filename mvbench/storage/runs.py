@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -42,6 +42,7 @@ from mvbench.workers import seldom_collecting
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
+    from mlflow.entities import Experiment
     from mlflow.entities import Run as MlflowRun
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -64,11 +65,20 @@ _WRITER = "mvbench.writer"
 _LONGEST_WRITE_SECONDS = 3600
 
 
-def web_app() -> Any:
-    """MLflow's server, as a FastAPI application."""
+def web_app() -> tuple[Any, str]:
+    """MLflow's server, as a FastAPI application, and the HTML of the one page that it serves."""
+    from mlflow.server import app as flask_app
     from mlflow.server.fastapi_app import app
 
-    return app
+    return app, Path(flask_app.static_folder or "", "index.html").read_text("utf-8")
+
+
+def experiments_with(uri: str, tag: str) -> "list[Experiment]":
+    """Those in which a run has the tag, the most recent first."""
+    client, has_tag = connect(uri), f"tags.`{tag}` != ''"
+    with store_errors(uri):
+        found = client.search_experiments(order_by=["last_update_time DESC"])
+        return [e for e in found if client.search_runs([e.experiment_id], has_tag, max_results=1)]
 
 
 @seldom_collecting()
@@ -280,7 +290,23 @@ class MlflowRuns:
             if files:
                 self.write_files(run, files)
             self.client.set_terminated(run.run_id, status)
-        return run
+        return replace(run, status=status, params=dict(params))
+
+    def update(
+        self,
+        run: StoredRun,
+        tags: Mapping[str, str],
+        points: Iterable[Point] = (),
+        status: str = "FINISHED",
+    ) -> None:
+        """A tag without text is removed, as the UI would show its bare name like a label."""
+        with store_errors(self.uri):
+            if status != run.status:
+                self.client.set_terminated(run.run_id, status, run.start_time)
+            for name in (name for name in run.tags if tags.get(name) == ""):
+                self.client.delete_tag(run.run_id, name)
+        changed = {name: text for name, text in tags.items() if text and text != run.tags.get(name)}
+        self.log(run.run_id, points, tags=changed)
 
     def log(
         self,
@@ -358,11 +384,15 @@ class MlflowRuns:
             return self.client.get_experiment(self.experiment_id).tags
 
     def tag_experiment(self, tags: Mapping[str, str]) -> None:
+        """A tag without text is removed."""
         present = self.experiment_tags()
         for name, value in tags.items():
             if present.get(name, "") != value:
                 with store_errors(self.uri):
-                    self.client.set_experiment_tag(self.experiment_id, name, value)
+                    if value:
+                        self.client.set_experiment_tag(self.experiment_id, name, value)
+                    else:
+                        self.client.delete_experiment_tag(self.experiment_id, name)
 
     def write_files(self, run: StoredRun, files: Mapping[str, str]) -> None:
         with store_errors(self.uri), tempfile.TemporaryDirectory() as folder:

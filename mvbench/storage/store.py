@@ -5,16 +5,17 @@ import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from filelock import FileLock
 
+from mvbench.cache.freshness import CodeAtHand
 from mvbench.data.digests import digest
 from mvbench.data.files import cache_folder
 from mvbench.records import CellPosition, Results, Run, Series
 from mvbench.storage import encoding, version1
 from mvbench.storage.exports import series_of
-from mvbench.storage.location import relocate_artifacts, tracking_uri
+from mvbench.storage.location import relocate_artifacts, sqlite_path, tracking_uri
 from mvbench.storage.runs import MlflowRuns, StoredRun
 
 _MLFLOW_STATUS = {
@@ -29,11 +30,11 @@ _ORDER, _UNAVAILABLE = "mvbench.order", "mvbench.unavailable"
 @dataclass
 class _Summary:
     series: Series  # as stored
-    run_id: str
-    order: int
-    label: str
-    stamp: str = ""
-    metric_names: Collection[str] = ()
+    run: StoredRun
+
+    @property
+    def order(self) -> int:
+        return int(self.run.tags[_ORDER])
 
 
 class Store:
@@ -88,11 +89,15 @@ class Store:
         plans = [_read_series(run, results.runs) for run in summaries]
         versions = [int(run.tags[encoding.FORMAT]) for run in summaries]
         for run, series in zip(summaries, version1.upgraded_plans(plans, versions), strict=True):
-            tags, label = run.tags, run.params["label"]
-            order, stamp = int(tags[_ORDER]), tags.get(encoding.STAMP, "")
-            self._keep(_Summary(series, run.run_id, order, label, stamp, run.metrics))
+            self._keep(_Summary(series, run))
         results.series = [s.series for s in sorted(self._summaries.values(), key=lambda s: s.order)]
         return results
+
+    def checked(self, stored: Results) -> Results:
+        """With a mark on each row whose code has been edited since."""
+        database = sqlite_path(self.uri)
+        at_hand = CodeAtHand(database.parent if database else None)
+        return replace(stored, series=list(map(at_hand.checked, stored.series)))
 
     def save(self, planned: Iterable[Series]) -> None:
         """Record what is to run, so that an unfinished experiment can say what it lacks."""
@@ -111,7 +116,7 @@ class Store:
 
     def record(self, position: CellPosition, run: Run) -> None:
         self.runs.write(
-            position.title,
+            encoding.run_name(position.series, position.arm, position.repeat),
             encoding.cell_tags(position, run),
             encoding.cell_params(position, run),
             encoding.dataset_inputs(position.series),
@@ -120,24 +125,27 @@ class Store:
             _MLFLOW_STATUS[run.status],
         )
 
-    def rescore(self, series: Series, old: Run, new: Run) -> None:
+    def rescore(self, old: Run, new: Run) -> None:
         """MLflow cannot delete a metric, so a score that has gone becomes NaN."""
         scores = dict.fromkeys(old.scores, math.nan) | new.scores
         points = [(name, v, 0) for name, v in scores.items() if v != old.scores.get(name)]
-        self.runs.log(old.run_id, points, tags=encoding.rescored_tags(series, new))
+        tags = encoding.reason_tag(new.reason) | encoding.scoring_tags(new)
+        self.runs.log(old.run_id, points, tags=tags)
 
     def summarise(
         self, series: Series, figures: Mapping[str, float], tags: Mapping[str, str]
     ) -> None:
         """Put the figures on the series' summary run, unless they are there already."""
-        summary, stamp = self._summaries[series.key], digest(dict(figures), dict(tags))
-        if summary.label != encoding.series_params(series)["label"]:  # a parameter cannot change
-            summary = self._write_summary(summary.series, shown=series)
-        if summary.stamp != stamp:
+        tags = {**tags, encoding.RUN_NAME: encoding.run_name(series)}
+        summary, status = self._summaries[series.key], _summary_status(series)
+        if summary.run.params["label"] != encoding.series_params(series)["label"]:
+            summary = self._write_summary(summary.series, shown=series)  # a parameter cannot change
+        run, stamp = summary.run, digest(dict(figures), tags, status)
+        if run.tags.get(encoding.STAMP) != stamp:
             # MLflow cannot delete a metric, so one that no longer has a value becomes NaN.
-            values = dict.fromkeys(summary.metric_names, math.nan) | dict(figures)
-            points = [(name, value, 0) for name, value in values.items()]
-            self.runs.log(summary.run_id, points, tags={**tags, encoding.STAMP: stamp})
+            values = dict.fromkeys(run.metrics, math.nan) | dict(figures)
+            points = [(name, v, 0) for name, v in values.items() if v != run.metrics.get(name)]
+            self.runs.update(run, tags | {encoding.STAMP: stamp}, points, status)
 
     def tidy(self) -> None:
         """Move to MLflow's bin the old plans, retried failures, doubles and half-written runs."""
@@ -156,13 +164,14 @@ class Store:
         last = max((summary.order for summary in self._summaries.values()), default=-1)
         order, params = earlier.order if earlier else last + 1, encoding.series_params(shown)
         tags = encoding.series_tags(series) | {_ORDER: str(order)}
-        run = self.runs.write(shown.title, tags, params, encoding.dataset_inputs(series))
-        return self._keep(_Summary(series, run.run_id, order, params["label"]))
+        name, inputs = encoding.run_name(shown), encoding.dataset_inputs(series)
+        run = self.runs.write(name, tags, params, inputs, status=_summary_status(shown))
+        return self._keep(_Summary(series, run))
 
     def _keep(self, summary: _Summary) -> _Summary:
         key = summary.series.key
         if key in self._summaries:
-            self._superseded.append(self._summaries[key].run_id)
+            self._superseded.append(self._summaries[key].run.run_id)
         self._summaries[key] = summary
         return summary
 
@@ -174,6 +183,16 @@ class Store:
 
     def _unavailable(self) -> dict[str, str]:
         return json.loads(self.runs.experiment_tags().get(_UNAVAILABLE) or "{}")
+
+
+def _summary_status(series: Series) -> str:
+    """The UI gives a green tick to FINISHED, so that is for a row with all its repeats."""
+    arm = series.full
+    if len(arm.finished) == series.repeats:
+        return "FINISHED"
+    if arm.count("failed") or arm.count("timeout"):
+        return "FAILED"
+    return "KILLED" if arm.count("skipped") else "SCHEDULED"
 
 
 def _read_series(summary: StoredRun, runs: Mapping[str, Run]) -> Series:

@@ -1,9 +1,10 @@
-"""`mvbench ui`: MLflow's web server as a child process, and two pages that are added to it.
+"""`mvbench ui`: MLflow's web server as a child process, and the pages that are added to it.
 
-MLflow's frame leaves a report too little of a small screen, and its own list of experiments leads
-to the pages for language models.
+These are a list of the experiments, and each one's report, written from the store on every visit.
+MLflow's own page gets a script that keeps a saved view through Reload and Back.
 """
 
+import multiprocessing
 import os
 import shutil
 import socket
@@ -11,13 +12,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, suppress
 from html import escape
-from typing import Any
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
 
 import psutil
-import requests
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
@@ -30,7 +33,11 @@ from mvbench.storage.location import (
     require_created,
     sqlite_path,
 )
-from mvbench.ui.views import INDEX, REPORT, REPORT_FILE, first_address
+from mvbench.ui.views import INDEX, view_links
+
+if TYPE_CHECKING:
+    from mvbench.records import Results
+    from mvbench.reporting.document import Table
 
 HOST = "127.0.0.1"  # the UI has no login, and whoever reaches it can delete runs
 
@@ -89,22 +96,12 @@ def home_page(port: int) -> str:
     return f"http://{HOST}:{port}/{INDEX}"
 
 
-def first_pages(port: int) -> dict[str, str]:
-    """Where to start in each of our experiments, by name, the most recent ten."""
-    query = {"max_results": 100, "order_by": ["last_update_time DESC"]}
-    with requests.Session() as session:
-        session.trust_env = False  # a proxy has no business with this machine's own port
-        try:
-            address = f"http://{HOST}:{port}/api/2.0/mlflow/experiments/search"
-            experiments = session.post(address, json=query, timeout=60).json()["experiments"]
-        except (requests.RequestException, KeyError):
-            return {}
-    pages: dict[str, str] = {}
-    for experiment in experiments:
-        tags = [tag["key"] for tag in experiment.get("tags", ())]
-        if len(pages) < 10 and (page := first_address(experiment["experiment_id"], tags)):
-            pages[experiment["name"]] = f"http://{HOST}:{port}/{page}"
-    return pages
+def experiments(uri: str) -> list[Any]:
+    """MLflow's records of those that mvbench wrote, the most recent first."""
+    from mvbench.storage.encoding import FORMAT
+    from mvbench.storage.runs import experiments_with
+
+    return experiments_with(uri, FORMAT)
 
 
 def _path_without_docker() -> str:
@@ -153,54 +150,103 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-# Whoever can write to the store chooses what a report holds.
-_HEADERS = {
-    "Content-Security-Policy": "sandbox allow-same-origin; default-src 'none'; img-src data:; "
-    "style-src 'unsafe-inline'",
-    "Cache-Control": "no-store",
-}
+# A run's page would list our own bookkeeping among its tags, JSON and all.
+_STYLE = '<style>[data-component-type=tag][title^="mvbench."] { display: none }</style>'
 
 
 def create_app() -> Any:
     """The entry point `mlflow.app`."""
     from mvbench.storage.runs import web_app
 
-    app = web_app()
+    app, page = web_app()
+    script = files("mvbench.ui").joinpath("keep_view.js").read_text("utf-8")
+    page = page.replace("</head>", f"<script>{script}</script>{_STYLE}</head>", 1)
     # Before MLflow's own last route, which takes every path.
-    app.router.routes[:0] = [Route(f"/{INDEX}", _index), Route(f"/{REPORT}/{{run:str}}", _report)]
+    app.router.routes[:0] = [
+        Route("/", lambda _: HTMLResponse(page)),
+        Route(f"/{INDEX}", _index),
+        Route(f"/{INDEX}/{{experiment}}", _report),
+    ]
     return app
 
 
 def _index(request: Request) -> Response:
-    from mvbench.storage.runs import connect
-
-    experiments = connect(_store()).search_experiments(order_by=["last_update_time DESC"])
-    items = [
-        f'<li><a href="/{escape(address)}">{escape(each.name)}</a></li>'
-        for each in experiments
-        if (address := first_address(each.experiment_id, each.tags))
-    ]
+    items = []
+    for each in experiments(_store()):
+        links = {"Report": f"{INDEX}/{each.experiment_id}"}
+        links |= view_links(each.experiment_id, each.tags)
+        anchors = (f'<a href="/{escape(address)}">{name}</a>' for name, address in links.items())
+        items.append(f"<li><b>{escape(each.name)}</b>: {' | '.join(anchors)}</li>")
     return HTMLResponse(
         '<!doctype html><meta name="viewport" content="width=device-width"><title>mvbench</title>'
+        '<meta name="color-scheme" content="light dark">'
         '<body style="font: 16px/1.8 system-ui, sans-serif; margin: 2rem"><h1>Experiments</h1>'
         f"<ul>{''.join(items) or 'There are none yet.'}</ul>"
     )
 
 
 def _report(request: Request) -> Response:
-    from mvbench.storage.runs import MlflowRuns, connect, store_errors
-
-    uri, run_id = _store(), request.path_params["run"]
+    uri, number = _store(), request.path_params["experiment"]
     try:
-        with store_errors(uri):
-            client = connect(uri)
-            name = client.get_experiment(client.get_run(run_id).info.experiment_id).name
-        html = MlflowRuns(name, uri, create=False).read_file(run_id, REPORT_FILE)
-    except InputError:
-        html = None
-    if html is None:
-        return PlainTextResponse("There is no such report. `mvbench report -o` attaches one.", 404)
-    return HTMLResponse(html, headers=_HEADERS)
+        found = next((each for each in experiments(uri) if each.experiment_id == number), None)
+        if found is None:
+            return PlainTextResponse("There is no such experiment.", 404)
+        drawn, views = "figures" in request.query_params, view_links(number, found.tags)
+        links = {} if drawn else {"Figures": "?figures#figures"}
+        links |= {f"{name} in MLflow": f"/{address}" for name, address in views.items()}
+        links["All experiments"] = f"/{INDEX}"
+        # As for a command: a process that lived on would judge rows by code that it saw earlier.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            return HTMLResponse(fresh.submit(live_report, found.name, uri, links, drawn).result())
+    except InputError as error:
+        return PlainTextResponse(str(error), 500)
+
+
+def live_report(name: str, uri: str, links: dict[str, str], drawn: bool) -> str:
+    """The figures are drawn only on request, as they take most of the time."""
+    from mvbench.analysis.rows import as_shown
+    from mvbench.reporting.report import report_document
+    from mvbench.reporting.writers import html
+    from mvbench.storage.store import Store
+
+    store = Store(name, uri)
+    results = as_shown(store.checked(store.read()))
+    document = report_document(results)
+    document.sections, document.links = {"At a glance": [_at_a_glance(results)]}, links
+    if not drawn:
+        document.draw = lambda: iter(())
+    return html(document)
+
+
+def _at_a_glance(results: "Results") -> "Table":
+    from mvbench.reporting.document import BLANK, Item, Table
+    from mvbench.ui.summaries import best_first, why_unranked
+
+    header = ["setting", "best", "its mean, on all samples", "not shown to be worse", "not ranked"]
+    table = Table("The best method of each setting", header, len(header), blocks=[[]])
+    table.legend = "The tables below give every score, and the reasons for their marks."
+    settings = best_first(results)
+    titles = Counter(scores[0].setting.title for scores in settings)
+    for scores in settings:
+        setting = scores[0].setting
+        more = f"{', '.join(setting.view_names)}; hold-out {setting.holdout:g}; seed {setting.seed}"
+        names = {
+            id(s): s.method.title + (" (outdated)" if s.series.warnings else "") for s in scores
+        }
+        best = [s for s in scores if s.standing == "best"]
+        texts = [
+            setting.title + (f" ({more})" if titles[setting.title] > 1 else ""),
+            ", ".join(names[id(s)] for s in best) or "none is marked",
+            "".join(f"{s.metric} {s.unit.mean_and_std(s.mean, s.std)}" for s in best[:1]),
+            ", ".join(names[id(s)] for s in scores if s.standing in ("tied", "untested")),
+            "; ".join(
+                f"{names[id(s)]}: {why_unranked(s)}" for s in scores if s.standing == "unranked"
+            ),
+        ]
+        row = [Item(text or BLANK) for text in texts]
+        row[1] = Item(texts[1], "best" if best else "aside")
+        table.blocks[0].append(row)
+    return table
 
 
 def _store() -> str:

@@ -1,6 +1,7 @@
-"""Means, verdicts, curves and the report, put where MLflow's UI shows them.
+"""Means, standings, verdicts, curves and the report, put where MLflow's UI shows them.
 
-mvbench reads none of this back, except to write only what has changed.
+mvbench reads none of this back, except to write only what has changed. A tag that does not apply
+is given no text, which removes it.
 """
 
 from base64 import b64encode
@@ -10,29 +11,34 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
 from html import escape
+from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 
+from mvbench.analysis.comparison import scores_by_setting
 from mvbench.analysis.partitions import incomplete_share
 from mvbench.analysis.safeness import Claims, SafenessTest, by_claim, safeness_tests
-from mvbench.analysis.scores import counts, moments, unit_of
+from mvbench.analysis.scores import Score, SettingScores, counts, moments, unit_of
 from mvbench.data.digests import digest
-from mvbench.records import COMPLETE_ONLY, EXTENDED, FULL, Results, Series, assignments
-from mvbench.reporting.style import colour, paler
+from mvbench.records import COMPARISONS, COMPLETE_ONLY, EXTENDED, FULL, Results, Series, assignments
+from mvbench.reporting.style import colour, on_light_and_dark, paler
 from mvbench.reporting.verdicts import also_unsafe, beside, marked, sentence
-from mvbench.reporting.wording import caveats, labelled_in_words
+from mvbench.reporting.wording import SHORTFALLS, caveats, labelled_in_words, score_notes
 from mvbench.stats.paired import sample_std
 from mvbench.storage import encoding
-from mvbench.storage.encoding import NOTE, ROUNDED, series_params
+from mvbench.storage.encoding import NOTE, series_params
 from mvbench.storage.runs import Point, StoredRun
 from mvbench.storage.store import Store
 from mvbench.ui.views import (
     BY_RATE,
     CHART,
     COLOUR,
+    INDEX,
+    MEAN,
     MODE,
-    REPORT,
+    POSITION,
     REPORT_FILE,
+    STD,
     URGENCY,
     Contents,
     markdown_text,
@@ -41,6 +47,7 @@ from mvbench.ui.views import (
 )
 
 _LOGGED = ("n_pairs", "mean_diff", "ci_low", "ci_high", "p_safe", "p_unsafe", "loss_share_bound")
+_VERDICT_TAGS = ("verdict", "verdict_holm", "also_unsafe", "finding", "scores")
 _QUESTIONS = {"incomplete": "Learning from incomplete samples", "views": "Adding the last view"}
 
 
@@ -58,22 +65,81 @@ def log_summaries(
     by_series: dict[str, Claims] = defaultdict(list)
     for headline, others in by_claim(safeness_tests(results)):
         by_series[headline.series.key].append((headline, others))
+    contents = _contents(results.series)
+    positions = {
+        score.series.key: (score, f"{setting:05}.{row:04}")
+        for setting, scores in enumerate(best_first(results))
+        for row, score in enumerate(scores)
+    }
     for series in results.series:
-        found = by_series[series.key]
-        store.summarise(series, _figures(series, found), _tags(series, found))
+        found, (score, position) = by_series[series.key], positions[series.key]
+        figures = _figures(series, found) | _rounded(series, contents.metrics[:2])
+        store.summarise(series, figures, _tags(score, found) | {POSITION: position})
     overview.show_curves(curves_of(results.series))
-    overview.write_saved_views(_contents(results.series))
+    overview.write_saved_views(contents)
+
+
+def best_first(results: Results) -> list[SettingScores]:
+    """Each setting's scores by its headline metric: the ranked ones by mean, then the others."""
+
+    def merit(score: Score) -> tuple[bool, bool, float]:
+        return not score.rankable, score.mean is None, -score.sign * (score.mean or 0)
+
+    headlines = list(dict.fromkeys(next(iter(series.metrics)) for series in results.series))
+    found: dict[str, SettingScores] = {}
+    for settings in scores_by_setting(results, headlines).values():
+        for scores in settings:
+            found.setdefault(scores[0].setting.key, sorted(scores, key=merit))
+    return list(found.values())
+
+
+def standing_in_words(score: Score) -> str:
+    """What a report says with bold type, daggers and footnotes, in a few words."""
+    outdated = " (outdated)" if score.series.warnings else ""
+    if score.standing == "unranked":
+        return f"not ranked{outdated}: {why_unranked(score)}"
+    words = {"best": "★ best", "tied": "tied for best", "worse": "worse", "untested": "not tested"}
+    if score.displaced_by:
+        return f"leads, but is not marked best{outdated}"
+    place = f"place {score.place}, " if score.place and score.place > 1 else ""
+    return place + words[score.standing] + outdated
+
+
+def why_unranked(score: Score) -> str:
+    causes = {
+        _lacking(score): True,
+        "complete samples only": score.partial,
+        f"lacks {score.metric}": not score.whole,
+        "oracle": score.method.oracle,
+        "point of a grid": score.method.is_grid_point,
+        "degenerate": not score.rankable,
+        "other data or masks": score.limit == "other-draws",
+    }
+    return next((words for words, holds in causes.items() if words and holds), "no rival")
+
+
+def _lacking(score: Score) -> str:
+    """As in `3 of 5 failed`; empty if every repeat has finished."""
+    arm = score.arm
+    lacking = {words: arm.count(status) for status, words in SHORTFALLS.items()}
+    lacking["not run"] = arm.runs.count(None)
+    return ", ".join(f"{n} of {len(arm.runs)} {words}" for words, n in lacking.items() if n)
 
 
 def _contents(all_series: list[Series]) -> Contents:
+    def differ_alone(name: str) -> bool:
+        """Whether two settings of one dataset and count of views differ in it."""
+        found = {(each["dataset"], each["views"], each.get(name)) for each in params}
+        return len(found) > len({each[:2] for each in found})
+
     params = [series_params(series) for series in all_series]
-    names = ["dataset", "rate", "views", "view_names", "protocol", "holdout", "seed"]
-    varying = [name for name in names if len({each[name] for each in params}) > 1]
+    names = ["view_names", "protocol", "holdout", "seed"]
+    names += sorted({n for each in params for n in each if n.startswith(("dataset.", "protocol."))})
     return Contents(
         list(dict.fromkeys(name for series in all_series for name in series.metrics)),
         list(dict.fromkeys(claim for series in all_series for claim in series.claims)),
-        list(dict.fromkeys([*names[:2], *varying])),
-        any(series.warnings for series in all_series),
+        list(filter(differ_alone, names)),
+        not all(series.method.imported for series in all_series),
     )
 
 
@@ -95,33 +161,27 @@ def _complete_only(series: Series) -> dict[str, list[float]]:
     return {m: values for m in metrics if (values := on_all_samples(series, COMPLETE_ONLY, m))}
 
 
-def _rounded(series: Series) -> dict[str, str]:
-    """MLflow shows a metric with all its digits."""
-    scores = {ROUNDED + name: (name, series.full.values(name)) for name in series.metrics}
-    scores |= {f"{COMPLETE_ONLY}.{m}": (m, values) for m, values in _complete_only(series).items()}
+def _rounded(series: Series, metrics: Sequence[str]) -> dict[str, float]:
+    """MLflow shows a metric with all its digits, and does not sort by a tag's column."""
+    figures = {} if series.full.partial else moments(series.full, metrics)
     return {
-        tag: unit_of(series, name).mean_and_std(
-            fmean(values) if values else None, sample_std(values)
-        )
-        for tag, (name, values) in scores.items()
+        form.format(name): float(unit_of(series, name).figure(value))
+        for name in metrics
+        for form, moment in ((MEAN, "mean"), (STD, "std"))
+        if (value := figures.get(f"{name}_{moment}")) is not None
     }
 
 
-def _verdict_tags(tested: SafenessTest, others: list[SafenessTest]) -> dict[str, str]:
+def _verdict_tags(tested: SafenessTest, others: list[SafenessTest], lacking: str) -> dict[str, str]:
     also, figure = also_unsafe(others)[:1000], tested.unit.figure
     means = [each.means for each in tested.comparisons if each.repeats]
     theirs = " and ".join(figure(other) for _, other in means)
-    finding = marked(tested)
+    finding = marked(tested) + (f"; {lacking}" if lacking else "")
     if also and tested.verdict != "unsafe":
         finding += f", but unsafe on {also}"
-    tags = {
-        "verdict": tested.verdict,
-        "verdict_holm": tested.verdict_holm,
-        "also_unsafe": also,
-        "finding": finding,
-        "scores": f"{figure(means[0][0])} against {theirs}" if means else "-",
-    }
-    return {f"{name}.{tested.claim}": text for name, text in tags.items()}
+    scores = f"{tested.samples} samples: {figure(means[0][0])} against {theirs}" if means else ""
+    texts = tested.verdict, tested.verdict_holm, also, finding, scores
+    return {f"{tag}.{tested.claim}": text for tag, text in zip(_VERDICT_TAGS, texts, strict=True)}
 
 
 def _urgency(tested: SafenessTest, others: list[SafenessTest]) -> int:
@@ -132,19 +192,27 @@ def _urgency(tested: SafenessTest, others: list[SafenessTest]) -> int:
     return 3 if tested.series.warnings else {"likely safe": 4, "safe": 5}.get(tested.verdict, 3)
 
 
-def _tags(series: Series, found: Claims) -> dict[str, str]:
+def _tags(score: Score, found: Claims) -> dict[str, str]:
     """The run's description says in words what its tags and metrics say."""
-    method, paragraphs = series.method, []
-    tags = {"outdated": "; ".join(series.warnings)[:1000]} | _rounded(series)
-    tags[COLOUR] = colour(method.number)
-    if found:
-        tags[URGENCY] = str(min(_urgency(*each) for each in found))
+    series, method, standing = score.series, score.method, standing_in_words(score)
+    tags = {f"{tag}.{claim}": "" for tag in _VERDICT_TAGS for claim in COMPARISONS}
+    # Earlier releases showed the means as these.
+    tags |= {f"{tag}.{name}": "" for tag in ("rounded", COMPLETE_ONLY) for name in series.metrics}
+    tags |= {
+        "standing": standing,
+        "outdated": "; ".join(series.warnings)[:1000],
+        "picked": assignments(method.grid) if method.pick else "",
+        COLOUR: on_light_and_dark(colour(method.number)),
+        URGENCY: str(min((_urgency(*each) for each in found), default="")),
+    }
+    samples = "the complete samples" if score.partial else "all samples"
+    mean = f"{score.metric} on {samples}: {score.unit.mean_and_std(score.mean, score.std)}"
+    paragraphs = [f"**{markdown_text(f'{mean}; {standing}')}.**"]
     for tested, others in found:
-        tags |= _verdict_tags(tested, others)
+        tags |= _verdict_tags(tested, others, _lacking(score))
         why = markdown_text(f"{beside(tested, others)} {sentence(tested)}")
         paragraphs.append(f"**{_QUESTIONS[tested.claim]}: {marked(tested)}.** {why}")
-    if method.pick and method.grid:
-        tags["picked"] = assignments(method.grid)
+    if tags["picked"]:
         paragraphs.append(markdown_text(f"The best setting by {method.pick}: {tags['picked']}."))
     if tuning := method.tuning:
         searched = f"{tuning.budget} by {tuning.criterion}, over {assignments(tuning.space)}"
@@ -154,11 +222,9 @@ def _tags(series: Series, found: Claims) -> dict[str, str]:
         paragraphs.append("**Oracle:** these figures were chosen with the true labels.")
     if method.imported:
         paragraphs.append("**Imported:** these runs were made elsewhere, and have scores alone.")
-    if method.is_grid_point:
-        paragraphs.append("**One point of a grid:** it is shown, but not ranked.")
     if labelled := labelled_in_words([series]):
         paragraphs.append(markdown_text(labelled))
-    if notes := caveats(series):
+    if notes := dict.fromkeys([*caveats(series), *score_notes(score)]):
         paragraphs.append(markdown_text(f"Note: {'; '.join(notes)}"))
     return tags | {NOTE: "\n\n".join(paragraphs)}
 
@@ -168,6 +234,7 @@ class Curve:
     series: Series  # any one of its points
     arm: str
     points: list[Point]
+    whole: bool  # whether each point has all its repeats
 
     @property
     def chart(self) -> str:
@@ -176,7 +243,7 @@ class Curve:
 
     @property
     def colour(self) -> str:
-        own = colour(self.series.method.number)
+        own = on_light_and_dark(colour(self.series.method.number))
         return own if self.arm == FULL else paler(own)
 
 
@@ -209,10 +276,11 @@ def _curve(line: dict[int, Series], arm: str) -> Curve:
         for name in series.metrics
         if (values := on_all_samples(series, arm, name))
     ]
-    return Curve(line[max(line)], arm, points)
+    whole = all(len(series.arms[arm].finished) == series.repeats for series in line.values())
+    return Curve(line[max(line)], arm, points, whole)
 
 
-_DESCRIPTION = "mvbench.description"
+_DESCRIPTION, _REPLACED = "mvbench.description", "mvbench.replaced_description"
 _CURVE_KINDS = ("curve", "comparison-curve")
 
 
@@ -235,7 +303,8 @@ class Overview:
         for curve in curves:
             series = curve.series
             setting, arm = series.setting, "" if curve.arm == FULL else f" {curve.arm}"
-            title = f"{series.method.title}{arm}: {setting.title_without_rate}"
+            lacking = "" if curve.whole else " (lacks repeats)"
+            title = f"{series.method.title}{lacking}{arm}: {setting.title_without_rate}"
             params = encoding.curve_params(series, curve.arm)
             stamp = digest(title, params, curve.points, curve.colour, curve.chart)
             tags = encoding.kind_tags(_CURVE_KINDS[curve.arm != FULL])
@@ -256,7 +325,7 @@ class Overview:
         page.write_text(dated(page.read_text("utf-8"), date), "utf-8")
         self._runs.upload(report, str(folder))
         tags = {encoding.STAMP: state, encoding.NOTE: f"Written on {date}.", "outdated": ""}
-        self._runs.log(report.run_id, tags=tags)
+        self._runs.update(report, tags)
         self._runs.delete(_ids(self._reports) - _ids([report]))
         self._reports = [report]
 
@@ -276,27 +345,32 @@ class Overview:
     def write_saved_views(self, contents: Contents) -> None:
         """Save the views of the runs table, and list them in the experiment's description."""
         views = view_tags(contents, self._charts)
-        own_words = self._runs.experiment_tags().get(_DESCRIPTION, "")
+        present = self._runs.experiment_tags()
+        own_words, shown = present.get(_DESCRIPTION, ""), present.get(NOTE, "")
         guide = where_to_look(self._runs.experiment_id, views, self._report_links(), own_words)
-        self._runs.tag_experiment(views | {encoding.NOTE: guide})
+        if shown and digest(shown) != present.get(encoding.STAMP):  # someone may have edited it
+            views[_REPLACED] = shown
+        self._runs.tag_experiment(views | {NOTE: guide, encoding.STAMP: digest(guide)})
 
     def _report_links(self) -> dict[str, tuple[str, str]]:
-        if not self._reports:
-            return {}
-        run, experiment = self._reports[0].run_id, self._runs.experiment_id
-        name = "Report (outdated)" if self._report_is_outdated else "Report"
-        what = "the tables and figures of the last `mvbench report`."
-        files = f"#/experiments/{experiment}/runs/{run}/artifacts/{REPORT_FILE}?{MODE}"
-        if self._runs.uri.startswith(("http://", "https://")):  # not served by `mvbench ui`
-            return {name: (files, what)}
-        return {name: (f"{REPORT}/{run}", what), "Files": (files, "the report in every format.")}
+        experiment, links = self._runs.experiment_id, {}
+        is_remote = self._runs.uri.startswith(("http://", "https://"))  # not `mvbench ui`
+        if not is_remote:
+            links["Report"] = f"{INDEX}/{experiment}", "the tables and verdicts, always current."
+        for report in self._reports[:1]:
+            name = "Report" if is_remote else "Files"
+            links[f"{name} (outdated)" if self._report_is_outdated else name] = (
+                f"#/experiments/{experiment}/runs/{report.run_id}/artifacts/{REPORT_FILE}?{MODE}",
+                "the tables and figures of the last `mvbench report -o`, in every format.",
+            )
+        return links
 
 
 def _ids(runs: Sequence[StoredRun]) -> set[str]:
     return {run.run_id for run in runs}
 
 
-OUTDATED = "This report is outdated: the experiment has changed since. Run `mvbench report` again."
+OUTDATED = "This report is outdated: the experiment or mvbench has changed. Run `mvbench report`."
 
 # MLflow's frame forbids a page to follow its own links, but lets it run a script.
 _SCRIPT = (
@@ -310,7 +384,7 @@ def state_of(results: Results) -> str:
     """Another one as soon as a report would show anything else."""
     rows = [(s.key, s.warnings, s.margin, sorted(s.metrics)) for s in results.series]
     runs = {cell: run and (run.status, run.scores) for cell, run in results.planned.items()}
-    return digest(rows, runs)
+    return digest(rows, runs, version("mvbench"))
 
 
 def dated(html: str, date: str) -> str:

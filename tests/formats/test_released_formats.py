@@ -5,6 +5,7 @@ import lzma
 import sqlite3
 import tarfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import pytest
 
 import mvbench
 from formats.releases import V1, V2, assert_as_then, tables_of
+from mvbench import steps
+from mvbench.storage.store import Store
 
 NOT_EXPORTED = ["label", "run_id", "imported"]
 # `safe` now needs collapses ruled out as well, which takes more repeats than these have.
@@ -85,6 +88,31 @@ def test_a_store_of_version_2_gives_the_tables_that_it_gave_then(second_project)
         if table in ("results", "report", "safeness"):
             assert_table(getattr(mvbench, table)(name), then)
     assert_as_then(mvbench.compare("study", "cca"), second_project["compare study"])
+
+
+def assert_summaries_are_renewed(name, uri):
+    """As `mvbench ui` does when it starts."""
+    store, before = Store(name, uri), mvbench.results(name, tracking_uri=uri)
+    summaries = partial(
+        store.runs.client.search_runs, [store.runs.experiment_id], "tags.kind = 'summary'"
+    )
+    ids = {run.info.run_id for run in summaries()}
+    store.runs.client.set_tag(min(ids), "mine", "a note")
+    steps.renew_summaries([name], uri)
+    tags = {run.info.run_id: run.data.tags for run in summaries()}
+    assert (tags.keys(), tags[min(ids)]["mine"]) == (ids, "a note")
+    assert all(each["standing"] and all(each.values()) for each in tags.values())
+    now = mvbench.safeness(name, tracking_uri=uri).query("headline and claim == 'incomplete'")
+    assert sorted(each["verdict.incomplete"] for each in tags.values()) == sorted(now.verdict)
+    assert mvbench.results(name, tracking_uri=uri).equals(before)
+
+
+def test_the_summaries_of_version_1_are_brought_up_to_date_in_place(first_store):
+    assert_summaries_are_renewed("sample", first_store)
+
+
+def test_the_summaries_of_version_2_are_brought_up_to_date_in_place(second_project):
+    assert_summaries_are_renewed("study", None)
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

@@ -62,7 +62,9 @@ def test_the_terminal_the_report_the_gate_and_mlflow_name_the_fault(cli, method)
         assert fault in text
         assert all(score in text for score in scores)
     assert summary.data.metrics["complete-only/mean_against"] == row.mean_against
-    assert ("acc (all)" in summary.data.tags["also_unsafe.incomplete"]) == ("unsafe" in fault)
+    assert ("acc (all)" in summary.data.tags.get("also_unsafe.incomplete", "")) == (
+        "unsafe" in fault
+    )
     assert gate.returncode == 1
     assert cli("gate", "default", "--strict", "--only-unsafe").returncode == 1
 

@@ -90,7 +90,10 @@ def test_a_released_project_gives_the_tables_that_it_gave_then(workdir):
         then = then.drop(columns=then.filter(regex="^note$|^outdated$|_standing$").columns)
         if name == "safeness study":  # it then gave no reason for a difference of a sample or two
             assert then.pop("reason").isna().all()
+            del then["repeats_needed"]  # `safe` now rules out collapses too, which takes more
             assert table.reason.dropna().str.contains("a sample or two").all()
+        if name == "compare study":  # with fewer than five pairs, a test is no longer corrected
+            assert (then.pop("p_holm").notna() & (table.n_pairs < 5)).any()
         rows = json.loads(table[then.columns].to_json(orient="values", double_precision=15))
         pd.testing.assert_frame_equal(pd.DataFrame(rows, columns=then.columns), then, obj=name)
     assert "from revision 1" in now["results study"].outdated[0]

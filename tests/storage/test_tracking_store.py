@@ -35,7 +35,7 @@ def test_runs_are_named_and_found_by_what_they_are(fill):
     assert kinds == {"cell": 8, "summary": 4, "curve": 2, "comparison-curve": 2}
     what = "params.dataset = 'synthetic' and params.method = 'harmed' and params.rate = '0.6'"
     (cell,) = search(store, f"{what} and params.variant = 'complete-only'")
-    assert cell.info.run_name == "harmed complete-only: synthetic, 3 views, samples 0.6, repeat 0"
+    assert cell.info.run_name == "0.6 synthetic 3V #0 complete-only: harmed; samples"
     (summary,) = search(store, f"{what} and tags.kind = 'summary'")
     assert summary.data.metrics["acc_mean"] == pytest.approx(0.6)
     assert summary.data.metrics["complete-only/mean_diff"] == pytest.approx(-0.3)
@@ -78,9 +78,8 @@ def test_publishing_again_replaces_the_report_and_adds_no_run(fill, workdir):
     (folder,) = (workdir / "mlflow-artifacts").glob(f"*/{report.info.run_id}/artifacts")
     files = {str(p.relative_to(folder)): p.read_text() for p in folder.rglob("*.*")}
     assert files == {"report.html": "new", "new.csv": "new", "figures/new.png": "new"}
-    assert (
-        report.info.run_id in store.runs.client.get_experiment(store.runs.experiment_id).tags[NOTE]
-    )
+    assert report.info.run_id in store.runs.experiment_tags()[NOTE]
+    assert all(report.data.tags.values())
 
 
 def test_quotes_in_names_break_no_search(fill):

@@ -54,7 +54,7 @@ def served(port):
 
 
 @contextmanager
-def browser_page(playwright, origin):
+def browser_page(playwright, origin, theme):
     """A page that can reach `origin` and nothing else."""
     with playwright.sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS, timeout=PATIENCE_MS)
@@ -62,6 +62,7 @@ def browser_page(playwright, origin):
             viewport={"width": 1280, "height": 800},
             service_workers="block",
             reduced_motion="reduce",
+            color_scheme=theme,
         )
         context.set_default_timeout(PATIENCE_MS)
         context.route(
@@ -82,72 +83,99 @@ def test_a_sceptic_finds_the_answer(fill, workdir):
     playwright = pytest.importorskip("playwright.sync_api")
     expect = playwright.expect
     expect.set_options(timeout=PATIENCE_MS)
-    fill(safeness=True, repeats=5)
+    methods = {"labels": ["harmed", "flaky", "steady"], "safeness": True}
+    fill(**methods, repeats=5)
     mvbench.report("study", metrics="acc", output="report")
-    fill(safeness=True, repeats=6)
     port = free_port()
+    origin = f"http://127.0.0.1:{port}/"
 
-    with served(port) as link, browser_page(playwright, f"http://127.0.0.1:{port}/") as page:
+    with served(port) as link, browser_page(playwright, origin, "dark") as page:
 
         def column(key):
             return page.locator(f"[role=gridcell][col-id='{key}']")
 
-        page.goto(link)
-        expect(column("tags.`finding.incomplete`")).to_have_text(
-            ["unsafe"] * 2 + ["likely safe"] * 2
-        )
-        scores = column("tags.`scores.incomplete`").last
-        expect(scores).to_have_text("90.25 against 90.25")
-        expect(scores).to_be_in_viewport(ratio=0.9)  # though MLflow's assistant has opened
-        page.set_viewport_size({"width": 2000, "height": 800})
+        def expect_from_the_top(key, texts):
+            for number, text in enumerate(texts):
+                cell = page.locator(f"[row-index='{number}']").locator(column(key))
+                expect(cell).to_have_text(text)
+                expect(cell).to_be_in_viewport(ratio=0.9)
 
+        def choose(shown, view):
+            page.get_by_role("button", name=shown).click()
+            page.get_by_role("menu").get_by_text(view).click()
+
+        fill(**methods, repeats=6)  # while the server runs
+        page.goto(link)
+        setting = page.get_by_role("row", name="synthetic, 3 views, samples 0.6")
+        expect(setting.locator("b")).to_have_text("steady")
+        expect(setting).to_contain_text("flaky: 3 of 6 failed")
+        expect(setting).to_be_in_viewport()
+        expect(page.get_by_text("<b>singular</b>").first).to_be_visible()
+
+        page.get_by_role("link", name="Means in MLflow").click()
+        standings = ["★ best", "place 2, worse", "not ranked: 3 of 6 failed"]
+        expect_from_the_top("tags.`standing`", standings * 2)
+        page.get_by_text("acc on all samples", exact=True).click()
+        in_order = ["90.25", "90.25", "85", "85", "80.25", "60.25"]
+        expect_from_the_top("metrics.`acc on all samples`", in_order)
+        page.reload()
+        expect_from_the_top("metrics.`acc on all samples`", in_order)
+
+        choose("Means", "Verdicts")
         search = page.get_by_placeholder("metrics.rmse")
+        expect(column("tags.`finding.incomplete`")).to_have_count(6)
         search.fill("tags.kind = 'summary' and params.rate = '0.6'")
         search.press("Enter")
-        expect(column("params.`rate`")).to_have_text(["0.6", "0.6"])
-        expect(column("params.`label`")).to_have_text(["harmed", "steady"])
+        expect(column("tags.`finding.incomplete`")).to_have_count(3)
         search.blur()
-
-        page.get_by_role("link", name="harmed: synthetic, 3 views, samples 0.6").click()
+        page.get_by_role("link", name="0.6 synthetic 3V: harmed").click()
         verdict = page.locator("p", has_text="Learning from incomplete samples: unsafe.")
         expect(verdict).to_contain_text("-30.00 points")
+        expect(page.get_by_text("verdict.incomplete")).to_be_visible()
+        expect(page.get_by_text("mvbench.plan.0000")).to_be_attached()
+        expect(page.get_by_text("mvbench.plan.0000")).to_be_hidden()
         page.go_back()
+        findings = ["unsafe", "inconclusive; 3 of 6 failed", "likely safe"]
+        expect_from_the_top("tags.`finding.incomplete`", findings)
+        expect(column("tags.`finding.incomplete`")).to_have_count(3)
+        expect_from_the_top("tags.`scores.incomplete`", ["complete samples: 60.25 against 90.25"])
 
-        expect(page.get_by_role("link", name="synthetic, 3 views")).to_have_count(2)
-        page.locator(".ag-header-select-all:visible input").check()
-        page.get_by_role("button", name="Compare", exact=True).click()
-        expect(page.get_by_role("row", name="method harmed steady")).to_be_visible()
-        metrics = page.get_by_role("grid")
-        expect(metrics.first).to_contain_text("acc_mean")
-        expect(metrics.last).to_contain_text(re.compile(r"^0\.60\d*\s*0\.90"))
-        page.go_back()
-
-        follow(page, "Curves")
+        choose("Verdicts", "Curves")
         chart = page.locator(".js-plotly-plot").first
-        expect(chart.locator(".scatterlayer .point")).to_have_count(8)  # with complete-only
+        expect(chart.locator(".scatterlayer .point")).to_have_count(12)  # with complete-only
         lines = chart.evaluate("plot => plot.data.map(line => [...line.x, ...line.y])")
         # MLflow draws each line twice, once smoothed. Both must pass through the means.
         drawn = {tuple(round(value, 6) for value in line) for line in lines}
-        assert drawn == {(20, 60, 0.8025, 0.6025), (20, 60, 0.9025, 0.9025)}
+        assert drawn == {(20, 60, 0.8025, 0.6025), (20, 60, 0.9025, 0.9025), (20, 60, 0.85, 0.85)}
 
-        report = page.get_by_role("link", name="Report (outdated)").evaluate("link => link.href")
-        follow(page, "Files")
+        assert page.get_by_role("link", name="Report").evaluate("link => link.href") == link
+        follow(page, "Files (outdated)")
         frame = page.frame_locator("iframe")
+        expect(frame.get_by_text("report is outdated")).to_be_visible()
+
+        # The same server as a remote store, which keeps the files itself.
+        mvbench.export_results("study", "study.jsonl")
+        mvbench.import_results("study.jsonl", name="remote", tracking_uri=origin)
+        mvbench.report("remote", metrics="acc", output="remote", tracking_uri=origin)
+        page.goto(f"{origin}mvbench")
+        items = page.get_by_role("listitem")
+        report = items.filter(has_text="study").get_by_role("link", name="Report")
+        assert report.evaluate("link => link.href") == link
+        items.filter(has_text="remote").get_by_role("link", name="Means").click()
+        expect(page.get_by_text("No cells: imported rows")).to_be_visible()
+        follow(page, "Report")
         frame.get_by_role("link", name="Sources").click()
         expect(frame.get_by_role("heading", name="Sources")).to_be_in_viewport()
 
-        for width in (390, 768, 1440):
-            page.set_viewport_size({"width": width, "height": 800})
-            for address in (report, (workdir / "report" / "report.html").as_uri()):
-                page.goto(address)
-                expect(page.get_by_text("report is outdated")).to_have_count(int(address == report))
-                expect(page.get_by_role("cell", name="60.20")).to_be_in_viewport(ratio=1)
+        for address in (f"{link}?figures", (workdir / "report" / "report.html").as_uri()):
+            page.goto(address)
+            expect(page.get_by_role("figure").first).to_be_visible()
+            for width in (390, 768, 1440):
+                page.set_viewport_size({"width": width, "height": 800})
                 assert page.evaluate("document.documentElement.scrollWidth") == width
-                page.get_by_role("link", name="Sources").click()
-                expect(page.get_by_role("heading", name="Sources")).to_be_in_viewport()
-
-        page.goto(f"http://127.0.0.1:{port}/mvbench")
-        assert page.get_by_role("link", name="study").evaluate("link => link.href") == link
+                page.get_by_role("link", name="Tables").click()
+                score = page.get_by_role("cell", name=re.compile(r"^60\.2"))
+                expect(score).to_be_in_viewport(ratio=1)
 
 
 def test_a_busy_port_and_a_file_that_is_no_store_are_refused(cli):
