@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, get_args
 
 from mvbench.analysis.comparison import PairedComparison, Unpaired
@@ -369,6 +370,11 @@ def gate_failures(
     causes["untested"] = 0 if only_unsafe else sum(not series.claims for series in results.series)
     causes["no-verdicts"] = int(not claims and not causes["untested"])
     causes["outdated"] = sum(bool(series.warnings) for series in results.series)
+    # An earlier release kept no digest of a method's file, so an edit of it would go unseen.
+    causes["unchecked"] = sum(
+        Path(series.method.origin.rpartition(":")[0]).suffix == ".py" and not series.method.source
+        for series in results.series
+    )
     causes["failed"] = results.n_failed
     causes["waiting"] = results.n_waiting
     causes["unavailable"] = len(results.unavailable)

@@ -55,6 +55,7 @@ _GATE_CAUSES = {
     "collapses-beside": "{n} with collapses beside the headline",
     "open-beside": "{n} not shown to be safe on every metric and set of samples",
     "outdated": "{n} outdated, which must be run again",
+    "unchecked": "{n} stored by an earlier release, which must be run again to check the code",
     "flawed": "{n} degenerate or at chance on some set of samples",
     "not-compared": "the incomplete samples of {settings} were not compared",
 }

@@ -196,6 +196,12 @@ def test_an_outdated_row_fails_every_gate_and_is_never_plainly_safe(made, change
         assert text.startswith("safe (outdated): ")
 
 
+@pytest.mark.parametrize(("source", "causes"), [("", {"unchecked"}), ("a digest", set())])
+def test_a_file_that_cannot_be_checked_for_edits_fails_the_gate(made, source, causes):
+    made.series[0] = add(made, noise(29)).with_method(origin="mine.py:Mine", source=source)
+    assert gate(made, "lenient")[0] == causes
+
+
 def test_the_gate_says_unsafe_only_when_it_fails_and_seldom_at_the_margin(made):
     rng, outcomes = np.random.default_rng(1000), []
     for _ in range(200):
