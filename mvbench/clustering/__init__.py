@@ -21,6 +21,7 @@ from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import ThreadpoolController
 
 from mvbench.clustering.evidence import (
+    FEW_DIMENSIONS,
     MOST_SAMPLES,
     SEALED,
     Geometry,
@@ -376,14 +377,20 @@ class Analysis:
         return self._coarser(best) or self._finer(best) or best
 
     def _coarser(self, best: int) -> int | None:
-        """In few dimensions a cut through a cluster parts few neighbours, so gaps must decide."""
+        """In few dimensions a cut through a cluster parts few neighbours, so gaps must decide.
+
+        A second view would have told.
+        """
+        if len(self.telling) > 1:
+            return None
         count = best
         while (islands := self._islands(count)) < count:
             if islands == 1 or not self._may_try(islands):
                 return None
             count = islands
-        cohesion = self._neighbours.cohesion(self._fits[count].labels)[0]
-        return count if count < best and (cohesion >= SEALED or len(self.telling) == 1) else None
+        is_flat = self.views[self.telling[0]].shape[1] <= FEW_DIMENSIONS
+        is_sealed = self._neighbours.cohesion(self._fits[count].labels)[0] >= SEALED
+        return count if count < best and (is_flat or is_sealed) else None
 
     def _finer(self, best: int) -> int | None:
         """The most clusters that all stand apart, and are each found again in subsets.

@@ -294,6 +294,7 @@ LEAST_FOR_DIP = 3
 WINDOW = 0.2  # to either side, as a share of the distance between two centres
 DIP = 0.8  # samples half-way between two centres, for each one at the emptier of the two
 SEALED = 0.9  # a cohesion
+FEW_DIMENSIONS = 10
 
 
 @dataclass(frozen=True)
@@ -339,7 +340,7 @@ def support(cohesions: np.ndarray, effective_counts: np.ndarray) -> np.ndarray:
     sure sign of a cut through a cluster, and costs more than where all partitions are blurred.
     """
     cohesions = cohesions.clip(min=0)
-    return np.asarray(cohesions ** (1 + 2 * cohesions.max()) * np.log(effective_counts))
+    return np.asarray(cohesions ** (1 + 3 * cohesions.max()) * np.log(effective_counts))
 
 
 def n_islands(spaces: Views, labels: np.ndarray) -> int:
