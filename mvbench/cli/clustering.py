@@ -286,7 +286,7 @@ def _counts(text: str) -> range:
 
 
 def _print_comparison(comparison: "pd.DataFrame", format: Format) -> None:
-    from mvbench.clustering.evidence import LEGEND, comparison_cells
+    from mvbench.clustering.counts import LEGEND, comparison_cells
 
     if format is Format.table:
         print_table(*comparison_cells(comparison), left=())

@@ -1,8 +1,8 @@
 """Clustering one dataset for its own sake, without an experiment or labels.
 
 The workflow is the same for the command and for Python. `analyse` loads the data and has `prepare`
-work on it, and its `Analysis` searches for a count and fits the method. `evidence` says whether to
-trust the clusters, and `page` explains them.
+work on it, and its `Analysis` fits the method at each count that `counts` asks for. `evidence` says
+whether to trust the clusters, and `page` explains them.
 """
 
 import os
@@ -17,15 +17,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import ThreadpoolController
 
+from mvbench.clustering.counts import FEW_SUBSETS, Search
 from mvbench.clustering.evidence import (
-    FEW_DIMENSIONS,
+    COUNTS,
     MOST_SAMPLES,
-    SEALED,
-    Geometry,
-    Neighbours,
     Relation,
     Structure,
     cautions_of_clusters,
@@ -34,12 +31,9 @@ from mvbench.clustering.evidence import (
     cautions_of_new_samples,
     extreme_samples,
     most_varied,
-    n_islands,
     structure_of,
-    support,
     telling_views,
     without_artefacts,
-    worst_overlap,
 )
 from mvbench.clustering.prepare import STEPS, Prepared, aligned, prepare, within_views
 from mvbench.data.dataset import Dataset
@@ -61,15 +55,9 @@ from mvbench.records import MAX_TRIALS
 Data = Dataset | str | os.PathLike[str]
 
 SEARCH_SAMPLES = 1500  # on which counts are compared
-USUAL_COUNTS = range(2, 9)
-FURTHER_COUNTS = (9, 10, 11, 12, 14, 16, 18, 20, 24, 28, 34, 40, 50, 64, 80, 100, 128)
-LEAST_MEAN_SIZE = 4
-LOOK_AHEAD = 1.5  # times the best count so far
-FOUND_AGAIN = 0.75  # Jaccard's index
-SHORTLIST = 3
-SUBSAMPLES = 10
-FEW_SUBSAMPLES = 3  # in a search on more than MOST_SAMPLES, where each says more and costs more
-SUBSAMPLE_SHARE = 0.8
+SHORTLIST = 3  # counts of a search that get a stability and scores
+SUBSETS = 10
+SUBSET_SHARE = 0.8
 
 
 def cluster(
@@ -287,7 +275,6 @@ class _Fit:
     confidence: object
     chosen: dict[str, Any]
     tuning_note: str
-    of_subsets: dict[int, np.ndarray] = field(default_factory=dict)  # labels
 
 
 @dataclass(frozen=True)
@@ -358,95 +345,34 @@ class Analysis:
     # The number of clusters
 
     @cached_property
+    def search_rows(self) -> np.ndarray:
+        return np.sort(self._rng("search").permutation(self.dataset.n_samples)[:SEARCH_SAMPLES])
+
+    @cached_property
+    def _search(self) -> Search:
+        rows, size = self.search_rows, int(SUBSET_SHARE * len(self.search_rows))
+        given = [_checked_count(count, size) for count in self.counts or [2]]
+        Xs, compact = [X[rows] for X in self._inputs[0]], flatten(self.prepared.compact[0])
+
+        def fit(count: int) -> np.ndarray:
+            self._fits[count] = self._fit(Xs, count)
+            return self._fits[count].labels
+
+        def refit(count: int, number: int) -> tuple[np.ndarray, np.ndarray]:
+            some = np.sort(self._rng(f"subsample {number}").permutation(len(rows))[:size])
+            method, seed = self.method.with_arguments(self._fits[count].chosen), self.seed + 1
+            with _fitting():
+                return some, fit_alone(method, [X[some] for X in Xs], count, seed + number)[0]
+
+        with _one_core():
+            return Search(
+                [compact[n][rows] for n in self.telling], given if self.counts else None, fit, refit
+            )
+
+    @cached_property
     def suggested(self) -> int | None:
         with sharing_work():  # such as a method's components and graphs, between the counts
-            return self._suggest()
-
-    def _suggest(self) -> int | None:
-        """Fits the counts that were given, or searches for as long as the support rises."""
-        n_samples = len(self.search_rows)
-        if self.counts is not None:
-            most = int(SUBSAMPLE_SHARE * n_samples)
-            for count in [_checked_count(count, most) for count in self.counts]:
-                self._try(count)
-        else:
-            _checked_count(2, int(SUBSAMPLE_SHARE * n_samples))
-            self._search(max(n_samples // LEAST_MEAN_SIZE, 2))
-        if self.is_noise or (best := self._best()) is None:
-            return None
-        return self._coarser(best) or self._finer(best) or best
-
-    def _coarser(self, best: int) -> int | None:
-        """In few dimensions a cut through a cluster parts few neighbours, so gaps must decide.
-
-        A second view would have told.
-        """
-        if len(self.telling) > 1:
-            return None
-        count = best
-        while (islands := self._islands(count)) < count:
-            if islands == 1 or not self._may_try(islands):
-                return None
-            count = islands
-        is_flat = self.views[self.telling[0]].shape[1] <= FEW_DIMENSIONS
-        is_sealed = self._neighbours.cohesion(self._fits[count].labels)[0] >= SEALED
-        return count if count < best and (is_flat or is_sealed) else None
-
-    def _finer(self, best: int) -> int | None:
-        """The most clusters that all stand apart, and are each found again in subsets.
-
-        Their cohesion can be low, as when only one of the views tells some of them apart.
-        """
-        for count in sorted({self._islands(count) for count in self._fits}, reverse=True):
-            if count > best and self._may_try(count) and self._islands(count) == count:
-                refits = (self._refit(count, number) for number in range(FEW_SUBSAMPLES))
-                if all(worst_overlap(*pair) >= FOUND_AGAIN for pair in refits):
-                    return count
-        return None
-
-    def _islands(self, count: int) -> int:
-        return n_islands(self._spaces, self._try(count).labels)
-
-    def _may_try(self, count: int) -> bool:
-        return self.counts is None or count in self.counts
-
-    def _search(self, most: int) -> None:
-        for count in (*USUAL_COUNTS, *(() if self.is_noise else FURTHER_COUNTS)):
-            if count > most or (count not in USUAL_COUNTS and not self._is_rising()):
-                break
-            self._try(count)
-        while best := self._best():  # then halve the steps on either side of the best
-            below = max((count for count in self._fits if count < best), default=best)
-            above = min((count for count in self._fits if count > best), default=most + 1)
-            halves = {(below + best) // 2, min((best + above) // 2, 2 * best)} - set(self._fits)
-            if self.is_noise or not halves:
-                return
-            for count in sorted(halves):
-                self._try(count)
-
-    def _is_rising(self) -> bool:
-        last = max(self._fits)
-        return last < LOOK_AHEAD * (self._best() or 0) or self._islands(last) >= last - 1
-
-    def _try(self, count: int) -> _Fit:
-        if count not in self._fits:
-            self._fits[count] = self._fit(self._searched, count)
-        return self._fits[count]
-
-    def _supports(self) -> pd.DataFrame:
-        fits = {count: self._fits[count] for count in self.counts or sorted(self._fits)}
-        cohesions, effective = np.transpose(
-            [self._neighbours.cohesion(fit.labels) for fit in fits.values()]
-        )
-        sizes = [np.unique(fit.labels, return_counts=True)[1] for fit in fits.values()]
-        columns = {"cohesion": cohesions, "support": support(cohesions, effective)}
-        columns |= {"smallest": [min(each) for each in sizes], "found": list(map(len, sizes))}
-        return pd.DataFrame(columns, pd.Index(list(fits), name="clusters"))
-
-    def _best(self) -> int | None:
-        table = self._supports()
-        kept_to = table["support"][table["found"] == table.index]
-        return int(kept_to.idxmax()) if len(kept_to) else None
+            return self._search.run(self.is_noise)
 
     def _count_cautions(self) -> list[str]:
         if self.suggested != max(self._fits) or len(self._fits) == 1:
@@ -455,66 +381,33 @@ class Analysis:
         return [f"The suggested count is the largest that was tried, and may be too few. {advice}"]
 
     def comparison(self) -> pd.DataFrame:
-        suggested, table, n_samples = self.suggested, self._supports(), len(self.search_rows)
-        scored, n_subsets = list(table.index), SUBSAMPLES
+        suggested, table, rows = self.suggested, self._search.table(), self.search_rows
+        scored, n_subsets = list(table.index), SUBSETS
         if self.counts is None:
             ranked = [suggested, *table["support"].sort_values(ascending=False).index]
             scored = [count for count in dict.fromkeys(ranked) if count][:SHORTLIST]
-            n_subsets = SUBSAMPLES if n_samples <= MOST_SAMPLES else FEW_SUBSAMPLES
-        metrics = [m for m in catalog().entries(MetricEntry) if m.default and not m.needs_labels]
-        Xs = [X[self.search_rows] for X in self.prepared.compact[0]]
+            # Of many samples, each subset says more and costs more.
+            n_subsets = SUBSETS if len(rows) <= MOST_SAMPLES else FEW_SUBSETS
         with sharing_work():
-            stability = {count: self._stability(count, n_subsets) for count in scored}
-        scores = {
-            count: {"stability": stability[count]}
-            | {m.name: m.resolve()(Xs, self._fits[count].labels, **m.params) for m in metrics}
-            for count in scored
-        }
-        table = pd.DataFrame.from_dict(scores, "index").reindex(table.index).join(table)
+            scores = {"stability": {c: self._search.stability(c, n_subsets) for c in scored}}
+        Xs = [X[rows] for X in self.prepared.compact[0]]
+        for m in catalog().entries(MetricEntry):
+            if m.default and not m.needs_labels:
+                scores[m.name] = {
+                    c: m.resolve()(Xs, self._fits[c].labels, **m.params) for c in scored
+                }
+        table = pd.DataFrame(scores, table.index).join(table)
         table.insert(len(table.columns) - 1, "suggested", table.index == suggested)
         table = table.reset_index()
-        followed: Iterable[str] = ()
-        if suggested:
-            covariates = {n: v[self.search_rows] for n, v in self.dataset.covariates.items()}
-            followed = cautions_of_covariates(_relations(covariates, self._fits[suggested].labels))
-        cautions = [*followed, *self.data_cautions, *self._count_cautions()]
+        covariates = {name: values[rows] for name, values in self.dataset.covariates.items()}
+        relations = _relations(covariates, self._fits[suggested].labels) if suggested else {}
+        cautions = [
+            *cautions_of_covariates(relations),
+            *self.data_cautions,
+            *self._count_cautions(),
+        ]
         table.attrs = {"cautions": cautions, "preparation": self.steps}
         return table
-
-    def _stability(self, count: int, n_subsets: int) -> float:
-        refits = (self._refit(count, number) for number in range(n_subsets))
-        return float(np.mean([adjusted_rand_score(*pair) for pair in refits]))
-
-    def _refit(self, count: int, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """The labels of a random subset's samples: among all, and on their own."""
-        fit, n_samples, seed = self._fits[count], len(self.search_rows), self.seed + 1 + number
-        order = self._rng(f"subsample {number}").permutation(n_samples)
-        rows = np.sort(order[: int(SUBSAMPLE_SHARE * n_samples)])
-        if number not in fit.of_subsets:
-            method, Xs = self.method.with_arguments(fit.chosen), [X[rows] for X in self._searched]
-            with _fitting():
-                fit.of_subsets[number] = fit_alone(method, Xs, count, seed)[0]
-        return fit.labels[rows], fit.of_subsets[number]
-
-    @cached_property
-    def search_rows(self) -> np.ndarray:
-        return np.sort(self._rng("search").permutation(self.dataset.n_samples)[:SEARCH_SAMPLES])
-
-    @cached_property
-    def _searched(self) -> Views:
-        return [X[self.search_rows] for X in self._inputs[0]]
-
-    @cached_property
-    def _spaces(self) -> Views:
-        """In which to look for gaps: all views together, and each alone."""
-        together = Geometry.of([self.views[number][self.search_rows] for number in self.telling])
-        return [together.points(), *self._neighbours.points]
-
-    @cached_property
-    def _neighbours(self) -> Neighbours:
-        Xs = flatten(self.prepared.compact[0])
-        with _one_core():
-            return Neighbours.of([Xs[number][self.search_rows] for number in self.telling])
 
     # What holds at any count
 
@@ -575,7 +468,7 @@ class Analysis:
             return structure_of(
                 [views[number] for number in telling],
                 [are_counts[number] for number in telling],
-                self.counts or USUAL_COUNTS,
+                self.counts or COUNTS,
                 self._rng("structure"),
             )
 

@@ -2,28 +2,24 @@
 
 To tell, k-means divides the samples and two kinds of data made to have no clusters: the same
 features, each shuffled among the samples; and one Gaussian cloud of the same covariance, as in
-SigClust (Liu, Hayes, Nobel and Marron, JASA 2008). The samples' neighbours then judge the number of
-clusters. Extreme samples, and clusters that follow a covariate, are further reasons for caution.
+SigClust (Liu, Hayes, Nobel and Marron, JASA 2008). Extreme samples, and clusters that follow a
+covariate or the missing views, are further reasons for caution.
 """
 
 import shlex
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, stats
-from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import KMeans
-from sklearn.neighbors import NearestNeighbors
 
 from mvbench.data.dataset import Dataset
 from mvbench.data.views import Views, flatten, presence
 from mvbench.errors import abbreviate
-from mvbench.methods.base import fit_scaling
 
 # A few coordinates for each sample, by no method's rule, in which any clusters can be judged
 
@@ -286,101 +282,6 @@ def _one_hot_columns(X: np.ndarray, rows: np.ndarray) -> list[int]:
     return found
 
 
-# How many clusters there are
-
-NEIGHBOURS = 10
-EXPECTED_CLUSTERS = 15  # for which a wide view keeps enough components
-LEAST_FOR_DIP = 3
-WINDOW = 0.2  # to either side, as a share of the distance between two centres
-DIP = 0.8  # samples half-way between two centres, for each one at the emptier of the two
-SEALED = 0.9  # a cohesion
-FEW_DIMENSIONS = 10
-
-
-@dataclass(frozen=True)
-class Neighbours:
-    """For each view that varies, its samples in a few dimensions, and their nearest others."""
-
-    points: Views
-    views: list[tuple[np.ndarray, np.ndarray]]  # the rows that have it, and their neighbours
-
-    @classmethod
-    def of(cls, views: Views) -> Self:
-        spaces, found = [], []
-        for X, present in zip(views, presence(views).T, strict=True):
-            if len(rows := np.flatnonzero(present)) > 1 and np.ptp(X[rows], axis=0).any():
-                spaces.append(fit_scaling(X[rows], "reduced", EXPECTED_CLUSTERS)(X))
-                search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(rows) - 1))
-                nearest = search.fit(spaces[-1][rows]).kneighbors(return_distance=False)
-                found.append((rows, rows[nearest]))
-        return cls(spaces, found)
-
-    def cohesion(self, labels: np.ndarray) -> tuple[float, float]:
-        """The share of links to neighbours that stay within a cluster, from 0 by chance to 1.
-
-        And the number of equal clusters that would leave as much to chance.
-        """
-        names, members = np.unique(labels, return_inverse=True)
-        links = np.zeros((len(names), len(names)))
-        for rows, nearest in self.views:
-            # No more than a cluster of mean size has room for.
-            nearest = nearest[:, : max(len(rows) // len(names) - 1, 1)]
-            np.add.at(links, (members[rows, None], members[nearest]), 1)
-        shares = (links + links.T) / max(2 * links.sum(), 1)
-        chance = np.square(shares.sum(axis=0)).sum()
-        if not 0 < chance < 1:
-            return 0.0, 1.0
-        return float((shares.trace() - chance) / (1 - chance)), float(1 / chance)
-
-
-def support(cohesions: np.ndarray, effective_counts: np.ndarray) -> np.ndarray:
-    """How much each partition tells, discounted for the neighbours that it parts.
-
-    Of two that part none, the finer wins. Where some partition is clean, parting neighbours is a
-    sure sign of a cut through a cluster, and costs more than where all partitions are blurred.
-    """
-    cohesions = cohesions.clip(min=0)
-    return np.asarray(cohesions ** (1 + 3 * cohesions.max()) * np.log(effective_counts))
-
-
-def n_islands(spaces: Views, labels: np.ndarray) -> int:
-    """The groups that remain when clusters are joined unless some space has a dip between them."""
-    names = np.unique(labels)
-    joined = np.ones((len(names), len(names)), bool)
-    for points, present in zip(spaces, presence(spaces).T, strict=True):
-        clusters = [points[present & (labels == name)] for name in names]
-        for a, b in combinations(range(len(names)), 2):
-            if joined[a, b] and _has_dip(clusters[a], clusters[b]):
-                joined[a, b] = joined[b, a] = False
-    return int(connected_components(joined, directed=False)[0])
-
-
-def _has_dip(these: np.ndarray, those: np.ndarray) -> bool:
-    """Whether the samples thin out along the line between the two centres."""
-    if min(len(these), len(those)) < LEAST_FOR_DIP:
-        return False
-    along = np.concatenate([_way_to(those, these), 1 - _way_to(these, those)])
-    first, middle, last = (np.sum(abs(along - at) < WINDOW) for at in (0, 0.5, 1))
-    return bool(middle < DIP * min(first, last))
-
-
-def _way_to(other: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """For each of `own`, from 0 at the centre of its fellows to 1 at that of the `other` cluster.
-
-    A centre that it had a part in would lean towards it, and in many dimensions open a false dip.
-    """
-    starts = (own.sum(axis=0) - own) / (len(own) - 1)
-    lines = other.mean(axis=0) - starts
-    return np.asarray(((own - starts) * lines).sum(axis=1) / (np.square(lines).sum(axis=1) + 1e-12))
-
-
-def worst_overlap(labels: np.ndarray, again: np.ndarray) -> float:
-    """Jaccard's index of the cluster that is found again least well."""
-    shared = stats.contingency.crosstab(labels, again).count
-    either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
-    return float((shared / either).max(axis=1).min())
-
-
 # What else the clusters follow
 
 FOLLOWS = 0.5
@@ -505,32 +406,3 @@ def cautions_of_clusters(
             "The clusters follow which views were measured, and may describe that rather than the "
             f"samples. The share of a cluster that has the view: {abbreviate(followed)}."
         )
-
-
-# The comparison of counts, for the page and the terminal
-
-LEGEND = (
-    "Cohesion: the share of nearest neighbours in the same cluster, from 0 by chance to 1.",
-    "Support: grows with the cohesion and with the number of clusters. The highest is suggested, "
-    "unless the gaps between the clusters clearly speak for another count.",
-    "Stability: agreement (ARI) with the clusters of random 80% subsets; 1 is perfect.",
-)
-
-
-def comparison_cells(comparison: pd.DataFrame) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows, for the page and the terminal."""
-    shown = comparison.drop(columns="suggested")
-    if (shown["found"] == shown["clusters"]).all():
-        shown = shown.drop(columns="found")
-    rows = [
-        [
-            *(_figure(value) for value in row.values()),
-            "suggested" if chosen else "",
-        ]
-        for row, chosen in zip(shown.to_dict("records"), comparison["suggested"], strict=True)
-    ]
-    return [*shown.columns, ""], rows
-
-
-def _figure(value: float) -> str:
-    return "-" if np.isnan(value) else f"{value:.3f}" if isinstance(value, float) else str(value)

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from mvbench.clustering import Analysis, Clusters
-from mvbench.clustering.evidence import LEGEND, Geometry, Relation, Structure, comparison_cells
+from mvbench.clustering.counts import LEGEND, comparison_cells
+from mvbench.clustering.evidence import Geometry, Relation, Structure
 from mvbench.data.dataset import Dataset
 from mvbench.data.views import flatten, n_features
 from mvbench.reporting.document import Document, Drawing, Item, Part, Table, in_legend

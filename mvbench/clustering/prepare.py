@@ -273,7 +273,8 @@ def _remove_batches(view: _View, batches: list[np.ndarray]) -> None:
             f"{view.name} is too large to remove a batch from its features. "
             "Leave out --skip reduce."
         )
-    overall, shifts = observed_means([view.parts[0]])[0], {}
+    (overall,) = observed_means(view.parts[:1])
+    shifts: dict[int, np.ndarray] = {}
     view.parts = [X.copy() for X in view.parts]
     for X, numbers in zip(view.parts, batches, strict=True):
         present = presence([X])[:, 0]

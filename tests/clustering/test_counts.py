@@ -6,7 +6,8 @@ from scipy import stats
 from sklearn.metrics import adjusted_rand_score, cohen_kappa_score
 
 import mvbench
-from mvbench.clustering.evidence import Neighbours, Relation
+from mvbench.clustering.counts import Neighbours
+from mvbench.clustering.evidence import Relation
 
 
 @pytest.fixture
