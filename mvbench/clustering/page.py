@@ -117,6 +117,7 @@ def cluster_page(
     sections: dict[str, list[Part]] = {
         "Summary": _summary(analysis, clusters),
         "Covariates": [] if clusters is None else _covariates(analysis.dataset, clusters),
+        "Preparation": [analysis.steps or "The values were left as they were read."],
         "Number of clusters": _evidence(analysis, comparison),
         "Map": [drawing],
     }
@@ -130,7 +131,6 @@ def cluster_page(
         sections["Least certain samples"] = [uncertain]
     if clusters is not None and analysis.new is not None:
         sections["New samples"] = [_assigned(analysis.new, clusters.rows)]
-    sections["How the values were prepared"] = [analysis.steps or "They were left as read."]
     sections["How the files were read"] = [list(analysis.dataset.notes)]
     warnings = analysis.data_cautions if clusters is None else clusters.cautions
     document = Document(f"Clusters of {name}", warnings=list(warnings), sections=sections)

@@ -89,12 +89,13 @@ def test_the_page_stands_alone_and_keeps_text_as_text(cli, workdir):
     assert f"{escape(HOSTILE)} (+1.8)" in page
     assert {source[:15] for source in re.findall('src="([^"]*)', page)} == {"data:image/png;"}
     headings = re.findall("<h2[^>]*>(.*)</h2>", page)
-    assert headings[2:] == [
+    assert headings[1:] == [
+        "Preparation",
+        "Number of clusters",
         "Map",
         "Views",
         "Markers",
         "Least certain samples",
-        "How the values were prepared",
         "How the files were read",
     ]
 

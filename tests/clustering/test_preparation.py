@@ -106,7 +106,7 @@ def test_a_view_of_noise_is_left_out_unless_it_is_needed(rng):
     data = mvbench.Dataset({"rna": X, "cytokines": noise})
     found = mvbench.cluster(data)
     assert (ari(found), skips(found), found.attrs["cautions"]) == (1, ["ignore"], [])
-    assert analyse(data, [3], skip="ignore").steps == analyse(data, [3], method="cca").steps == []
+    assert analyse(data, [3], skip="ignore").steps == analyse(data, [3], method="pvc").steps == []
     X[0] = np.nan
     assert analyse(mvbench.Dataset({"rna": X, "cytokines": noise}), [3]).steps == []
 
