@@ -1,36 +1,51 @@
-"""Four ways to fuse the views, and the partition that each gives."""
+"""Six ways to fuse the views, and the partition that each gives."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 from mvbench.toolkit import directions, pairwise_covariance, top_eigenpairs, unit_rows
 from mvbench_consensus.evidence import LINEAR_RIDGE
-from mvbench_consensus.features import Basis
-from mvbench_consensus.graphs import diffusion, ranked_graph, view_graphs
+from mvbench_consensus.features import Basis, side_by_side
+from mvbench_consensus.graphs import Fused, diffusion, ranked_graph, view_graphs
 from mvbench_consensus.partition import partition
 
 _CANONICAL_NEIGHBOURS = 30
 
 
 def candidates(
-    graph: sparse.csr_array,
+    fused: Fused,
     bases: Sequence[Basis],
     mask: np.ndarray,
     n_clusters: int,
     rng: np.random.RandomState,
 ) -> dict[str, np.ndarray]:
-    """Labels by name, from the views' summed graph and from their linear bases."""
+    """Labels by name, from the views' graphs and from their linear bases."""
     rows = rng.permutation(len(mask))
-    found = {"graphs": partition(diffusion(graph, n_clusters), n_clusters, rows)}
+    found = {"graphs": partition(diffusion(fused.summed, n_clusters), n_clusters, rows)}
+    if len(bases) > 1:
+        for name, embedding in _joined_embeddings(fused, bases, mask, n_clusters).items():
+            found[name] = partition(embedding, n_clusters, rows[fused.fullest[rows]])
     # The canonical directions are learnt from these samples, and place them best.
     shared = rows[mask[rows].sum(axis=1) > 1]
     if len(shared) >= n_clusters:
         for name, embedding in _canonical_embeddings(bases, mask, n_clusters).items():
             found[name] = partition(embedding, n_clusters, shared)
     return found
+
+
+def _joined_embeddings(
+    fused: Fused, bases: Sequence[Basis], mask: np.ndarray, n_clusters: int
+) -> dict[str, np.ndarray]:
+    """Of the views side by side. These keep what one view alone knows, which CCA drops."""
+    centred = side_by_side([basis.values * np.sqrt(basis.strengths) for basis in bases], mask)
+    fullest = centred[fused.fullest].astype(np.float64)
+    _, axes = top_eigenpairs(fullest.T @ fullest, min(n_clusters, centred.shape[1]), dense=True)
+    return {
+        "joined graph": fused.joined_diffusion(n_clusters),
+        "joined components": unit_rows(centred @ axes),
+    }
 
 
 def _canonical_embeddings(
@@ -57,10 +72,8 @@ def canonical_scores(bases: Sequence[Basis], mask: np.ndarray, n_clusters: int) 
     """
     widths = [len(basis.strengths) for basis in bases]
     view_of = np.repeat(np.arange(len(bases)), widths)
-    whitened = np.zeros((len(mask), len(view_of)), np.float32)
-    for view, (basis, rows) in enumerate(zip(bases, mask.T, strict=True)):
-        scale = np.sqrt(len(basis.values) * basis.shrinkage(LINEAR_RIDGE, n_clusters))
-        whitened[np.ix_(rows, view_of == view)] = basis.values * scale
+    scales = [np.sqrt(len(b.values) * b.shrinkage(LINEAR_RIDGE, n_clusters)) for b in bases]
+    whitened = side_by_side([b.values * s for b, s in zip(bases, scales, strict=True)], mask)
     covariance = pairwise_covariance(whitened, mask, widths)
     covariance[view_of[:, None] == view_of] = 0
     values, vectors = top_eigenpairs(covariance, min(2 * n_clusters, len(view_of)), dense=True)

@@ -1,4 +1,4 @@
-"""The method: four partitions, the one that the views agree on most, and its classifiers."""
+"""The method: six partitions, their vote, and the classifiers of its result."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -10,21 +10,20 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from mvbench import InputError, Method, Unsuitable
-from mvbench._toolkit.common import SCALINGS
+from mvbench._toolkit.common import SCALINGS, shared_by_trials
 from mvbench.toolkit import Seed, Views, check_choice, check_integers, linked, presence, private_rng
 from mvbench_consensus.candidates import candidates
-from mvbench_consensus.choice import choose
 from mvbench_consensus.evidence import KERNEL_RIDGE, judge
-from mvbench_consensus.graphs import view_graphs
-from mvbench_consensus.relevance import related_views
+from mvbench_consensus.graphs import NEIGHBOURS, Fused, view_graphs
+from mvbench_consensus.relevance import has_clusters, related_views
 from mvbench_consensus.training import Training
+from mvbench_consensus.vote import combine
 
-_NEIGHBOURS = 10
 _ROWS_AT_ONCE = 10_000
 
 
 class Consensus(Method):
-    """Fuse the views in four ways, and keep the partition that they agree on most.
+    """Fuse the views in six ways, and let the partitions vote, each by how well it holds up.
 
     scaling: "robust", the method's own rule, or one of the scalings that all methods share.
     max_samples: the clusters are learnt from at most so many samples, and the rest are assigned.
@@ -33,7 +32,7 @@ class Consensus(Method):
     `views_` numbers the views that were used, and `merits_` has each candidate's score by name.
     """
 
-    revision = 1
+    revision = 2
 
     def __init__(
         self,
@@ -60,15 +59,16 @@ class Consensus(Method):
         n_clusters, rng = int(self.n_clusters), private_rng(self.random_state)
         if n_clusters > self.max_samples:
             raise InputError(f"max_samples must be at least the {n_clusters} clusters.")
-        drawn = Training.draw(views, self.max_samples, robust, rng)
-        training, graph = _without_noise(drawn, n_clusters)
+        drawn = shared_by_trials(Training.draw)(views, self.max_samples, robust, rng)
+        training, graphs = _without_noise(drawn, n_clusters)
         mask = training.mask
         _check_enough(mask, n_clusters)
+        fused = Fused.of(graphs, training.points, mask, n_clusters)
 
         linear, kernel = training.linear_bases(), training.kernel_bases(n_clusters, rng)
-        found = candidates(graph, linear, mask, n_clusters, rng)
-        labels, self.merits_ = choose(found, kernel, linear, graph, mask, n_clusters)
-        final = judge(kernel, mask, labels, KERNEL_RIDGE)
+        found = candidates(fused, linear, mask, n_clusters, rng)
+        labels, self.merits_ = combine(found, kernel, linear, fused, mask, n_clusters)
+        final = judge(kernel, mask, labels, KERNEL_RIDGE, to_assign=True)
 
         self.views_ = training.views
         self._log_shares = final.log_shares
@@ -102,14 +102,18 @@ class Consensus(Method):
         return softmax(joint, axis=1)
 
 
-def _without_noise(training: Training, n_clusters: int) -> tuple[Training, sparse.csr_array]:
-    """The views that are related to others, and the sum of their graphs."""
-    graphs = view_graphs(training.points, training.mask, _NEIGHBOURS, n_clusters)
+def _without_noise(training: Training, n_clusters: int) -> tuple[Training, list[sparse.csr_array]]:
+    """The views that are related to others or have clusters of their own, and their graphs."""
+    graphs = view_graphs(training.points, training.mask, NEIGHBOURS, n_clusters)
     related = related_views(graphs, training.points, training.mask)
-    if not related.all():
-        training = training.keep(related.tolist())
-        graphs = view_graphs(training.points, training.mask, _NEIGHBOURS, n_clusters)
-    return training, sum(graphs)
+    wanted = [
+        bool(is_related) or has_clusters(points)
+        for is_related, points in zip(related, training.points, strict=True)
+    ]
+    if not all(wanted):
+        training = training.keep(wanted)
+        graphs = view_graphs(training.points, training.mask, NEIGHBOURS, n_clusters)
+    return training, graphs
 
 
 def _check_enough(mask: np.ndarray, n_clusters: int) -> None:

@@ -32,12 +32,18 @@ class Classifier:
     left_out: np.ndarray
 
     @classmethod
-    def fit(cls, basis: Basis, members: np.ndarray, ridge: float) -> "Classifier":
-        """`members` is one-hot, (points, clusters). A cluster may be empty."""
+    def fit(cls, basis: Basis, members: np.ndarray, ridge: float, to_assign: bool) -> "Classifier":
+        """`members` is one-hot, (points, clusters). A cluster may be empty.
+
+        to_assign: it will be called on points, and not only asked for `left_out`.
+        """
         n, n_clusters = members.shape
         weights = basis.weights
         shares = weights @ members / n
         coefficients, predictions = leave_one_out(basis, members - shares, ridge)
+        if to_assign:
+            sound = _sound_directions(members.T * weights @ predictions)
+            coefficients, predictions = coefficients @ sound, predictions @ sound
         centres = members.T * weights @ predictions / np.where(shares > 0, n * shares, 1)[:, None]
         residuals = predictions - members @ centres
         scatter = residuals.T * weights @ residuals / n
@@ -73,14 +79,21 @@ class Verdict:
     agreement: float
 
 
-def judge(bases: Sequence[Basis], mask: np.ndarray, labels: np.ndarray, ridge: float) -> Verdict:
+def judge(
+    bases: Sequence[Basis],
+    mask: np.ndarray,
+    labels: np.ndarray,
+    ridge: float,
+    *,
+    to_assign: bool = False,
+) -> Verdict:
     """Have every view predict `labels`. Their distinct values, in order, become the clusters."""
     members = (labels[:, None] == np.unique(labels)).astype(np.float64)
     log_shares = np.log(members.mean(axis=0))
     joint = np.tile(log_shares, (len(labels), 1))
     classifiers = []
     for basis, rows in zip(bases, mask.T, strict=True):
-        classifiers.append(Classifier.fit(basis, members[rows], ridge))
+        classifiers.append(Classifier.fit(basis, members[rows], ridge, to_assign))
         joint[rows] += classifiers[-1].left_out
     shared = gains(joint[mask.sum(axis=1) > 1])
     return Verdict(classifiers, log_shares, joint, float(shared.mean()) if shared.size else 0.0)
@@ -100,9 +113,20 @@ def leave_one_out(basis: Basis, targets: np.ndarray, ridge: float) -> tuple[np.n
     return coefficients, (values @ coefficients - leverage * targets) / (1 - leverage)
 
 
+def _sound_directions(covariance: np.ndarray) -> np.ndarray:
+    """The projection on the contrasts of clusters in which predictions rise with the labels.
+
+    Where a view cannot tell two clusters apart, leaving a sample out tilts its prediction towards
+    the other one. Discriminant analysis learns to read that tilt, which no other point has.
+    """
+    values, vectors = np.linalg.eigh(covariance + covariance.T)
+    return vectors[:, values > 0] @ vectors[:, values > 0].T
+
+
 def _posterior(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    # Sums over a few clusters are quicker column by column.
     with np.errstate(divide="ignore"):
-        return softmax(scores + np.log(shares), axis=1)
+        return softmax(np.asfortranarray(scores) + np.log(shares), axis=1)
 
 
 def _evidence(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -117,6 +141,7 @@ def _sharpness(
     scores: np.ndarray, members: np.ndarray, weights: np.ndarray, shares: np.ndarray
 ) -> float:
     """The factor on the scores under which the labels are likeliest, by damped Newton steps."""
+    scores = np.asfortranarray(scores)  # as in `_posterior`, but once
     own, factor = (scores * members).sum(axis=1), 0.5
     for _ in range(_NEWTON_STEPS):
         weighted = _posterior(factor * scores, shares) * scores

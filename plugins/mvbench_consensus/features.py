@@ -1,7 +1,7 @@
 """A view's rows as points on a sphere, and two sets of functions of those points."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,6 +92,14 @@ def principal_components(X: np.ndarray, rng: np.random.RandomState) -> Component
     values, vectors = _eigenpairs(scores.T @ scores)
     variances = values[:_N_COMPONENTS].astype(np.float64) / (len(X) - 1)
     return Components(mean, axes @ vectors[:, :_N_COMPONENTS], variances)
+
+
+def side_by_side(parts: Sequence[np.ndarray], mask: np.ndarray) -> np.ndarray:
+    """One row for each sample, from each view's present rows. An absent view gives zeros."""
+    blocks = [np.zeros((len(mask), part.shape[1]), np.float32) for part in parts]
+    for block, part, rows in zip(blocks, parts, mask.T, strict=True):
+        block[rows] = part
+    return np.hstack(blocks)
 
 
 def linear_basis(points: np.ndarray, weights: np.ndarray) -> Basis:

@@ -13,8 +13,11 @@ from typer.testing import CliRunner
 import mvbench
 from mvbench import InputError, MetricEntry, Unsuitable
 from mvbench.cli.clustering import app
+from mvbench.fitting.costs import sharing_work
 from mvbench.plugins.catalog import catalog
+from mvbench.toolkit import presence
 from mvbench_consensus.estimator import Consensus
+from mvbench_consensus.features import Sphere
 from mvbench_consensus.metric import agreement
 
 UNEQUAL = np.repeat([0, 1, 2], [200, 30, 10])
@@ -85,7 +88,52 @@ def test_shared_classes_beat_stronger_groups_that_each_view_has_alone(rng):
     ]
     model = fit(Xs)
     assert adjusted_rand_score(EQUAL, model.labels_) > 0.9
-    assert min(model.merits_, key=model.merits_.get) == "graphs"
+    assert model.merits_["canonical graphs"] > model.merits_["joined graph"] + 1
+
+
+# For each class, what each view makes of it.
+TOLD_TOGETHER = {
+    "each view tells one class": np.eye(3, 2, dtype=int),
+    "four such views": np.eye(5, 4, dtype=int),
+    "crossed factors": np.array(list(np.ndindex(2, 3))),
+    "three crossed factors": np.array(list(np.ndindex(2, 2, 2))),
+    "a factor that only one view of three has": np.array(list(np.ndindex(2, 2)))[:, [0, 0, 1]],
+}
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize("codes", TOLD_TOGETHER.values(), ids=TOLD_TOGETHER)
+def test_classes_that_only_the_views_together_tell_apart_are_found(rng, codes, gaps):
+    classes = rng.permutation(40 * len(codes)) % len(codes)
+    Xs = [blobs(rng, code[classes], [rng.randint(20, 40)], noise=0.7)[0] for code in codes.T]
+    Xs = with_gaps(Xs, every=3) if gaps else Xs
+    complete = presence(Xs).all(axis=1)
+    labels = fit(Xs, len(codes)).labels_
+    assert adjusted_rand_score(classes[complete], labels[complete]) > 0.95
+
+
+def test_an_unrelated_view_with_clusters_of_its_own_does_not_displace_shared_classes(rng):
+    Xs = blobs(rng, EQUAL, noise=0.8) + blobs(rng, rng.randint(3, size=180), [20])
+    assert ari(EQUAL, Xs) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(1000, 1004))
+def test_digit_does_not_flip_between_masks(seed):
+    digit, rng = mvbench.load_dataset("digit"), np.random.RandomState(seed)
+    hidden = (rng.rand(2000, 1) < 0.5) & (rng.rand(2000, 6) < 0.5)
+    hidden[hidden.all(axis=1), 0] = False
+    Xs = [np.where(hidden[:, [view]], np.nan, X) for view, X in enumerate(digit.Xs)]
+    # Joining two digits and halving a third gives about 0.8.
+    assert adjusted_rand_score(digit.labels, fit(Xs, 10).labels_) > 0.88
+
+
+def test_fits_for_several_counts_share_work_and_keep_their_labels(rng, monkeypatch):
+    Xs = with_gaps(blobs(rng, EQUAL, noise=1.5))
+    alone = fit(Xs, 4).labels_
+    with sharing_work():
+        fit(Xs, 3)
+        monkeypatch.delattr(Sphere, "fit")
+        assert np.array_equal(fit(Xs, 4).labels_, alone)
 
 
 @pytest.mark.parametrize("positive", [False, True])

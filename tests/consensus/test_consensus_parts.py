@@ -9,14 +9,25 @@ from scipy.special import log_softmax
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge
+from sklearn.metrics import adjusted_rand_score
 
 from mvbench.toolkit import unit_rows
 from mvbench_consensus.candidates import canonical_scores
-from mvbench_consensus.evidence import LINEAR_RIDGE, judge, leave_one_out
-from mvbench_consensus.features import kernel_basis, linear_basis, principal_components
-from mvbench_consensus.graphs import diffusion, neighbours, normalised_cut, ranked_graph
+from mvbench_consensus.evidence import KERNEL_RIDGE, LINEAR_RIDGE, Classifier, judge, leave_one_out
+from mvbench_consensus.features import Sphere, kernel_basis, linear_basis, principal_components
+from mvbench_consensus.graphs import (
+    Fused,
+    diffusion,
+    neighbours,
+    normalised_cut,
+    ranked_graph,
+    view_graphs,
+)
+from mvbench_consensus.partition import partition
+from mvbench_consensus.relevance import has_clusters
 from mvbench_consensus.scaling import robust_scaling
 from mvbench_consensus.training import choose_rows
+from mvbench_consensus.vote import vote
 
 
 @pytest.fixture
@@ -72,6 +83,16 @@ def test_agreement_follows_its_formula(rng):
     assert verdict.agreement > 0.1
 
 
+def test_a_classifier_never_speaks_against_the_labels_of_a_view_that_knows_nothing(rng):
+    members = np.eye(8)[np.arange(320) % 8]
+    basis = kernel_basis(on_sphere(rng, 320, 4), np.ones(320), 8, rng)
+    own = [
+        (Classifier.fit(basis, members, KERNEL_RIDGE, to_assign)(basis.values) * members).sum()
+        for to_assign in (False, True)
+    ]
+    assert own[0] < 0 <= own[1] + 1e-6
+
+
 def test_the_kernel_basis_is_kernel_pca_while_every_point_is_an_anchor(rng):
     points = on_sphere(rng, 40, 8)
     basis = kernel_basis(points, np.ones(40), 4, rng)
@@ -114,14 +135,59 @@ def test_neighbours_are_exact(rng, n, k):
     assert found == pytest.approx(np.sort(distances)[:, :k], abs=1e-5)
 
 
-def test_diffusion_is_the_heat_kernel_of_the_leading_eigenvectors(rng):
-    graph = ranked_graph(on_sphere(rng, 60, 3), 10, 3)
-    affinity = graph.toarray() + 0.02 * graph.sum() / 60**2
+def test_the_neighbours_of_other_points_are_exact(rng):
+    points, others = on_sphere(rng, 200, 5), on_sphere(rng, 150, 5)
+    assert np.array_equal(neighbours(points, 5, others), cdist(others, points).argsort()[:, :5])
+
+
+def test_the_joined_graph_holds_the_fullest_samples_and_guides_the_rest(rng):
+    mask = np.ones((80, 2), bool)
+    mask[:20, 1] = False
+    points = [on_sphere(rng, 80, 4), on_sphere(rng, 60, 3)]
+    fused = Fused.of(view_graphs(points, mask, 10, 2), points, mask, 2)
+    assert np.array_equal(fused.fullest, mask[:, 1])
+    direct = ranked_graph(np.hstack([points[0][20:], points[1]]), 10, 2)
+    assert np.array_equal(fused.joined.toarray(), direct.toarray())
+    assert np.array_equal(fused.guides, cdist(points[0][:20], points[0][20:]).argsort()[:, :5])
+
+
+def test_a_majority_outvotes_a_narrow_leader_whatever_the_clusters_are_called():
+    leader, other = np.eye(3)[[0, 0, 1, 1, 1, 2, 2]], np.eye(3)[[0, 0, 1, 1, 2, 2, 2]]
+    ballots = [leader, other[:, [2, 0, 1]], other[:, [1, 0, 2]]]
+    assert vote(ballots, np.array([0.4, 0.3, 0.3]), 3) == pytest.approx(0.4 * leader + 0.6 * other)
+
+
+def test_a_candidate_with_fewer_clusters_votes_too():
+    fewer, full = np.eye(2)[[1, 1, 0, 0, 0]], np.eye(3)[[0, 0, 1, 1, 2]]
+    expected = 0.6 * np.eye(3)[[1, 1, 0, 0, 0]] + 0.4 * np.eye(3)[[1, 1, 0, 0, 2]]
+    assert vote([fewer, full], np.array([0.6, 0.4]), 3) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("width", [2, 5, 40])
+@pytest.mark.parametrize("n", [60, 2000])
+def test_only_a_view_with_a_gap_has_clusters(rng, n, width):
+    noise = rng.standard_normal((n, width))
+    parted = noise + 10 * np.eye(2, width)[np.arange(n) % 2]
+    clouds = parted, noise, noise * 0.7 ** np.arange(width), rng.rand(n, width)
+    found = [has_clusters(Sphere.fit(X, False, rng)(X)) for X in clouds]
+    assert found == [True, False, False, False]
+
+
+def test_diffusion_finds_each_of_many_classes_that_no_link_joins(rng):
+    classes = np.arange(3000) % 40
+    graph = ranked_graph(on_sphere(rng, 3000, 30, 3 * rng.randn(40, 30)[classes]), 10, 40)
+    assert adjusted_rand_score(classes, partition(diffusion(graph, 40), 40, np.arange(3000))) == 1
+
+
+@pytest.mark.parametrize("n", [60, 400])
+def test_diffusion_is_the_heat_kernel_of_the_leading_eigenvectors(rng, n):
+    graph = ranked_graph(on_sphere(rng, n, 3), 10, 3)
+    affinity = graph.toarray() + 0.02 * graph.sum() / n**2
     degrees = affinity.sum(axis=1)
     decays, vectors = linalg.eigh(np.diag(degrees) - affinity, np.diag(degrees))
     direct = unit_rows(vectors[:, :6] * np.exp(-decays[:6] / decays[2]))
     ours = diffusion(graph, 3)
-    assert ours @ ours.T == pytest.approx(direct @ direct.T, abs=1e-6)
+    assert ours @ ours.T == pytest.approx(direct @ direct.T, abs=1e-4)  # single precision
 
 
 def test_the_cut_of_a_path():
