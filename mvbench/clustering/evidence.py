@@ -257,9 +257,11 @@ def without_artefacts(
 
 
 def _without_trend(X: np.ndarray, depths: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """In the features' means. And all rows get one length, as a shallow sample scatters more."""
+    """In the features' means. And wide rows get one length, as a shallow sample scatters more."""
     powers = np.vander(depths - depths[present].mean(), 3).astype(np.float32)
     X = X - powers @ (np.linalg.pinv(powers[present], rcond=1e-4) @ X[present])
+    if X.shape[1] < FEW_FEATURES:  # on a ring or a ball's skin, they would seem to group
+        return X
     spread = X[present].std(axis=0)
     lengths = np.linalg.norm(X / np.where(spread, spread, 1), axis=1, keepdims=True)
     return np.asarray(X / np.where(lengths, lengths, 1))
