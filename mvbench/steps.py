@@ -134,6 +134,7 @@ def export(name: str, output: str | os.PathLike[str], uri: Location) -> None:
         notices().print(line, soft_wrap=True)
 
 
+@seldom_collecting()
 def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location) -> "Results":
     from mvbench.cache.freshness import with_revision_marks
     from mvbench.experiment.spec import Experiment

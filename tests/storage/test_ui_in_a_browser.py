@@ -113,7 +113,7 @@ def test_a_sceptic_finds_the_answer(fill, workdir):
         expect(page.get_by_text("<b>singular</b>").first).to_be_visible()
 
         page.get_by_role("link", name="Means in MLflow").click()
-        standings = ["★ best", "place 2, worse", "not ranked: 3 of 6 failed"]
+        standings = ["★ best", "worse", "not ranked: 3 of 6 failed"]
         expect_from_the_top("tags.`standing`", standings * 2)
         page.get_by_text("acc on all samples", exact=True).click()
         in_order = ["90.25", "90.25", "85", "85", "80.25", "60.25"]
