@@ -1,20 +1,25 @@
 """The commands as Python functions. They return tables with the fields of `--format json`."""
 
+import io
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 import pandas as pd
 
 from mvbench import steps
+from mvbench.errors import InputError
 from mvbench.plugins.catalog import listing
 from mvbench.steps import Location, as_list, notices
 from mvbench.workers import Resources
 
 if TYPE_CHECKING:
     from mvbench.analysis.rows import Names
-    from mvbench.records import Results
+    from mvbench.records import Results, Run, Series
     from mvbench.reporting.document import Document
+    from mvbench.storage.store import Store
 
 
 class Checked(pd.DataFrame):
@@ -28,6 +33,86 @@ class Checked(pd.DataFrame):
 
     def __bool__(self) -> bool:
         return self.passed
+
+
+class LoadedRun:
+    """What `load_run` returns. Each part is read on first use, and says why if it is not there."""
+
+    def __init__(
+        self, store: "Store", found: "Results", series: "Series", variant: str, repeat: int
+    ) -> None:
+        from mvbench.records import FULL
+
+        self._store, self._series = store, series
+        self._run = cast("Run", series.arms[variant].runs[repeat])
+        self._is_first = (variant, repeat) == (FULL, 0)
+        self._diagnosed = found.runs.get(series.diagnostics or "")
+        self.view_names = list(series.arms[variant].view_names)
+        self.title = f"{series.title}, {'' if variant == FULL else f'{variant}, '}repeat {repeat}"
+
+    def __repr__(self) -> str:
+        return f"<run of {self.title}>"
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        from mvbench.fitting.scoring import LABELS
+
+        self._require_finished(self._run, "labels")
+        return self._columns(self._run, LABELS, "^cluster$", -1)[:, 0]
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        from mvbench.fitting.scoring import MASK
+
+        return self._columns(self._run, MASK, "^has_", False)
+
+    @cached_property
+    def held_out(self) -> np.ndarray:
+        from mvbench.fitting.scoring import MASK
+
+        return self._columns(self._run, MASK, "^held_out$", False)[:, 0]
+
+    @cached_property
+    def curves(self) -> "dict[str, pd.Series]":
+        return {
+            name: pd.Series(points, name=name).sort_index().rename_axis("step")
+            for name, points in self._store.curves(self._run).items()
+        }
+
+    @cached_property
+    def embedding(self) -> np.ndarray:
+        from mvbench.fitting.scoring import EMBEDDING
+
+        self._require_finished(self._run, "embedding")
+        why = (
+            "It is kept only by a run with --diagnostics, for repeat 0 of a method that has "
+            "`transform`, and is neither tuned nor in a grid."
+        )
+        if self._diagnosed is None or not self._is_first:
+            raise InputError(f"{self.title} has no embedding. {why}")
+        self._require_finished(self._diagnosed, "embedding")
+        return self._columns(self._diagnosed, EMBEDDING, r"^x\d+$", np.nan, why)
+
+    def _require_finished(self, run: "Run", what: str) -> None:
+        if run.status != "finished":
+            raise InputError(
+                f"{self.title} has no {what}, as its status is '{run.status}': {run.reason}"
+            )
+
+    def _columns(
+        self, run: "Run", file: str, pattern: str, absent: Any, why: str = ""
+    ) -> np.ndarray:
+        """With a row for every sample of the dataset, also for those that the file lacks."""
+        text = self._store.artifact(run, file) or ""
+        try:
+            table = pd.read_csv(io.StringIO(text), index_col="row").filter(regex=pattern)
+            n_samples = self._series.data.n_samples if self._series.data else table.index.max() + 1
+            values = np.full((n_samples, table.shape[1]), absent)
+            values[table.index] = table.to_numpy(values.dtype)
+        except (ValueError, IndexError):
+            why = why or "It was deleted from the store, or damaged."
+            raise InputError(f"{self.title} has no readable {file}. {why}") from None
+        return values
 
 
 def run(
@@ -74,6 +159,27 @@ def results(name: str, *, tracking_uri: Location = None) -> pd.DataFrame:
     return _results_table(steps.read_results(name, tracking_uri))
 
 
+def load_run(name: str, *, tracking_uri: Location = None, **fields: Any) -> LoadedRun:
+    """One run's `labels`, `mask`, `held_out`, `curves` and `embedding`, in the dataset's order.
+
+    Name the run by fields of `results`, such as `method`, `dataset`, `rate` and `repeat`, or by
+    `run_id`. Without `repeat` and `variant`, it is the first repeat of the run itself.
+    A part that the run lacks raises InputError when it is used, and says why.
+    """
+    from mvbench.analysis.rows import find_run
+
+    store, found = steps.open_results(name, tracking_uri)
+    series, variant, repeat = find_run(found, fields)
+    if series.method.imported:
+        raise InputError(
+            f"{series.title} is imported, and an export holds only scores. For its labels, mask, "
+            "curves and embedding, run the method yourself."
+        )
+    for warning in series.warnings:
+        notices().print(f"{series.title}: {warning}.", soft_wrap=True)
+    return LoadedRun(store, found, series, variant, repeat)
+
+
 def report(
     name: str,
     *,
@@ -95,7 +201,8 @@ def report(
     With a `format` ("table", "markdown", "csv", "latex", "json", "bibtex", "html" or "protocol"),
     the text in that format instead. `output` is a folder for all formats and the figures, which are
     also attached to the experiment. `published` adds papers' figures whose setting is the same.
-    `rows`, `datasets` and `metrics` choose and order those; a dict renames them too.
+    `rows`, `datasets` and `metrics` choose and order those; a dict renames them too. `tables` takes
+    "main", "scores", "ranks", "costs" and "verdicts"; by default there are all but the first.
     """
     from mvbench.analysis.rows import Selection
 

@@ -150,6 +150,7 @@ class MethodRecord(BaseModel, frozen=True):
     differs_in: str = Field(default="", exclude=True)  # "revision" or "parameters"
     shows_choices: bool = Field(default=False, exclude=True)  # as another row has the same title
     submitted: bool = Field(default=False, exclude=True)  # to the leaderboard
+    shipped: bool = Field(default=False, exclude=True)  # imported, and among mvbench's own results
     label_varies: bool = Field(default=False, exclude=True)  # between datasets, in what it names
     number: int = Field(default=0, exclude=True)  # among the experiment's rows; it gives the colour
     # A report sets this. Under its own name, a row still says its fill and if it is an oracle.
@@ -188,8 +189,8 @@ class MethodRecord(BaseModel, frozen=True):
         return digest(self.name, self._distinctive_params, kind, *tuning, *per_dataset)
 
     @property
-    def title(self) -> str:
-        """A pick's title is the same in every setting, whatever it picked there."""
+    def detailed_name(self) -> str:
+        """A pick's is the same in every setting, whatever it picked there."""
         details = [assignments(self._distinctive_params)] if self._distinctive_params else []
         if self.pick:
             among = f" over {assignments(self.choices)}" if self.shows_choices else ""
@@ -197,13 +198,16 @@ class MethodRecord(BaseModel, frozen=True):
         if self.tuning:
             over = f" over {assignments(self.tuning.space)}" if self.shows_choices else ""
             details.append(f"tuned: {self.tuning.budget} by {self.tuning.criterion}{over}")
+        return f"{self.name} [{', '.join(details)}]" if details else self.name
+
+    @property
+    def title(self) -> str:
         marks = ["settings per dataset"] if self.differs_by_dataset else []
         marks += ["oracle"] if self.oracle else []
         marks += ["submitted"] if self.submitted else []
         if self.imported and not self.shown_as:
             marks += ["imported", f"other {self.differs_in}"] if self.differs_in else ["imported"]
-        title = f"{self.name} [{', '.join(details)}]" if details else self.name
-        title = self.shown_as or title
+        title = self.shown_as or self.detailed_name
         if self.fill:
             title += f" ({self.fill} fill)"
         return f"{title} ({', '.join(marks)})" if marks else title

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from mvbench.experiment.verify import Verification
     from mvbench.records import Results, Series
     from mvbench.reporting.document import Document
+    from mvbench.reporting.style import Naming
     from mvbench.storage.store import Store
 
 Location = str | os.PathLike[str] | None
@@ -96,6 +97,13 @@ def preview_plan(plan: "Plan", uri: Location) -> list[dict[str, Any]]:
 def read_results(name: str, uri: Location) -> "Results":
     store = _open(name, uri)
     return _as_shown(store.read(), store)
+
+
+def open_results(name: str, uri: Location) -> "tuple[Store, Results]":
+    """For those who go on to read the runs' files."""
+    store = _open(name, uri)
+    store.relocate()
+    return store, _as_shown(store.read())
 
 
 def read_safeness(name: str, uri: Location, margin: float | None) -> "list[SafenessTest]":
@@ -224,10 +232,10 @@ def make_report(
     with seldom_collecting():
         found = _as_shown(store.read(), store)
 
-    def diagnose() -> "dict[str, Figure]":
+    def diagnose(shown: "Results", naming: "Naming") -> "dict[str, Figure]":
         from mvbench.reporting.diagnostics import diagnostic_figures
 
-        return diagnostic_figures(store, found)
+        return diagnostic_figures(store, shown, naming)
 
     drawn = diagnose if diagnostics else None
     document = report_document(found, metrics, published, drawn, selection)

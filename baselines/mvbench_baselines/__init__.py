@@ -202,18 +202,21 @@ _METHODS = [
         "sklearn_wrapper:SklearnClusterer",
         "Mean fill, then the scikit-learn clusterer named by `estimator` on the concatenated views",
         "scikit-learn, https://scikit-learn.org",
+        wrapper=True,
     ),
     _entry(
         "imml",
         "imml_wrapper:IMMLClusterer",
         "The iMML clusterer named by `estimator` (needs the `imml` extra)",
         "iMML, https://imml.readthedocs.io",
+        wrapper=True,
     ),
     _entry(
         "command",
         "command:Command",
         "The program named by `command`, in any environment or language, on a file of the views",
         "A wrapper; cite the method that it runs",
+        wrapper=True,
     ),
 ]
 

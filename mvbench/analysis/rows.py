@@ -7,7 +7,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal, get_args
@@ -130,8 +130,9 @@ def _picked(pick: Series, candidates: list[Series]) -> Series:
 
 Names = str | Sequence[str] | Mapping[str, str]  # each as NAME, or as NAME=TEXT to show
 Across = Literal["rates", "datasets"]
-TableKind = Literal["scores", "ranks", "costs"]
+TableKind = Literal["main", "scores", "ranks", "costs", "verdicts"]
 
+_TELLING = ("label", "dataset", "views", "protocol", "rate", "seed")  # they tell most runs apart
 _FORMULA = re.compile(r"\$([^$]+)\$")
 
 
@@ -155,7 +156,8 @@ class Selection:
                 raise unknown(what, str(strange[0]), known)
 
     def wants(self, table: TableKind) -> bool:
-        return not self.tables or table in self.tables
+        """The main table has the figures of `scores` again, so it comes only on request."""
+        return table in self.tables if self.tables else table != "main"
 
 
 @dataclass(frozen=True)
@@ -165,13 +167,23 @@ class Selected:
     n_hidden: int  # the rows of these settings that were left out
     order: list[str]  # the titles of the rows, as they are shown
     formulas: dict[str, list[str]]  # for the titles that hold mathematics: text and formula in turn
+    methods: dict[str, str] | None  # if rows were chosen: their methods, with any text to show
 
 
-def select(results: Results, selection: Selection) -> Selected:
-    row_titles = [(s.method.name, s.method.title) for s in results.series]
-    dataset_titles = [(s.setting.dataset, s.setting.dataset_title) for s in results.series]
-    rows = _named(selection.rows, "row", row_titles)
-    datasets = _named(selection.datasets, "dataset", dataset_titles)
+def select(results: Results, selection: Selection, published: Collection[str] = ()) -> Selected:
+    """`published` has the methods of papers' figures, which may be chosen as rows too."""
+    row_titles = _row_titles(results.series)
+    row_titles |= {name: [] for name in published if name not in row_titles}
+    named = _named(selection.rows, "row", row_titles)
+    rows = {title: text for name, text in named.items() for title in row_titles[name]}
+    if named and not rows:
+        raise InputError("Published rows stand beside the experiment's. Choose one of those too.")
+    dataset_titles = _titles([(s.setting.dataset, s.setting.dataset_title) for s in results.series])
+    datasets = {
+        title: text
+        for name, text in _named(selection.datasets, "dataset", dataset_titles).items()
+        for title in dataset_titles[name]
+    }
     rates = sorted({series.setting.rate for series in results.series} - {None}, key=str)
     if absent := [rate for rate in selection.rates if rate not in rates]:
         raise unknown("rate in this experiment:", str(absent[0]), list(map(str, rates)))
@@ -195,6 +207,7 @@ def select(results: Results, selection: Selection) -> Selected:
         len(there - rows.keys()) if rows else 0,
         list(dict.fromkeys(_renamed(series, rows, {}).method.title for series in in_order)),
         _formulas(shown) if selection.math else {},
+        {series.method.name: "" for series in in_order} | named if named else None,
     )
 
 
@@ -207,25 +220,34 @@ def named_metrics(results: Results, given: Names) -> dict[str, str]:
     return {name: given[name] or name for name in chosen}
 
 
-def _named(given: Names, what: str, titles: list[tuple[str, str]]) -> dict[str, str]:
-    """By title, the text to show in its place, if any. `titles` has each with its bare name.
-
-    A title stands for itself, and a bare name that is no title for all the titles that have it.
-    """
+def _titles(named: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
+    """A title stands for itself, and a name that is no title for all the titles that have it."""
     known: dict[str, list[str]] = {}
-    for name, title in titles:
+    for name, title in named:
         known.setdefault(name, []).append(title)
-    known |= {title: [title] for _, title in titles}
+    return known | {title: [title] for _, title in named}
+
+
+def _row_titles(all_series: Sequence[Series]) -> dict[str, list[str]]:
+    """A name needs no marks. It means the plainest row: untuned, at the defaults, and one's own."""
+    methods = [series.method for series in all_series]
+    own = {method.detailed_name for method in methods if not method.imported}
+    named = [(m.detailed_name, m.title) for m in methods if m.imported != (m.detailed_name in own)]
+    plain = {name for name, _ in named}
+    named += [(method.name, method.title) for method in methods if method.name not in plain]
+    return _titles(named) | {method.title: [method.title] for method in methods}
+
+
+def _named(given: Names, what: str, known: Mapping[str, list[str]]) -> dict[str, str]:
+    """By name, the text to show in its place, if any."""
     if isinstance(given, Mapping):
         pairs = [(str(name), str(text)) for name, text in given.items()]
     else:
         pairs = [_split(text, known) for text in ([given] if isinstance(given, str) else given)]
-    found: dict[str, str] = {}
-    for name, text in pairs:
+    for name, _ in pairs:
         if name not in known:
             raise unknown(f"{what} in this experiment:", name, known)
-        found |= dict.fromkeys(known[name], text)
-    return found
+    return dict(pairs)
 
 
 def _split(text: str, known: Mapping[str, list[str]]) -> tuple[str, str]:
@@ -371,6 +393,48 @@ def result_rows(results: Results) -> list[dict[str, Any]]:
         for repeat, run in enumerate(series.arms[variant].runs)
         if run is not None
     ]
+
+
+def find_run(results: Results, wanted: Mapping[str, Any]) -> tuple[Series, str, int]:
+    """The series, arm and repeat of the one run whose fields in `result_rows` are as wanted.
+
+    Unless they say otherwise, it is the first repeat of the run itself, and of the plainest row.
+    """
+    found: list[tuple[dict[str, Any], Series]] = [
+        (
+            identifying_fields(series, variant)
+            | {"variant": variant, "repeat": repeat, "run_id": run.run_id},
+            series,
+        )
+        for series in results.series
+        for variant, arm in series.arms.items()
+        for repeat, run in enumerate(arm.runs)
+        if run is not None
+    ]
+    if not found:
+        raise InputError(f"The experiment '{results.name}' has no run yet.")
+    for name, value in wanted.items():
+        if name not in found[0][0]:
+            raise unknown("field", name, found[0][0])
+        if not (matching := [each for each in found if each[0][name] == value]):
+            there = ", ".join(dict.fromkeys(repr(fields[name]) for fields, _ in found[:1000]))
+            raise InputError(f"No such run has {name}={value!r}. There is {there[:500]}.")
+        found = matching
+    for name, value in {"imported": False, "variant": FULL, "repeat": 0}.items():
+        found = [each for each in found if each[0][name] == value] or found
+    if len({series.method.name for _, series in found}) == 1:
+        found = [(f, s) for f, s in found if s.method.detailed_name == s.method.name] or found
+    if len({fields["run_id"] for fields, _ in found}) > 1:
+        values = {
+            name: list(dict.fromkeys(repr(fields[name]) for fields, _ in found))
+            for name in found[0][0]
+        }
+        varied = [name for name in values if len(values[name]) > 1]
+        varied = [name for name in varied if name in _TELLING] or varied
+        choices = "; ".join(f"{name}={' or '.join(values[name][:8])}" for name in varied)
+        raise InputError(f"{len(found)} runs match. Say which: {choices}.")
+    fields, series = found[0]
+    return series, fields["variant"], fields["repeat"]
 
 
 def _tuning_fields(method: MethodRecord, run: Run) -> dict[str, Any]:

@@ -27,9 +27,9 @@ for _module in (running, reading, clustering, authoring):
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
+        from mvbench.plugins.catalog import VERSION
 
-        print(f"mvbench {version('mvbench')}")
+        print(f"mvbench {VERSION}")
         raise typer.Exit
 
 

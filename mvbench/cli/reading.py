@@ -79,7 +79,11 @@ def report(
     ] = None,
     rate: Annotated[list[float] | None, Option(help="Show only this rate. Repeatable.")] = None,
     table: Annotated[
-        list[str] | None, Option(metavar="scores|ranks|costs", help="Only these tables.")
+        list[str] | None,
+        Option(
+            metavar="main|scores|ranks|costs|verdicts",
+            help="Only these. main: a block for each rate, and the metrics under each dataset.",
+        ),
     ] = None,
     across: Annotated[
         str, Option(metavar="rates|datasets", help="What runs along the top.")

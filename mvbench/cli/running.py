@@ -189,9 +189,8 @@ def _print_preview(rows: list[dict[str, Any]], format: Format) -> None:
     waiting = [row["estimated_cpu_seconds"] for row in rows if not row["cached"]]
     print(f"\n{len(waiting)} cells to run, {len(rows) - len(waiting)} cached.")
     if known := [seconds for seconds in waiting if seconds is not None]:
-        print(
-            f"By earlier runs, {len(known)} of them take about {duration(sum(known))} of CPU time."
-        )
+        time = duration(sum(known))
+        print(f"By earlier runs, {len(known)} of them take about {time} of CPU time.")
 
 
 @app.command()

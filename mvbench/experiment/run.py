@@ -24,7 +24,13 @@ from pydantic import TypeAdapter
 from mvbench.analysis.rows import as_shown, identifying_fields
 from mvbench.analysis.safeness import by_claim, repeats_wanted, safeness_tests
 from mvbench.cache.dependencies import DependencyCheck
-from mvbench.cache.freshness import MetricCheck, find_runs, installed_entry, with_outdated_marks
+from mvbench.cache.freshness import (
+    MetricCheck,
+    find_runs,
+    installed_entry,
+    with_outdated_marks,
+    with_revision_marks,
+)
 from mvbench.cache.isolation import PrivateImports, metric_imports
 from mvbench.cache.key import by_name
 from mvbench.data.dataset import Dataset
@@ -36,10 +42,11 @@ from mvbench.experiment.plan import Plan, with_repeats
 from mvbench.fitting.fit import Cell
 from mvbench.fitting.scoring import LABELS, SUFFIXES, read_labels, score
 from mvbench.methods.spec import n_points
-from mvbench.plugins.entries import MetricEntry
+from mvbench.plugins.catalog import catalog
+from mvbench.plugins.entries import MethodEntry, MetricEntry
 from mvbench.records import CellPosition, Dependencies, Results, Run, Scoring, Series
 from mvbench.stats.paired import MIN_PAIRS, pairs_to_rule_out
-from mvbench.storage.exports import kept_beside, require_same_draws
+from mvbench.storage.exports import kept_beside, require_same_draws, shipped_for
 from mvbench.storage.store import Store
 from mvbench.workers import Resources
 from mvbench.workers.local import Pool, Runs, run_in_process
@@ -326,13 +333,16 @@ def _has_settled(series: Series, repeats: int) -> bool:
 
 
 def preview_rows(plan: Plan, stored: Results) -> list[dict[str, Any]]:
-    """A cell's estimate is the mean cost of the method's earlier runs on the same dataset."""
+    """A cell's estimate is the mean cost of the method's earlier runs on the same dataset.
+
+    One's own runs count before imported ones, and those before the shipped ones.
+    """
     plan.pool.close()
-    costs: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for series in stored.series:
-        for arm in series.arms.values():
-            costs[_kind(series)] += arm.values("cpu_seconds")
-    estimates = {kind: fmean(seconds) for kind, seconds in costs.items() if seconds}
+    estimates = _mean_costs(stored.series) | _mean_costs(stored.own.series)
+    lacking = (series for series in plan.series if _kind(series) not in estimates)
+    if any(catalog().has(MethodEntry, series.method.origin) for series in lacking):
+        current = (s for s in with_revision_marks(shipped_for(None)) if not s.method.differs_in)
+        estimates = _mean_costs(current) | estimates
     cached = make_schedule(plan, stored).cached
     rows, of_arm = [], {}
     for key, position in plan.positions.items():
@@ -348,6 +358,14 @@ def preview_rows(plan: Plan, stored: Results) -> list[dict[str, Any]]:
     return rows
 
 
+def _mean_costs(all_series: Iterable[Series]) -> dict[tuple[str, str], float]:
+    costs: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for series in all_series:
+        for arm in series.arms.values():
+            costs[_kind(series)] += arm.values("cpu_seconds")
+    return {kind: fmean(seconds) for kind, seconds in costs.items() if seconds}
+
+
 def _estimate(series: Series, estimates: dict[tuple[str, str], float]) -> float | None:
     """A first search is taken to cost a fit at the defaults for each trial."""
     if not (tuning := series.method.tuning):
@@ -360,7 +378,10 @@ def _estimate(series: Series, estimates: dict[tuple[str, str], float]) -> float 
 
 
 def _kind(series: Series) -> tuple[str, str]:
-    return series.method.key, series.setting.dataset_title
+    """The same for an imported row, and under a label."""
+    method = series.method
+    plain = {"name": method.origin or method.name, "labelled": False, "per_dataset": False}
+    return series.with_method(**plain, imported=False).method.key, series.setting.dataset_title
 
 
 _WAITING = TypeAdapter(tuple[CellPosition, Run])

@@ -87,6 +87,8 @@ class Experiment(UserTable):
     @classmethod
     def _named_datasets(cls, value: Any) -> Any:
         if isinstance(value, Mapping):
+            if not all(isinstance(each, str | os.PathLike | Dataset) for each in value.values()):
+                raise expected("a table that gives a registered name or a path for each dataset")
             return value
         named = {}
         for number, source in enumerate(value if isinstance(value, list | tuple) else [value], 1):

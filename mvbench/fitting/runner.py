@@ -35,6 +35,7 @@ from mvbench.fitting.scoring import (
 )
 from mvbench.fitting.tuning import TrialFiles, TunedCell
 from mvbench.methods.resolving import ResolvedMethod, cause
+from mvbench.plugins.catalog import VERSION
 from mvbench.records import Run, Scoring
 
 
@@ -156,7 +157,7 @@ def _add_diagnosis(run: Run, fit: Fit, drawn: Draw, cell: Cell) -> None:
 
 
 NUMERICAL_LIBRARIES = ("numpy", "scipy", "scikit-learn", "torch", "faiss-cpu")
-_PACKAGES = ("mvbench", *NUMERICAL_LIBRARIES, "mlflow")
+_PACKAGES = (*NUMERICAL_LIBRARIES, "mlflow")
 _INSTRUCTIONS = {"avx2": "AVX2", "avx512f": "AVX-512", "avx512_bf16": "BF16", "amx_tile": "AMX"}
 
 
@@ -168,6 +169,7 @@ def environment() -> dict[str, str]:
 @cache
 def _software() -> dict[str, str]:
     found = {f"version.{name}": d.version for name in _PACKAGES for d in distributions(name=name)}
+    found = {"version.mvbench": VERSION} | found
     return found | {"version.python": platform.python_version(), "platform": platform.platform()}
 
 

@@ -173,7 +173,7 @@ def _moments(X: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return mean, spread, (X.max(axis=0).toarray() > X.min(axis=0).toarray()) & (spread > 0)
 
 
-LABELS, EMBEDDING = "labels.csv", "embedding.csv"
+LABELS, MASK, EMBEDDING = "labels.csv", "mask.csv", "embedding.csv"
 _MOST_VALUES = 5_000_000  # of an embedding, which is some 60 MB of text
 
 
@@ -187,7 +187,7 @@ def sample_tables(draw: Draw, labels: np.ndarray | None) -> dict[str, str]:
         "held_out": draw.held_out[order].astype(np.int8),
         **{f"has_{name}": column for name, column in has},
     }
-    tables = {"mask.csv": _table(first | mask)}
+    tables = {MASK: _table(first | mask)}
     if labels is not None:
         tables[LABELS] = _table(first | {"cluster": labels[order]})
     return tables

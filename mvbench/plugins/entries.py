@@ -46,10 +46,12 @@ class ProtocolEntry(Entry):
     held out. Any statistic that it puts into the values must come from those alone.
     `rate` is used when the experiment gives none; None means that the protocol takes no rate.
     The `default` protocol serves experiments that give rates and name no protocol.
+    `rate_name` is what figures and tables call its rate.
     """
 
     rate: float | None = 0.5
     default: bool = False
+    rate_name: str = "rate"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,9 +60,11 @@ class MethodEntry(Entry):
 
     With `oracle`, the harness scores the best of its `alternatives_` and marks the figure.
     `mvbench cluster` uses the `default` method unless the user names another.
+    A `wrapper` runs other people's code, so reports do not call it the package's implementation.
     """
 
     oracle: bool = False
+    wrapper: bool = False
     default: bool = False
 
 

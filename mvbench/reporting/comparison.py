@@ -35,7 +35,9 @@ from mvbench.reporting.document import (
 )
 from mvbench.reporting.sources import citations
 from mvbench.stats.paired import MIN_PAIRS, ROUNDING
+from mvbench.storage.exports import with_shipped_marks
 
+_RANKS = "Mean rank by {} across datasets"
 _HEADER = ["against", "verdict", "means", "mean d", "95% interval", "W/T/L", "p", "Holm p"]
 _FIGURES = ("n_pairs", "mean_diff", "ci_low", "ci_high", "wins", "ties", "losses")
 _OUTCOMES: dict[Outcome, str] = {
@@ -65,6 +67,7 @@ def comparison_document(
     document.more_rows = {"ranks": [], "pooled": []}
     if not results.series:
         return document
+    results = replace(results, series=with_shipped_marks(results.series))
     titles = titles_of(results, method)
     rivals = _rivals(results, titles, against)
     chosen = chosen_metrics(results, metrics)
@@ -83,8 +86,10 @@ def comparison_document(
         pairs, pooled = found[metric]
         document.rows += _pair_rows(pairs, pooled)
         document.more_rows["pooled"] += map(_pooled_row, pooled)
-        document.tables += _tables(pairs, bool(rivals))
-        document.tables += [_pooled_table(pooled)] if len(pooled) < len(pairs) else []
+        tables = [*_tables(pairs, bool(rivals))]
+        tables += [_pooled_table(pooled)] if len(pooled) < len(pairs) else []
+        whose = wording.disclosure(s.series for pair in pairs for s in (pair.ours, pair.theirs))
+        document.tables += [replace(table, disclosure=whose) for table in tables]
         document.statements += map(_statement, pooled)
         if ranked := rank_experiment(settings, titles):
             rankings.append(ranked)
@@ -333,7 +338,8 @@ def _rank_rows(ranking: Ranking) -> list[dict[str, Any]]:
     ]
 
 
-def rank_table(ranking: Ranking) -> Table:
+def rank_table(ranking: Ranking, metric: str = "") -> Table:
+    """`metric` is the text to show for it."""
     rows = [
         [
             Item(each.method.title),
@@ -344,8 +350,10 @@ def rank_table(ranking: Ranking) -> Table:
     legend = "Ranked by the mean over each dataset's settings, on the masks that all of these "
     legend += "methods met; 1 is best. "
     legend += in_legend(wording.ranking_in_words(ranking))
-    title = f"Mean rank by {ranking.metric} across datasets"
-    return Table(title, ["method", "mean rank"], 1, blocks=[rows], legend=legend)
+    table = Table(_RANKS.format(metric or ranking.metric), ["method", "mean rank"], 1, [], [rows])
+    table.legend, table.name = legend, _RANKS.format(ranking.metric)
+    table.disclosure = wording.disclosure(s.series for each in ranking.ranked for s in each.scores)
+    return table
 
 
 def _drawings(stem: str, rankings: list[Ranking]) -> Iterator[Drawing]:

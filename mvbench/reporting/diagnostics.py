@@ -1,5 +1,6 @@
 """Figures of what goes on inside a method: its response to its parameters, and its training."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,51 +12,69 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from mvbench.analysis.scores import unit_of
+from mvbench.analysis.scores import Score, unit_of
 from mvbench.data.digests import digest
 from mvbench.fitting.diagnosis import FILE, FINAL, Diagnosis
 from mvbench.plugins.parameters import as_text
-from mvbench.records import Results, Series
+from mvbench.records import Results, Series, Setting
 from mvbench.reporting.document import Drawing, slug
+from mvbench.reporting.figures import BARS, label_scores, plot_scores
 from mvbench.reporting.style import (
+    AS_THEY_ARE,
     COLUMN_WIDTH,
     GREY,
     PAGE_WIDTH,
     PALETTE,
+    Naming,
     literal,
     look,
     new_figure,
     styled,
 )
-from mvbench.stats.paired import mean_interval
+from mvbench.reporting.wording import at_rate, counted
 from mvbench.storage.store import Store
 
 _LEAST_RANGE = 0.05  # of scores; on a narrower scale, a flat response would look sensitive
 _LOGARITHMIC_FROM = 20  # the ratio of the largest value to the smallest
 _MOST_TICKS = 8
+_MAPS_ACROSS = 4
 # Ten classes are common, and at this size a marker's shape hardly tells them apart.
 _CLASS_COLOURS = (*PALETTE, "#F0E442", "#882255", "#BBBBBB")
 
 
-def diagnostic_figures(store: Store, results: Results) -> dict[str, Figure]:
+def diagnostic_figures(
+    store: Store, results: Results, naming: Naming = AS_THEY_ARE
+) -> dict[str, Figure]:
     """By a name that is safe for a file, without a suffix. Empty if there is nothing to draw."""
     figures: dict[str, Figure] = {}
-    for kind, series, figure in _figures(store, results):
-        setting = series.setting
+    for kind, method, setting, figure in _figures(store, results, naming):
         rate = "" if setting.rate is None else f"{100 * setting.rate:g}"
-        words = f"{kind} {series.method.name[-40:]} {setting.dataset[-40:]} {rate}"
-        figures[slug(words, figures)] = figure
+        figures[slug(f"{kind} {method[-40:]} {setting.dataset[-40:]} {rate}", figures)] = figure
     return figures
 
 
-def _figures(store: Store, results: Results) -> Iterator[tuple[str, Series, Figure]]:
-    for series in results.series:
+def _figures(
+    store: Store, results: Results, naming: Naming
+) -> Iterator[tuple[str, str, Setting, Figure]]:
+    mapped: dict[str, list[tuple[Series, Diagnosis]]] = defaultdict(list)
+    for series in sorted(results.series, key=lambda series: naming.place(series.method.title)):
         run = results.runs.get(series.diagnostics or "")
         if run and run.status == "finished" and (text := store.artifact(run, FILE)):
-            drawn = training_figures(Diagnosis.model_validate_json(text), series.title)
-            yield from ((kind, series, figure) for kind, figure in drawn.items())
+            diagnosis = Diagnosis.model_validate_json(text)
+            title = f"{series.method.title}: {_where(series.setting)}"
+            for kind, figure in training_figures(diagnosis, title, naming).items():
+                yield kind, series.method.name, series.setting, figure
+            mapped[series.setting.key] += [(series, diagnosis)] if diagnosis.maps else []
+    for rows in (rows for rows in mapped.values() if len(rows) > 1):
+        yield "tsne", "", rows[0][0].setting, maps_side_by_side(rows, naming)
     for grid in grids_of(results, 2):
-        yield "sensitivity", grid.points[0], sensitivity_map(grid)
+        first = grid.points[0]
+        yield "sensitivity", first.method.name, first.setting, sensitivity_map(grid, naming)
+
+
+def _where(setting: Setting) -> str:
+    views = counted(len(setting.view_names), "view")
+    return f"{setting.dataset_title}, {views}{at_rate(setting)}"
 
 
 @dataclass(frozen=True)
@@ -73,7 +92,7 @@ class ParameterGrid:
             "grid": {k: v for k, v in first.method.grid.items() if k not in self.axes},
             "shown_as": "",
         }
-        return f"{first.with_method(**update).method.title}: {first.setting.title}"
+        return f"{first.with_method(**update).method.title}: {_where(first.setting)}"
 
 
 def grids_of(results: Results, n_varied: int) -> list[ParameterGrid]:
@@ -102,29 +121,23 @@ def _in_order(values: list[Any]) -> list[str]:
 
 
 @styled()
-def parameter_curve(grid: ParameterGrid, metric: str) -> Drawing:
+def parameter_curve(grid: ParameterGrid, metric: str, naming: Naming) -> Drawing:
     """A score against the one parameter that a grid varies."""
     ((name, ticks),) = grid.axes.items()
     points = sorted(grid.points, key=lambda series: ticks.index(as_text(series.method.grid[name])))
     first, (figure, (axes,)) = points[0], new_figure()
     default = next((series for series in points if not series.method.is_grid_point), first)
-    unit, style = unit_of(first, metric), look(default.method.number)
     xs = _places(axes, [series.method.grid[name] for series in points])
-    scores = [[unit.factor * value for value in series.full.values(metric)] for series in points]
-    means = [fmean(values) if values else float("nan") for values in scores]
-    axes.plot(xs, means, **style)
-    for x, mean, values, series in zip(xs, means, scores, points, strict=True):
-        if interval := mean_interval(values):
-            axes.plot([x, x], interval, color=style["color"], linewidth=0.7)
-        if len(values) < series.repeats:
-            axes.plot(x, mean, markerfacecolor="white", **style)
+    scores = [Score(series, metric, 1) for series in points]
+    if any(score.values for score in scores):
+        plot_scores(axes, list(zip(xs, scores, strict=True)), look(default.method.number))
     low, high = axes.get_ylim()
-    margin = max(unit.factor * _LEAST_RANGE - (high - low), 0) / 2
+    margin = max(scores[0].unit.factor * _LEAST_RANGE - (high - low), 0) / 2
     axes.set_ylim(low - margin, high + margin)
-    axes.set(title=literal(grid.title, 44), xlabel=literal(name), ylabel=literal(unit.axis(metric)))
-    axes.grid(axis="y")
-    caption = f"{metric} against {name} for {grid.title}. Bars are 95% intervals of the mean."
-    if any(len(values) < series.repeats for values, series in zip(scores, points, strict=True)):
+    axes.set(title=literal(grid.title, 44), xlabel=literal(name))
+    label_scores(axes, scores, naming)
+    caption = f"{naming.metric(metric)} against {name} for {grid.title}. {BARS}"
+    if not all(score.whole for score in scores):
         caption += " A hollow marker lacks repeats, and a gap has none."
     return Drawing(
         f"{metric}-by-{name}-{first.method.name}-{first.setting.dataset}", caption, figure
@@ -145,11 +158,11 @@ def _places(axes: Axes, values: list[Any]) -> list[float]:
 
 
 @styled()
-def sensitivity_map(grid: ParameterGrid) -> Figure:
-    """The headline score over a grid of two parameters: Figure 4c of the DSIMVC paper."""
+def sensitivity_map(grid: ParameterGrid, naming: Naming = AS_THEY_ARE) -> Figure:
+    """The first metric's score over a grid of two parameters: Figure 4c of the DSIMVC paper."""
     (down, rows), (across, columns) = grid.axes.items()
     series = grid.points[0]
-    metric = next(iter(series.metrics))
+    metric = next(iter(naming.metrics or series.metrics))
     unit = unit_of(series, metric)
     width = max(COLUMN_WIDTH, 1.2 + 0.4 * len(columns))
     figure, (panel,) = new_figure(width=width, height=max(2.5, 1.1 + 0.22 * len(rows)))
@@ -174,7 +187,7 @@ def sensitivity_map(grid: ParameterGrid) -> Figure:
     panel.set_xticks(range(len(columns)), [literal(tick, 10) for tick in columns])
     panel.set(ylabel=literal(down), xlabel=literal(across))
     panel.spines[:].set_visible(False)
-    figure.colorbar(image, label=literal(unit.axis(f"mean {metric}")))
+    figure.colorbar(image, label=literal(unit.axis(f"mean {naming.metric(metric)}")))
     figure.suptitle(literal(grid.title, int(16 * width)))
     if short.any():
         figure.supxlabel("* mean of fewer repeats than planned", fontsize=7)
@@ -182,8 +195,14 @@ def sensitivity_map(grid: ParameterGrid) -> Figure:
 
 
 @styled()
-def training_figures(diagnosis: Diagnosis, title: str) -> dict[str, Figure]:
+def training_figures(
+    diagnosis: Diagnosis, title: str, naming: Naming = AS_THEY_ARE
+) -> dict[str, Figure]:
     """Figures 2, 3 and 4a of the DSIMVC paper, and the weights: those that it has the data for."""
+    shown = [name for name in naming.metrics or diagnosis.scores if name in diagnosis.scores]
+    scores = {naming.metric(name): diagnosis.scores[name] for name in shown}
+    unscaled = list(map(naming.metric, diagnosis.unscaled))
+    diagnosis = diagnosis.model_copy(update={"scores": scores, "unscaled": unscaled})
     figures = {}
     for kind, data, draw in (
         ("convergence", diagnosis.objectives or diagnosis.scores, _convergence),
@@ -193,7 +212,7 @@ def training_figures(diagnosis: Diagnosis, title: str) -> dict[str, Figure]:
     ):
         if data:
             figures[kind] = figure = draw(diagnosis)
-            figure.suptitle(literal(f"{title}, repeat 0", int(16 * figure.get_figwidth())))
+            figure.suptitle(naming.label(f"{title}, repeat 0", int(16 * figure.get_figwidth())))
     return figures
 
 
@@ -253,21 +272,44 @@ def _weights(diagnosis: Diagnosis) -> Figure:
 
 
 def _maps(diagnosis: Diagnosis) -> Figure:
-    size = (PAGE_WIDTH, 2.1) if len(diagnosis.maps) > 1 else (COLUMN_WIDTH, 3.3)
-    figure, panels = new_figure(1, len(diagnosis.maps), width=size[0], height=size[1])
-    classes = np.array(diagnosis.map_classes)
-    for panel, (step, places) in zip(panels, diagnosis.maps.items(), strict=True):
-        points = np.array(places)
+    titles = ("" if step == FINAL else f"iteration {step}" for step in diagnosis.maps)
+    maps = zip(titles, diagnosis.maps.values(), strict=True)
+    return _map_panels([(title, places, diagnosis.map_classes) for title, places in maps])
+
+
+@styled()
+def maps_side_by_side(rows: list[tuple[Series, Diagnosis]], naming: Naming) -> Figure:
+    """The last map of each method in one setting."""
+    figure = _map_panels(
+        [
+            (naming.label(series.method.title, 26), found.maps[max(found.maps)], found.map_classes)
+            for series, found in rows
+        ]
+    )
+    figure.suptitle(literal(f"{_where(rows[0][0].setting)}, repeat 0", 100))
+    return figure
+
+
+def _map_panels(maps: list[tuple[str, list[tuple[float, float]], list[int]]]) -> Figure:
+    """Each map has its title, its points and their classes."""
+    n_rows = math.ceil(len(maps) / _MAPS_ACROSS)
+    n_columns = math.ceil(len(maps) / n_rows)
+    width = PAGE_WIDTH if len(maps) > 1 else COLUMN_WIDTH
+    height = 0.35 + n_rows * (min(width / n_columns, 3) + 0.1)
+    figure, panels = new_figure(n_rows, n_columns, width=width, height=height)
+    for panel, (title, places, labels) in zip(panels, maps, strict=False):
+        points, classes = np.array(places), np.array(labels)
         for label in np.unique(classes).tolist():
             colour = _CLASS_COLOURS[label % len(_CLASS_COLOURS)] if label >= 0 else GREY
             x, y = points[classes == label].T
             panel.scatter(x, y, s=4, linewidths=0, color=colour, marker=look(label)["marker"])
-        title = "" if step == FINAL else f"iteration {step}"
         panel.set(title=title, xticks=[], yticks=[], box_aspect=1)
         panel.spines[:].set(visible=True, color=GREY)
+    for panel in panels[len(maps) :]:
+        panel.set_visible(False)
     if (classes >= 0).any():
         note = f"t-SNE of {len(classes):,} samples; colour and shape give the true class"
-        figure.supxlabel(literal(note, int(16 * size[0])))
+        figure.supxlabel(literal(note, int(16 * width)))
     return figure
 
 

@@ -40,6 +40,8 @@ class Table:
     footnotes: dict[str, str] = field(default_factory=dict)  # the mark of each text
     caption: str = ""  # for a paper, in place of the title
     name: str = ""  # for its \label, in place of the title
+    disclosure: str = ""  # whose code and settings its rows are
+    compact: bool = False  # LaTeX sets it tightly, to get nine columns across a page
 
     @property
     def rows(self) -> Iterator[list[Item]]:
@@ -62,6 +64,10 @@ class Table:
     def typeset_legend(self) -> str:
         """For formats that have bold and underlined type."""
         return self.legend.format(best="Bold", second="Underlined", tied="†")
+
+    @property
+    def typeset_notes(self) -> str:
+        return f"{self.typeset_legend} {self.disclosure}".strip()
 
     def footnote(self, text: str) -> str:
         """The mark of the text: a to z, then a2 to z2, and so on."""
@@ -127,6 +133,13 @@ def paged(parts: Iterable[T], size: Callable[[T], int], room: int) -> list[list[
             pages.append([])
         pages[-1].append(part)
     return pages
+
+
+def evenly_paged(parts: Iterable[T], size: Callable[[T], int], room: int) -> list[list[T]]:
+    """On as few pages as `paged`, with the fullest one as empty as can be."""
+    parts = list(parts)
+    ways = [paged(parts, size, less) for less in range(1, room + 1)]
+    return next(pages for pages in ways if len(pages) == len(ways[-1]))
 
 
 def in_legend(text: str) -> str:

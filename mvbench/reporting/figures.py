@@ -19,11 +19,13 @@ from mvbench.analysis.scores import Score, SettingScores, same_draws
 from mvbench.records import NEW_VIEW, PREVIOUS_VIEWS
 from mvbench.reporting.document import Drawing
 from mvbench.reporting.style import (
+    AS_THEY_ARE,
     BLACK,
     BLUE,
     GREY,
     SKY,
     VERMILION,
+    Naming,
     literal,
     look,
     new_figure,
@@ -31,7 +33,13 @@ from mvbench.reporting.style import (
 )
 from mvbench.reporting.tables import Conditions, Sweep, natural_axis, sweeps
 from mvbench.reporting.verdicts import also_unsafe
-from mvbench.reporting.wording import incomplete_in_words, ranking_in_words
+from mvbench.reporting.wording import (
+    at_rate,
+    disclosure,
+    incomplete_in_words,
+    ranking_in_words,
+    rate_in_words,
+)
 from mvbench.stats.paired import ALPHA, mean_interval
 from mvbench.stats.ranks import indistinct_spans
 
@@ -39,25 +47,24 @@ _LINE_INCHES = 0.135  # of a line of names
 
 # A score against the rate, the number of views and the CPU time
 
-_X_LABELS = {"rate": "rate", "views": "number of views"}
-_BARS = "Bars are 95% intervals of the mean."
+BARS = "Points are means, and bars are ± one standard deviation over the repeats, as in the tables."
 _LEGEND_CHARACTERS = 54  # in a row
 _SHORTEST_SECONDS = 1e-3  # for the logarithmic axis
 
 Looks = dict[str, dict[str, Any]]
 
 
-def score_figures(fields: Sequence[SettingScores]) -> Iterator[Drawing]:
+def score_figures(fields: Sequence[SettingScores], naming: Naming) -> Iterator[Drawing]:
     """Of one metric. A method has the same colour and marker in all of them."""
     # By their numbers in the experiment, as in MLflow, whichever rows are shown.
     looks = {s.method.title: look(s.method.number) for scores in fields for s in scores}
     for sweep in (*sweeps(fields, "rate"), *sweeps(fields, "views")):
         if len(_scored(sweep)) > 1:
-            yield _curves(sweep, looks)
+            yield _curves(sweep, looks, naming)
     for sweep in sweeps(fields, natural_axis(fields)):
         if scored := _scored(sweep):
             middle = scored[len(scored) // 2 if sweep.axis == "rate" else -1]
-            yield _cost(sweep, middle, looks)
+            yield _cost(sweep, middle, looks, naming)
 
 
 def _scored(sweep: Sweep) -> list[SettingScores]:
@@ -65,42 +72,51 @@ def _scored(sweep: Sweep) -> list[SettingScores]:
 
 
 @styled()
-def _curves(sweep: Sweep, looks: Looks) -> Drawing:
-    rows = {t: row for t, row in sweep.by_method().items() if any(s.values for s in row.values())}
-    scores = [score for row in sweep.by_method().values() for score in row.values()]
-    figure, axes = _canvas(sweep.dataset, scores, looks, lines=True)
+def _curves(sweep: Sweep, looks: Looks, naming: Naming) -> Drawing:
+    in_order = sorted(sweep.by_method().items(), key=lambda pair: naming.place(pair[0]))
+    rows = {title: row for title, row in in_order if any(s.values for s in row.values())}
+    scores = [score for _, row in in_order for score in row.values()]
+    figure, axes = _canvas(sweep.dataset, scores, looks, naming, lines=True)
     xs = [x or 0 for x in sweep.fields]
     # Side by side, so that no interval hides another.
     step = min(0.012, 0.08 / len(rows)) * (xs[-1] - xs[0])
     for number, (title, row) in enumerate(rows.items()):
         shift = (number - (len(rows) - 1) / 2) * step
         points = [(x + shift, row.get(key)) for x, key in zip(xs, sweep.fields, strict=True)]
-        _plot(axes, points, looks[title])
+        plot_scores(axes, points, looks[title])
     if len(xs) <= 10:
         axes.set_xticks(xs, [f"{x:g}" for x in xs])
-    protocol = f" (protocol {scores[0].setting.protocol})" if sweep.axis == "rate" else ""
-    axes.set_xlabel(literal(_X_LABELS[sweep.axis] + protocol))
+    x_label = rate_in_words(scores[0].setting) if sweep.axis == "rate" else "number of views"
+    axes.set_xlabel(literal(x_label))
     metric = scores[0].metric
-    caption = f"{metric} against the {_X_LABELS[sweep.axis]} on {sweep.title}. {_BARS}"
+    label_scores(axes, scores, naming)
+    caption = f"{naming.metric(metric)} against the {x_label} on {sweep.title}. {BARS}"
     name = f"{metric}-by-{sweep.axis}-{sweep.dataset}"
     return Drawing(name, caption + _caveats(list(sweep.fields.values())), figure)
 
 
 @styled()
-def _cost(sweep: Sweep, scores: SettingScores, looks: Looks) -> Drawing:
+def _cost(sweep: Sweep, scores: SettingScores, looks: Looks, naming: Naming) -> Drawing:
     setting, metric = scores[0].setting, scores[0].metric
-    figure, axes = _canvas(setting.title, scores, looks, lines=False)
+    scores = sorted(scores, key=lambda score: naming.place(score.method.title))
+    views = f", {len(setting.view_names)} views" if sweep.axis == "views" else ""
+    title = sweep.dataset + views + at_rate(setting)
+    figure, axes = _canvas(title, scores, looks, naming, lines=False)
     for score in scores:
         if score.values and (seconds := score.arm.values("cpu_seconds")):
             point = max(fmean(seconds), _SHORTEST_SECONDS), score
-            _plot(axes, [point], looks[score.method.title] | {"markersize": 5})
+            plot_scores(axes, [point], looks[score.method.title] | {"markersize": 5})
     _logarithmic_x(axes)
     axes.set_xlabel("CPU seconds a run")
-    caption = f"{metric} against CPU time on {setting.title}, seed {setting.seed}. {_BARS}"
+    label_scores(axes, scores, naming)
+    caption = f"{naming.metric(metric)} against CPU time on {setting.title}, seed {setting.seed}."
+    caption += f" {BARS}"
     return Drawing(f"{metric}-by-cpu-{sweep.dataset}", caption + _caveats([scores]), figure)
 
 
-def _canvas(title: str, scores: Sequence[Score], looks: Looks, lines: bool) -> tuple[Figure, Axes]:
+def _canvas(
+    title: str, scores: Sequence[Score], looks: Looks, naming: Naming, lines: bool
+) -> tuple[Figure, Axes]:
     """Empty axes above their legend; the figure grows with the legend, and the axes keep theirs."""
     methods = {score.method.title: score for score in scores if score.values}
     handles = {
@@ -110,7 +126,7 @@ def _canvas(title: str, scores: Sequence[Score], looks: Looks, lines: bool) -> t
     if any(score.values and not score.whole for score in scores):
         hollow = Line2D([], [], linestyle="", marker="o", color=GREY, markerfacecolor="white")
         handles["lacks repeats or samples"] = hollow
-    labels = [literal(name, _LEGEND_CHARACTERS - 10) for name in handles]
+    labels = [naming.label(name, _LEGEND_CHARACTERS - 10) for name in handles]
     columns = max(1, min(4, _LEGEND_CHARACTERS // (max(map(len, handles)) + 5)))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))  # evenly filled
     heading = literal(title, 44)
@@ -123,22 +139,39 @@ def _canvas(title: str, scores: Sequence[Score], looks: Looks, lines: bool) -> t
     spacing = {"columnspacing": 1, "handletextpad": 0.4, "labelspacing": 0.3, "borderpad": 0}
     figure.legend(handles.values(), labels, loc="lower center", ncols=columns, **spacing)
     axes.set_title(heading)
-    axes.set_ylabel(literal(scores[0].unit.axis(scores[0].metric)))
-    axes.grid(axis="y")
     return figure, axes
 
 
-def _plot(axes: Axes, points: Sequence[tuple[float, Score | None]], style: dict[str, Any]) -> None:
+def label_scores(axes: Axes, scores: Sequence[Score], naming: Naming) -> None:
+    """Once they are plotted. A bar is cut where a share can go no further."""
+    first = scores[0]
+    bars = ", mean ± s.d." if any(score.std is not None for score in scores) else ""
+    axes.set_ylabel(literal(first.unit.axis(naming.metric(first.metric)) + bars, 36))
+    axes.grid(axis="y")
+    if first.unit.share:
+        values = [100 * value for score in scores for value in score.values]
+        low, high = axes.get_ylim()
+        room = 0.02 * (high - low)  # for a marker
+        floor = -math.inf if min(values, default=0) < 0 else -room
+        axes.set_ylim(max(low, floor), min(high, max([100, *values]) + room))
+
+
+def plot_scores(
+    axes: Axes, points: Sequence[tuple[float, Score | None]], style: dict[str, Any]
+) -> None:
     """A setting without a mean leaves a gap in the line."""
     known = [(x, score) for x, score in points if score and score.values]
     factor = known[0][1].unit.factor
     means = [math.nan if s is None or s.mean is None else factor * s.mean for _, s in points]
-    axes.plot([x for x, _ in points], means, linestyle=_dashes(known[0][1]), **style)
+    dashes = (
+        "-" if len({s.method.title for _, s in known}) > 1 else _dashes(known[0][1])
+    )  # a grid's
+    axes.plot([x for x, _ in points], means, linestyle=dashes, **style)
     bar_xs, bar_ys = [], []
     for x, score in known:
-        if interval := mean_interval(score.values):
+        if score.mean is not None and (std := score.std) is not None:
             bar_xs += [x, x, math.nan]
-            bar_ys += [factor * interval[0], factor * interval[1], math.nan]
+            bar_ys += [factor * (score.mean - std), factor * (score.mean + std), math.nan]
     axes.plot(bar_xs, bar_ys, color=style["color"], linewidth=0.7, zorder=1.9)
     if short := [(x, factor * fmean(score.values)) for x, score in known if not score.whole]:
         axes.plot(*zip(*short, strict=True), linestyle="", markerfacecolor="white", **style)
@@ -160,7 +193,7 @@ def _caveats(fields: Sequence[SettingScores]) -> str:
         text += f" Without a score in some setting: {', '.join(absent)}."
     if not all(same_draws(field) for field in fields):
         text += " The methods ran on different data or masks."
-    return text
+    return f"{text} {disclosure(score.series for score in scores if score.values)}"
 
 
 def _logarithmic_x(axes: Axes) -> None:
@@ -180,12 +213,12 @@ _LINES = 24  # of names, that the height of the axes holds
 
 
 @styled()
-def critical_difference(ranking: Ranking, name: str) -> Drawing:
+def critical_difference(ranking: Ranking, name: str, naming: Naming = AS_THEY_ARE) -> Drawing:
     """All names stand on one side, which leaves the axis room at the width of a column."""
     ranks = list(zip(ranking.ranked, ranking.test.mean_ranks, strict=True))
     distance = ranking.test.critical_difference
     spans = indistinct_spans(ranking.test)
-    labels = [literal(f"{each.method.title}  {rank:.2f}", 30) for each, rank in ranks]
+    labels = [naming.label(f"{each.method.title}  {rank:.2f}", 30) for each, rank in ranks]
     ys, bottom = [], _SPAN_LINES * len(spans) + 1
     for label in labels:
         ys.append(bottom + label.count("\n") / 2)
@@ -206,7 +239,7 @@ def critical_difference(ranking: Ranking, name: str) -> Drawing:
     axes.set_xticks(sorted({1, *(math.floor(t) for t in ticks if 2 <= t <= len(ranks))}))
     axes.xaxis.tick_top()
     axes.xaxis.set_label_position("top")
-    axes.set_xlabel(literal(f"mean rank by {ranking.metric}"))
+    axes.set_xlabel(literal(f"mean rank by {naming.metric(ranking.metric)}"))
     axes.spines[["left", "bottom"]].set_visible(False)
     axes.spines["top"].set_visible(True)
     caption = "Mean ranks; a thick bar joins methods that are not shown to differ."
@@ -239,8 +272,8 @@ def tier_against_cost(tier: Ranking, title: str) -> Drawing:
             arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.3, "relpos": (0, 0.5)},
         )
     _logarithmic_x(axes)
-    axes.set(xlabel="CPU seconds a fit", ylabel=literal(unit.axis(f"mean {metric}")))
     bars = ", with 95% intervals" if tier.n_repeats > 1 else ""
+    axes.set(xlabel="CPU seconds a fit", ylabel=literal(unit.axis(f"mean {metric}") + bars))
     caption = f"{metric} against cost on {title}{bars}. Open marks are unranked."
     return Drawing(f"{metric}-by-cpu-{len(tier.datasets)}", caption, figure)
 
@@ -269,7 +302,7 @@ _AGAINST = {PREVIOUS_VIEWS: " vs previous", NEW_VIEW: " vs new alone"}
 _CLAIMS = {"incomplete": "incomplete samples", "views": "a new view"}
 
 
-def forests(claims: Claims) -> Iterator[Drawing]:
+def forests(claims: Claims, naming: Naming) -> Iterator[Drawing]:
     """One for each claim and dataset, or several where the rows would not fit on a page."""
     groups: dict[tuple[str, str, Conditions, float], list[Row]] = defaultdict(list)
     harmed = {id(tested) for tested, others in claims if also_unsafe(others)}
@@ -279,12 +312,12 @@ def forests(claims: Claims) -> Iterator[Drawing]:
         if compared := [each for each in tested.comparisons if each.differences]:
             groups[key].append((tested, _deciding(tested, compared)))
     for rows in groups.values():
-        order = {t: i for i, t in enumerate(dict.fromkeys(f.series.method.title for f, _ in rows))}
-        rows.sort(key=lambda row: order[row[0].series.method.title])
-        labels = _labels(rows)
+        rows.sort(key=lambda row: naming.place(row[0].series.method.title))
+        labels = _labels(rows, naming)
         for start in range(0, len(rows), _MOST_ROWS):
             page = slice(start, start + _MOST_ROWS)
-            yield _forest(rows[page], labels[page], [id(t) in harmed for t, _ in rows[page]])
+            harms = [id(tested) in harmed for tested, _ in rows[page]]
+            yield _forest(rows[page], labels[page], harms, naming.metric(rows[0][0].metric))
 
 
 def _deciding(tested: SafenessTest, compared: list[PairedComparison]) -> PairedComparison:
@@ -303,7 +336,7 @@ def _interval(comparison: PairedComparison, level: float) -> tuple[float, float]
     return mean_interval(d, level, comparison.n_distinct, comparison.sequential)
 
 
-def _labels(rows: list[Row]) -> list[str]:
+def _labels(rows: list[Row], naming: Naming) -> list[str]:
     selections = {tested.series.setting.view_names for tested, _ in rows}
     counts_differ = len({len(views) for views in selections}) == len(selections)
     labels = []
@@ -316,12 +349,12 @@ def _labels(rows: list[Row]) -> list[str]:
             parts.append("+".join(setting.view_names))
         elif len(selections) > 1 or tested.claim == "views":
             parts.append(f"{len(setting.view_names)} views")
-        labels.append(literal(", ".join(parts) + _AGAINST.get(comparison.against, ""), 36))
+        labels.append(naming.label(", ".join(parts) + _AGAINST.get(comparison.against, ""), 36))
     return labels
 
 
 @styled()
-def _forest(rows: list[Row], labels: list[str], harmed: list[bool]) -> Drawing:
+def _forest(rows: list[Row], labels: list[str], harmed: list[bool], metric: str) -> Drawing:
     first = rows[0][0]
     setting, margin = first.series.setting, first.unit.factor * first.margin
     title = literal(f"{setting.dataset_title}: gain from {_CLAIMS[first.claim]}", 50)
@@ -329,7 +362,7 @@ def _forest(rows: list[Row], labels: list[str], harmed: list[bool]) -> Drawing:
     for label in labels:
         ys.append(n_lines + label.count("\n") / 2)
         n_lines += label.count("\n") + 1
-    figure, (axes,) = new_figure(height=1 + _LINE_INCHES * (n_lines + title.count("\n")))
+    figure, (axes,) = new_figure(height=1.13 + _LINE_INCHES * (n_lines + title.count("\n")))
     handles = [
         _plot_differences(axes, verdict, placed)
         for verdict in _LOOKS
@@ -344,13 +377,14 @@ def _forest(rows: list[Row], labels: list[str], harmed: list[bool]) -> Drawing:
         means = " : ".join(map(first.unit.figure, comparison.means)) + (" !" if harm else "")
         axes.text(1.02, y, means, transform=beside, va="center", fontsize=6)
     axes.set_ylim(n_lines - 0.3, -0.7)
-    axes.set_xlabel(literal(first.unit.axis(f"change in {first.metric}", "points")))
+    change = literal(first.unit.axis(f"change in {metric}", "points"))
+    axes.set_xlabel(f"{change}\n90% and 95% intervals")
     figure.suptitle(title)
     spacing = {"columnspacing": 0.8, "handletextpad": 0.3, "handlelength": 1.4}
     n_columns = min(len(handles), 4)  # that the figure's width holds
     figure.legend(handles=handles, loc="outside lower center", ncols=n_columns, **spacing)
     caption = (
-        f"The effect of {_CLAIMS[first.claim]} on {first.metric} on the complete samples of "
+        f"The effect of {_CLAIMS[first.claim]} on {metric} on the complete samples of "
         f"{setting.dataset_title}; {Conditions.of(setting)}. Thin bars are 95% intervals. "
         f"Thick ones are 90%: the mean passes if they lie to the right of the margin, {-margin:g}. "
         "On the right are the means of the run and of its comparison."

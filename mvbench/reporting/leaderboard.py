@@ -1,14 +1,14 @@
 """What `mvbench leaderboard` says of each suite: its tiers, its means, and its gaps."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from mvbench.analysis.comparison import decide_standings
 from mvbench.analysis.ranking import Board, Entrant, Leaderboard, Ranking, Submission
 from mvbench.analysis.safeness import VERDICTS
-from mvbench.records import Results
+from mvbench.records import Results, Series
 from mvbench.reporting import wording
 from mvbench.reporting.document import BLANK, Document, Drawing, Emphasis, Item, Table, in_legend
 from mvbench.reporting.sources import citations
@@ -40,7 +40,7 @@ def leaderboard(
         label="leaderboard",
         stem="leaderboard",
         warnings=[*found.problems, *reruns, *dict.fromkeys(remarks)],
-        protocol=wording.protocol_paragraph(shown, {metric: metric}, "its 95% interval"),
+        protocol=wording.protocol_paragraph(_marked(shown), {metric: metric}, "its 95% interval"),
         draw=lambda: (each for board, its in tiers for each in _drawings(board, its)),
     )
     document.citations, document.bibtex = citations(Results("", shown))
@@ -68,6 +68,11 @@ def leaderboard(
             table.name = f"{board.suite.name}-{table.name}"
         document.tables += tables
     return document
+
+
+def _marked(all_series: Iterable[Series]) -> list[Series]:
+    """Here, whatever was imported and not submitted is mvbench's own."""
+    return [s.with_method(shipped=s.method.imported and not s.method.submitted) for s in all_series]
 
 
 def _heading(board: Board) -> str:
@@ -168,6 +173,9 @@ def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) 
             ]
         )
     table.legend = in_legend(" ".join(filter(None, _tier_legend(board, tier, usual))))
+    table.disclosure = wording.disclosure(
+        _marked(s.series for e in tier.entrants for s in e.scores)
+    )
     return table
 
 

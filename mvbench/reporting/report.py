@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
@@ -40,14 +41,16 @@ from mvbench.reporting.document import (
     in_legend,
 )
 from mvbench.reporting.sources import PublishedFigures, citations
+from mvbench.reporting.style import Naming
 from mvbench.reporting.tables import score_tables, wide_rows
 from mvbench.reporting.text import aligned
 from mvbench.reporting.verdicts import statements
+from mvbench.storage.exports import with_shipped_marks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Diagnose = Callable[[], "dict[str, Figure]"]
+Diagnose = Callable[[Results, Naming], "dict[str, Figure]"]
 
 _PAGE_DATASETS = 4  # that a table of costs holds
 
@@ -61,20 +64,27 @@ def report_document(
 ) -> Document:
     """Figures and ranks are of the metrics asked for, or else of the headline alone."""
     selection = selection or Selection()
-    selected, warnings = select(results, selection), wording.progress(results)
+    papers, warnings = PublishedFigures() if published else None, wording.progress(results)
+    results = replace(results, series=with_shipped_marks(results.series))
+    selected = select(results, selection, papers.methods if papers else ())
+    if papers and selected.methods is not None:
+        papers.keep(selected.methods)
     results, names = selected.results, named_metrics(results, metrics)
+    naming = Naming(selected.order, names, selected.formulas)
     by_metric = scores_by_setting(results, list(names) or chosen_metrics(results, ()))
     pictured = [settings for settings in by_metric.values() if settings][: len(names) or 1]
-    papers = PublishedFigures() if published else None
     theirs = _published_rows(results, papers, list(by_metric)) if papers else []
     rankings = [ranked for settings in pictured if (ranked := rank_experiment(settings))]
     settings_shown = {series.setting.key for series in results.series}
-    tests = safeness_tests(selected.in_every_setting)
+    tests = safeness_tests(selected.in_every_setting) if selection.wants("verdicts") else []
     found = [tested for tested in tests if tested.series.setting.key in settings_shown]
     tables = []
+    if selection.wants("main"):
+        tables += score_tables(by_metric, "main", selected.order, names, papers)
     if selection.wants("scores"):
-        tables = score_tables(by_metric, selection.across, selected.order, names, papers)
-    tables += map(rank_table, rankings) if selection.wants("ranks") else []
+        tables += score_tables(by_metric, selection.across, selected.order, names, papers)
+    if selection.wants("ranks"):
+        tables += [rank_table(ranked, naming.metric(ranked.metric)) for ranked in rankings]
     for table in tables if selected.n_hidden else ():
         table.legend += (
             f" Not shown or compared: {wording.counted(selected.n_hidden, 'other row')}."
@@ -85,12 +95,12 @@ def report_document(
         stem="report",
         rows=_mean_rows(results, by_metric) + theirs,
         warnings=warnings,
-        tables=tables + (_cost_tables(results.series) if selection.wants("costs") else []),
+        tables=tables + (_cost_tables(results.series, naming) if selection.wants("costs") else []),
         statements=list(statements(found)),
         citations=sources,
         bibtex=bibtex,
         protocol=wording.protocol_paragraph(
-            results.series, {m: names.get(m, m) for m in by_metric}
+            results.series, {m: naming.metric(m) for m in by_metric}, published=bool(theirs)
         ),
         formulas=selected.formulas,
         more_rows={"wide": wide_rows(by_metric)},
@@ -99,7 +109,9 @@ def report_document(
         document.warnings.append(
             "No published figure has the dataset, views, protocol and rate of a setting here."
         )
-    document.draw = lambda: _drawings(document, results, pictured, rankings, found, diagnose)
+    document.draw = lambda: _drawings(
+        document, results, pictured, rankings, found, naming, diagnose
+    )
     return document
 
 
@@ -147,7 +159,7 @@ def _published_rows(
     ]
 
 
-def _cost_tables(all_series: Sequence[Series]) -> list[Table]:
+def _cost_tables(all_series: Sequence[Series], naming: Naming) -> list[Table]:
     runs: dict[tuple[str, str], list[Run]] = defaultdict(list)
     view_counts: dict[str, set[int]] = defaultdict(set)
     for setting in (series.setting for series in all_series):
@@ -160,9 +172,11 @@ def _cost_tables(all_series: Sequence[Series]) -> list[Table]:
     tables = []
     for start in range(0, len(datasets), _PAGE_DATASETS):
         shown = datasets[start : start + _PAGE_DATASETS]
-        methods = list(dict.fromkeys(method for method, dataset in runs if dataset in shown))
+        methods = sorted({method for method, dataset in runs if dataset in shown}, key=naming.place)
         pages = (methods[at : at + PAGE_ROWS] for at in range(0, len(methods), PAGE_ROWS))
-        tables += [_cost_table(page, shown, runs) for page in pages]
+        for page in pages:
+            whose = wording.disclosure(s for s in all_series if s.method.title in page)
+            tables.append(replace(_cost_table(page, shown, runs), disclosure=whose))
     return tables
 
 
@@ -206,20 +220,33 @@ def _drawings(
     pictured: list[list[SettingScores]],
     rankings: list[Ranking],
     found: list[SafenessTest],
+    naming: Naming,
     diagnose: Diagnose | None,
 ) -> Iterator[Drawing]:
     from mvbench.reporting.diagnostics import grids_of, parameter_curve
     from mvbench.reporting.figures import critical_difference, forests, score_figures
 
     for settings in pictured:
-        yield from score_figures(settings)
-        yield from (parameter_curve(grid, settings[0][0].metric) for grid in grids_of(results, 1))
-    yield from (critical_difference(ranked, "ranks") for ranked in rankings)
-    yield from forests(by_claim(found))
+        yield from score_figures(settings, naming)
+        for grid in grids_of(results, 1):
+            yield parameter_curve(grid, settings[0][0].metric, naming)
+    yield from (critical_difference(ranked, "ranks", naming) for ranked in rankings)
+    yield from forests(by_claim(found), naming)
     if diagnose is not None:
-        diagnostics = diagnose()
+        diagnostics = diagnose(results, naming)
         if not diagnostics:
             document.warnings.append("No run of this experiment recorded diagnostics.")
+        elif lacking := [
+            title
+            for title in naming.order
+            if not any(
+                s.diagnostics or s.method.grid for s in results.series if s.method.title == title
+            )
+        ]:
+            document.warnings.append(
+                f"No diagnostics for {wording.listed(lacking)}. They take a run of your own with "
+                "--diagnostics, of a method with transform or snapshots."
+            )
         for name, figure in diagnostics.items():
             yield Drawing(f"diagnostic-{name}", name.replace("-", " "), figure)
 

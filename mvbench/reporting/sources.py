@@ -3,12 +3,12 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mvbench.errors import InputError
-from mvbench.plugins.catalog import catalog
+from mvbench.plugins.catalog import VERSION, catalog
 from mvbench.plugins.entries import (
     DatasetEntry,
     Entry,
@@ -22,18 +22,23 @@ from mvbench.records import Results, Setting
 _Views = int | frozenset[str]  # their number, or their names
 _Key = tuple[str, _Views, int, str, float | None]  # dataset, views, clusters, protocol, rate
 
+_TITLE = "mvbench: a fair benchmark for multi-view clustering with missing views"
+_AUTHORS = "The mvbench developers"
+_OWN_ENTRY = "@misc{mvbench,"  # also that of the built-in entries which have no paper
+
 
 def citations(
     results: Results, published: Iterable[str] = ()
 ) -> tuple[dict[str, list[str]], dict[str, str]]:
     """Each citation once, with the names that it stands for; and any registered BibTeX."""
-    series = results.series
+    series, (own_citation, own_entry) = results.series, _own_reference()
     protocols = {name for each in series for name in each.setting.protocol.split("+")}
     metrics = {name for each in series for name in each.metrics}
     entries: list[Entry] = [e for e in catalog().entries(ProtocolEntry) if e.name in protocols]
     entries += [e for e in catalog().entries(MetricEntry) if e.name in metrics]
     methods, settings = [each.method for each in series], [each.setting for each in series]
     used = [
+        ("mvbench", own_citation, own_entry),
         *((m.name, m.citation, _bibtex(MethodEntry, m.origin or m.name)) for m in methods),
         *((s.dataset, s.citation, _bibtex(DatasetEntry, s.dataset, s.citation)) for s in settings),
         *((entry.name, entry.citation, entry.bibtex) for entry in entries),
@@ -42,11 +47,20 @@ def citations(
     names, bibtex, first_with = defaultdict(list), {}, dict[str, str]()
     for name, citation, entry in dict.fromkeys(used):
         if entry:  # which two citations may share
+            entry = own_entry if entry.startswith(_OWN_ENTRY) else entry
             citation = first_with.setdefault(entry, citation.strip() or _title(entry) or name)
             bibtex[citation] = entry
         if citation.strip():
             names[citation].append(name)
     return dict(names), bibtex
+
+
+def _own_reference() -> tuple[str, str]:
+    """As in CITATION.cff: in words, and in BibTeX."""
+    return f"{_AUTHORS}, {_TITLE}, version {VERSION}", (
+        f"{_OWN_ENTRY}\n  author = {{{{{_AUTHORS}}}}},\n  title = {{{{{_TITLE}}}}},\n"
+        f"  howpublished = {{Software, version {VERSION}}},\n}}"
+    )
 
 
 def _bibtex(kind: type[Entry], name: str, citation: str | None = None) -> str:
@@ -71,10 +85,11 @@ class PublishedRow:
     source: str
     caveat: str  # about our copy of the dataset
     doubt: str  # about how the figure was made
+    shown_as: str = ""
 
     @property
     def title(self) -> str:
-        return f"{self.method} (oracle, published)" if self.oracle else f"{self.method} (published)"
+        return f"{self.shown_as or self.method} ({'oracle, ' * self.oracle}published)"
 
     @property
     def note(self) -> str:
@@ -91,6 +106,15 @@ class PublishedFigures:
         for path in dict.fromkeys(Path(entry.published) for entry in entries if entry.published):
             for key, row in read_published(path):
                 self._rows[key].append(row)
+
+    @property
+    def methods(self) -> set[str]:
+        return {row.method for rows in self._rows.values() for row in rows}
+
+    def keep(self, methods: Mapping[str, str]) -> None:
+        """Only the rows of these methods, each under the text that it is given."""
+        for rows in self._rows.values():
+            rows[:] = [replace(r, shown_as=methods[r.method]) for r in rows if r.method in methods]
 
     def matching(self, setting: Setting) -> list[PublishedRow]:
         """Nothing, unless the setting is the paper's in every respect but the seed."""

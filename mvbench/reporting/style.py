@@ -8,8 +8,9 @@ import colorsys
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from mvbench.reporting.document import Drawing
@@ -125,6 +126,36 @@ def literal(text: str, width: int | None = None) -> str:
     if text.startswith("_"):
         text = f" {text}"
     return text.replace("$", r"\$")
+
+
+@dataclass(frozen=True)
+class Naming:
+    """How a report's tables order and name things, for its figures to do the same."""
+
+    order: Sequence[str] = ()  # the titles of the rows
+    metrics: Mapping[str, str] = field(default_factory=dict)
+    formulas: Mapping[str, list[str]] = field(default_factory=dict)  # as in `Document`
+
+    def place(self, title: str) -> int:
+        return self.order.index(title) if title in self.order else len(self.order)
+
+    def metric(self, name: str) -> str:
+        return self.metrics.get(name, name)
+
+    def label(self, text: str, width: int | None = None) -> str:
+        """As `literal`, but a row's formulas are typeset, if Matplotlib knows their commands."""
+        from matplotlib.mathtext import MathTextParser
+
+        shown = literal(text, width)
+        for title in (title for title in self.formulas if title in text):
+            for formula in (f"${piece}$" for piece in self.formulas[title][1::2]):
+                with suppress(ValueError):
+                    MathTextParser("path").parse(formula)
+                    shown = shown.replace(literal(formula), formula)
+        return shown
+
+
+AS_THEY_ARE = Naming()
 
 
 def rendered(figure: "Figure", format: str) -> bytes:

@@ -14,16 +14,27 @@ from typing import Any, Literal, NamedTuple
 from mvbench.analysis.partitions import incomplete_share
 from mvbench.analysis.scores import PERCENT, Score, SettingScores
 from mvbench.records import Setting
-from mvbench.reporting.document import BLANK, PAGE_ROWS, Emphasis, Item, Table, in_legend, paged
+from mvbench.reporting.document import (
+    BLANK,
+    PAGE_ROWS,
+    Emphasis,
+    Item,
+    Table,
+    evenly_paged,
+    in_legend,
+    paged,
+)
 from mvbench.reporting.sources import PublishedFigures, PublishedRow
 from mvbench.reporting.wording import (
     SHORTFALLS,
     at_rates,
     counted,
+    disclosure,
     incomplete_in_words,
     labelled_in_words,
     listed,
     metric_in_words,
+    rate_in_words,
     repeats_in_words,
     score_notes,
     units_in_words,
@@ -34,8 +45,11 @@ Axis = Literal["rate", "views"]
 Dimension = Literal["dataset", "metric", "x"]
 
 _PAGE_COLUMNS = 8  # of figures, that a page holds
+# The main table is set tightly. These suit LaTeX's article class, whose page is the smallest.
+_MAIN_COLUMNS, _MAIN_LINES = 9, 44
+_CAPTION_CHARACTERS, _NOTE_CHARACTERS = 90, 135  # that take the height of one of its lines
 _ALONG = {"rate": " by rate", "views": " by number of views"}
-_PUBLISHED = "Published rows have their paper's repeats, and are not ranked."
+_PUBLISHED = "Published rows have their paper's code, settings and repeats, and are not ranked."
 _EMPHASIS: dict[int | None, Emphasis] = {1: "best", 2: "second"}
 
 
@@ -169,7 +183,9 @@ class Layout(NamedTuple):
 
     @classmethod
     def chosen(cls, across: str, xs: list[float | None]) -> "Layout":
-        """For the value of `--across`."""
+        """For the value of `--across`, or "main" for the field's main table."""
+        if across == "main":
+            return cls(None if xs == [None] else "x", "dataset", "metric")
         if across == "datasets":
             return cls(None, "dataset", "x" if len(xs) > 1 else "metric")
         return cls("dataset", "metric", None if xs == [None] else "x")
@@ -184,6 +200,7 @@ class _Row(NamedTuple):
     title: str
     scores: dict[Column, Score]
     published: dict[Column, tuple[PublishedRow, str]]
+    method: str
 
 
 class _Block(NamedTuple):
@@ -212,7 +229,8 @@ def score_tables(
         for place, scores in cells.items():
             sheets[tuple(getattr(place, dimension) for dimension in apart)][place] = scores
         for shown in sheets.values():
-            tables += Sheet(shown, layout, alike[0], order, names, papers).tables()
+            sheet = Sheet(shown, layout, alike[0], order, names, papers, across == "main")
+            tables += sheet.tables()
     return tables
 
 
@@ -236,11 +254,17 @@ class Sheet:
     order: Sequence[str]
     names: Mapping[str, str]
     papers: PublishedFigures | None
+    is_main: bool = False
 
     def tables(self) -> Iterator[Table]:
         for columns in self._pages_of_columns():
-            for number, blocks in enumerate(self._pages_of_rows(columns)):
-                yield self._table(columns, blocks, continued=number > 0)
+            # How much room the main table's notes leave shows only once it is made.
+            for room in range(_MAIN_LINES, 4, -4) if self.is_main else [PAGE_ROWS]:
+                pages = enumerate(self._pages_of_rows(columns, room))
+                tables = [self._table(columns, blocks, continued=n > 0) for n, blocks in pages]
+                if max(map(_n_lines, tables)) <= _MAIN_LINES:
+                    break
+            yield from tables
 
     def _column(self, place: Place) -> Column:
         return _at(place, self.layout.across), _at(place, self.layout.within)
@@ -253,36 +277,54 @@ class Sheet:
             [column for column in product([value], within) if self.layout.down or column in filled]
             for value in across
         )
+        if self.is_main:
+            return [list(chain(*page)) for page in evenly_paged(groups, len, _MAIN_COLUMNS)]
         return [list(chain(*page)) for page in paged(groups, len, _PAGE_COLUMNS)]
 
-    def _pages_of_rows(self, columns: list[Column]) -> list[list[_Block]]:
+    def _pages_of_rows(self, columns: list[Column], room: int) -> list[list[_Block]]:
         """In a block, a published row follows ours of that name. Without blocks, all come last."""
         down, blocks, last = self.layout.down, [], []
         for value in _values(self.cells, down):
             cells = {self._column(p): s for p, s in self.cells.items() if _at(p, down) == value}
             ours, theirs = self._rows({c: cells[c] for c in columns if c in cells})
-            rows, label = _interleaved(ours, theirs) if down else ours, self._heading(down, value)
-            blocks += [_Block(label, part) for part in paged(rows, lambda _: 1, PAGE_ROWS)]
+            rows, label = _interleaved(ours, theirs) if down else ours, self._label(value)
+            blocks += [_Block(label, part) for part in paged(rows, lambda _: 1, room)]
             last += [_Block("", theirs)] if theirs and not down else []
-        pages = paged(blocks, lambda block: len(block.rows), PAGE_ROWS)
+        if self.is_main:
+            pages = evenly_paged(blocks, lambda block: len(block.rows) + 1, room + 1)
+        else:
+            pages = paged(blocks, lambda block: len(block.rows), room)
         pages[-1] += last
         return pages
 
     def _rows(self, cells: dict[Column, SettingScores]) -> tuple[list[_Row], list[_Row]]:
-        ours: dict[str, _Row] = {}
+        """Every block of the main table has all of our rows, so that it shows what they lack."""
+        everywhere = chain(*self.cells.values()) if self.is_main else ()
+        ours = {s.method.title: _Row(s.method.title, {}, {}, s.method.name) for s in everywhere}
         theirs: dict[tuple[str, str], _Row] = {}
         for column, scores in cells.items():
             for score in scores:
                 title = score.method.title
-                ours.setdefault(title, _Row(title, {}, {})).scores[column] = score
+                ours.setdefault(title, _Row(title, {}, {}, score.method.name))
+                ours[title].scores[column] = score
             for paper in self._published(scores):
-                row = theirs.setdefault((paper.title, paper.source), _Row(paper.title, {}, {}))
+                row = theirs.setdefault(
+                    (paper.title, paper.source), _Row(paper.title, {}, {}, paper.method)
+                )
                 row.published[column] = paper, scores[0].metric
         return [ours[title] for title in self.order if title in ours], list(theirs.values())
 
     def _published(self, scores: SettingScores) -> list[PublishedRow]:
         rows = self.papers.matching(scores[0].setting) if self.papers else []
         return [row for row in rows if f"{scores[0].metric}_mean" in row.figures]
+
+    def _label(self, value: Any) -> str:
+        """Of a block."""
+        if self.layout.down != "x":
+            return self._heading(self.layout.down, value)
+        if self.sweep.axis == "views":
+            return counted(value, "view")
+        return f"{rate_in_words(next(iter(self.cells.values()))[0].setting)} {value:g}"
 
     def _heading(self, dimension: Dimension | None, value: Any) -> str:
         if dimension == "x":
@@ -299,6 +341,8 @@ class Sheet:
             title = f"{', '.join(metrics.values())}{along}; {self.sweep.conditions}"
             title += " (continued)" if continued else ""
         labels = [self.sweep.axis if down == "x" else down, "method"] if down else ["method"]
+        rows = [row for block in blocks for row in block.rows]
+        series = [score.series for row in rows for score in row.scores.values()]
         groups = Counter(group for group, _ in columns) if within else Counter()
         header = [self._heading(within or across, b if within else a) for a, b in columns]
         table = Table(
@@ -306,11 +350,15 @@ class Sheet:
             [*labels, *header],
             len(labels),
             [(self._heading(across, group), span) for group, span in groups.items()],
-            legend=_legend([row for block in blocks for row in block.rows]),
+            legend=_legend(rows),
             caption=caption and f"{caption}.",
-            name="-".join(metrics),
+            name="main" if self.is_main else "-".join(metrics),
+            disclosure=disclosure(series, name_all=any(row.published for row in rows)),
+            compact=self.is_main,
         )
         table.blocks = [self._items(table, block, columns) for block in blocks]
+        if self.is_main and any(item.text == BLANK for row in table.rows for item in row):
+            table.legend += " A dash: no result."
         return table
 
     def _metrics(self, columns: list[Column]) -> dict[str, str]:
@@ -326,8 +374,8 @@ class Sheet:
                 for paper in self._published(scores) if self._column(place) == column else ():
                     table.footnote(paper.note)
         lines = [
-            _our_items(table, row, columns)
-            if row.scores
+            _our_items(table, row, columns, self.is_main)
+            if not row.published
             else _their_items(table, row, columns, marks_name)
             for row in block.rows
         ]
@@ -336,25 +384,39 @@ class Sheet:
         return [[Item("" if number else block.label), *line] for number, line in enumerate(lines)]
 
 
+def _n_lines(table: Table) -> float:
+    """About the height of a compact table, with its blocks' headings and all its text."""
+    caption = len(table.caption + table.disclosure) / _CAPTION_CHARACTERS
+    notes = len(table.legend + "".join(table.footnotes)) / _NOTE_CHARACTERS
+    return sum(len(block) + 1 for block in table.blocks) + caption + notes + 2
+
+
 def _interleaved(ours: list[_Row], theirs: list[_Row]) -> list[_Row]:
     """The published rows of methods that we did not run come last."""
     by_method = defaultdict(list)
     for row in theirs:
-        by_method[next(iter(row.published.values()))[0].method].append(row)
+        by_method[row.method].append(row)
     rows = []
     for row in ours:
-        rows += [row, *by_method.pop(next(iter(row.scores.values())).method.name, [])]
+        rows += [row, *by_method.pop(row.method, [])]
     return rows + [row for row in theirs if row not in rows]
 
 
-def _our_items(table: Table, row: _Row, columns: list[Column]) -> list[Item]:
-    return [Item(row.title), *(_score_item(table, row.scores.get(column)) for column in columns)]
+def _our_items(table: Table, row: _Row, columns: list[Column], marks_name: bool) -> list[Item]:
+    """With `marks_name`, a note that holds for the whole row stands once, by its name."""
+    notes = {column: score_notes(score) for column, score in row.scores.items()}
+    first = next(iter(notes.values()), []) if marks_name else []
+    common = [note for note in first if all(note in each for each in notes.values())]
+    items = [Item(row.title, mark=table.footnote("; ".join(common)))]
+    for column in columns:
+        own = "; ".join(note for note in notes.get(column, ()) if note not in common)
+        items.append(_score_item(row.scores.get(column), table.footnote(own)))
+    return items
 
 
-def _score_item(table: Table, score: Score | None) -> Item:
+def _score_item(score: Score | None, mark: str) -> Item:
     if score is None:
         return Item(BLANK)
-    mark = table.footnote("; ".join(score_notes(score)))
     if score.mean is None:
         causes = [word for status, word in SHORTFALLS.items() if score.arm.count(status)]
         return Item(causes[0] if causes else BLANK if score.arm.finished else "not run", mark=mark)
@@ -395,7 +457,7 @@ def _caption(metrics: Mapping[str, str], blocks: list[_Block], columns: list[Col
 def _legend(rows: list[_Row]) -> str:
     """It explains only the marks that these rows have."""
     if not (scores := [score for row in rows for score in row.scores.values()]):
-        return _PUBLISHED
+        return _PUBLISHED * any(row.published for row in rows)
     repeats = repeats_in_words(len(score.arm.runs) for score in scores)
     standings = {score.standing for score in scores}
     units = units_in_words({score.metric: score.unit for score in scores})
@@ -419,7 +481,7 @@ def _legend(rows: list[_Row]) -> str:
         parts.append("A tuned method chose its parameters in each repeat, without the labels.")
     if any(score.method.oracle for score in scores):
         parts.append("An oracle chooses with the true labels, and is not ranked.")
-    if any(score.method.imported for score in scores):
+    if any(score.method.imported and not score.method.shown_as for score in scores):
         parts.append("Imported rows were run elsewhere, on the same data and masks.")
     if any(score.by_repeat and not score.whole for score in scores):
         parts.append("A mean that lacks repeats or samples is not ranked.")

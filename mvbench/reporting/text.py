@@ -69,7 +69,7 @@ def _table(table: Table) -> str:
         _columns(table, [*labels, *range(start, min(start + step, n_columns))])
         for start in range(table.n_labels, n_columns, step) or [n_columns]
     ]
-    legend = wrapped(table.legend.format(**_SIGNS))
+    legend = wrapped(f"{table.legend.format(**_SIGNS)} {table.disclosure}".strip())
     return "\n".join([printable(table.title), "\n\n".join(parts), legend, *footnote_lines(table)])
 
 
@@ -143,7 +143,7 @@ def markdown(document: Document) -> str:
 def table_text(table: Table) -> str:
     header = [_escape(text) for text in table.flat_header]
     cells = grid(header, (map(_item, row) for row in table.rows), table.n_labels)
-    legend = _escape(table.typeset_legend)
+    legend = _escape(table.typeset_notes)
     notes = [_escape(f"({mark}) {text}") for text, mark in table.footnotes.items()]
     return "\n\n".join([f"## {_escape(table.title)}", cells, legend, *notes])
 

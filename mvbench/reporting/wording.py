@@ -14,14 +14,15 @@ from mvbench.analysis.ranking import Ranking
 from mvbench.analysis.scores import SAMPLE_SETS, Score, Unit, split_score
 from mvbench.errors import in_words
 from mvbench.methods.spec import n_points
-from mvbench.plugins.catalog import catalog
-from mvbench.plugins.entries import Entry, MetricEntry, ProtocolEntry
+from mvbench.plugins.catalog import BUILT_IN, VERSION, catalog
+from mvbench.plugins.entries import Entry, MethodEntry, MetricEntry, ProtocolEntry
 from mvbench.records import FULL, Arm, Results, Run, Series, Setting, assignments
 from mvbench.reporting.document import BLANK
 from mvbench.stats.paired import ALPHA, MIN_PAIRS
 
 FEW = 50  # labelled samples, below which one of them moves a share by over 2 points
 _FEW_DATASETS = 10
+_MOST_NAMED = 8  # of the rows that one sentence is about
 SHORTFALLS = {"failed": "failed", "timeout": "timed out", "skipped": "skipped"}
 PARTIAL = "scored on the complete samples alone"
 GRID_POINT = "one point of a grid, so not ranked"
@@ -283,15 +284,19 @@ def labelled_in_words(all_series: Iterable[Series]) -> str:
 
 
 def protocol_paragraph(
-    all_series: Sequence[Series], metrics: Mapping[str, str], spread: str = "standard deviation"
+    all_series: Sequence[Series],
+    metrics: Mapping[str, str],
+    spread: str = "standard deviation",
+    published: bool = False,
 ) -> str:
     if not all_series:
         return ""
     settings = [series.setting for series in all_series]
     seeds = sorted({setting.seed for setting in settings})
     repeats = repeats_in_words(series.repeats for series in all_series)
+    datasets = listed(map(_dataset, _by_dataset(all_series)))
     sentences = [
-        f"We evaluate with mvbench on {listed(map(_dataset, _by_dataset(all_series)))}.",
+        f"We evaluate with mvbench {VERSION} on {datasets}.",
         *_protocols(settings),
         incomplete_in_words(all_series),
         *_holdouts(settings),
@@ -300,11 +305,91 @@ def protocol_paragraph(
         "every method meets the same ones.",
         "The methods are given the number of clusters, but neither labels nor hidden values.",
         *_exceptions(all_series),
+        disclosure(all_series, name_all=published),
+        "Published rows are quoted from papers, with their code, settings and masks." * published,
         f"We report the mean and {spread} over the repeats of "
         f"{listed(_defined(name, text, all_series[0]) for name, text in metrics.items())}.",
         labelled_in_words(all_series),
     ]
     return " ".join(filter(None, sentences))
+
+
+def disclosure(all_series: Iterable[Series], name_all: bool = False) -> str:
+    """Whose code each row is, and how it came by its parameters.
+
+    Unless `name_all`, the largest group is not spelt out if it is long.
+    """
+    rows: dict[str, list[Series]] = defaultdict(list)
+    for series in all_series:
+        rows[series.method.title].append(series)
+    groups: dict[tuple[tuple[str, str], str], list[str]] = defaultdict(list)
+    for title, row in rows.items():
+        versions = listed(sorted({version for series in row for version in _versions(series)}))
+        sources = {_source(series, versions) for series in row}
+        mixed = "has other code on each dataset", "have other code on each dataset"
+        groups[sources.pop() if len(sources) == 1 else mixed, _parameters(row)].append(title)
+    sentences: list[str] = []
+    for ((one, several), parameters), titles in sorted(groups.items(), key=lambda g: len(g[1])):
+        who = listed(titles)
+        if len(sentences) == len(groups) - 1 and len(titles) > _MOST_NAMED and not name_all:
+            who = "All other methods" if sentences else "All methods"
+        source = f"{several}, and each" if len(titles) > 1 else f"{one}, and"
+        sentences.append(f"{who} {source} {parameters}.")
+    return " ".join(sentences)
+
+
+def _versions(series: Series) -> set[str]:
+    """Of mvbench. A shipped row that is current stands for the version that ships it."""
+    recorded = {run.environment.get("version.mvbench", "") for run in series.full.finished} - {""}
+    is_current = series.method.shipped and not series.method.differs_in
+    return {VERSION} if is_current or not recorded else recorded
+
+
+def _source(series: Series, versions: str) -> tuple[str, str]:
+    """For one row, and for several. Nothing vouches for the code behind another person's file."""
+    method = series.method
+    if method.imported and not method.shipped:
+        return "is imported from a file of results", "are imported from files of results"
+    if not method.origin:  # the first release did not record it for a label
+        return "has code of unrecorded origin", "have code of unrecorded origin"
+    if not catalog().has(MethodEntry, method.origin):
+        return "is not part of mvbench", "are not part of mvbench"
+    if catalog().get(MethodEntry, method.origin).wrapper:
+        code = f"other code, run through the wrapper {method.origin}"
+    elif (plugin := catalog().owner(MethodEntry, method.origin)).package != BUILT_IN:
+        code = f"from the package {plugin.package}"
+    else:
+        version = (
+            f"(version {versions}{', in another revision' * (method.differs_in == 'revision')})"
+        )
+        return f"is mvbench's implementation {version}", f"are mvbench's implementations {version}"
+    return f"is {code}", f"are {code}"
+
+
+def _parameters(row: Sequence[Series]) -> str:
+    method = row[0].method
+    ways = {
+        "has settings for each dataset": method.differs_by_dataset,
+        "is tuned in each repeat": method.tuning,
+        "is picked from a grid in each setting": method.pick,
+        "chooses with the true labels": method.oracle,
+    }
+    if chosen := listed(text for text, holds in ways.items() if holds):
+        return chosen
+    if len({assignments(series.method.changes) for series in row}) > 1:
+        return "has parameters that vary between the settings"
+    return "has one setting for all datasets"
+
+
+def rate_in_words(setting: Setting) -> str:
+    """What the protocols that take the rate call it."""
+    entries = (catalog().find(ProtocolEntry, name) for name in setting.protocol.split("+"))
+    names = {e.rate_name if e else "rate" for e in entries if not e or e.rate is not None}
+    return names.pop() if len(names) == 1 else "rate"
+
+
+def at_rate(setting: Setting) -> str:
+    return "" if setting.rate is None else f", {rate_in_words(setting)} {setting.rate:g}"
 
 
 def at_rates(settings: Sequence[Setting]) -> str:
@@ -375,9 +460,12 @@ def _exceptions(all_series: Sequence[Series]) -> Iterable[str]:
             found.append("Chosen with the true labels, and so not ranked")
         if method.fill:
             found.append(f"Given complete data, by a {method.fill} fill")
-        if method.imported:
-            found.append("Run elsewhere, on the same data and masks")
         for fact in found:
             facts.setdefault(fact, []).append(method.title)
     yield "They run at their default parameters" + (", except as follows." if facts else ".")
     yield from (f"{fact}: {listed(titles)}." for fact, titles in facts.items())
+    imported = [series.method for series in all_series if series.method.imported]
+    if shipped := listed(method.title for method in imported if method.shipped):
+        yield f"The results of {shipped} are those that ship with mvbench."
+    if others := listed(method.title for method in imported if not method.shipped):
+        yield f"Run elsewhere, on the same data and masks: {others}."

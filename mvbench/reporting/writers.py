@@ -137,6 +137,7 @@ _STYLES = {
     "second": r"\underline{\smash{%s}}",
     "aside": r"\textit{%s}",
 }
+_PLUS_MINUS = r"\,$\pm$\,"
 _NEGATIVE = re.compile(r"(?<!\S)-(?=\d)")
 _KEY = re.compile(r"(@\w+\s*[{(])[^,]*,")
 
@@ -196,14 +197,19 @@ def _with_formulas(text: str, formulas: dict[str, list[str]]) -> _Markup:
     return _Markup("".join(f"${piece}$" if number % 2 else tex(piece) for number, piece in pieces))
 
 
-def _cell(item: Item, is_figure: bool, formulas: dict[str, list[str]]) -> _Markup:
+def _cell(item: Item, is_figure: bool, compact: bool, formulas: dict[str, list[str]]) -> _Markup:
+    """In a compact table, the deviation is a subscript, and the marks stand above it."""
     text: str = _with_formulas(item.text, formulas)
     if is_figure:
-        text = _NEGATIVE.sub("$-$", text).replace(r" \ensuremath{\pm} ", r"\,$\pm$\,")
+        text = _NEGATIVE.sub("$-$", text).replace(r" \ensuremath{\pm} ", _PLUS_MINUS)
     elif text.startswith("("):
         text = "{}" + text  # booktabs' rules look ahead for a parenthesis
     signs = (r"$\dagger$" if item.tied else "") + item.mark
     mark = rf"\textsuperscript{{{signs}}}" if signs else ""
+    if compact and is_figure and _PLUS_MINUS in text:
+        text, _, deviation = text.partition(_PLUS_MINUS)
+        above = (r"\dagger" if item.tied else "") + (item.mark and rf"\mathrm{{{item.mark}}}")
+        mark = rf"\smash{{$_{{\pm{deviation}}}^{{{above}}}$}}"
     return _Markup(_STYLES[item.emphasis] % text + mark)
 
 

@@ -40,9 +40,9 @@ PLAN, IMPORT = "mvbench.plan", "mvbench.import"
 _KEY, _DEPENDENCIES = "mvbench.key", "mvbench.dependencies"
 RUN_NAME = "mlflow.runName"
 _CHOSEN, _MET_LIMIT = "mvbench.chosen", "mvbench.met_limit"
-_METRICS, _CURVE = "mvbench.metrics", "curve/"
+_METRICS, CURVE = "mvbench.metrics", "curve/"
 _SCORING = "mvbench.scoring"
-_TRACE = f"{_CURVE}snapshots/"
+_TRACE = f"{CURVE}snapshots/"
 _TEXT_LIMIT = 4000  # below what MLflow cuts off, in parameters and in tags
 _CURVE_POINTS = 600  # for all curves of a cell together; each costs about 0.07 ms to record
 _MACHINE = ("hardware", "platform")
@@ -170,7 +170,7 @@ def cell_points(run: Run) -> Iterator[tuple[str, float, int]]:
     most = max(_CURVE_POINTS // max(len(run.curves), 1), 20)
     for name, curve in _by_key(run.curves).items():
         steps = np.linspace(0, len(curve) - 1, min(len(curve), most)).round().astype(int)
-        yield from ((_CURVE + name, curve[step], step) for step in steps.tolist())
+        yield from ((CURVE + name, curve[step], step) for step in steps.tolist())
 
 
 def series_tags(series: Series) -> dict[str, str]:
@@ -197,7 +197,7 @@ def read_run(run_id: str, tags: Mapping[str, str], metrics: Mapping[str, float])
         scores={
             name: value
             for name, value in metrics.items()
-            if not name.startswith(_CURVE) and not math.isnan(value)
+            if not name.startswith(CURVE) and not math.isnan(value)
         },
         metrics=tuple(tags[_METRICS].split(",")),
         oracle_choice=tags.get("oracle_choice", ""),

@@ -7,7 +7,8 @@ imported series keeps that line in the tags of its summary.
 import json
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -18,7 +19,7 @@ from mvbench.data.digests import digest
 from mvbench.data.draws import method_seed
 from mvbench.data.files import names_file, user_path
 from mvbench.errors import InputError, unknown
-from mvbench.plugins.catalog import catalog
+from mvbench.plugins.catalog import BUILT_IN, catalog
 from mvbench.plugins.entries import ExperimentEntry, MetricEntry
 from mvbench.records import (
     COMPLETE_ONLY,
@@ -273,8 +274,12 @@ def require_possible_scores(series: Series, where: str) -> None:
         )
 
 
-def shipped_files() -> dict[str, Path]:
+def shipped_files(built_in: bool = False) -> dict[str, Path]:
     entries = catalog().entries(ExperimentEntry)
+    if built_in:
+        entries = [
+            e for e in entries if catalog().owner(ExperimentEntry, e.name).package == BUILT_IN
+        ]
     return {entry.name: Path(entry.results) for entry in entries if entry.results}
 
 
@@ -288,7 +293,7 @@ def locate(source: str | os.PathLike[str]) -> Path:
     return user_path(source)
 
 
-def shipped_for(setting_keys: Collection[str]) -> list[Series]:
+def shipped_for(setting_keys: Collection[str] | None) -> list[Series]:
     """From every file. Where two hold the same method in a setting, the fuller one counts."""
     found: dict[str, Series] = {}
     for path in shipped_files().values():
@@ -296,6 +301,19 @@ def shipped_for(setting_keys: Collection[str]) -> list[Series]:
             known = found.get(series.key, series)
             found[series.key] = max(known, series, key=lambda s: (s.method.revision, len(s.runs)))
     return list(found.values())
+
+
+def with_shipped_marks(all_series: Sequence[Series]) -> list[Series]:
+    """An imported row is mvbench's own if all its runs are, whichever way they came."""
+    keys = {series.setting.key for series in all_series if series.method.imported}
+    files = shipped_files(built_in=True).values() if keys else ()
+    own: dict[str, set[str]] = defaultdict(set)
+    for series in (each for path in files for each in read_export(path, keys).series):
+        own[series.key].update(series.full.cells)
+    return [
+        series.with_method(shipped=True) if own[series.key] >= set(series.full.cells) else series
+        for series in all_series
+    ]
 
 
 def positions(chosen: Iterable[Series]) -> Iterator[CellPosition]:

@@ -355,6 +355,18 @@ class MlflowRuns:
         with artifact_errors(run.artifact_uri):
             self._files(run.artifact_uri).log_artifacts(folder)
 
+    def histories(self, run_id: str, prefix: str) -> dict[str, dict[int, float]]:
+        """The values by step of the metrics whose names start so, by the rest of their names."""
+        with store_errors(self.uri):
+            return {
+                name.removeprefix(prefix): {
+                    point.step: point.value
+                    for point in self.client.get_metric_history(run_id, name)
+                }
+                for name in sorted(self.client.get_run(run_id).data.metrics)
+                if name.startswith(prefix)
+            }
+
     def read_file(self, run_id: str, name: str) -> str | None:
         """None only if the storage answers that there is no such file."""
         with store_errors(self.uri):

@@ -159,6 +159,9 @@ class Store:
         """None only if it is really gone."""
         return self.runs.read_file(run.run_id, name)
 
+    def curves(self, run: Run) -> dict[str, dict[int, float]]:
+        return self.runs.histories(run.run_id, encoding.CURVE)
+
     def _write_summary(self, series: Series, shown: Series) -> _Summary:
         earlier = self._summaries.get(series.key)
         last = max((summary.order for summary in self._summaries.values()), default=-1)

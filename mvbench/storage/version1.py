@@ -6,7 +6,7 @@ from typing import Any
 from mvbench.cache.freshness import FIRST_REVISION, Latest
 from mvbench.data.digests import digest
 from mvbench.plugins.catalog import catalog
-from mvbench.plugins.entries import MetricEntry
+from mvbench.plugins.entries import DatasetEntry, MetricEntry
 from mvbench.records import FULL, Scale, Series
 
 # What earlier releases stored in place of codes. These sentences are data, and must never change.
@@ -21,6 +21,10 @@ _UNTUNED = {
     "its whole search space is fixed": "fixed-space",
     "it has no search space": "no-space",
 }
+_UNCREDITED = (  # of registered datasets, which now name their authors
+    "Distributed with the code of COMPLETER, CVPR 2021; authors not stated",
+    "Distributed in UeharaSetsuYu/Multi-view-Datasets; authors not stated",
+)
 _LIMITS = (
     "If you have the memory, raise --max-memory or MVBENCH_MAX_MEMORY.",
     "The next run repeats the search.",
@@ -33,7 +37,11 @@ def with_codes(fields: dict[str, Any]) -> dict[str, Any]:
     if why := method.get("untuned"):
         method["untuned"] = _UNTUNED.get(why, why)
     outdated = [_OUTDATED.get(why, why) for why in fields.get("outdated", [])]
-    return fields | {"method": method, "outdated": outdated}
+    setting = {**fields["setting"]}
+    if setting.get("citation") in _UNCREDITED:
+        entry = catalog().find(DatasetEntry, setting.get("dataset", ""))
+        setting["citation"] = entry.citation if entry else setting["citation"]
+    return fields | {"setting": setting, "method": method, "outdated": outdated}
 
 
 def met_limit(reason: str) -> bool:

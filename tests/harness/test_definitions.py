@@ -5,7 +5,7 @@ import pytest
 
 import mvbench
 from mvbench.cache.key import parameter_identity
-from mvbench.experiment.spec import define
+from mvbench.experiment.spec import Experiment, define
 from mvbench.plugins.parameters import plain
 from mvbench.tox import environments
 
@@ -46,3 +46,10 @@ def test_a_numpy_type_as_a_default_and_a_numpy_count_of_clusters(workdir):
     methods = [Typed, {"name": "kmeans", "params": {"n_clusters": np.int64(2)}}]
     runs = mvbench.run(datasets="synthetic", methods=methods, repeats=1, debug=True)
     assert list(runs.status) == ["finished"] * 2
+
+
+@pytest.mark.parametrize("key", ["views", "datasets"])
+@pytest.mark.parametrize("value", [{"a": 2.5}, {"a": {"b": 1}}, [{"a": 1}]])
+def test_a_bad_table_is_refused_by_its_key_and_no_type_of_python(key, value):
+    with pytest.raises(mvbench.InputError, match=f"^{key} should be a "):
+        Experiment.checked({key: value})

@@ -67,7 +67,7 @@ def test_a_second_import_replaces_the_first(export):
     assert mvbench.import_results("shorter.jsonl").repeat.max() == 1
 
 
-def test_imported_runs_keep_their_own_versions(export):
+def test_imported_runs_keep_their_VERSIONs(export):
     export.write_text(export.read_text().replace('"version.numpy":"', '"version.numpy":"old-'))
     run("kmeans", repeats=1)
     mvbench.import_results(export)

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 import mvbench
+from mvbench.plugins.catalog import VERSION
 
 ROOT = Path(__file__).parents[2]
 OUTER = [
@@ -85,6 +86,7 @@ def test_no_modules_form_a_cycle(harness):
 
 def test_the_citation_names_this_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert version == VERSION
     assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
     assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 
 from mvbench.analysis.rows import Selection
 from mvbench.data.files import write_whole
@@ -53,17 +52,19 @@ def test_the_latex_and_bibtex_compile(odd, tmp_path):
     files = writers.files(report_document(odd))
     write_whole({tmp_path / name: content for name, content in files.items()})
     (tmp_path / "pairs.tex").write_text(writers.render(comparison_document(odd, NAMES[0]), "latex"))
+    main = report_document(odd, {"acc": NAMES[2]}, selection=Selection(tables=["main"]))
+    (tmp_path / "main.tex").write_text(writers.render(main, "latex"))
     every_character = tex("".join(map(chr, range(0x400))))
     (tmp_path / "paper.tex").write_text(
         r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}"
-        rf"\input{{report-tables}}\input{{pairs}}{every_character}\end{{document}}"
+        rf"\input{{report-tables}}\input{{pairs}}\input{{main}}{every_character}\end{{document}}"
     )
     latex = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error"]
     succeeds(*latex, "paper")
     succeeds(*latex, "report")
     succeeds("bibtex", "report")
     succeeds(*latex, "report")
-    assert (tmp_path / "report.bbl").read_text().count(r"\bibitem") == 5
+    assert (tmp_path / "report.bbl").read_text().count(r"\bibitem") == 6  # with mvbench
 
 
 @given(st.text())
@@ -115,7 +116,7 @@ def test_names_stay_text(odd):
 
 def test_bibtex_holds_a_free_text_citation_whole(made):
     made.add("mine", BASE, method={"citation": "Cai, Løkse and\n Ding, A title, AAAI 2019"})
-    text = writers.render(report_document(made), "bibtex")
+    text = writers.render(report_document(made), "bibtex").partition("% mine")[2]
     assert dict(re.findall(r"(\w+) = \{(.*)\},\n", text)) == {
         "key": "mine",
         "note": r"Cai, L{\o}kse and Ding, A title, AAAI 2019",
@@ -129,8 +130,7 @@ def test_the_figures_hold_the_means_intervals_and_margin(made):
     by_rate, by_cpu, forest = (d.figure.axes[0] for d in report_document(made).draw())
     means, bars, hollow = by_rate.lines
     assert means.get_xydata() == pytest.approx(np.array([[0.1, 58], [0.5, 38], [0.7, 25]]))
-    interval = stats.ttest_1samp(100 * BASE - 5, 0).confidence_interval()
-    assert bars.get_ydata()[:2] == pytest.approx(interval)
+    assert bars.get_ydata()[:2] == pytest.approx(58 + np.array([-100, 100]) * BASE.std(ddof=1))
     assert (list(hollow.get_xdata()), hollow.get_markerfacecolor()) == ([0.7], "white")
     assert by_cpu.lines[0].get_xydata() == pytest.approx(np.array([[0.38, 38]]))
     drawn = {line.get_label(): list(line.get_xdata()) for line in forest.lines}

@@ -338,6 +338,6 @@ def test_any_dimension_can_run_down_across_or_within(made):
     assert table.groups == [("d", 2), ("e", 2)]
     assert table.header == ["rate", "method", *["ACC", "acc_complete"] * 2]
     assert texts(table) == [
-        ["0.1", "a", "10.00", "10.00", "11.00", "11.00"],
-        ["0.5", "a", "50.00", "50.00", "51.00", "51.00"],
+        ["missing rate 0.1", "a", "10.00", "10.00", "11.00", "11.00"],
+        ["missing rate 0.5", "a", "50.00", "50.00", "51.00", "51.00"],
     ]

@@ -48,7 +48,7 @@ def test_in_every_table_and_figure(run, cli):
     assert "percent" not in text
     document = report_document(read_results("default", None), ["count"])
     axes = document.drawings[0].figure.axes[0]
-    assert (axes.get_ylabel(), axes.lines[0].get_ydata()[0]) == ("count", 3.25)
+    assert (axes.get_ylabel(), axes.lines[0].get_ydata()[0]) == ("count, mean ± s.d.", 3.25)
 
 
 @pytest.mark.parametrize("added_later", [False, True])

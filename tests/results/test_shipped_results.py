@@ -1,6 +1,7 @@
 """The docs say what the shipped results say, and today's code still meets their masks."""
 
 import json
+import math
 import re
 from statistics import fmean
 
@@ -10,7 +11,7 @@ import mvbench
 from benchmarks.results import leaderboard
 from benchmarks.results.pages import BLOCK, BLOCKS, LEADERBOARD_PAGE, PAGES, regenerated
 from benchmarks.results.shipped import rows_of
-from mvbench.storage.exports import shipped_files
+from mvbench.storage.exports import shipped_files, shipped_for
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -106,3 +107,18 @@ def test_a_new_run_pairs_with_the_shipped_one(workdir):
     duel = mvbench.compare("dsimvc-table1", "cca").set_index("against").loc["cca (imported)"]
     assert duel.n_pairs == 2
     assert abs(duel.mean_diff) < 0.005  # another CPU's rounding may move a few labels
+
+
+def test_a_dry_run_estimates_from_the_shipped_times_at_any_seed_and_under_a_label(workdir):
+    methods = [{"name": "pvc", "label": "rival"}, {"name": "cca", "params": {"scaling": "none"}}]
+    cells = mvbench.preview(datasets="digit", methods=methods, rates=0.2, seed=1000, repeats=1)
+    seconds = dict(zip(cells.method, cells.estimated_cpu_seconds, strict=True))
+    times = [
+        time
+        for series in shipped_for(None)
+        if (series.method.name, series.setting.dataset) == ("pvc", "digit")
+        for arm in series.arms.values()
+        for time in arm.values("cpu_seconds")
+    ]
+    assert seconds["rival"] == pytest.approx(sum(times) / len(times))
+    assert math.isnan(seconds["cca"])  # other parameters may cost anything
