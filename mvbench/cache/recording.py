@@ -129,6 +129,8 @@ class Recorder:
             self._note_path("file", path, maybe_output=True)
 
     def hear(self, event: str, arguments: tuple[Any, ...], caller: FrameType) -> None:
+        if caller.f_code.co_name.startswith("_rmtree"):  # its names are not in the working folder
+            return
         match event, arguments:
             case "open", (str() | bytes() | os.PathLike() as path, _, flags):
                 if caller.f_globals.get("__name__") != "tokenize":  # for a traceback or a warning

@@ -50,7 +50,8 @@ def _trace(folder: str) -> None:
         elif event in ("import", "os.rename"):
             tell("file", arguments[1], event == "os.rename")
         elif event == "os.remove":
-            tell("file", arguments[0], True)
+            if arguments[1] in (None, -1):  # or the name is not in the working folder
+                tell("file", arguments[0], True)
         elif event in _EVENTS and is_own_call():
             tell("folder" if event != "glob.glob" else "listing", arguments[0] or ".")
         elif event in _STARTS and is_own_call():
