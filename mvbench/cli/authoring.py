@@ -153,7 +153,7 @@ def _print_details(row: dict[str, Any]) -> None:
         facts["needs"] = needs_in_words(needs) or "nothing special"
     for key, value in facts.items():
         if value is not False or key in ("higher_is_better", "needs_labels"):
-            text = ", ".join(value) if isinstance(value, list) else as_text(value)
+            text = ", ".join(map(str, value)) if isinstance(value, list) else as_text(value)
             print_paragraph(text, f"{key:18}", " " * 18)
     for number, (key, value) in enumerate(params.items()):
         print(f"{'' if number else 'parameters':18}{printable(f'{key}={as_text(value)}')}")

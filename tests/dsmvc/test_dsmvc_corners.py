@@ -35,7 +35,10 @@ def test_its_candidates_hold_dsmvc_and_its_own_on_the_old_views_and_on_the_new(d
     assert DSMVCCorners(3, 0, **SMALL).fit(Xs[2:]).risk(Xs[2:]) == fitted.risks_["view 3"]
 
 
-def test_a_memory_saves_the_training_of_the_old_views(data, fitted, monkeypatch):
-    monkeypatch.delattr(DSMVC, "_train")
-    again = DSMVCCorners(**fitted.get_params()).fit(data[0][:2])
+def test_a_memory_saves_the_training_of_the_old_views(data, fitted):
+    def kept():
+        return {path: path.stat().st_mtime_ns for path in fitted.memory.glob("mvbench/*")}
+
+    before, again = kept(), DSMVCCorners(**fitted.get_params()).fit(data[0][:2])
+    assert (len(before), kept()) == (len(fitted.risks_), before)  # each training writes a file
     assert again.risks_.items() <= fitted.risks_.items()
