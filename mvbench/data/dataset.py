@@ -337,22 +337,33 @@ def _decided(X: np.ndarray, classes: np.ndarray) -> tuple[list[int], np.ndarray]
 
 
 def _nearly_decided(X: np.ndarray, classes: np.ndarray) -> dict[int, int]:
-    """The columns that give the class by themselves, and in how many samples they do not."""
+    """The columns that give the class, and in how many samples they do not.
+
+    Each does so by itself, or else all do together, as the dummy columns of the classes would.
+    """
     rows, members, sizes = _labelled(X, classes)
     if len(sizes) < 2:
         return {}
     few = max(_FEW * (len(rows) - sizes.max()), 3)
     columns, codes, slips = _following(X, rows, members, most_slips=few)
-    near = {}
-    for at, code, n_slips in zip(columns.tolist(), codes.T, slips.tolist(), strict=True):
+
+    def n_wrong(code: np.ndarray, n_slips: int) -> int:
+        """Zero for an exact copy, for too many slips, and for a match that may be chance."""
         # Of classes that share a code, it gives only the largest.
-        n_wrong = n_slips + len(rows) - sum(sizes[code == c].max() for c in np.unique(code))
-        if not 0 < n_wrong <= few:
-            continue
-        log_ways = math.log(math.comb(len(rows), n_wrong)) + n_wrong * math.log(len(sizes) - 1)
-        if _log_partitions(sizes) - log_ways > math.log(X.shape[1] / _CHANCE):
-            near[at] = int(n_wrong)
-    return near if len(near) <= _MOST_NEAR_COPIES else {}
+        same = np.unique(code, axis=0, return_inverse=True)[1].ravel()
+        n = int(n_slips + len(rows) - sum(sizes[same == c].max() for c in range(same.max() + 1)))
+        if n > few:
+            return 0
+        log_ways = math.log(math.comb(len(rows), n)) + n * math.log(len(sizes) - 1)
+        return n if _log_partitions(sizes) - log_ways > math.log(X.shape[1] / _CHANCE) else 0
+
+    alone = zip(columns.tolist(), map(n_wrong, codes.T, slips), strict=True)
+    if near := {at: n for at, n in alone if n}:
+        return near if len(near) <= _MOST_NEAR_COPIES else {}
+    if not 1 < len(columns) <= len(sizes):
+        return {}
+    n_slips = (abs(dense(X[np.ix_(rows, columns)]) - codes[members]) > 0).any(axis=1).sum()
+    return dict.fromkeys(columns.tolist(), n) if (n := n_wrong(codes, n_slips)) else {}
 
 
 def _labelled(X: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

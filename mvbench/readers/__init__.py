@@ -5,7 +5,7 @@ A path is read in stages:
 1. `formats` tells each file's format, and turns its bytes into a grid of cells or named variables.
 2. `tables` finds the views and labels among grids, and `arrays` among variables.
 3. `join` matches the samples of several tables by id.
-4. `assemble` checks and fills the cells, and makes the dataset.
+4. `assemble` applies the `masks`, checks and fills the cells, and makes the dataset.
 
 `reading` holds what all stages share, and `vocabulary` the words by which they guess. A format's
 library is imported only when a file needs it.
@@ -27,7 +27,7 @@ from mvbench.plugins.entries import DatasetEntry
 from mvbench.plugins.parameters import resolve_parameters
 from mvbench.readers.arrays import from_variables, masks_of_file
 from mvbench.readers.arrays.variables import Variable
-from mvbench.readers.assemble import MASK_NAME, ReadDataset
+from mvbench.readers.assemble import ReadDataset
 from mvbench.readers.formats import data_files, detect_format, note_unread, unzip
 from mvbench.readers.formats.array_files import (
     load_idx,
@@ -36,7 +36,8 @@ from mvbench.readers.formats.array_files import (
     load_npz,
     load_sparse_npz,
 )
-from mvbench.readers.join import join_views
+from mvbench.readers.join import Contents, join_views
+from mvbench.readers.masks import MASK_NAME
 from mvbench.readers.reading import (
     Gaps,
     Limit,
@@ -175,7 +176,7 @@ def _read(path: Path, reading: Reading) -> Dataset:
         if mask_file := _mask_file(path, reading):
             files |= data_files(mask_file, reading, cleanup)
         if list(files.values()) == ["zip"]:
-            folder = unzip(next(iter(files)), reading, cleanup)
+            folder = unzip(next(iter(files)), cleanup)
             if reading.inherits or not reading.description.given_keys:
                 folder = _follow_description(folder, reading, confined=True)
             files = data_files(folder, reading, cleanup, name)
@@ -219,21 +220,22 @@ def _require(path: Path) -> None:
 
 def _read_files(files: dict[Path, str], name: str, reading: Reading) -> Dataset:
     """`files` gives the format of each."""
+    masks: list[Variable] = []
     if not set(files.values()) <= TABLES:
+        files, masks = _without_masks(files, reading)
         # Beside arrays, text without a usual suffix is no table of theirs.
         texts = [path for path, kind in files.items() if kind == "text"]
         doubtful = [path for path in texts if path.suffix.lower() not in DATA_SUFFIXES]
         files = _without(doubtful, files, reading)
-    if set(files.values()) <= TABLES:
+    if set(files.values()) <= TABLES and not masks:
         from mvbench.readers.tables import read_tables
 
         return read_tables(files, name, reading)
-    if set(files.values()) <= set(ARRAYS):
-        arrays = {path.stem: ARRAYS[kind](path, reading) for path, kind in files.items()}
-        return from_variables(arrays, name, reading, from_matlab=False)
     if len(remarks := [path for path in files if path.suffix == ".txt"]) == len(files) - 1:
         files = _without(remarks, files, reading)
-    files, masks = _without_masks(files, reading)
+    if set(files.values()) <= set(ARRAYS):
+        arrays = {path.stem: ARRAYS[kind](path, reading) for path, kind in files.items()}
+        return from_variables(arrays, name, reading, masks, from_matlab=False)
     if len(files) > 1:
         raise InputError(
             f"{name} holds several datasets or kinds of file: {abbreviate(p.name for p in files)}. "
@@ -256,31 +258,36 @@ def _without(unread: list[Path], files: dict[Path, str], reading: Reading) -> di
 def _without_masks(
     files: dict[Path, str], reading: Reading
 ) -> tuple[dict[Path, str], list[Variable]]:
-    """Small files of masks may lie beside the one that holds the data."""
+    """Small files of masks may lie beside those that hold the arrays."""
     rest, masks = dict(files), []
     stated = (reading.description.mask or "").partition(":")[0]
-    by_size = sorted(files, key=lambda p: (p.name != Path(stated).name, p.stat().st_size))
-    for path in by_size:
+    is_loose = set(files.values()) <= {*ARRAYS, *TABLES}  # each array is a variable of the folder
+    for path in sorted(files, key=lambda p: (p.name != Path(stated).name, p.stat().st_size)):
+        kind, is_stated = files[path], path.name == Path(stated).name
         if len(rest) == 1 or path.stat().st_size > LARGEST_MASK_FILE:
             break
-        name = stated if path.name == Path(stated).name else path.name
-        if found := masks_of_file(name, _small_content(path, files[path], reading), reading):
+        if is_loose and kind in ARRAYS and not is_stated:
+            continue
+        if kind in TABLES and not is_stated and not MASK_NAME.fullmatch(path.name):
+            continue
+        content, headings = _small_content(path, kind, reading)
+        if found := masks_of_file(stated if is_stated else path.name, content, headings, reading):
             masks += found
             del rest[path]
     return rest, masks
 
 
-def _small_content(path: Path, kind: str, reading: Reading) -> Any:
-    """Its variables, or its one array. It is read apart, as it may turn out to be no mask."""
+def _small_content(path: Path, kind: str, reading: Reading) -> tuple[Any, list[str]]:
+    """Its variables, or its one array and its headings. It is read apart, as it may be no mask."""
     reading = replace(reading, limit=Limit(reading.limit.max_mb), notes=[])
-    if kind == "text" and (reading.description.mask or MASK_NAME.fullmatch(path.name)):
+    if kind in TABLES - {"mtx"}:
         from mvbench.readers.tables import table_numbers
 
-        return table_numbers(path, reading)
+        return table_numbers(path, kind, reading)
     if kind == "hdf5" and path.suffix.lower() == ".mat":
-        return matlab_variables(path)
+        return matlab_variables(path), []
     load = (VARIABLES | ARRAYS).get(kind)
-    return load(path, reading) if load else {}
+    return load(path, reading) if load else {}, []
 
 
 def _read_hdf5(path: Path, masks: Sequence[Variable], reading: Reading) -> Dataset:
@@ -289,10 +296,9 @@ def _read_hdf5(path: Path, masks: Sequence[Variable], reading: Reading) -> Datas
 
     with open_hdf5(path) as file:
         if is_mudata(file, path):
-            views, labels, covariates = load_mudata(file, path.name, reading)
-            return join_views(views, labels, reading, covariates)
+            return join_views(load_mudata(file, path.name, reading), reading)
         if views := load_mofa_or_tenx(file, path.name, reading):
-            return join_views(views, [], reading)
+            return join_views(Contents(views), reading)
         from_matlab = file.userblock_size > 0 or path.suffix.lower() == ".mat"
         variables = load_mat73(file, reading)
     return from_variables(variables, path.name, reading, masks, from_matlab=from_matlab)

@@ -19,41 +19,28 @@ from mvbench.data.dataset import (
     without_label_copies,
 )
 from mvbench.data.views import (
-    absent_rows,
     as_csr,
     broken_rows,
     dense,
     dense_bytes,
     feature_means,
     flatten,
-    hidden,
     presence,
     stays_sparse,
     take_columns,
-    zero_rows,
 )
 from mvbench.errors import InputError, abbreviate
+from mvbench.readers.masks import apply_masks, mark_zero_rows, take_masks
 from mvbench.readers.reading import (
     Derived,
     Description,
     Reading,
-    TableOptions,
     ambiguous,
     is_registered,
+    passed_on,
     setting,
 )
-from mvbench.readers.vocabulary import UNKNOWN_LABELS, alike, examples, listed_table_name, visible
-
-_INHERITED = {
-    "id_pattern",
-    "missing",
-    "decimal",
-    "drop",
-    "categories",
-    "fill",
-    "zero_rows",
-    "match_labels",
-}
+from mvbench.readers.vocabulary import UNKNOWN_LABELS, alike, examples, visible
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,14 +64,14 @@ def assemble(
 ) -> Dataset:
     """The dataset of checked views, which are changed in place. `features` names their columns."""
     features, covariates = dict(features or {}), dict(covariates or {})
-    _apply_mask_view(views, features, reading)
+    apply_masks(views, take_masks(views, features, covariates, reading), reading)
     if labels is not None:
         labels = _without_unlabelled(labels, reading)
         if labels.dtype.kind in "UO":
             labels = one_spelling(labels, "Labels", reading)
         _query_near_copies(views, _classes(labels), features, label_heading, reading)
     covariates |= _take_stated_covariates(views, features, reading)
-    _mark_zero_rows(views, reading)
+    mark_zero_rows(views, reading)
     if labels is not None:
         views, features, notes = without_label_copies(
             views, _classes(labels), features, label_heading
@@ -141,7 +128,7 @@ def assemble(
         covariates=covariates,
         trusted=bool(reading.description.measurements),
         location=reading.location,
-        passed_on=_passed_on(reading.description, list(views)),
+        passed_on=passed_on(reading.description, list(views)),
         derived=reading.derived,
     )
 
@@ -201,103 +188,7 @@ def _take_stated_covariates(
     return taken
 
 
-# Absent views that are written as zeros, or marked by a mask
-
-MASK_NAME = re.compile(
-    r"(.*[-_ .])?(mask|missing(ness)?|presen(t|ce)|observed|availab\w+|indicator)s?([-_ .].*)?",
-    re.IGNORECASE,
-)
-_ENOUGH = 10  # other rows to judge by; and values in each, for a row without any to stand out
-
-
-def _mark_zero_rows(views: dict[str, np.ndarray], reading: Reading) -> None:
-    stated = reading.description.zero_rows
-    if stated == "data" or (is_registered.get() and not stated):
-        return
-    rows = dict(zip(views, flatten(list(views.values())), strict=True))
-    zero = {name: found for name, X in rows.items() if (found := zero_rows(X)).any()}
-    meanings = {name: stated or _meaning_of_zeros(rows[name], zero[name]) for name in zero}
-    if not zero:
-        return
-    counts = abbreviate(f"{found.sum()} in {name}" for name, found in zero.items())
-    if set(meanings.values()) == {"data"}:
-        if any(rows[name].shape[1] > 2 for name in zero):
-            advice = f"{setting('zero_rows', 'absent')} in a dataset file makes them absent"
-            reading.note(f"Rows of zeros are kept as data ({counts}); {advice}.")
-        return
-    is_blank = np.all([absent_rows(X) | zero.get(name, False) for name, X in rows.items()], axis=0)
-    is_lost = any((is_blank & found).any() for found in zero.values())
-    if not stated and (set(meanings.values()) != {"absent"} or is_lost):
-        raise ambiguous(
-            f"Some rows hold only zeros ({counts}), unlike all others. They could be measured, or "
-            "stand for absent views.",
-            setting("zero_rows", "absent", "data"),
-        )
-    if not stated:
-        reading.note(f"Rows of zeros are absent views, as no other row is like them ({counts}).")
-        reading.description = reading.description.model_copy(update={"zero_rows": "absent"})
-    views |= {name: hidden(views[name], found) for name, found in zero.items()}
-
-
-def _meaning_of_zeros(X: np.ndarray, zero: np.ndarray) -> str:
-    """Absent, data or unsure, by how near the other rows come to being all zeros."""
-    others = X[~zero & ~absent_rows(X)]
-    n_rows, width = others.shape
-    if n_rows < _ENOUGH or width < 2:
-        return "data"
-    n_values = np.asarray((others != 0).sum(axis=1))
-    if n_values.mean() < 0.95 * width:  # zeros are common, as in counts of words
-        return "unsure" if n_values.min() >= _ENOUGH else "data"
-    # Dense rows may still fade towards zero, as the colours of dark regions do.
-    sizes = abs(np.nan_to_num(dense(others)))
-    sizes = (sizes / np.maximum(sizes.mean(axis=0), 1e-30)).mean(axis=1)
-    return "absent" if sizes.min() > (0.2 if width >= 5 else 0.5) * np.median(sizes) else "unsure"
-
-
-def _apply_mask_view(
-    views: dict[str, np.ndarray], features: Mapping[str, Sequence[str]], reading: Reading
-) -> None:
-    """A mask that is a table has been joined as a view, with a column for each of the others."""
-    stated = reading.description.mask
-    for name, X in list(views.items()):
-        is_stated = bool(stated) and name in (stated, listed_table_name(stated or ""))
-        if not is_stated and not MASK_NAME.fullmatch(name):
-            continue
-        others = [other for other in views if other != name]
-        if X.shape[1:] != (len(others),) or not np.isin(X[~np.isnan(X)], (0, 1)).all():
-            if is_stated:
-                raise InputError(f"The mask {name} needs a column of 0 and 1 for each view.")
-            continue
-        del views[name]
-        if stated is False:
-            continue
-        order = list(features[name]) if set(features.get(name, ())) == set(others) else others
-        rows = flatten([views[other] for other in order])
-        blank = np.column_stack([absent_rows(view) | zero_rows(view) for view in rows])
-        known = ~absent_rows(X)
-        present = np.ones(X.shape, bool)
-        present[known] = mask_presence(name, X[known] == 1, blank[known], reading)
-        views |= {v: hidden(views[v], ~has) for v, has in zip(order, present.T, strict=True)}
-
-
-def mask_presence(name: str, marked: np.ndarray, blank: np.ndarray, reading: Reading) -> np.ndarray:
-    """Which views are present. `blank` marks the rows that hold nothing, or only zeros."""
-    meanings = {"present": marked, "absent": ~marked}
-    if reading.description.mask_marks:
-        return meanings[reading.description.mask_marks]
-    fitting = [word for word, mask in meanings.items() if blank[~mask].all()] or [
-        word for word, mask in meanings.items() if mask.any(axis=1).all()
-    ]
-    if len(fitting) != 1:
-        raise ambiguous(
-            f"{name} could mark the views that are present or those that are absent.",
-            f"{setting('mask_marks', *meanings)} or {setting('mask', False)}",
-        )
-    reading.note(f"{name} marks the views that are {fitting[0]}.")
-    return meanings[fitting[0]]
-
-
-# Missing cells, and what new samples inherit
+# Missing cells
 
 
 def _without_rare(
@@ -326,29 +217,6 @@ def _fill(rows: np.ndarray, name: str, reading: Reading) -> np.ndarray:
     filler = "their feature's mean" if reading.fill == "mean" else "zero"
     reading.note(f"Filled the missing cells of {name} ({gaps.sum()}) with {filler}.")
     return gaps
-
-
-def _passed_on(description: Description, views: Sequence[str]) -> Description:
-    """What a dataset file says of the meaning of values, but not of where they lie.
-
-    If any table has options of its own, each known table has an entry, under either name.
-    """
-    shared = _inherited(description)
-    own = {name: keys for name, table in description.table.items() if (keys := _inherited(table))}
-    sources = {view: view for view in views}
-    for alias, source in description.named_views():
-        if alias:
-            is_table = source in description.table
-            sources[alias] = source if is_table else listed_table_name(source)
-    if len(views) == 1:  # a lone view is matched whatever its file is called
-        shared |= own.pop(sources[views[0]], {})
-    for view, source in sources.items() if own else ():
-        own.setdefault(view, own.setdefault(source, {}))
-    return Description.model_validate({"version": 1, **shared, **({"table": own} if own else {})})
-
-
-def _inherited(options: TableOptions) -> dict[str, Any]:
-    return options.model_dump(include=_INHERITED, exclude_unset=True)
 
 
 # Values
@@ -515,21 +383,30 @@ def one_hot_labels(marks: np.ndarray, name: str) -> np.ndarray:
 
 
 def _without_unlabelled(labels: np.ndarray, reading: Reading) -> np.ndarray:
-    """-1 beside classes counted from 0 or 1 is how scikit-learn and others write "unknown"."""
+    """-1 beside classes counted from 0 or 1 is how scikit-learn and others write "unknown".
+
+    Another lone negative label, such as -999, may mean the same.
+    """
     words = [str(label).removesuffix(".0") for label in labels.tolist()]
-    marks, others = reading.description.unlabelled, set(words) - {"-1", "nan", "None"}
+    marks, known = reading.description.unlabelled, set(words) - {"nan", "None"}
     if marks is None:
-        is_scale = others <= {"1"} or any(word.startswith("-") for word in others)
-        if "-1" not in words or is_scale or is_registered.get():
+        mark, *more = [word for word in known if word.startswith("-")] or [""]
+        others = known - {mark}
+        if (
+            not re.fullmatch(r"-[1-9]\d*", mark)
+            or more
+            or others <= {mark[1:]}
+            or is_registered.get()
+        ):
             return labels
-        if others <= {"0", "1"}:
+        marks = [int(mark)]
+        if mark != "-1" or others <= {"0", "1"}:
             raise ambiguous(
-                f"The labels are -1, {', '.join(sorted(others))}: -1 could be a class, or mean "
+                f"The label {mark}, beside {abbreviate(sorted(others))}, could be a class, or mean "
                 "that the class is unknown.",
-                f"{setting('unlabelled', [-1])} if it means unknown, or "
+                f"{setting('unlabelled', marks)} if it means unknown, or "
                 f"{setting('unlabelled', [])} if it is a class,",
             )
-        marks = [-1]
         reading.note(f"The label -1 means unknown; {setting('unlabelled', [])} makes it a class.")
     is_unknown = np.isin(words, list(map(str, marks)))
     nothing: Any = None if labels.dtype.kind in "UO" else np.nan

@@ -2,25 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
 from mvbench.data.dataset import Dataset
-from mvbench.data.views import stored_bytes, take_rows
+from mvbench.data.views import stacked, stored_bytes, take_rows
 from mvbench.errors import InputError, abbreviate
 from mvbench.readers.assemble import assemble, tidy_labels
 from mvbench.readers.reading import Reading, ambiguous, matched_part, setting
 from mvbench.readers.vocabulary import (
     R_PREFIX,
     alike,
+    counts_from,
     dotted_ids,
     examples,
     loose_ids,
-    natural_order,
     naturally_sorted,
+    part_and_whole,
     visible,
 )
 
@@ -35,6 +36,20 @@ class SampleRows:
     is_spacer: np.ndarray | None = None  # rows of bare delimiters, in a table without ids
     name: str = ""
     headings: Sequence[str] = ()  # of the features, or the one of the labels or the covariate
+
+
+@dataclass
+class Contents:
+    """What some tables hold."""
+
+    views: dict[str, SampleRows] = field(default_factory=dict)
+    labels: list[SampleRows] = field(default_factory=list)
+    covariates: list[SampleRows] = field(default_factory=list)
+
+    def add(self, other: "Contents") -> None:
+        self.views |= other.views
+        self.labels += other.labels
+        self.covariates += other.covariates
 
 
 def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
@@ -52,21 +67,11 @@ def check_ids(ids: Sequence[str], place: Callable[[int], str]) -> None:
             )
 
 
-def join_views(
-    views: Mapping[str, SampleRows],
-    labels: Sequence[SampleRows],
-    reading: Reading,
-    covariates: Sequence[SampleRows] = (),
-) -> Dataset:
-    if reading.description.id_pattern:
-        views = {name: _cut(table, reading) for name, table in views.items()}
-        labels = [_cut(table, reading) for table in labels]
-    tables = [*views.values(), *labels]
+def join_views(contents: Contents, reading: Reading) -> Dataset:
+    tables = [_cut(table, reading) for table in (*contents.views.values(), *contents.labels)]
     without = [table for table in tables if table.ids is None]
-    if len(without) == len(tables):
-        return _join_by_position(views, labels, covariates, reading)
-    if without:
-        named = [table.name for table in views.values() if table.ids is not None]
+    if 0 < len(without) < len(tables):
+        named = [table.name for table in contents.views.values() if table.ids is not None]
         with_ids = [table.source for table in tables if table.ids is not None]
         raise ambiguous(
             f"There are sample ids in {abbreviate(with_ids)} but none in {without[0].source}, and "
@@ -74,9 +79,28 @@ def join_views(
             f"{setting('ids', True, table=without[0].name)}, if its first column does hold them"
             + (f", or {setting('views', named)}," if named else ","),
         )
-    spelling = _matched_ids([(table.source, table.ids or []) for table in tables], reading)
-    views = {name: _respelt(table, spelling) for name, table in views.items()}
-    labels = [_respelt(table, spelling) for table in labels]
+    tables = _equally_long(tables, reading) if without else _spelt_alike(tables, reading)
+    views, labels = dict(zip(contents.views, tables, strict=False)), tables[len(contents.views) :]
+    if without:
+        ids, arrays = None, {name: table.values for name, table in views.items()}
+    else:
+        ids, arrays = _joined_by_id(views, labels, reading)
+    samples = ids or [str(row + 1) for row in range(tables[0].values.shape[0])]
+    return assemble(
+        arrays,
+        _agreed_labels(labels, samples) if labels else None,
+        None if ids is None else np.array(ids),
+        reading,
+        {name: table.headings for name, table in views.items()},
+        next((heading for table in labels for heading in table.headings), ""),
+        _joined_covariates(contents.covariates, ids, len(samples), reading),
+    )
+
+
+def _joined_by_id(
+    views: Mapping[str, SampleRows], labels: Sequence[SampleRows], reading: Reading
+) -> tuple[list[str], dict[str, np.ndarray]]:
+    """The ids of all views, and each view with a row for each. The labels add no samples."""
     ids = naturally_sorted(dict.fromkeys(chain(*(table.ids or () for table in views.values()))))
     row_of = dict(zip(ids, range(len(ids)), strict=True))
     rows = {
@@ -84,19 +108,25 @@ def join_views(
     }
     reading.limit.claim(4 * len(ids) * max(map(len, ids)), "The sample ids")
     _report_overlap(views, rows, ids, reading)
+    for table in labels:
+        extra = naturally_sorted(set(table.ids or ()).difference(row_of))
+        if len(extra) == len(table.values):
+            raise _no_overlap(table, [SampleRows("the views", ids, table.values)], [])
+        if extra:
+            reading.note(
+                f"{table.source}: ignored {len(extra)} ids in no view: {abbreviate(extra, 3)}."
+            )
     arrays = {}
     for name, table in views.items():
         X = table.values
         size = 4 * len(ids) * X.shape[1] if isinstance(X, np.ndarray) else stored_bytes(X)
         reading.limit.claim(size, table.source)
         arrays[name] = _spread(X, rows[name], len(ids))
-    known = _labels_by_id(labels, ids, reading)
-    described = _joined_covariates(covariates, ids, len(ids), reading)
-    return assemble(arrays, known, np.array(ids), reading, *_headings(views, labels), described)
+    return ids, arrays
 
 
 def _cut(table: SampleRows, reading: Reading) -> SampleRows:
-    if table.ids is None:
+    if table.ids is None or not reading.description.id_pattern:
         return table
     if same := alike(table.ids, ids := reading.cut(table.ids)):
         raise InputError(
@@ -147,23 +177,12 @@ def _is_known(values: np.ndarray) -> np.ndarray:
     return np.array([value is not None and value == value for value in values.tolist()], bool)
 
 
-def _respelt(table: SampleRows, spelling: Mapping[str, str]) -> SampleRows:
-    return replace(table, ids=[spelling.get(i, i) for i in table.ids or ()]) if spelling else table
-
-
 def _spread(values: np.ndarray, rows: np.ndarray, n_samples: int) -> np.ndarray:
     if len(rows) == n_samples and (np.diff(rows) == 1).all():
         return values
     sources = np.full(n_samples, -1)
     sources[rows] = np.arange(len(rows))
     return take_rows(values, sources)
-
-
-def _headings(
-    views: Mapping[str, SampleRows], labels: Sequence[SampleRows]
-) -> tuple[dict[str, Sequence[str]], str]:
-    of_labels = next((heading for table in labels for heading in table.headings), "")
-    return {name: table.headings for name, table in views.items()}, of_labels
 
 
 def _report_overlap(
@@ -176,9 +195,19 @@ def _report_overlap(
         return
     counts = np.bincount(np.concatenate(list(rows.values())))
     for name, table in views.items():
-        if (counts[rows[name]] == 1).all() and not reading.of_new_samples:
-            others = [other for other in views.values() if other is not table]
+        n_shared = (counts[rows[name]] > 1).sum()
+        if 2 * n_shared >= len(rows[name]) or reading.of_new_samples:
+            continue
+        others = [other for other in views.values() if other is not table]
+        if not n_shared:
             raise _no_overlap(table, others, list(views))
+        is_settled = reading.description.match_ids or reading.description.id_pattern
+        if not is_settled and (cut := _joining_pattern([table, *others], 2 * n_shared)):
+            raise ambiguous(
+                f"Only {n_shared} ids of {table.source} are in another table, but more have a "
+                "part in common.",
+                f"{cut}, or {setting('match_ids', 'exact')} if not,",
+            )
     n_complete = (counts == len(views)).sum()
     reading.note(f"Joined by id: {len(ids)} samples, {n_complete} of them in every table.")
     for name, own in rows.items():
@@ -195,10 +224,7 @@ def _no_overlap(table: SampleRows, others: list[SampleRows], names: list[str]) -
         f"{abbreviate(table.ids or (), 3)}, against {abbreviate(other.ids or (), 3)}. "
         "Spell the ids alike."
     )
-    choices = []
-    if found := _joining_pattern([each.ids or [] for each in (table, *others)]):
-        pattern, example = found
-        choices.append(f"{setting('id_pattern', pattern)}, if {example} is what names a sample")
+    choices = [found] if (found := _joining_pattern([table, *others], 0)) else []
     if table.name not in names:
         choices.append(f"{setting('labels', False)}, to do without these labels,")
         return ambiguous(problem, ", or ".join(choices))
@@ -211,41 +237,24 @@ def _no_overlap(table: SampleRows, others: list[SampleRows], names: list[str]) -
     return ambiguous(problem, ", or ".join(choices))
 
 
-def _joining_pattern(tables: list[list[str]]) -> tuple[str, str] | None:
-    """A pattern for the first or last fields of ids, by which all tables meet; and an example.
+def _joining_pattern(tables: list[SampleRows], more_than: int) -> str | None:
+    """Advice to cut the ids to their first fields, their last, or one of a shape, so that all meet.
 
     The longest comes first, as TCGA-AB-0001-01A and TCGA-AB-0001-11A are not one sample.
     """
-    field, mark = "[^-_. ]+", "[-_. ]"
-    for n_more in range(min(len(re.findall(mark, ids[0])) for ids in tables), -1, -1):
-        fields = f"{field}(?:{mark}{field}){{{n_more}}}" if n_more else field
-        for pattern in (f"^{fields}", f"{fields}$"):
-            cut = [[matched_part(pattern, name) or name for name in ids] for ids in tables]
-            keys = [set(dotted_ids([name.casefold() for name in ids])) for ids in cut]
-            is_unique = all(len(own) == len(ids) for own, ids in zip(keys, tables, strict=True))
-            if is_unique and all(_share_many(keys[0], own) for own in keys[1:]):
-                return pattern, cut[0][0]
+    field, mark, lists = "[^-_. ]+", "[-_. ]", [table.ids or [] for table in tables]
+    most = min(len(re.findall(mark, ids[0])) for ids in lists)
+    runs = [f"{field}(?:{mark}{field}){{{n}}}" if n else field for n in range(most, -1, -1)]
+    coded = filter(re.compile(r"\D+\d").match, re.findall(field, lists[0][0]))
+    shapes = [re.sub(r"\d+", "[0-9]+", re.escape(code)) for code in coded]
+    for pattern in (*(end for run in runs for end in (f"^{run}", f"{run}$")), *shapes):
+        cut = [[matched_part(pattern, name) or name for name in ids] for ids in lists]
+        first, *others = keys = [set(dotted_ids([name.casefold() for name in ids])) for ids in cut]
+        is_unique = all(len(own) == len(ids) for own, ids in zip(keys, lists, strict=True))
+        shared = [(len(first & own), min(len(first), len(own))) for own in others]
+        if is_unique and all(n > more_than and 3 * n >= least for n, least in shared):
+            return f"{setting('id_pattern', pattern)}, if {cut[0][0]} is what names a sample"
     return None
-
-
-def _share_many(ids: set[str], others: set[str]) -> bool:
-    return 3 * len(ids & others) >= min(len(ids), len(others))
-
-
-def _labels_by_id(
-    tables: Sequence[SampleRows], ids: list[str], reading: Reading
-) -> np.ndarray | None:
-    if not tables:
-        return None
-    present = set(ids)
-    for table in tables:
-        if present.isdisjoint(table.ids or ()):
-            raise _no_overlap(table, [SampleRows("the views", ids, table.values)], [])
-        if extra := sorted(set(table.ids or ()) - present, key=natural_order):
-            reading.note(
-                f"{table.source}: ignored {len(extra)} ids in no view: {abbreviate(extra, 3)}."
-            )
-    return _agreed_labels(tables, ids)
 
 
 def _agreed_labels(tables: Sequence[SampleRows], ids: list[str]) -> np.ndarray:
@@ -265,13 +274,7 @@ def _agreed_labels(tables: Sequence[SampleRows], ids: list[str]) -> np.ndarray:
     return tidy_labels(np.array([known.get(name, np.nan) for name in ids]), "labels")
 
 
-def _join_by_position(
-    views: Mapping[str, SampleRows],
-    labels: Sequence[SampleRows],
-    covariates: Sequence[SampleRows],
-    reading: Reading,
-) -> Dataset:
-    tables = [*views.values(), *labels]
+def _equally_long(tables: list[SampleRows], reading: Reading) -> list[SampleRows]:
     if len({table.values.shape[0] for table in tables}) > 1:
         tables = [
             t if t.is_spacer is None else replace(t, values=t.values[~t.is_spacer]) for t in tables
@@ -289,33 +292,73 @@ def _join_by_position(
         raise InputError(problem)
     if len(tables) > 1:
         reading.note("No table has ids, so the samples are matched by position.")
-    arrays = {name: table.values for name, table in zip(views, tables, strict=False)}
-    positions = [str(row + 1) for row in range(tables[0].values.shape[0])]
-    known = _agreed_labels(tables[len(views) :], positions) if labels else None
-    described = _joined_covariates(covariates, None, len(positions), reading)
-    return assemble(arrays, known, None, reading, *_headings(views, labels), described)
+    return tables
+
+
+# Training and test parts
+
+
+def stacked_parts(parts: Mapping[str, Contents], reading: Reading) -> Contents:
+    reading.note(f"Stacked the {' and '.join(parts)} tables, in that order.")
+    sizes = {part: next(iter(own.views.values())).values.shape[0] for part, own in parts.items()}
+
+    def whole(of: Callable[[Contents], Iterable[SampleRows]], by_heading: bool) -> list[SampleRows]:
+        groups: dict[tuple[str, ...], dict[str, SampleRows]] = {}
+        for part, contents in parts.items():
+            for rows in of(contents):
+                key = part_and_whole(rows.name)[1], *(rows.headings if by_heading else ())
+                groups.setdefault(key, {})[part] = rows
+        return [_stacked(key[0], pieces, sizes) for key, pieces in groups.items()]
+
+    return Contents(
+        {view.name: view for view in whole(lambda part: part.views.values(), False)},
+        whole(lambda part: part.labels, False),
+        whole(lambda part: part.covariates, True),
+    )
+
+
+def _stacked(name: str, pieces: dict[str, SampleRows], sizes: Mapping[str, int]) -> SampleRows:
+    first = next(iter(pieces.values()))
+    if part_and_whole(first.name)[0] is None:  # one table for all parts
+        return first
+    source = " + ".join(piece.source for piece in pieces.values())
+    forms = {(p.values.shape[1:], tuple(p.headings), p.ids is None) for p in pieces.values()}
+    if len(forms) > 1:
+        raise InputError(
+            f"{source} look like parts of one table, but their columns differ. Give them the same "
+            "columns in the same order, or rename them if they are not parts."
+        )
+    if first.ids is None:  # the test samples may have no labels
+        values = [pieces[p].values if p in pieces else np.full(n, np.nan) for p, n in sizes.items()]
+    else:
+        values = [piece.values for piece in pieces.values()]
+    has_text = any(column.dtype.kind in "UO" for column in values)
+    whole = stacked([column.astype(object) for column in values] if has_text else values)
+    # Row numbers begin again in each part.
+    ids = [
+        f"{part}-{sample}" if is_counted else sample
+        for part, piece in pieces.items()
+        for is_counted in [any(counts_from(start, piece.ids or ()) for start in (0, 1))]
+        for sample in piece.ids or ()
+    ]
+    check_ids(ids, lambda row: f"{source}, sample {row + 1}")
+    return SampleRows(source, ids or None, whole, name=name, headings=first.headings)
 
 
 # One id that is spelt in several ways
 
 
-def _matched_ids(tables: Sequence[tuple[str, list[str]]], reading: Reading) -> dict[str, str]:
-    """The spelling to use in place of each respelt id. `tables` are sources and their ids."""
+def _spelt_alike(tables: list[SampleRows], reading: Reading) -> list[SampleRows]:
     rule = reading.description.match_ids
     if rule == "exact" or len(tables) < 2:
-        return {}
-    counts = Counter(chain.from_iterable(ids for _, ids in tables))
+        return tables
+    counts = Counter(chain.from_iterable(table.ids or () for table in tables))
     partial = [name for name, count in counts.items() if count < len(tables)]
-    if not partial:
-        return {}
-    own = {source: set(ids) for source, ids in tables}
-    groups = alike(partial, loose_ids(partial))
-    if not groups and 2 * len(partial) > len(counts):
-        groups = _extended(partial)
+    if not (groups := alike(partial, loose_ids(partial)) or _extended(partial)):
+        return tables
+    own = [set(table.ids or ()) for table in tables]
     # Two spellings within one table are two samples.
-    joinable = [
-        names for names in groups if all(len(ids.intersection(names)) < 2 for ids in own.values())
-    ]
+    joinable = [names for names in groups if all(len(ids.intersection(names)) < 2 for ids in own)]
     joinable = [names for names in joinable if rule or not _differ_in_sign(names)]
     if doubtful := [names for names in joinable if not rule and not _are_surely_one(names)]:
         exact = f" or {setting('match_ids', 'exact')} if not," if max(counts.values()) > 1 else ""
@@ -331,7 +374,7 @@ def _matched_ids(tables: Sequence[tuple[str, list[str]]], reading: Reading) -> d
     spelling = {name: min(names, key=_rewritten) for names in joinable for name in names}
     if apart := [names for names in groups if names[0] not in spelling]:
         reading.note(f"Ids that are spelt almost alike are kept apart: {examples(apart)}.")
-    return spelling
+    return [replace(table, ids=[spelling.get(i, i) for i in table.ids or ()]) for table in tables]
 
 
 def _are_surely_one(names: list[str]) -> bool:
@@ -353,7 +396,7 @@ def _extended(ids: list[str]) -> list[list[str]]:
     return [
         [name, longer]
         for name, longer, third in zip(ids, ids[1:], ids[2:], strict=False)
-        if name[-1:].isdigit() and longer.startswith(name) and not longer[len(name)].isdigit()
+        if longer.startswith(name) and name[-1:].isdigit() and not longer[len(name)].isdigit()
         if not third.startswith(name) or third[len(name)].isdigit()
     ]
 

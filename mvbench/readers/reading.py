@@ -5,19 +5,20 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationError
 
 from mvbench.data.validation import UserTable
 from mvbench.data.views import Fill
 from mvbench.errors import InputError
+from mvbench.readers.vocabulary import listed_table_name
 
 # The dataset file: a few lines of TOML that override the guesses
 
@@ -137,6 +138,35 @@ def _first_problem(error: ValidationError) -> str:
         return (f"in {where}: " if where else "") + str(problems[0]["ctx"]["error"])
     wanted = (p["msg"].removeprefix("Input ") for p in problems if p["loc"][: len(place)] == place)
     return f"`{where}` {', or '.join(dict.fromkeys(wanted))}."
+
+
+_INHERITED = {
+    *("missing", "decimal", "drop", "categories"),
+    *("id_pattern", "fill", "zero_rows", "match_labels"),
+}
+
+
+def passed_on(description: Description, views: Sequence[str]) -> Description:
+    """For new samples: what a dataset file says of the meaning of values, not of where they lie.
+
+    If any table has options of its own, each known table has an entry, under either name.
+    """
+    shared = _inherited(description)
+    own = {name: keys for name, table in description.table.items() if (keys := _inherited(table))}
+    sources = {view: view for view in views}
+    for alias, source in description.named_views():
+        if alias:
+            is_table = source in description.table
+            sources[alias] = source if is_table else listed_table_name(source)
+    if len(views) == 1:  # a lone view is matched whatever its file is called
+        shared |= own.pop(sources[views[0]], {})
+    for view, source in sources.items() if own else ():
+        own.setdefault(view, own.setdefault(source, {}))
+    return Description.model_validate({"version": 1, **shared, **({"table": own} if own else {})})
+
+
+def _inherited(options: TableOptions) -> dict[str, Any]:
+    return options.model_dump(include=_INHERITED, exclude_unset=True)
 
 
 # Bytes as text

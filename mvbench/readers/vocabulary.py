@@ -18,7 +18,7 @@ SAMPLE_WORD = re.compile(
     r"(sample|patient|subject|participant|individual|specimen|donor|case|cell|obs|person|animal)"
     r"s?(id|name|no|nr|number|code|barcode)?|barcode|eid|pid|usubjid"
 )
-ID_WORD = re.compile(r"ids?|identifier|names?|index|rownames?|unnamed|key")
+ID_WORD = re.compile(r"ids?|identifier|names?|index|row(name|id)s?|unnamed|key")
 FEATURE_WORD = re.compile(
     r"(feature|gene|probe|probeset|protein|peptide|variable|metabolite|transcript|mirna|marker"
     r"|analyte|otu|asv|taxon|clade)s?((id|name|symbol)s?)?|.+(gene|protein)(id|name|symbol)s?|idref"
@@ -52,7 +52,7 @@ CLASS_WORD = re.compile(
 )
 LABELS_NAME = re.compile(
     r"((.*[-_ .])?(labels?|classes|truth)|truelabels?|groundtruth|y|gt|gnd|targets?)"
-    r"([-_ .](tr|te|train(ing)?|test(ing)?|val(id|idation)?|all|true))?",
+    r"([-_ .]?(tr|te|train(ing)?|test(ing)?|val(id|idation)?|all|true))?",
     re.IGNORECASE,
 )
 UNNAMED = ("", "#", "Unnamed: 0")  # headings of the row numbers that pandas and R write
@@ -97,6 +97,7 @@ _DESIGN = re.compile(
 _GROUPING = re.compile(
     rf"{_DESIGN.pattern}|lab|race|ethnicity|group|arm|treatment"
     r"|condition|diagnosis|disease|stage|grade|status|response|responder|smoker|genotype|tissue"
+    r"|gruppe|groupe|grupp?o|geschlecht|sex[eo]|diagnose"
     r"|relapse|recurrence|event|vital|dead|died|alive|deceased|censor(ed)?"
 )
 _FILLER = re.compile(
@@ -119,10 +120,10 @@ KEY_NAME = re.compile(  # of a table that may describe the features or the files
 
 def names_covariate(heading: str, *, few_values: bool) -> bool:
     """Whether all its words say so: OS_days and Batch ID do, but not OS9 and run_length."""
-    words = [word for word in _words(heading) if not _FILLER.fullmatch(word)]
+    if not (words := [word for word in _words(heading) if not _FILLER.fullmatch(word)]):
+        return False
     groups = [word for word in words if not _SURVIVAL_OR_ORDER.fullmatch(word)]
-    is_known = bool(words) and all(map(_GROUPING.fullmatch, groups))
-    return is_known and (few_values or len(groups) < len(words))
+    return all(map(_GROUPING.fullmatch, groups)) and (few_values or len(groups) < len(words))
 
 
 def mentions_covariate(heading: str) -> bool:
@@ -171,6 +172,25 @@ def table_name(path: Path) -> str:
 def listed_table_name(listed: str) -> str:
     """The table that a dataset file means by a file's name, which may be that of its gzip file."""
     return table_name(Path(listed.removesuffix(".gz")))
+
+
+# Training and test parts are put together, as clustering uses every sample.
+PARTS = {
+    "train": ("train(ing)?", "tr"),
+    "validation": ("validation", "val(id)?"),
+    "test": ("test(ing)?", "te"),
+}
+
+
+def part_and_whole(name: str) -> tuple[str | None, str]:
+    """("train", "rna") for rna_tr, rnaTrain and train-rna."""
+    for part, (word, short) in PARTS.items():
+        # A short form stands alone, or after the X or Y of Xtr.
+        pattern = rf"[-_ .]?({word}|((?<![a-z])|(?<=^[xy])){short}(?![a-z]))"
+        whole = re.sub(pattern, "", name, count=1, flags=re.IGNORECASE)
+        if whole != name:
+            return part, whole.strip("-_ .") or "data"
+    return None, name
 
 
 # The names along one side of a table: those of samples, or those of features
@@ -281,6 +301,7 @@ _PUNCTUATION = re.compile(r"[^\w\0]|_")
 _ASCII_PUNCTUATION = {code: "." for code in range(1, 128) if not chr(code).isalnum()}
 R_PREFIX = re.compile(r"\0X(?=\d)")  # R puts an X before a name that begins with a digit
 _LEADING_ZEROS = re.compile(r"0(?<!\d0)0*(?=\d)")
+_BEFORE_A_NUMBER = re.compile(r"\.(?<=[^\W\d]\.)(?=\d)")  # as in P.7, which P7 lacks
 _INVISIBLE = re.compile("[\N{ZERO WIDTH SPACE}-\N{RIGHT-TO-LEFT MARK}\N{SOFT HYPHEN}\ufeff]")
 
 
@@ -292,7 +313,8 @@ def dotted_ids(ids: Sequence[str]) -> list[str]:
 def loose_ids(ids: Sequence[str]) -> list[str]:
     """Without the differences of case, punctuation and leading zeros."""
     text = "\0".join(["", *ids, ""]).replace(".0\0", "\0")
-    return _LEADING_ZEROS.sub("", _dotted(text).casefold()).split("\0")[1:-1]
+    text = _BEFORE_A_NUMBER.sub("", _dotted(text).casefold())
+    return _LEADING_ZEROS.sub("", text).split("\0")[1:-1]
 
 
 def _dotted(text: str) -> str:

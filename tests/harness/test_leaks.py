@@ -182,6 +182,15 @@ def test_a_near_copy_is_asked_about(tmp_path, codes, n_slips, turned):
     assert first_draw(describe(tmp_path, kept)).dataset.views["rna"].shape == (N, 5)
 
 
+@pytest.mark.parametrize("n_columns", [2, 3])
+def test_a_near_copy_in_dummy_columns_is_asked_about(tmp_path, n_columns):
+    columns = {f"is{k}": 1 * (with_slips(CLASSES, 2) == k) for k in range(n_columns)}
+    with pytest.raises(mvbench.InputError, match="The class can be read from 'is0'") as asked:
+        study(tmp_path, columns)
+    aside = advised_lines(str(asked.value))[0]
+    assert mvbench.load_dataset(describe(tmp_path, aside)).views["rna"].shape == (N, 4)
+
+
 def test_a_near_copy_in_data_from_python():
     noise = np.random.default_rng(0).normal(size=(N, 3))
     views = {"a": np.column_stack([noise, with_slips(CLASSES, 2)]), "b": noise}

@@ -26,6 +26,7 @@ SHARED = ",TP53,MYC\nann,1.5,2\nbob,3,4\ncy,5,6\ndi,7,8\n"
 LONG = "".join(f"s{i},{f},{X[i][j]}\n" for i in range(4) for j, f in enumerate("uv"))
 QUANTITIES = "gene,Area a,Area b,Area c,Height a,Height b,Height c\ng,1,2,3,4,5,6\nh,7,8,9,1,2,3\n"
 TALL, CLASSES = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 3
+ENTRIES = [(*place, value) for place, value in np.ndenumerate(TALL)]
 ZEROED = TALL * (np.arange(60) > 5)[:, None]
 NEARLY = np.column_stack([TALL, np.r_[1, CLASSES[1:]]])
 
@@ -105,6 +106,11 @@ DOUBTS = {
         X,
     ),
     "several quantities": ({"a.csv": QUANTITIES}, [[1, 7], [2, 8], [3, 9]]),
+    "some ids with an assay": (
+        {"a.csv": re.sub(r"(s[234])", r"\1_a", A), "b.csv": "id,c\ns1,1\ns2_b,2\ns3_b,3\ns4_b,4\n"},
+        X,
+    ),
+    "entries of a matrix": ({"a.txt": lambda path: np.savetxt(path, ENTRIES, "%.17g")}, TALL),
     "minus one": ({"a.mat": {"X": cell(M, N), "Y": np.array([-1, 0, 1, 1])}}, X),
     "rows of zeros": ({"a.mat": {"X": cell(ZEROED, TALL), "Y": CLASSES}}, ZEROED),
     "nearly the labels": ({"a.mat": {"X": cell(NEARLY, TALL), "Y": CLASSES}}, TALL),

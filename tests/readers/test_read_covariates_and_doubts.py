@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.io import savemat
+from scipy import sparse
+from scipy.io import mmwrite, savemat
 
 from mvbench import InputError, load_dataset
 from mvbench.data.dataset import describe as description_of
@@ -87,6 +88,30 @@ def test_a_sample_sheet(study, name, columns, corner):
         assert pd.isna(values[-1])
 
 
+@pytest.mark.parametrize("save", ["to_csv", "to_excel", "to_parquet"])
+def test_true_and_false_among_measurements_in_any_format(tmp_path, save):
+    path = tmp_path / f"a.{save[3:].replace('excel', 'xlsx')}"
+    getattr(RNA.assign(wasting=CODES == 1), save)(path)
+    dataset = load_dataset(path)
+    assert_views(dataset, [RNA])
+    assert list(map(str.lower, dataset.covariates["wasting"])) == ["false", "true"] * (N // 2)
+
+
+def test_a_sheet_in_another_language_whose_ids_come_second(study):
+    runs = [f"SRR{9000 + i}" for i in range(N)]
+    columns = {"nom": IDS, "ville": GROUPS, "lot": CODES, "poids": np.arange(N) / 3}
+    pd.DataFrame({"fichier": runs, **columns}).to_csv(study / "liste.csv", index=False)
+    dataset = load_dataset(study)
+    assert_views(dataset, [PROTEIN, RNA])
+    assert dataset.covariates["ville"].tolist() == GROUPS.tolist()
+
+
+def test_genotypes_are_a_view(study):
+    calls = np.random.default_rng(0).choice(["AA", "AG", "GG"], (N, 10))
+    pd.DataFrame(calls, RNA.index).add_prefix("rs100").to_csv(study / "snps.csv")
+    assert load_dataset(study).views["snps"].shape == (N, 30)
+
+
 def test_the_dataset_file_says_what_is_which(study):
     frame("lab", 7).assign(sex=GROUPS).to_csv(study / "clinical.csv")
     pd.DataFrame({"age": np.arange(N), "batch": CODES}, RNA.index).to_csv(study / "meta.csv")
@@ -151,7 +176,9 @@ def test_units_under_a_header_without_an_id(tmp_path, units):
     assert_views(load_dataset(tmp_path), [frame("m", 4)])
 
 
-@pytest.mark.parametrize("form", ["{}_tr {}_te", "train-{} test-{}", "{}.training {}.val"])
+@pytest.mark.parametrize(
+    "form", ["{}_tr {}_te", "train-{} test-{}", "{}.training {}.val", "{}Train {}Test"]
+)
 @pytest.mark.parametrize("named", [True, False])
 def test_training_and_test_tables_are_stacked(tmp_path, form, named):
     tables = {"a": RNA, "b": PROTEIN, "labels": pd.DataFrame({"y": CODES}, RNA.index)}
@@ -164,6 +191,23 @@ def test_training_and_test_tables_are_stacked(tmp_path, form, named):
     assert (dataset.labels.tolist(), dataset.features["a"]) == (CODES.tolist(), tuple(RNA.columns))
     (tmp_path / f"{part.format('labels')}.csv").unlink()
     assert (load_dataset(tmp_path).classes == -1).sum() == N - 15
+
+
+@pytest.mark.parametrize("form", ["{}_tr {}_te", "{}-train {}-val", "set_train_{} set_test_{}"])
+def test_arrays_in_parts_are_named_as_tables_are(tmp_path, form):
+    for name, table in {"a": RNA, "b": PROTEIN}.items():
+        for part, rows in zip(form.split(), np.split(table.values, 2), strict=True):
+            np.save(tmp_path / f"{part.format(name)}.npy", rows)
+    assert_views(load_dataset(tmp_path), [RNA, PROTEIN])
+
+
+def test_matrix_market_files_in_parts(tmp_path):
+    for part, rows in (("train", slice(15)), ("test", slice(15, N))):
+        mmwrite(tmp_path / f"words_{part}.mtx", sparse.coo_array(RNA.values[rows]))
+        np.savetxt(tmp_path / f"labels_{part}.csv", CODES[rows])
+    dataset = following(tmp_path)
+    assert_views(dataset, [RNA])
+    assert dataset.labels.tolist() == CODES.tolist()
 
 
 # Orientation
@@ -212,15 +256,45 @@ def test_peaks_without_names(tmp_path):
     assert following(tmp_path, 1).Xs[0].shape == (8, N)
 
 
-@pytest.mark.parametrize("forms", [("LFQ intensity {}", "Peptides {}"), ("{}_counts", "{}_TPM")])
-def test_one_quantity_is_picked_by_pattern(tmp_path, forms):
+@pytest.mark.parametrize("side", [1, -1])
+def test_peaks_are_known_by_their_levels(tmp_path, side):
+    peaks = frame("urine", 9).mul(np.arange(1, N + 1) ** 2 * 1000, axis=0)
+    peaks.assign(ppm=np.arange(N) / 7).iloc[:, ::side].to_csv(tmp_path / "a.csv", index=False)
+    assert_views(following(tmp_path, 1), [peaks.T])
+
+
+def test_numbered_rows_do_not_outweigh_groups_of_columns(tmp_path):
+    table = frame("soil_", 4, corner="").join(frame("sea_", 5, corner=""))
+    table.to_csv(tmp_path / "a.csv")
+    assert following(tmp_path, 1).n_samples == 9
+
+
+@pytest.mark.parametrize(
+    ("forms", "factor"),
+    [
+        (("LFQ intensity {}", "Peptides {}"), 2),
+        (("{}_counts", "{}_TPM"), 2),
+        (("{} LFQ Intensity", "{} Intensity"), 2),
+        (("Fläche {}", "Höhe {}"), 8),
+    ],
+)
+def test_one_quantity_is_picked_by_pattern(tmp_path, forms, factor):
     samples = ["ctl1", "ctl2", "drug1", "drug2"]
-    first, second = (frame("x", 4, WORDS, "Protein IDs") * scale for scale in (1, 2))
+    first, second = (frame("x", 4, WORDS, "Protein IDs") * scale for scale in (1, factor))
     first.columns, second.columns = ([form.format(s) for s in samples] for form in forms)
     first.join(second).assign(Score=1.5).to_csv(tmp_path / "a.tsv", sep="\t")
     dataset = following(tmp_path)
     assert dataset.ids.tolist() == samples
     assert_views(dataset, [first.T])
+    (tmp_path / "dataset.toml").unlink()
+    assert_views(following(tmp_path, 1), [second.T])
+
+
+@pytest.mark.parametrize("forms", [("{}_tumour", "{}_normal"), ("Area wt_{}", "Area ko_{}")])
+def test_groups_of_samples_are_no_quantities(tmp_path, forms):
+    names = [form.format(name) for form in forms for name in "abc"]
+    frame("x", 6, WORDS, "gene").set_axis(names, axis=1).to_csv(tmp_path / "a.csv")
+    assert load_dataset(tmp_path).n_samples == 6
 
 
 def test_quantities_that_are_features_raise_no_question(tmp_path):
@@ -234,12 +308,23 @@ def test_quantities_that_are_features_raise_no_question(tmp_path):
 
 @pytest.mark.parametrize(
     "forms",
-    [("TCGA-ZZ-{}-01A-11R-Z0-07", "TCGA.ZZ.{}.01A.21D.Z1.05"), ("rna_{}", "ms_{}"), ("{}", "{}_b")],
+    [
+        ("TCGA-ZZ-{}-01A-11R-Z0-07", "TCGA.ZZ.{}.01A.21D.Z1.05"),
+        ("rna_{}", "ms_{}"),
+        ("{}", "{}_b"),
+        ("{}_S1.bam", "2021_{}.raw"),
+    ],
 )
 def test_ids_are_cut_by_pattern(tmp_path, forms):
     for name, table, form in zip("ab", (RNA, PROTEIN[2:]), forms, strict=True):
         table.rename(index=form.format).to_csv(tmp_path / f"{name}.csv")
     assert_views(following(tmp_path), [RNA, PROTEIN[2:].reindex(IDS)])
+
+
+@pytest.mark.parametrize("spelling", ["p 003", "P003_rerun"])
+def test_one_id_that_is_spelt_almost_alike_is_asked_about(study, spelling):
+    PROTEIN.rename({"P003": spelling}).to_csv(study / "protein.tsv", sep="\t")
+    assert following(study).mask.all()
 
 
 def test_ids_in_another_case_are_joined_unless_a_table_has_both(study):
@@ -260,6 +345,16 @@ def test_minus_one(tmp_path, labels, n_classes):
     np.savez(tmp_path / "a.npz", X1=RNA, X2=PROTEIN, y=np.resize(labels, N))
     assert load_dataset(tmp_path).n_classes == n_classes
     assert load_dataset(describe(tmp_path, "unlabelled = []")).n_classes == len(labels)
+
+
+def test_another_lone_negative_label_is_asked_about(tmp_path):
+    np.savez(tmp_path / "a.npz", X1=RNA, X2=PROTEIN, y=np.resize([-999, 1, 2], N))
+    assert following(tmp_path).n_classes == 2
+
+
+def test_rows_of_zeros_in_a_small_study(tmp_path):
+    np.savez(tmp_path / "a.npz", X1=frame("g", 9)[:10].mul(np.arange(10) > 2, axis=0), X2=RNA[:10])
+    assert (~load_dataset(tmp_path).mask).sum() == 3
 
 
 @pytest.mark.parametrize(("rate", "width", "n_absent"), [(0.1, 20, 0), (1, 60, None), (30, 9, 3)])
@@ -306,3 +401,33 @@ def test_a_mask_among_tables(study, name):
     dataset = load_dataset(describe(study, 'mask = "which.csv"' if name == "which" else ""))
     assert (dataset.select(["rna", "protein"]).mask == MASKS[0]).all()
     assert len(dataset.views) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "headings", "kind"),
+    [
+        ("availability", ["has_rna", "has_protein"], int),
+        ("vorhanden", ["rna", "protein"], int),
+        ("mask", ["rna", "protein"], bool),
+    ],
+)
+def test_a_mask_names_its_views_in_any_order(study, name, headings, kind):
+    pd.DataFrame(MASKS[0].astype(kind), RNA.index, headings).to_csv(study / f"{name}.csv")
+    dataset = load_dataset(study)
+    assert (list(dataset.views), dataset.covariates) == (["protein", "rna"], {})
+    assert (dataset.mask == MASKS[0][:, ::-1]).all()
+
+
+def test_a_mask_with_other_names_is_not_matched_by_position(study):
+    pd.DataFrame(MASKS[0], RNA.index, ["seq", "ms"]).to_csv(study / "mask.csv")
+    assert "names of the views: protein, rna" in refusal(study)
+
+
+def test_a_mask_in_a_folder_of_arrays(tmp_path):
+    np.save(tmp_path / "a.npy", RNA)
+    np.save(tmp_path / "b.npy", PROTEIN)
+    pd.DataFrame(MASKS[0], columns=["b", "a"]).to_excel(tmp_path / "mask.xlsx", index=False)
+    assert (load_dataset(tmp_path).mask == MASKS[0][:, ::-1]).all()
+    (tmp_path / "mask.xlsx").unlink()
+    np.save(tmp_path / "which.npy", MASKS[1])
+    assert (load_dataset(describe(tmp_path, 'mask = "which.npy"')).mask == MASKS[1]).all()

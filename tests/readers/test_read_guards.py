@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
-from scipy.io import savemat
+from scipy.io import mmwrite, savemat
 
 from mvbench import InputError, load_dataset
 from readers.files import assert_views, cell, refusal, save_mat73
@@ -199,3 +199,24 @@ def test_an_archive_never_leads_outside_itself(tmp_path, route):
 def test_a_download_that_is_not_the_data(tmp_path, content, cause):
     (tmp_path / "data.mat").write_bytes(content)
     assert cause in refusal(tmp_path / "data.mat")
+
+
+def test_an_archive_that_cannot_be_unpacked_in_steps(tmp_path):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("a.csv", "id,a\nx,1\ny,2\n")
+    assert "unusual compression" in refusal(tmp_path / "data.zip")
+
+
+def test_an_archive_that_was_packed_on_windows(tmp_path):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+        archive.writestr("study\\a.csv", "id,a\nx,1\ny,2\n")
+    assert list(load_dataset(tmp_path / "data.zip").views) == ["a"]
+
+
+def test_values_that_are_no_real_numbers(tmp_path):
+    mmwrite(tmp_path / "a.mtx", sparse.coo_array(SMALL * 1j))
+    pd.DataFrame({"a": [[1, 2], [3]]}).to_parquet(tmp_path / "a.parquet")
+    np.savez(tmp_path / "a.npz", X=SMALL, y=np.r_[np.arange(9) % 2, np.inf])
+    assert "complex numbers" in refusal(tmp_path / "a.mtx")
+    assert "holds lists" in refusal(tmp_path / "a.parquet")
+    assert "Label 10 in y is infinite" in refusal(tmp_path / "a.npz")

@@ -211,6 +211,7 @@ SAMPLES = {
         text_of("Sample,A,B,C,D", ["ala", "cit"]).replace("\n", "\nLabel,x,x,y,y\n", 1),
         list("ABCD"),
     ),
+    "a row of totals": (text_of("id,a,b", [*LINES, "Total"]), LINES),
     "a footnote": (text_of("id,a,b", LINES) + "Note: values are in log2\n", LINES),
     "long, with numbers as ids": (text_of("mouse,analyte,value", MEASURED), ["101", "102", "103"]),
     "short ids": (text_of(",S1,S2,S3", ["ala", "cit"]), ["S1", "S2", "S3"]),

@@ -108,6 +108,21 @@ def test_a_join_and_a_mask_leave_absent_rows_in_a_sparse_view(tmp_path, always_s
         np.testing.assert_array_equal(views.dense(first), expected)
 
 
+def test_parts_zero_rows_and_copies_of_the_labels_leave_a_view_sparse(tmp_path, always_sparse):
+    y = np.arange(120) % 3
+    counts = np.random.default_rng(0).poisson(1.5, (120, 40)) * (np.arange(120) > 3)[:, None]
+    nearly = np.eye(3)[np.r_[y[:-1], 0]] * counts.any(axis=1, keepdims=True)
+    X, other = sparse.csc_array(np.column_stack([nearly, counts])), counts[::-1, :5] + 0.5
+    parts = {"train": slice(45), "test": slice(45, 120)}
+    arrays = {"X1": X, "X2": other, "y": y}
+    savemat(tmp_path / "a.mat", {f"{n}_{p}": V[parts[p]] for n, V in arrays.items() for p in parts})
+    aside = advised_lines(refusal(tmp_path))[0]
+    absent = advised_lines(refusal(describe(tmp_path, aside)))[0]
+    first = load_dataset(describe(tmp_path, aside, absent)).Xs[0]
+    assert first.nnz == 4 + np.count_nonzero(counts)
+    np.testing.assert_array_equal(views.dense(first)[4:], counts[4:])
+
+
 def test_missing_cells_of_a_sparse_matrix_are_filled_or_refused(tmp_path, always_sparse):
     X = COUNTS.copy()
     X[2, 3] = np.nan
@@ -201,6 +216,12 @@ def test_triplets_without_a_banner_are_refused_and_the_advice_works(space, tmp_p
 def test_r_data_is_known_however_it_is_compressed(pack, tmp_path):
     (tmp_path / "study.rda").write_bytes(pack(b"RDX3\nX\n\0\0\0\3"))
     assert "is an R data file" in refusal(tmp_path / "study.rda")
+
+
+def test_a_sample_sheet_does_not_stand_in_for_views_in_another_unread_format(tmp_path):
+    (tmp_path / "pheno.csv").write_text("id,age\na,50\nb,60\n")
+    (tmp_path / "rna.feather").write_bytes(b"ARROW1")
+    assert "cannot be read: rna.feather" in refusal(tmp_path)
 
 
 @pytest.mark.parametrize("table", ["labels", "pheno"])

@@ -30,7 +30,7 @@ VIEWS = [[[1.5, 2], [3, 4], [5, 6]], [[7], [np.nan], [9]]]
         (A.replace("4", "-Inf"), "a.csv, row 3, column 3 (b), sample s2: the value is infinite"),
         (A.replace("4", "1e999"), "a.csv, row 3, column 3 (b), sample s2: the value is infinite"),
         (A.replace("4", "NA"), "a.csv, row 3, column 3 (b), sample s2: the value is missing"),
-        ("gene,s1,s2,s3\na,1,2,3\nb,4,5,inf\n", "a.csv, row 3, column 4 (s3), sample s3"),
+        ("gene,s1,s2,s3\na,1,2,3\nb,4,5,inf\n", "a.csv, row 3 (b), column 4, sample s3"),
         (A + "s4,7", "a.csv, row 5 has 2 cells where others have 3"),
         (A.replace("s2,3", "s2,3,5"), "a.csv, row 3 has 4 cells where others have 3"),
         (A.replace("s1", '"s1'), "a.csv, row 2: a quote is never closed"),

@@ -5,13 +5,14 @@ samples is the size that they share, which also tells along which axis the sampl
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mvbench.data.dataset import Dataset
-from mvbench.data.views import absent_rows, flatten, hidden, zero_rows
+from mvbench.data.views import absent_rows, flatten
 from mvbench.errors import InputError, abbreviate
 from mvbench.readers.arrays.variables import (
     MAX_VIEWS,
@@ -23,16 +24,20 @@ from mvbench.readers.arrays.variables import (
     flatten_variables,
     label_candidates,
     lookup,
+    one_size,
     refuse_kernels,
     refuse_triplets,
+    sample_axes,
+    shared_sizes,
     short_names,
     stack_splits,
     unnamed_labels,
     unstack,
 )
-from mvbench.readers.assemble import MASK_NAME, assemble, check_cells, mask_presence, tidy_labels
+from mvbench.readers.assemble import assemble, check_cells, tidy_labels
+from mvbench.readers.masks import MASK_NAME, Mask, apply_masks
 from mvbench.readers.reading import TEXT_KEYS, Reading, ambiguous, setting
-from mvbench.readers.vocabulary import names_design
+from mvbench.readers.vocabulary import SAMPLE_WORD, names_design
 
 VIEW_VARIABLE = re.compile(r"(x|v|data|fea|feat|feature|view|dataset|xview|xdata)s?")
 VIEW_NAMES_VARIABLE = re.compile(r".*(view|fea|modal).*")
@@ -40,7 +45,7 @@ MODEL_PART = re.compile(  # a group or struct that holds what was fitted to the 
     r"(^|\.)(expectations|weights|loadings|factors|embeddings?|latents?|param(eter)?s)[.{]",
     re.IGNORECASE,
 )
-IDS_VARIABLE = re.compile(r"(sample|patient|subject|obs)?(id|name)s?|samples|patients")
+IDS_VARIABLE = re.compile(r"(sample|patient|subject|cell|obs)?(id|name)s?|samples|patients")
 
 
 def from_variables(
@@ -54,7 +59,7 @@ def from_variables(
     """`beside` are the masks of other files."""
     description = reading.description
     reading.refuse((*TEXT_KEYS, "label_column"), "files of arrays")
-    variables = stack_splits(flatten_variables(tree, reading), reading)
+    variables = stack_splits(flatten_variables(tree, reading), source, reading)
     named = [v for _, name in description.named_views() for v in lookup(variables, name)]
     others = [v for v in variables if v not in named]
     stated = [v for v in others if v.is_vector and reading.is_covariate(v.name)]
@@ -67,18 +72,21 @@ def from_variables(
     views = named or _guess_views(others, labels, masks, source, reading)
     others = [v for v in others if v not in views]
     views = _spread_out(views, masks, reading)
-    n = _count_samples(views, labels, masks, source, reading, from_matlab)
+    listing = [v for v in others if v.is_vector and SAMPLE_WORD.fullmatch(v.word)]
+    n = _count_samples(views, labels, [*masks, *listing], source, reading, from_matlab)
     if not named:
         if not labels:  # they may be stored as one more member of the cell of views
             labels = unnamed_labels(views, n)
             views = [v for v in views if v not in labels]
         refuse_kernels(views, n, source, reading)
         views = unstack(views, n, reading)
-    oriented = _oriented(views, n, source, reading)
-    arrays = [array for array, _ in oriented]
-    _apply_mask(arrays, masks, bool(beside or description.mask), reading)
-    for view, array in zip(views, arrays, strict=True):
-        check_cells(array, _placer(view, source), reading)
+    names = _view_names(views, others, reading)
+    arrays, features = {}, {}
+    for name, oriented in zip(names, _oriented(views, n, source, reading), strict=True):
+        arrays[name], features[name] = oriented
+    apply_masks(arrays, _masks(arrays, masks, bool(beside or description.mask), reading), reading)
+    for view, array in zip(views, arrays.values(), strict=True):
+        check_cells(array, partial(_place, f"{source}, {view.name}"), reading)
 
     ids = _ids(others, n, source, reading)
     if not description.labels:
@@ -87,14 +95,11 @@ def from_variables(
         )
     if unused := [v for v in others if v not in labels and v.is_matrix]:
         reading.note(f"Not used: {abbreviate(unused)}.")
-    names = _view_names(views, others, reading)
     classes = choose_labels(labels, n, reading)
-    features = {name: called for name, (_, called) in zip(names, oriented, strict=True)}
     rest = [v for v in others if v not in labels and not IDS_VARIABLE.fullmatch(v.word)]
     rest = [] if description.covariates is False else [v for v in rest if v.name != description.ids]
     covariates = _covariates([*stated, *rest], n, reading)
-    named_views = dict(zip(names, arrays, strict=True))
-    return assemble(named_views, classes, ids, reading, features, covariates=covariates)
+    return assemble(arrays, classes, ids, reading, features, covariates=covariates)
 
 
 def _covariates(variables: Sequence[Variable], n: int, reading: Reading) -> dict[str, np.ndarray]:
@@ -159,20 +164,13 @@ def _no_views(variables: Sequence[Variable], masks: Sequence[Variable], source: 
 def _count_samples(
     views: Sequence[Variable],
     labels: Sequence[Variable],
-    masks: Sequence[Variable],
+    others: Sequence[Variable],
     source: str,
     reading: Reading,
     from_matlab: bool,
 ) -> int:
-    stated = {"rows": 0, "columns": -1}.get(reading.description.samples or "")
-    sizes = set.intersection(
-        *(set(v.shape if stated is None or not v.shape else [v.shape[stated]]) for v in views)
-    )
-    if not sizes:
-        raise ambiguous(
-            f"In {source}, these arrays have no number of samples in common: {contents(views)}.",
-            f"the arrays that belong together, as in {setting('views', [views[0].name])},",
-        )
+    """`others` are the masks and the ids, whose length tells too."""
+    sizes = shared_sizes(views, source, reading)
     if labels and reading.description.labels is not False:
         labelled = sizes & {size for v in labels for size in v.shape if size > 1}
         if not labelled and any(max(v.shape) > min(sizes) / 2 for v in labels):
@@ -181,45 +179,27 @@ def _count_samples(
                 f"{setting('labels', False)}, or the name of the right variable,",
             )
         sizes = labelled or sizes
-    sizes = sizes & {max(v.shape, default=1) for v in [*labels, *masks]} or sizes - {1} or sizes
-    if len(sizes) == 1:
-        return sizes.pop()
-    if any(len(v.shape) > 2 for v in views):
-        return max(sizes)
-    if not from_matlab and views[0].shape[0] in sizes:
-        return views[0].shape[0]
-    raise ambiguous(
-        f"In {source}, nothing says whether the samples are the rows or the columns of "
-        f"{contents(views)}.",
-        setting("samples", "rows", "columns"),
-    )
+    sizes = sizes & {max(v.shape, default=1) for v in [*labels, *others]} or sizes - {1} or sizes
+    return one_size(sizes, views, source, rows_by_default=not from_matlab)
 
 
 def _oriented(
     views: Sequence[Variable], n: int, source: str, reading: Reading
 ) -> list[tuple[np.ndarray, list[str]]]:
-    """Each view with samples in rows, and any feature names. A square view follows the others."""
-    clear = {v.shape[0] == n for v in views if v.shape.count(n) == 1}
-    stated = reading.description.samples
-    rows_first = stated == "rows" if stated else clear != {False}
-    axes = [
-        v.shape.index(n) if rows_first else len(v.shape) - 1 - v.shape[::-1].index(n) for v in views
-    ]
-    if not stated:
+    """Each view with samples in rows, and any feature names."""
+    axes = sample_axes(views, n, reading)
+    if not reading.description.samples:
         turned = [v.name for v, axis in zip(views, axes, strict=True) if axis]
         where = "columns" if len(turned) == len(views) else "rows"
         rest = f", but in the columns of {abbreviate(turned)}" if turned and where == "rows" else ""
         reading.note(f"The {n} samples are in {where}{rest}.")
         if square := [v.name for v in views if v.shape.count(n) > 1]:
-            reading.note(
-                f"Square, and read with samples in {'rows' if rows_first else 'columns'}: "
-                f"{abbreviate(square)}."
-            )
+            reading.note(f"Square, and read with samples in {where}: {abbreviate(square)}.")
     return [as_view(v, axis, source, reading) for v, axis in zip(views, axes, strict=True)]
 
 
-def _placer(view: Variable, source: str) -> Callable[[int, int], str]:
-    return lambda row, column: f"{source}, {view.name}, sample {row + 1}, feature {column + 1}"
+def _place(view: str, row: int, column: int) -> str:
+    return f"{view}, sample {row + 1}, feature {column + 1}"
 
 
 def _ids(variables: Sequence[Variable], n: int, source: str, reading: Reading) -> np.ndarray | None:
@@ -272,7 +252,9 @@ MASK_WORD = re.compile(
 )
 
 
-def masks_of_file(name: str, content: Any, reading: Reading) -> list[Variable]:
+def masks_of_file(
+    name: str, content: Any, headings: Sequence[str], reading: Reading
+) -> list[Variable]:
     """The variables of a file, as `FILE:VARIABLE`, if it is the stated mask or holds only masks."""
     is_tree = isinstance(content, dict)
     own = flatten_variables(content if is_tree else {"": content}, reading)
@@ -284,7 +266,7 @@ def masks_of_file(name: str, content: Any, reading: Reading) -> list[Variable]:
     if not are_masks and name != (reading.description.mask or "").partition(":")[0]:
         return []
     own = [v for v in own if v.is_matrix or v.is_vector]
-    return [Variable(f"{name}:{v.name}" if is_tree else name, v.value) for v in own]
+    return [Variable(f"{name}:{v.name}" if is_tree else name, v.value, headings) for v in own]
 
 
 def _mask_candidates(
@@ -359,47 +341,30 @@ def _spread(view: Variable, rows: np.ndarray, n: int, reading: Reading) -> Varia
     return Variable(view.name, full.T if turned else full)
 
 
-def _apply_mask(
-    views: list[np.ndarray], candidates: Sequence[Variable], are_meant: bool, reading: Reading
-) -> None:
-    """Set the absent views to NaN, within the list.
-
-    A set of masks, one for each repeat of a study, counts only if the masks `are_meant` to.
-    """
+def _masks(
+    views: dict[str, np.ndarray], candidates: Sequence[Variable], are_meant: bool, reading: Reading
+) -> list[Mask]:
+    """A set of masks, one for each repeat of a study, counts only if the masks `are_meant` to."""
     description = reading.description
     if description.mask is False or not candidates:
-        return
-    n = views[0].shape[0]
-    found = {}
-    groups = list(families(candidates).values())
+        return []
+    is_nan = np.column_stack([absent_rows(X) for X in flatten(list(views.values()))])
+    masks, groups = [], list(families(candidates).values())
     if are_meant:
         singles = [[v] for v in candidates if v.is_matrix]
         groups = singles + [group for group in groups if not any(v.is_matrix for v in group)]
     for members in groups:
         name = members[0].name if len(members) == 1 else abbreviate(short_names(members))
-        if (marked := _marks(members, n, len(views), reading)) is not None:
-            found[name] = marked
-        elif description.mask:
+        marked = _marks(members, len(is_nan), len(views), reading)
+        if marked is None and description.mask:
             raise InputError(
-                f"The mask {abbreviate(members)} fits neither form: "
-                f"{n} x {len(views)} zeros and ones, or one list of sample numbers per view."
+                f"The mask {abbreviate(members)} fits neither form: {len(is_nan)} x {len(views)} "
+                "zeros and ones, or one list of sample numbers per view."
             )
-        else:
+        if marked is None:
             reading.note(f"Ignored {name}: it is not one index of the views.")
-    rows = flatten(views)
-    is_nan = np.column_stack([absent_rows(X) for X in rows])
-    if is_nan.any() and not description.mask:
-        for name, marked in found.items():
-            if not ((marked == is_nan).all() or (marked != is_nan).all()):
-                reading.note(f"Ignored {name}: it disagrees with the NaN that mark absent views.")
-        return
-    blank = is_nan | np.column_stack([zero_rows(X) for X in rows])
-    masks = {name: mask_presence(name, marked, blank, reading) for name, marked in found.items()}
-    if len({mask.tobytes() for mask in masks.values()}) > 1:
-        raise ambiguous(
-            f"{abbreviate(masks, 2)} could each say which views are present, and they differ.",
-            setting("mask", *list(masks)[:3], False),
-        )
-    for mask in masks.values():
-        for at, present in enumerate(mask.T):
-            views[at] = hidden(views[at], ~present)
+        elif description.mask or not is_nan.any():
+            masks.append(Mask(name, marked, members[0].headings))
+        elif not ((marked == is_nan).all() or (marked != is_nan).all()):
+            reading.note(f"Ignored {name}: it disagrees with the NaN that mark absent views.")
+    return masks

@@ -14,7 +14,7 @@ from scipy import sparse
 from mvbench.errors import InputError, abbreviate, unknown
 from mvbench.readers.assemble import claimed_view, is_fraction, one_hot_labels, tidy_labels
 from mvbench.readers.reading import Reading, ambiguous, setting
-from mvbench.readers.vocabulary import natural_order
+from mvbench.readers.vocabulary import PARTS, natural_order, part_and_whole
 
 MAX_VIEWS = 40  # a longer cell array has one entry per sample, not per view
 
@@ -23,6 +23,7 @@ MAX_VIEWS = 40  # a longer cell array has one entry per sample, not per view
 class Variable:
     name: str
     value: Any  # an array or a sparse matrix
+    headings: Sequence[str] = ()  # of a table
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -141,80 +142,100 @@ def contents(variables: Sequence[Variable]) -> str:
     return abbreviate(variables, 12) or "no arrays"
 
 
-# Training and test parts are put together, as clustering uses every sample
-
-PARTS = ("train", "val", "test")
-PART = re.compile(r"_?(train|test)(?:ing)?_?|(?:^|_)(val)(?:id|idation)?(?:_|$)", re.IGNORECASE)
+# Along which axis the samples lie
 
 
-def stack_splits(variables: list[Variable], reading: Reading) -> list[Variable]:
+def shared_sizes(views: Sequence[Variable], source: str, reading: Reading) -> set[int]:
+    stated = {"rows": 0, "columns": -1}.get(reading.description.samples or "")
+    sizes = set.intersection(
+        *(set(v.shape if stated is None or not v.shape else [v.shape[stated]]) for v in views)
+    )
+    if not sizes:
+        raise ambiguous(
+            f"In {source}, these arrays have no number of samples in common: {contents(views)}.",
+            f"the arrays that belong together, as in {setting('views', [views[0].name])},",
+        )
+    return sizes
+
+
+def one_size(
+    sizes: set[int], views: Sequence[Variable], source: str, *, rows_by_default: bool
+) -> int:
+    """The number of samples. Of images there are more than they have pixels a side."""
+    if len(sizes) == 1 or any(len(v.shape) > 2 for v in views):
+        return max(sizes)
+    if rows_by_default and views[0].shape[0] in sizes:
+        return views[0].shape[0]
+    raise ambiguous(
+        f"In {source}, nothing says whether the samples are the rows or the columns of "
+        f"{contents(views)}.",
+        setting("samples", "rows", "columns"),
+    )
+
+
+def sample_axes(views: Sequence[Variable], n: int, reading: Reading) -> list[int]:
+    """A square view follows the others."""
+    clear = {v.shape[0] == n for v in views if v.shape.count(n) == 1}
+    stated = reading.description.samples
+    if stated == "rows" if stated else clear != {False}:
+        return [v.shape.index(n) for v in views]
+    return [len(v.shape) - 1 - v.shape[::-1].index(n) for v in views]
+
+
+# Training and test parts
+
+
+def stack_splits(variables: list[Variable], source: str, reading: Reading) -> list[Variable]:
     """x1_train and x1_test as x1, and so on, if every such array has the same parts."""
     if reading.description.views:
         return variables
-    whole, split = [], dict[str, dict[str, Variable]]()
-    for variable in variables:
-        found = PART.search(variable.name)
-        if found and (variable.is_matrix or variable.is_vector):
-            name = PART.sub("", variable.name, count=1).lstrip(".")
-            split.setdefault(name, {})[(found[1] or found[2]).lower()] = variable
+    whole, split = [], dict[str, dict[str, Any]]()
+    for v in variables:
+        part, name = part_and_whole(v.name)
+        if part and (v.is_matrix or v.is_vector):
+            stays = v.is_matrix and sparse.issparse(v.value)
+            split.setdefault(name, {})[part] = v.value if stays else v.dense(reading).squeeze()
         else:
-            whole.append(variable)
-    part_sets = {frozenset(parts) for parts in split.values()}
-    if len(part_sets) != 1 or any(v.is_matrix for v in whole):
+            whole.append(v)
+    order = [part for part in PARTS if any(part in parts for parts in split.values())]
+    is_split = len(order) > 1 and all(len(parts) == len(order) for parts in split.values())
+    if not is_split or any(v.is_matrix for v in whole):
         return variables
-    order = [part for part in PARTS if part in next(iter(part_sets))]
-    if len(order) < 2:
-        return variables
-    arrays = {
-        name: [parts[part].dense(reading).squeeze() for part in order]
-        for name, parts in split.items()
-    }
-    if any(len({(a.ndim, a.dtype.kind == "U") for a in parts}) > 1 for parts in arrays.values()):
-        return variables
-    stacked = []
+    arrays = {name: [parts[part] for part in order] for name, parts in split.items()}
+    joined = []
     for name, parts in arrays.items():
-        shapes = np.array([part.shape for part in parts])
-        differing = np.flatnonzero((shapes != shapes[0]).any(axis=0))
+        if len({(part.ndim, part.dtype.kind == "U") for part in parts}) > 1:
+            return variables
+        differing = np.flatnonzero(np.ptp([part.shape for part in parts], axis=0))
         if len(differing) > 1:
             return variables
-        axis = differing[0] if differing.size else _sample_axis(name, arrays, whole, reading)
-        reading.limit.claim(sum(part.nbytes for part in parts), name)
-        stacked.append(Variable(name, np.concatenate(parts, axis=axis)))
+        axis = differing[0] if differing.size else _equal_axis(name, arrays, whole, source, reading)
+        reading.limit.claim(sum(part.size * part.dtype.itemsize for part in parts), name)
+        if any(map(sparse.issparse, parts)):
+            stack = sparse.hstack if axis else sparse.vstack
+            joined.append(Variable(name, stack(list(map(sparse.coo_array, parts)), "csr")))
+        else:
+            joined.append(Variable(name, np.concatenate(parts, axis=axis)))
     reading.note(f"Stacked the {abbreviate(order)} parts of {abbreviate(split)}, in that order.")
-    return [*whole, *stacked]
+    return [*whole, *joined]
 
 
-def _sample_axis(
-    name: str, arrays: dict[str, list[np.ndarray]], whole: list[Variable], reading: Reading
+def _equal_axis(
+    name: str, arrays: dict[str, list[Any]], whole: list[Variable], source: str, reading: Reading
 ) -> int:
-    """For parts of one shape, which could be stacked along any axis."""
-    shape, n_parts = arrays[name][0].shape, len(arrays[name])
-    if len(shape) == 1:
+    """Parts of one shape could be stacked along any axis, so the first parts' samples are found."""
+    firsts = {other: Variable(other, parts[0]) for other, parts in arrays.items()}
+    if firsts[name].is_vector:
         return 0
-    shapes = [parts[0].shape for parts in arrays.values()]
-    matrices = [other for other in shapes if len(other) > 1]
-    sizes = set(shape).intersection(*matrices)
-    lengths = {other[0] for other in shapes if len(other) == 1}
-    lengths |= {max(v.shape) / n_parts for v in whole if v.is_vector}
-    sizes = sizes & lengths or sizes
-    if stated := reading.description.samples:
-        axis = 0 if stated == "rows" else -1
-        if len(sizes) != 1 or shape[axis] in sizes:  # one-hot labels may lie the other way
-            return axis
-    if sizes and any(len(other) > 2 for other in matrices):
-        sizes = {max(sizes)}  # as for images that are not split
-    if len(sizes) == 1:
-        (n,) = sizes
-        if shape.count(n) == 1:
-            return shape.index(n)
-        rows_first = {other[0] == n for other in matrices if other.count(n) == 1}
-        if len(rows_first) == 1:  # a square array follows the others
-            return 0 if rows_first.pop() else -1
-    raise ambiguous(
-        f"The parts of {name} are all {' x '.join(map(str, shape))}, and nothing says whether "
-        "the samples are their rows or their columns.",
-        setting("samples", "rows", "columns"),
-    )
+    matrices = [v for v in firsts.values() if v.is_matrix]
+    views = [v for v in matrices if v not in label_candidates(matrices, reading)] or matrices
+    lengths = {v.shape[0] for v in firsts.values() if v.is_vector}
+    lengths |= {max(v.shape) // len(arrays[name]) for v in whole if v.is_vector}
+    sizes = shared_sizes(views, source, reading)
+    n = one_size(sizes & lengths or sizes, views, source, rows_by_default=False)
+    if n not in firsts[name].shape:
+        return 0
+    return sample_axes([firsts[name], *views], n, reading)[0]
 
 
 # A variable as a view, and arrays that are not features

@@ -15,7 +15,6 @@ and a line in `readers._read_files`; or, for a table, in `readers.TABLES` and `l
 import gzip
 import re
 import zipfile
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -49,6 +48,7 @@ REFUSED = {
     rb"# Created by Octave|Octave-1-": "is in Octave's own format. Save it with save -v7.",
 }
 R_SUFFIXES = {".rds", ".rda", ".rdata"}  # R compresses them in three ways, which hides the content
+UNREAD_SUFFIXES = R_SUFFIXES | {".feather", ".arrow", ".loom", ".sav", ".dta", ".sas7bdat"}
 R_CONTENT = rb"RD[XA][23]\n|X\n\0\0\0"
 TRIPLETS = rb"(%.*\n)*\s*\d+[ \t]+\d+([ \t]+\S+)?[ \t\r]*\n"
 
@@ -58,7 +58,7 @@ def detect_format(path: Path, reading: Reading) -> str:
     with parsing(path.name), path.open("rb") as file:
         head = file.read(4096)
     if not head:
-        raise InputError(f"{path.name} is empty. Fetch or save it again.")
+        raise InputError(f"{path.name} is empty. Fetch or save it again, or remove it.")
     if any(head.startswith(HDF5, offset) for offset in (0, 512, 1024, 2048)):
         return "hdf5"
     if head[124:128] in (b"\0\1IM", b"\1\0MI"):
@@ -134,19 +134,21 @@ def _listed(folder: Path, name: str, reading: Reading) -> list[Path]:
             "Excel), or one .mat, .npz or .h5mu file."
         )
     if not reading.description.views:
-        _refuse_views_in_r(entries, files, name)
+        _refuse_unread_views(entries, files, name)
     note_unread([p for p in entries if p not in files and p.suffix.lower() != ".toml"], reading)
     return files
 
 
-def _refuse_views_in_r(entries: list[Path], files: list[Path], name: str) -> None:
+def _refuse_unread_views(entries: list[Path], files: list[Path], name: str) -> None:
     """Or the tables that only describe their samples would pass for the views."""
     tables = {table_name(path) for path in files if not LABELS_NAME.fullmatch(table_name(path))}
-    unread = [p.name for p in entries if p.suffix.lower() in R_SUFFIXES and p.stem not in tables]
+    unread = [
+        p.name for p in entries if p.suffix.lower() in UNREAD_SUFFIXES and p.stem not in tables
+    ]
     if unread and len(unread) >= len(tables):
         raise InputError(
-            f"{name} holds R data files, which cannot be read: {abbreviate(unread)}. Write each "
-            "view with write.csv, under the same name. Move those that are no views elsewhere."
+            f"{name} holds data in a format that cannot be read: {abbreviate(unread)}. Write each "
+            "view with write.csv or the like, under the same name. Move the others elsewhere."
         )
 
 
@@ -211,40 +213,33 @@ def _check_zip(path: Path, reading: Reading) -> list[str]:
     return [entry.filename for entry in entries]
 
 
-def unzip(path: Path, reading: Reading, cleanup: ExitStack) -> Path:
-    """The innermost folder that holds all of the archive."""
+def unzip(path: Path, cleanup: ExitStack) -> Path:
+    """The innermost folder that holds all of the archive. Its size has been checked."""
     folder = _scratch(cleanup)
     with parsing(path.name), zipfile.ZipFile(path) as archive:
         for entry in archive.infolist():
-            name = PurePosixPath(entry.filename.replace("\\", "/"))
+            entry.filename = entry.filename.replace("\\", "/")
+            name = PurePosixPath(entry.filename)
             if name.is_absolute() or ".." in name.parts or ":" in name.as_posix()[:2]:
                 raise InputError(
                     f"{path.name} holds the path {entry.filename}, which leads outside the "
                     "archive. Pack the files again with relative paths."
                 )
-            if entry.is_dir() or "__MACOSX" in name.parts or name.name.startswith("."):
-                continue
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with archive.open(entry) as stream:
-                _copy(stream.read, folder / name, path.name, reading)
+            if not (entry.is_dir() or "__MACOSX" in name.parts or name.name.startswith(".")):
+                archive.extract(entry, folder)
     while len(inside := list(folder.iterdir())) == 1 and inside[0].is_dir():
         folder = inside[0]
     return folder
 
 
 def _gunzip(path: Path, folder: Path, reading: Reading) -> Path:
-    target = folder / path.name.removesuffix(".gz")
-    with parsing(path.name), gzip.open(path) as stream:
-        _copy(stream.read, target, path.name, reading)
-    return target
-
-
-def _copy(read: Callable[[int], bytes], target: Path, name: str, reading: Reading) -> None:
     """The bytes go to disk, so they are checked here and claimed only when they are read."""
-    with target.open("wb") as file:
-        while block := read(BLOCK):
-            reading.limit.check(file.tell() + len(block), name)
+    target = folder / path.name.removesuffix(".gz")
+    with parsing(path.name), gzip.open(path) as stream, target.open("wb") as file:
+        while block := stream.read(BLOCK):
+            reading.limit.check(file.tell() + len(block), path.name)
             file.write(block)
+    return target
 
 
 def _scratch(cleanup: ExitStack) -> Path:

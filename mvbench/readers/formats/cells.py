@@ -3,9 +3,9 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -33,12 +33,23 @@ class Grid:
     numbers: np.ndarray  # NaN where the cell is not a number
     lengths: np.ndarray  # of each row before padding
     texts: pa.Array
-    text_places: np.ndarray  # ascending, counted row after row
+    text_places: np.ndarray  # ascending, counted row after row of the file
+    is_turned: bool = False  # its rows are the file's columns
+
+    def turned(self) -> Self:
+        """Without a copy."""
+        lengths = np.full(self.kind.shape[1], len(self.kind))
+        return replace(
+            self, kind=self.kind.T, numbers=self.numbers.T, lengths=lengths, is_turned=True
+        )
 
     def text(self, rows: Any, columns: Any) -> list[str]:
         """The cells of one row or one column."""
         rows, columns = np.broadcast_arrays(np.atleast_1d(rows), np.atleast_1d(columns))
-        places = rows.astype(np.int64) * self.kind.shape[1] + columns
+        if self.is_turned:
+            places = columns.astype(np.int64) * self.kind.shape[0] + rows
+        else:
+            places = rows.astype(np.int64) * self.kind.shape[1] + columns
         at = self.text_places.searchsorted(places)
         is_kept = at < len(self.text_places)
         is_kept[is_kept] = self.text_places[at[is_kept]] == places[is_kept]
@@ -62,8 +73,31 @@ class Grid:
         return setting(key, *choices, table=self.name)
 
 
+def upright_labels(grid: Grid) -> Grid:
+    """A grid of labels with one sample a row: one or two long rows are turned."""
+    filled = (grid.kind != BLANK).sum(axis=1)
+    rows = np.flatnonzero(filled > 1)
+    is_flat = len(rows) in (1, 2) and filled[rows].min() > 2
+    if grid.options.samples == "rows" or not is_flat:
+        return grid
+    columns = np.arange(grid.kind.shape[1])
+    cells = grid.text(np.tile(rows, len(columns)), columns.repeat(len(rows)))
+    return replace(
+        grid,
+        source=f"{grid.source} (transposed)",
+        options=grid.options.model_copy(update={"skip_rows": 0}),
+        texts=pa.array(cells, pa.large_string()),
+        text_places=np.arange(len(cells)),
+        kind=grid.kind[rows].T,
+        numbers=grid.numbers[rows].T,
+        lengths=np.full(len(columns), len(rows)),
+    )
+
+
 def block(cells: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """These ascending rows and columns; without a copy where they are adjacent."""
+    if cells.flags.fnc:  # NumPy is quicker along the order in memory
+        return block(cells.T, columns, rows).T
     return cells[_run(rows)][:, _run(columns)]
 
 

@@ -5,9 +5,10 @@ its data beside the fitted model. A 10x matrix has a view for each type of featu
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,9 @@ from mvbench.readers.formats.hdf5 import (
     sparse_matrix,
     values,
 )
-from mvbench.readers.join import SampleRows, check_ids
+from mvbench.readers.join import Contents, SampleRows, check_ids
 from mvbench.readers.reading import MASK_KEYS, TABLE_KEYS, Reading, ambiguous, parsing, setting
-from mvbench.readers.vocabulary import LABEL_HEADING, plain
+from mvbench.readers.vocabulary import LABEL_HEADING, part_and_whole, plain
 
 
 def _view(
@@ -56,10 +57,8 @@ def is_mudata(file: h5py.File, path: Path) -> bool:
     return not file.userblock_size and bool({"mod", "obs"} & set(file)) and path.suffix != ".mat"
 
 
-def load_mudata(
-    file: h5py.File, name: str, reading: Reading
-) -> tuple[dict[str, SampleRows], list[SampleRows], list[SampleRows]]:
-    """The views, the labels and the covariates, ready to be joined by observation name."""
+def load_mudata(file: h5py.File, name: str, reading: Reading) -> Contents:
+    """Ready to be joined by observation name."""
     reading.refuse((*TABLE_KEYS, *MASK_KEYS), "MuData files")
     groups = _modalities(file)
     views = {}
@@ -74,17 +73,12 @@ def load_mudata(
         views[alias or key] = _modality(groups[key], key, f"{name}, {key}", reading)
     reading.note(f"Views: {abbreviate(views, 12)} (the matrix X; layers are not read).")
     frames = [member(group, "obs") for group in (file, *groups.values()) if "obs" in group]
-    columns: dict[str, list[h5py.Group]] = {}
-    for frame in dict.fromkeys(frames):
-        for column in set(_columns(frame)) - {_index_name(frame), "_index", "__categories"}:
-            columns.setdefault(column, []).append(frame)
-    labels = _obs_labels(columns, name, reading)
-    others = [c for c in _own_columns(columns) if not labels or c != labels[0].name]
-    covariates = _obs_covariates({c: columns[c] for c in others}, name, reading)
+    contents = _obs(list(dict.fromkeys(frames)), name, reading)
     if file.attrs.get("axis") == 1 and len(views) > 1:
         view, batches = _stacked_batches(views, name, reading)
-        return {"X": view}, labels, [*covariates, batches]
-    return views, labels, covariates
+        views = {"X": view}
+        contents.covariates.append(batches)
+    return replace(contents, views=views)
 
 
 def _stacked_batches(
@@ -195,67 +189,56 @@ def _column(frame: h5py.Group, name: str, reading: Reading) -> np.ndarray:
     return as_text(np.array([*known.tolist(), ""], dtype=object)[codes], name, reading)
 
 
-def _own_columns(columns: Collection[str]) -> list[str]:
-    """MuData repeats each modality's columns in its own table, as modality:column."""
-    return sorted(name for name in columns if name.partition(":")[2] not in columns)
+def _obs(frames: list[h5py.Group], source: str, reading: Reading) -> Contents:
+    """The labels, and as covariates every other column of numbers or of recurring words."""
+    held = {f: set(_columns(f)) - {_index_name(f), "_index", "__categories"} for f in frames}
+    names = set[str]().union(*held.values())
+    # MuData repeats each modality's columns in its own table, as modality:column.
+    own = sorted(name for name in names if name.partition(":")[2] not in names)
+    label = _label_column(names, own, source, reading)
+    own = [] if reading.description.covariates is False else own
+    reading.found.update(own)
+    contents, index = Contents(), cache(lambda frame: _index(frame, source, reading))
+    for name, frame in product(dict.fromkeys([label, *own]), frames):
+        if name not in held[frame]:
+            continue
+        try:
+            column = _column(frame, name, reading)
+            if column.shape != (len(index(frame)),):
+                raise ValueError(f"the column {name} is not as long as its index")
+        except (KeyError, TypeError, ValueError):  # such as a nested frame: no view needs it
+            if name == label:
+                raise
+            continue
+        where, is_text = f"{source}, {frame.name.lstrip('/')}", column.dtype.kind in "UO"
+        column = tidy_labels(column, where) if is_text or name == label else column
+        table = frame.parent.name.rpartition("/")[2] or "obs"
+        if name == label:
+            contents.labels.append(SampleRows(where, index(frame), column, name=name))
+        elif column.dtype.kind in "biuf" or len(set(column.flat)) < column.size:
+            contents.covariates.append(SampleRows(where, index(frame), column, None, table, [name]))
+    return contents
 
 
-def _obs_covariates(
-    columns: dict[str, list[h5py.Group]], source: str, reading: Reading
-) -> list[SampleRows]:
-    """Every column of numbers or of recurring words."""
-    if reading.description.covariates is False:
-        return []
-    index, covariates = cache(lambda frame: _index(frame, source, reading)), []
-    for name, frames in columns.items():
-        reading.is_covariate(name)  # which the dataset file may then name
-        for frame in frames:
-            try:
-                column = _column(frame, name, reading)
-            except (KeyError, TypeError, ValueError):  # such as a nested frame: no view needs it
-                continue
-            if column.dtype.kind in "UO":
-                column = tidy_labels(column, source)
-            is_usable = column.dtype.kind in "biuf" or len(set(column.flat)) < column.size
-            if is_usable and column.shape == (len(ids := index(frame)),):
-                table = frame.parent.name.rpartition("/")[2] or "obs"
-                covariates.append(SampleRows(source, ids, column, name=table, headings=[name]))
-    return covariates
-
-
-def _obs_labels(
-    columns: dict[str, list[h5py.Group]], source: str, reading: Reading
-) -> list[SampleRows]:
+def _label_column(names: set[str], own: list[str], source: str, reading: Reading) -> str:
+    """Empty if there is none."""
     description = reading.description
     if description.labels is False:
-        return []
-    own = _own_columns(columns)
+        return ""
     stated = description.labels or description.label_column
-    if stated and stated not in columns:
+    if stated and stated not in names:
         raise unknown("obs column", stated, own)
-    usual = [n for n in own if LABEL_HEADING.fullmatch(plain(n))]
-    found = [stated] if stated else usual
+    found = [stated] if stated else [n for n in own if LABEL_HEADING.fullmatch(plain(n))]
     if len(found) > 1:
         raise ambiguous(
             f"In {source}, the labels could be any of: {abbreviate(found)}.",
             setting("labels", *found, False),
         )
-    if not found:
-        if own:
-            reading.note(
-                f"No labels; {setting('labels', own[0])} takes one of: {abbreviate(own, 12)}."
-            )
-        return []
-    (name,) = found
-    reading.note(f"Labels: the obs column {name}.")
-    tables = []
-    for frame in columns[name]:
-        where = f"{source}, {frame.name.lstrip('/')}"
-        ids, labels = _index(frame, where, reading), _column(frame, name, reading)
-        if labels.shape != (len(ids),):
-            raise ValueError(f"the column {name} is not as long as its index")
-        tables.append(SampleRows(where, ids, tidy_labels(labels, where), name=name))
-    return tables
+    if found:
+        reading.note(f"Labels: the obs column {found[0]}.")
+    elif own:
+        reading.note(f"No labels; {setting('labels', own[0])} takes one of: {abbreviate(own, 12)}.")
+    return "".join(found)
 
 
 # MOFA
@@ -347,7 +330,9 @@ def _matrix(path: Path, reading: Reading) -> Any:
 def _unnamed_matrices(paths: list[Path], source: str, reading: Reading) -> dict[str, SampleRows]:
     """A view for each. The samples lie along the side that they share."""
     matrices = {path: _matrix(path, reading) for path in paths}
-    n_rows, n_columns = zip(*(matrix.shape for matrix in matrices.values()), strict=True)
+    part = part_and_whole(paths[0].stem)[0]  # the others have other samples
+    shapes = [X.shape for path, X in matrices.items() if part_and_whole(path.stem)[0] == part]
+    n_rows, n_columns = zip(*shapes, strict=True)
     shared = [side for side, n in (("rows", n_rows), ("columns", n_columns)) if len(set(n)) == 1]
     if len(shared) != 1 and not reading.description.samples:
         raise ambiguous(

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mvbench.errors import InputError, abbreviate
+from mvbench.readers.assemble import is_fraction
 from mvbench.readers.formats.cells import (
     BYTES_PER_CELL,
     BYTES_PER_TEXT,
@@ -183,6 +184,7 @@ def _is_in_use(sheet: Any) -> bool:
 def _sheet_grid(sheet: Any, name: str, source: str, reading: Reading) -> Grid:
     rows: list[np.ndarray] = []
     texts: dict[tuple[int, int], str] = {}
+    flags: dict[tuple[int, int], str] = {}
     width = 0
     for row in sheet.iter_rows():
         width = max(width, len(row))
@@ -192,11 +194,15 @@ def _sheet_grid(sheet: Any, name: str, source: str, reading: Reading) -> Grid:
             if isinstance(value, str):
                 reading.limit.claim(BYTES_PER_TEXT + len(value), source)
                 texts[len(rows), column], values[column] = value, np.nan
+            elif isinstance(value, bool):
+                flags[len(rows), column] = str(value)
         rows.append(np.array(values, np.float64))
     reading.limit.claim(BYTES_PER_CELL * len(rows) * width, source)
     numbers = np.full((len(rows), width), np.nan)
     for padded, row in zip(numbers, rows, strict=True):
         padded[: len(row)] = row
+    if flags and is_fraction(numbers).any():  # among measurements they are words, as in a CSV
+        texts |= flags
     places = np.array([row * width + column for row, column in texts], np.int64)
     cells = pa.array(list(texts.values()), pa.large_string())
     return grid_of_values(name, source, numbers, cells, places, reading.description.options(name))
@@ -274,8 +280,10 @@ def _parquet_cells(
     numbers = np.empty((n_rows + 1, width), order="F")
     numbers[0] = np.nan
     texts, places = [pa.array(table.column_names, pa.large_string())], [np.arange(width)]
+    # Among measurements, true and false are words, as in a CSV.
+    are_flags_numbers = not any(map(pa.types.is_floating, table.schema.types))
     for at, column in enumerate(table.columns):
-        if _holds_numbers(column):
+        if _holds_numbers(column) or (are_flags_numbers and pa.types.is_boolean(column.type)):
             numbers[1:, at] = column.to_numpy()
         else:
             reading.limit.claim(BYTES_PER_TEXT * n_rows + _expanded_size(column), name)
@@ -287,7 +295,7 @@ def _parquet_cells(
 def _holds_numbers(column: pa.ChunkedArray) -> bool:
     if pa.types.is_integer(column.type):  # a longer id would lose its last digits
         return all(abs(end.as_py() or 0) < LARGEST_EXACT for end in pc.min_max(column).values())
-    return pa.types.is_floating(column.type) or pa.types.is_boolean(column.type)
+    return pa.types.is_floating(column.type)
 
 
 def _expanded_size(column: pa.ChunkedArray) -> int:

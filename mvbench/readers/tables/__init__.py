@@ -6,15 +6,14 @@ Each step is a module, and decides for all tables together where they can inform
     long_form     a table with one value a row becomes one table for each view
     columns       which column holds names, and which only describe the features
     orientation   whether the samples are the rows or the columns
-    labels        which table or feature holds the labels
-    views         the remaining features as numbers, and the covariates among them
+    views         which columns are labels, covariates and features
 
 This module decides what each table is for. Tables of numbers are read first and say who the samples
 are. A table of words that names none of them, such as a key to the genes, is a side file.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -24,48 +23,54 @@ import numpy as np
 
 from mvbench.data.dataset import Dataset
 from mvbench.errors import InputError, abbreviate, unknown
-from mvbench.readers.formats.cells import MISSING, NUMBER, TEXT, Grid
+from mvbench.readers.formats.cells import MISSING, NUMBER, TEXT, Grid, upright_labels
 from mvbench.readers.formats.table_files import load_grids
-from mvbench.readers.join import SampleRows, check_ids, join_views
+from mvbench.readers.join import Contents, SampleRows, join_views, stacked_parts
 from mvbench.readers.reading import OWN_FILE, TABLE_KEYS, TEXT_KEYS, Reading, ambiguous, setting
-from mvbench.readers.tables.columns import Features, NamedTable, find_names, table_features
-from mvbench.readers.tables.labels import (
-    is_table_of_classes,
-    label_table,
-    possible_ids,
-    upright,
-)
+from mvbench.readers.tables.columns import NamedTable, find_names, possible_ids, upright_table
 from mvbench.readers.tables.long_form import long_roles, pivoted
 from mvbench.readers.tables.orientation import samples_in_columns
 from mvbench.readers.tables.outline import Outline, find_outline
-from mvbench.readers.tables.views import Contents, Role, is_sample_sheet, view_table
+from mvbench.readers.tables.views import (
+    Role,
+    guessed_role,
+    is_table_of_classes,
+    label_table,
+    view_table,
+)
 from mvbench.readers.vocabulary import (
     ANNOTATION_WORD,
     FEATURE_WORD,
     KEY_NAME,
     LABELS_NAME,
+    PARTS,
     PERHAPS_SHEET_NAME,
     SAMPLE_WORD,
     SHEET_NAME,
-    counts_from,
     listed_table_name,
     loose_ids,
     mentions_covariate,
     names_classes,
     names_ids,
+    part_and_whole,
     plain,
     table_name,
 )
 
 
 class Tables:
-    """Those that the dataset file asks for, or else all. A long table gives one for each view."""
+    """Those that the dataset file asks for, or else all. A long table gives one for each view.
 
-    def __init__(self, files: Mapping[Path, str], other_views: list[str], reading: Reading) -> None:
-        self.reading, self.other_views = reading, other_views
+    `ready` are the views of the Matrix Market files beside them.
+    """
+
+    def __init__(
+        self, files: Mapping[Path, str], ready: dict[str, SampleRows], reading: Reading
+    ) -> None:
+        self.reading, self.ready = reading, ready
         self.grids: dict[str, Grid] = {}
         self._outlines: dict[Grid, Outline] = {}
-        self._known = {*other_views, *map(table_name, files)}
+        self._known = {*ready, *map(table_name, files)}
         for path in self._wanted(files):
             self._add(load_grids(path, files[path], reading))
         self._check_names()
@@ -79,7 +84,7 @@ class Tables:
 
     @property
     def names(self) -> list[str]:
-        return [*self.other_views, *self.grids]
+        return [*self.ready, *self.grids]
 
     def find(self, name: str) -> str:
         """The table of this name, which may be given with its file's suffix."""
@@ -106,6 +111,7 @@ class Tables:
     def only(self, names: Collection[str]) -> Self:
         some = copy(self)
         some.grids = {name: grid for name, grid in self.grids.items() if name in names}
+        some.ready = {name: view for name, view in self.ready.items() if name in names}
         return some
 
     def _find(self, name: str) -> str | None:
@@ -171,74 +177,74 @@ def read_tables(files: Mapping[Path, str], source: str, reading: Reading) -> Dat
     if not files or ready.keys() & reading.description.table.keys():
         keys = TABLE_KEYS if any(view.ids for view in ready.values()) else TEXT_KEYS
         reading.refuse(["table"] if files else keys, "a 10x matrix")
-    contents = _whole(Tables(files, list(ready), reading), source, ready, reading)
-    return join_views(contents.views, contents.labels, reading, contents.covariates)
+    return join_views(_whole(Tables(files, ready, reading), source, reading), reading)
 
 
-def table_numbers(path: Path, reading: Reading) -> np.ndarray:
-    """The columns of numbers in a text file that stands beside arrays."""
-    (grid,) = load_grids(path, "text", reading)
-    outline = find_outline(grid, reading)
-    return outline.numbers[:, outline.is_numeric]
+def table_numbers(path: Path, kind: str, reading: Reading) -> tuple[np.ndarray, list[str]]:
+    """The columns of numbers in a table that stands beside arrays, and their names."""
+    outline = find_outline(load_grids(path, kind, reading)[0], reading)
+    outline = outline.without(*outline.worded_columns)
+    return outline.numbers, outline.names
 
 
-def _contents(
-    tables: Tables, source: str, ready: Mapping[str, SampleRows], reading: Reading
-) -> Contents:
-    description = reading.description
-    label_name = _label_name(tables, reading)
+def _whole(tables: Tables, source: str, reading: Reading) -> Contents:
+    """Training and test tables are read apart, and then stacked.
+
+    The grids, which take the most memory, end with this call.
+    """
+    split = {name: part_and_whole(name) for name in tables.names}
+    views = {pair for pair in split.values() if pair[0] and not LABELS_NAME.fullmatch(pair[1])}
+    order = [part for part in PARTS if any(part == own for own, _ in views)]
+    wholes = {whole for _, whole in views}
+    if reading.description.views or len(order) < 2 or len(views) < len(order) * len(wholes):
+        return _contents(tables, source, reading)
+    parts = {p: tables.only([n for n in split if split[n][0] in (p, None)]) for p in order}
+    return stacked_parts({p: _contents(own, source, reading) for p, own in parts.items()}, reading)
+
+
+def _contents(tables: Tables, source: str, reading: Reading) -> Contents:
+    description, label_name = reading.description, _label_name(tables, reading)
     names = _table_names(tables, label_name, source, reading)
-    label_outline = find_outline(upright(tables.grids[label_name]), reading) if label_name else None
-    known_ids = possible_ids(label_outline) if label_outline else set()
-    known_ids.update(name for view in ready.values() for name in view.ids or ())
+    labels = find_outline(upright_labels(tables.grids[label_name]), reading) if label_name else None
+    ids = {name for view in tables.ready.values() for name in view.ids or ()}
 
-    unread = {view: name for view, name in names.items() if name not in ready}
+    unread = {view: name for view, name in names.items() if name in tables.grids}
     later = {v: n for v, n in unread.items() if _waits(tables.grids[n], reading)}
     later = later if len(later) < len(names) else {}
-    known_ids.update(*(_evident_ids(tables, name) for name in later.values()))
-    named = _named(tables, {v: n for v, n in unread.items() if v not in later}, known_ids, reading)
-    if label_outline and named and _has_pandas_header(label_outline, list(named.values())):
-        label_outline = label_outline.with_header()
-    features = _features(named, known_ids, label_outline, reading)
-    sides = {view: tables.grids[name] for view, name in later.items()}
-    if later:
-        ids = {name for view in ready.values() for name in view.ids or ()}
-        ids.update(
-            *(t.column_names if features[v].in_columns else t.row_names for v, t in named.items())
-        )
-        sizes = {len(table.samples) for table in features.values()}
-        for view, name in later.items():
-            if _is_of_samples(tables, name, ids, sizes, reading):
-                table = _named(tables, {view: name}, ids, reading)
-                named, features = named | table, features | _features(table, ids, None, reading)
-                del sides[view]
-    if not description.views and not label_outline and description.labels is not False:
-        label_outline = _take_classes(features, bool(ready), reading)
+    known_ids = ids.union(*(_evident_ids(tables, name) for name in later.values()))
+    known_ids |= possible_ids(labels) if labels else set()
+    found = _named(tables, {v: n for v, n in unread.items() if v not in later}, known_ids, reading)
+    if labels and found and _has_pandas_header(labels, list(found.values())):
+        labels = labels.with_header()
+    found = _upright(found, known_ids, labels, reading)
 
-    contents, roles = Contents(), _roles(features, bool(ready), reading)
+    ids.update(*(table.row_names for table in found.values()))
+    sizes = {len(table.outline.rows) for table in found.values()}
+    for view, name in later.items():
+        if _is_of_samples(tables, name, ids, sizes, reading):
+            found |= _upright(_named(tables, {view: name}, ids, reading), ids, None, reading)
+    sides = [tables.grids[name] for view, name in later.items() if view not in found]
+    if not description.views and not labels and description.labels is not False:
+        labels = _take_classes(found, tables, reading)
+
+    contents, roles = Contents(), _roles(found, bool(tables.ready), reading)
     for view, name in names.items():
-        if name in ready:
-            contents.views[view] = ready[name]
-        elif view in features:
-            own = view_table(
-                view, named[view], features[view], roles[view], bool(label_outline), reading
-            )
-            contents.views |= own.views
-            contents.labels += own.labels
-            contents.covariates += own.covariates
+        if name in tables.ready:
+            contents.views[view] = tables.ready[name]
+        elif view in found:
+            contents.add(view_table(view, found[view], roles[view], bool(labels), reading))
     if not contents.views:
         raise _no_measurements(source, contents)
-    _use_side_files(list(sides.values()), contents.views, reading)
-    if label_outline:
-        view_ids = set[str]().union(*(table.ids or () for table in contents.views.values()))
-        labels, covariates = label_table(label_outline, view_ids, reading)
-        contents.covariates += covariates + contents.labels
-        contents.labels = [labels]
-    elif description.labels is False:
-        contents.covariates += contents.labels
+    _use_side_files(sides, contents.views, reading)
+    among_views = contents.labels
+    if labels or description.labels is False:
         contents.labels = []
-    elif contents.labels:
-        reading.note(f"Labels: {abbreviate(table.source for table in contents.labels)}.")
+        if labels:
+            view_ids = set[str]().union(*(table.ids or () for table in contents.views.values()))
+            contents.add(label_table(labels, view_ids, reading))
+        contents.covariates += among_views
+    elif among_views:
+        reading.note(f"Labels: {abbreviate(table.source for table in among_views)}.")
     elif description.label_column:
         raise InputError(f"No table has the column '{description.label_column}'.")
     return contents
@@ -252,59 +258,48 @@ def _named(
     return dict(zip(names, find_names(outlines, known_ids, recurring), strict=True))
 
 
-def _features(
+def _upright(
     named: Mapping[str, NamedTable], known_ids: set[str], labels: Outline | None, reading: Reading
-) -> dict[str, Features]:
-    """The layout of all tables."""
+) -> dict[str, NamedTable]:
+    """All tables with their samples in rows."""
     if not (tables := list(named.values())):
         return {}
-    turned = samples_in_columns(
-        tables, known_ids, len(labels.rows) if labels else None, reading.expected
-    )
-    if any(turned):
-        in_rows = (
-            t.row_names for t, is_turned in zip(tables, turned, strict=True) if not is_turned
-        )
-        known_ids = known_ids.union(*in_rows)
-    return {
-        view: table_features(table, is_turned, known_ids, reading)
-        for (view, table), is_turned in zip(named.items(), turned, strict=True)
-    }
+    n_labels = len(labels.rows) if labels else None
+    sides = samples_in_columns(tables, known_ids, n_labels, reading.expected)
+    turned = dict(zip(named, sides, strict=True))
+    if any(sides):
+        known_ids = known_ids.union(*(t.row_names for v, t in named.items() if not turned[v]))
+    return {v: upright_table(table, turned[v], known_ids, reading) for v, table in named.items()}
 
 
-def _take_classes(
-    features: dict[str, Features], has_others: bool, reading: Reading
-) -> Outline | None:
+def _take_classes(named: dict[str, NamedTable], tables: Tables, reading: Reading) -> Outline | None:
     """Remove a table of classes from the views, to be the labels."""
     found = {
-        view: table.grid
-        for view, table in features.items()
-        if is_table_of_classes(table) and not _is_stated_sheet(table.grid, reading)
+        view: tables.grids[table.outline.grid.name]
+        for view, table in named.items()
+        if is_table_of_classes(table.outline) and not _is_stated_sheet(table.outline.grid, reading)
     }
-    if len(found) == len(features) and not has_others:
+    if not found or (len(found) == len(named) and not tables.ready):
         return None
     if len(found) > 1:
         raise _several_labels({grid.name: grid.source for grid in found.values()})
-    for view, grid in found.items():
-        del features[view]
-        return find_outline(upright(grid), reading)
-    return None
+    view, grid = found.popitem()
+    del named[view]
+    return find_outline(upright_labels(grid), reading)
 
 
-def _roles(features: Mapping[str, Features], has_others: bool, reading: Reading) -> dict[str, Role]:
+def _roles(named: Mapping[str, NamedTable], has_others: bool, reading: Reading) -> dict[str, Role]:
     """A sample sheet that the dataset file lists as a view is all measurements."""
     description, roles = reading.description, dict[str, Role]()
-    for view, table in features.items():
-        is_classes = is_table_of_classes(table)
-        is_sheet = is_classes or is_sample_sheet(table, reading)
-        if _is_stated_sheet(table.grid, reading):
-            roles[view] = "sheet"
-        elif description.covariates is False:
-            roles[view] = "sheet" if is_classes and not description.views else "measurements"
-        else:
-            roles[view] = (
-                "view" if not is_sheet else "measurements" if description.views else "sheet"
-            )
+    for view, table in named.items():
+        role: Role = "measurements"
+        if is_table_of_classes(table.outline):
+            role = "sheet"
+        elif description.covariates is not False:
+            role = guessed_role(table.outline, reading)
+        if description.views and role == "sheet":
+            role = "measurements"
+        roles[view] = "sheet" if _is_stated_sheet(table.outline.grid, reading) else role
     if has_others or set(roles.values()) != {"sheet"}:
         return roles
     return dict.fromkeys(roles, "measurements" if description.covariates is False else "view")
@@ -437,88 +432,10 @@ def _use_side_files(grids: list[Grid], views: dict[str, SampleRows], reading: Re
     for grid in grids:
         found = FEATURE_NAMES.fullmatch(grid.name)
         names = grid.text(np.flatnonzero(grid.kind[:, 0]), 0) if found else []
-        owners = [v for v in views if found and found[1] in (v, _part_and_whole(v)[1])]
+        owners = [v for v in views if found and found[1] in (v, part_and_whole(v)[1])]
         view = views[owners[0]] if owners else None
         if view and not view.headings and len(names) - view.values.shape[1] in (0, 1):
             views[owners[0]] = replace(view, headings=names[-view.values.shape[1] :])
             reading.note(f"{grid.source} names the features of a view.")
         else:
             reading.note(f"{grid.source} names none of the samples, so it is left out.")
-
-
-# Training and test parts are put together, as clustering uses every sample
-
-PARTS = {"train": "train(ing)?|tr", "validation": "val(id|idation)?", "test": "test(ing)?|te"}
-
-
-def _part_and_whole(name: str) -> tuple[str | None, str]:
-    """("train", "rna") for rna_tr."""
-    for part, words in PARTS.items():
-        whole = re.sub(rf"(^|[-_ .])({words})$|^({words})[-_ .]", "", name, flags=re.IGNORECASE)
-        if whole != name:
-            return part, whole or "data"
-    return None, name
-
-
-def _whole(
-    tables: Tables, source: str, ready: Mapping[str, SampleRows], reading: Reading
-) -> Contents:
-    """The grids, which take the most memory, end with this call."""
-    split = {name: _part_and_whole(name) for name in tables.grids}
-    views = {pair for pair in split.values() if pair[0] and not LABELS_NAME.fullmatch(pair[1])}
-    order = [part for part in PARTS if any(part == own for own, _ in views)]
-    wholes = {whole for _, whole in views}
-    if reading.description.views or len(order) < 2 or len(views) < len(order) * len(wholes):
-        return _contents(tables, source, ready, reading)
-    parts = {
-        part: _contents(
-            tables.only([n for n in split if split[n][0] in (part, None)]), source, ready, reading
-        )
-        for part in order
-    }
-    reading.note(f"Stacked the {' and '.join(order)} tables, in that order.")
-    sizes = {part: next(iter(own.views.values())).values.shape[0] for part, own in parts.items()}
-
-    def stacked(
-        of: Callable[[Contents], Iterable[SampleRows]], by_heading: bool
-    ) -> list[SampleRows]:
-        groups: dict[tuple[str, ...], dict[str, SampleRows]] = {}
-        for part, contents in parts.items():
-            for rows in of(contents):
-                key = _part_and_whole(rows.name)[1], *(rows.headings if by_heading else ())
-                groups.setdefault(key, {})[part] = rows
-        return [_stacked(key[0], pieces, sizes) for key, pieces in groups.items()]
-
-    return Contents(
-        {view.name: view for view in stacked(lambda part: part.views.values(), False)},
-        stacked(lambda part: part.labels, False),
-        stacked(lambda part: part.covariates, True),
-    )
-
-
-def _stacked(name: str, pieces: dict[str, SampleRows], sizes: Mapping[str, int]) -> SampleRows:
-    first = next(iter(pieces.values()))
-    if _part_and_whole(first.name)[0] is None:  # one table for all parts
-        return first
-    source = " + ".join(piece.source for piece in pieces.values())
-    forms = {(p.values.shape[1:], tuple(p.headings), p.ids is None) for p in pieces.values()}
-    if len(forms) > 1:
-        raise InputError(
-            f"{source} look like parts of one table, but their columns differ. Give them the same "
-            "columns in the same order, or rename them if they are not parts."
-        )
-    if first.ids is None:  # the test samples may have no labels
-        values = [pieces[p].values if p in pieces else np.full(n, np.nan) for p, n in sizes.items()]
-    else:
-        values = [piece.values for piece in pieces.values()]
-    has_text = any(column.dtype.kind in "UO" for column in values)
-    whole = np.concatenate(values, dtype=object if has_text else None)
-    # Row numbers begin again in each part.
-    ids = [
-        f"{part}-{sample}" if is_counted else sample
-        for part, piece in pieces.items()
-        for is_counted in [any(counts_from(start, piece.ids or ()) for start in (0, 1))]
-        for sample in piece.ids or ()
-    ]
-    check_ids(ids, lambda row: f"{source}, sample {row + 1}")
-    return SampleRows(source, ids or None, whole, name=name, headings=first.headings)

@@ -1,7 +1,7 @@
 """What the columns of a table hold.
 
-First one column is taken as the names of the rows, which gives a `NamedTable`. Once its orientation
-is known, the columns that are neither samples nor features are left out, which gives `Features`.
+One column is taken as the names of the rows, which gives a `NamedTable`. Once its orientation is
+known, it is turned if need be: from then on, the samples of every table are its rows.
 """
 
 import re
@@ -10,13 +10,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
 
 from mvbench.errors import InputError, abbreviate
 from mvbench.readers.assemble import is_fraction
-from mvbench.readers.formats.cells import MISSING, NUMBER, Grid, block
+from mvbench.readers.formats.cells import NUMBER, block
 from mvbench.readers.reading import Reading, ambiguous, matched_part, setting
 from mvbench.readers.tables.outline import Outline
 from mvbench.readers.vocabulary import (
@@ -46,15 +45,11 @@ class NamedTable:
 
     outline: Outline  # without the column of names
     name_column: int | None
+    row_names: list[str]
 
-    @cached_property
-    def row_names(self) -> list[str]:
-        return [] if self.name_column is None else self.outline.column_text(self.name_column)
-
-    @cached_property
+    @property
     def column_names(self) -> list[str]:
-        header = self.outline.header
-        return [header.get(c, "") for c in self.outline.columns.tolist()] if header else []
+        return self.outline.names
 
     @cached_property
     def sides(self) -> tuple[set[str], set[str]]:
@@ -69,25 +64,36 @@ class NamedTable:
 
 
 def find_names(
-    outlines: Sequence[Outline], label_names: set[str], coded: frozenset[str]
+    outlines: Sequence[Outline], known_ids: set[str], coded: frozenset[str]
 ) -> list[NamedTable]:
-    """`label_names` is whatever could be an id in the table of labels.
+    """`known_ids` is whatever could be an id in the labels, or in the tables that have been read.
 
     `coded` heads known categories and covariates, which need not recur among a few new samples.
     """
-    columns = [_evident_name_column(outline, coded) for outline in outlines]
+    columns = [_evident_name_column(outline, known_ids, coded) for outline in outlines]
     for number, outline in enumerate(outlines):
         if columns[number] is None and outline.grid.options.ids is not False:
             others = [
                 pair for pair in zip(outlines, columns, strict=True) if pair[0] is not outline
             ]
-            columns[number] = _numbered_name_column(outline, others, label_names)
-    tables = [
-        NamedTable(_picked(outline if column is None else outline.without(column)), column)
-        for outline, column in zip(outlines, columns, strict=True)
-    ]
+            columns[number] = _numbered_name_column(outline, others, known_ids)
+    tables = [replace(t, outline=_picked(t.outline)) for t in map(named_by, outlines, columns)]
     _refuse_row_numbers(tables)
     return tables
+
+
+def possible_ids(outline: Outline) -> set[str]:
+    """The names in the column that most looks like ids, if there is one."""
+    if len(outline.columns) < 2 or outline.grid.options.ids is False:
+        return set()
+    names = max((set(outline.column_text(column)) for column in outline.columns[:20]), key=len)
+    return names if len(names) > max(len(outline.rows) / 2, 2) else set()
+
+
+def named_by(outline: Outline, column: int | None) -> NamedTable:
+    if column is None:
+        return NamedTable(outline, None, [])
+    return NamedTable(outline.without(column), column, outline.column_text(column))
 
 
 def _picked(outline: Outline) -> Outline:
@@ -106,8 +112,10 @@ def _picked(outline: Outline) -> Outline:
     return replace(outline, columns=np.array(list(names)), header=renamed)
 
 
-def _evident_name_column(outline: Outline, coded: frozenset[str]) -> int | None:
-    """The column of names that a table shows by itself, in order of evidence."""
+def _evident_name_column(
+    outline: Outline, known_ids: set[str], coded: frozenset[str]
+) -> int | None:
+    """The column of names that a table shows without the others, in order of evidence."""
     if outline.grid.options.ids is not None:
         return outline.stated_ids()
     header, first = outline.header or {}, int(outline.columns[0])
@@ -130,11 +138,14 @@ def _evident_name_column(outline: Outline, coded: frozenset[str]) -> int | None:
         if not FEATURE_WORD.fullmatch(letters(header[column]))
         and _mostly_distinct(outline.column_text(column))
     ]
+    half = min(len(known_ids), len(outline.rows)) / 2
+    known = [c for c in distinct if half and len(known_ids & set(outline.column_text(c))) > half]
     is_unnamed = outline.header and header.get(first) in UNNAMED
     is_padded = first not in distinct and outline.is_whole(first)
     is_padded = is_padded and any(map(ZERO_PADDED.fullmatch, outline.column_text(first)))
     candidates = [
-        *(column for column in distinct if column in titled or column == first),
+        *(column for column in known or distinct if column in titled or column == first),
+        *known,
         *([first] if first in titled and not is_unnamed else []),
         *numbered[1 if is_unnamed and numbered[:1] == [first] else 0 :],
         *distinct,
@@ -171,27 +182,25 @@ def _recur(words: Sequence[str]) -> bool:
 
 
 def _numbered_name_column(
-    outline: Outline, others: Sequence[tuple[Outline, int | None]], label_names: set[str]
+    outline: Outline, others: Sequence[tuple[Outline, int | None]], known_ids: set[str]
 ) -> int | None:
     """A first column of distinct whole numbers holds ids if another table has them too."""
     first = int(outline.columns[0])
     if len(outline.columns) < 2 or not outline.is_whole(first):
         return None
     names = outline.column_text(first)
-    if not all(n.isdigit() for n in names):
+    if not all(n.isdigit() for n in names) or not _mostly_distinct(names):
         return None
-    if not _mostly_distinct(names):
-        return None
-    shared = label_names.union(
-        *(other.column_text(other.columns[0] if c is None else c) for other, c in others),
+    leading = [(other, other.columns[0] if c is None else c) for other, c in others]
+    shared = known_ids.union(
+        *(other.column_text(column) for other, column in leading),
         *((other.header or {}).values() for other, _ in others),
     )
     rest = block(outline.grid.numbers, outline.rows, outline.columns[1:])
     is_unlike_rest = bool(is_fraction(rest).any())
     heading = outline.heading(first)
     is_common_heading = outline.header and any(
-        other.header and other.heading(other.columns[0] if c is None else c) == heading
-        for other, c in others
+        other.header and other.heading(column) == heading for other, column in leading
     )
     is_shared = len(shared & set(names)) > len(set(names)) / 2
     if is_shared and (
@@ -208,80 +217,30 @@ def _numbered_name_column(
     return None
 
 
-# The features
+# The samples as rows
 
 
-@dataclass(frozen=True, eq=False)
-class Features:
-    """A feature is known by its row or column in the grid."""
-
-    outline: Outline
-    in_columns: bool  # the samples
-    names: dict[int, str]  # empty if the table names none
-
-    @property
-    def grid(self) -> Grid:
-        return self.outline.grid
-
-    @property
-    def places(self) -> np.ndarray:
-        return self.outline.rows if self.in_columns else self.outline.columns
-
-    @property
-    def samples(self) -> np.ndarray:
-        return self.outline.columns if self.in_columns else self.outline.rows
-
-    @cached_property
-    def kind(self) -> np.ndarray:
-        """(samples, features)."""
-        return self.outline.kind.T if self.in_columns else self.outline.kind
-
-    @property
-    def numbers(self) -> np.ndarray:
-        return self.outline.numbers.T if self.in_columns else self.outline.numbers
-
-    def cells(self, feature: int) -> tuple[Any, Any]:
-        """The rows and columns of a feature's cells."""
-        return (feature, self.samples) if self.in_columns else (self.samples, feature)
-
-    def name(self, feature: int) -> str:
-        return self.names.get(feature) or str(feature + 1)
-
-    def place(self, sample: int, feature: int) -> str:
-        """For a message. `sample` counts this table's samples."""
-        cell = self.samples[sample], feature
-        return self.outline.place(*(cell[::-1] if self.in_columns else cell))
-
-    def without(self, features: Iterable[int]) -> Self:
-        kept = self.places[~np.isin(self.places, list(features))]
-        outline = self.outline
-        return replace(
-            self,
-            outline=replace(outline, rows=kept)
-            if self.in_columns
-            else replace(outline, columns=kept),
-        )
-
-    def is_like_classes(self, feature: int) -> bool:
-        """Whether it has a few recurring words or whole numbers."""
-        values, kinds = self.grid.numbers[self.cells(feature)], self.grid.kind[self.cells(feature)]
-        known = np.array(self.grid.text(*self.cells(feature)), object)[kinds > MISSING]
-        return not is_fraction(values).any() and 2 <= len(set(known)) <= (len(known) + 1) / 2
-
-
-def table_features(
+def upright_table(
     table: NamedTable, in_columns: bool, known_ids: set[str], reading: Reading
-) -> Features:
-    """Without the columns that are neither samples nor features."""
+) -> NamedTable:
+    """Without the columns that are neither samples nor features. Its row names are sample ids."""
     outline = table.outline
     if in_columns:
-        names = dict(zip(outline.rows.tolist(), table.row_names, strict=False))
-        return Features(_without_annotations(outline, known_ids, reading), True, names)
-    names = dict(zip(outline.columns.tolist(), table.column_names, strict=False))
+        outline = _without_annotations(outline, known_ids, reading)
+        ids = [] if outline.grid.options.ids is False or _are_positions(table) else outline.names
+        return NamedTable(outline.turned(table.row_names), outline.header_row, ids)
     if table.name_column and _begins_with_row_numbers(outline):
         reading.note(f"{outline.grid.source}: left out the row numbers in column 1.")
-        outline = outline.without(0)
-    return Features(outline, False, names)
+        return replace(table, outline=outline.without(0))
+    return table
+
+
+def _are_positions(table: NamedTable) -> bool:
+    """Whether the headings only count the columns, as 0, 1, 2 or V1, V2, V3 do."""
+    return not table.row_names and all(
+        re.fullmatch(rf"{number}|V{number + 1}", name)
+        for number, name in enumerate(table.column_names)
+    )
 
 
 def _begins_with_row_numbers(outline: Outline) -> bool:
@@ -295,7 +254,8 @@ def _begins_with_row_numbers(outline: Outline) -> bool:
 # Columns that describe the features, in a table whose other columns are samples
 
 OTHER_SCALE = 10  # times the usual size of the values
-MOST_ROWS = 2000
+OTHER_QUANTITY = 4  # less, as it compares whole sets of columns
+MOST_READ = 2000  # rows, or headings
 QUANTITY = re.compile(
     r"(?<![a-z])(intensity|abundances?|area|height|peptides|counts?|reads|coverage|lfq|ibaq|tpm"
     r"|[fr]pkm|cpm|ratio|signal|beta|quantity|detection|pval(ue)?)(?![a-z])",
@@ -318,24 +278,21 @@ def _without_annotations(outline: Outline, known_ids: set[str], reading: Reading
         column
         for column, name in unsure.items()
         if (column not in ids and _is_annotation_word(name, bool(ids)))
-        or (
-            column in worded
-            and (column not in ids or NUMBER not in grid.kind[outline.rows, column])
-        )
+        or (column in worded and (column not in ids or not outline.has(NUMBER, column)))
     }
     if "AveExpr" in unsure.values():  # limma
         found.update(column for column, name in unsure.items() if name in ("t", "B"))
     rest = outline.without(*found)
     if not rest.columns.size or not rest.is_numeric.any():
         return outline
-    _query_quantities(rest)
+    surely = [outline.heading(column) for column in sorted(found)]
+    _query_quantities(rest, surely)
     ids = _named_like_ids({column: headings[column] for column in rest.columns.tolist()})
     others = [c for c in _at_the_edges(rest, ids) if c in unsure]
     unlike = _of_other_values(rest, others)
     is_doubtful = any(REFERENCE_WORD.fullmatch(plain(headings[column])) for column in unlike)
     if unlike and (is_doubtful or not ids):
         names = [outline.heading(column) for column in sorted({*found, *unlike})]
-        surely = [outline.heading(column) for column in sorted(found)]
         raise ambiguous(
             f"In {grid.source}, the values of {abbreviate(map(outline.heading, unlike), 20)} are "
             "of another kind or scale than the other columns': they could be samples, or describe "
@@ -355,30 +312,56 @@ def _without_annotations(outline: Outline, known_ids: set[str], reading: Reading
     return outline.without(*found)
 
 
-def _query_quantities(outline: Outline) -> None:
+def _query_quantities(outline: Outline, annotations: list[str]) -> None:
     """Where a sample has a column for each quantity, as in "Area s1" and "Height s1"."""
-    headings = [outline.heading(column) for column in outline.columns.tolist()]
-    samples: dict[str, set[str]] = {}  # by the pattern that picks a quantity's columns
-    for heading in filter(QUANTITY.search, headings):
-        first, *_, last = 2 * list(QUANTITY.finditer(heading))
-        if name := heading[last.end() :].lstrip(" _.:-"):
-            pattern = f"^{_literal(heading.removesuffix(name))}(.+)"
-        else:
-            name = heading[: first.start()].rstrip(" _.:-")
-            pattern = f"(.+){_literal(heading.removeprefix(name))}$"
-        samples.setdefault(pattern, set()).add(name)
-    most = max(map(len, samples.values()), default=0)
-    patterns = [pattern for pattern, names in samples.items() if 2 * len(names) > most > 2]
-    if patterns and 2 * sum(len(samples[p]) for p in patterns) > len(headings) > most:
-        raise ambiguous(
-            f"{outline.grid.source} has columns of several quantities, and a view takes one "
-            "column for each sample.",
-            outline.grid.setting("columns", *sorted(patterns, key=len, reverse=True)[:8]),
-        )
+    grid, width, samples = outline.grid, len(outline.columns), _names_by_affix(outline.names)
+    sets = {frozenset(own): own for own in samples.values()}
+    choices = [(own, [a for a in samples if samples[a].keys() >= key]) for key, own in sets.items()]
+    choices.sort(key=lambda pair: (len(pair[0]) * len(pair[1]), len(pair[1])), reverse=True)
+    for names, affixes in choices:
+        words = {tuple(QUANTITY.findall("".join(affix))) for affix in affixes}
+        if 2 * len(names) * len(affixes) <= width or (len(names) == width and any(words)):
+            return
+        # Quantities are known by their words or, in any language, by their sizes.
+        are_named = len(words) > 1 if len(affixes) > 1 else any(words)
+        places = [[samples[affix][name] for name in names] for affix in affixes]
+        sizes = np.median(_sizes(outline)[places], axis=1) if len(affixes) > 1 else np.ones(1)
+        if are_named or sizes.max() > OTHER_QUANTITY * sizes.min():
+            patterns = [_pattern(*affix, names) for affix in affixes]
+            raise ambiguous(
+                f"{grid.source} seems to have columns of several quantities, and a view takes one "
+                "column for each sample.",
+                f"{grid.setting('columns', *sorted(patterns, key=len, reverse=True)[:8])}, or "
+                f"{grid.setting('annotations', annotations)} if each column is a sample,",
+            )
 
 
-def _literal(text: str) -> str:
-    return re.escape(text).replace("\\ ", " ")
+def _names_by_affix(headings: list[str]) -> dict[tuple[str, str], dict[str, int]]:
+    """By the text before and after them, the names that could be samples', and their places."""
+    found: dict[tuple[str, str], dict[str, int]] = {}
+    for at, heading in enumerate(headings):
+        if len(headings) <= MOST_READ or QUANTITY.search(heading):
+            for mark in re.finditer("[ _.:-]+", heading):
+                found.setdefault((heading[: mark.end()], ""), {})[heading[mark.end() :]] = at
+                found.setdefault(("", heading[mark.start() :]), {})[heading[: mark.start()]] = at
+    # Numbers alone are no names: wt_1 and ko_1 are two samples.
+    return {
+        affix: own
+        for affix, own in found.items()
+        if len(own) > 2 and (any(map(letters, own)) or QUANTITY.search("".join(affix)))
+    }
+
+
+def _pattern(before: str, after: str, names: Iterable[str]) -> str:
+    """For "s1 Area", one that does not match "s1 Peak Area" too."""
+    mark = before[-1:] or after[0]
+    name = ".+" if any(mark in name for name in names) else f"[^{mark}]+"
+    return f"^{re.escape(before)}({name}){re.escape(after)}$".replace("\\ ", " ")
+
+
+def _sizes(outline: Outline) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore"):  # of empty columns
+        return np.nanmean(abs(outline.numbers[:: len(outline.rows) // MOST_READ + 1]), axis=0)
 
 
 def _is_annotation_word(heading: str, among_numbered: bool) -> bool:
@@ -419,10 +402,9 @@ def _of_other_values(outline: Outline, candidates: list[int]) -> list[int]:
     is_candidate = np.isin(outline.columns, candidates)
     if not candidates or is_candidate.all():
         return []
-    values = outline.numbers[:: len(outline.rows) // MOST_ROWS + 1]
+    values, sizes = outline.numbers[:: len(outline.rows) // MOST_READ + 1], _sizes(outline)
     is_whole = np.logical_not(np.any(is_fraction(values), axis=0))
     with warnings.catch_warnings(action="ignore"):  # of empty columns
-        sizes = np.nanmean(abs(values), axis=0)
         least, usual, most = np.nanpercentile(sizes[~is_candidate], [0, 50, 100])
     others = is_whole[~is_candidate & (sizes > 0)]
     other_kind = (len(values) > 2) & np.where(is_whole, not others.any(), others.all())

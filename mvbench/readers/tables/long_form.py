@@ -20,6 +20,7 @@ VALUE_WORD = re.compile(
 )
 MEASURE_WORD = re.compile(r"(target|test|measure|param(eter)?)(name|cd|id)?|name|key")
 MOST_COLUMNS = 12
+FEWEST_TRIPLETS = 30
 
 Names = list[str] | np.ndarray
 
@@ -45,6 +46,7 @@ def long_roles(outline: Outline) -> Roles | None:
     numeric = outline.columns[outline.is_numeric].tolist()
     values = [c for c in numeric if VALUE_WORD.fullmatch(words[c])]
     if not worded:
+        _query_triplets(outline)
         return None
     whole = [c for c in numeric if c not in values and outline.is_whole(c)]
     codes = {column: _codes(outline, column)[0] for column in sorted([*worded, *whole])}
@@ -88,6 +90,20 @@ def long_roles(outline: Outline) -> Roles | None:
             f"those three, as in {grid.setting('long', *lists)},",
         )
     return choices[0] if choices else None
+
+
+def _query_triplets(outline: Outline) -> None:
+    """The entries of a sparse matrix: recurring whole numbers in order, and no pair twice."""
+    if outline.header or len(outline.columns) != 3 or len(outline.rows) < FEWEST_TRIPLETS:
+        return
+    keys = list(outline.numbers.T[:2])
+    are_places = all((key % 1 == 0).all() and 2 * len(np.unique(key)) <= len(key) for key in keys)
+    if are_places and any((np.diff(key) >= 0).all() for key in keys) and not _repeated(keys).any():
+        first, second, value = map(outline.heading, outline.columns)
+        raise ambiguous(
+            f"Each row of {outline.grid.source} could be an entry of a matrix, or a sample.",
+            outline.grid.setting("long", [first, second, value], [second, first, value], False),
+        )
 
 
 def pivoted(outline: Outline, roles: Roles, reading: Reading) -> list[Grid]:

@@ -17,6 +17,7 @@ and the user would be asked. They are also asked if there is no clue, or only hi
 import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -92,13 +93,15 @@ ANNOTATION_COLUMNS = Clue("annotations", 3)  # "Chr" and "Length" before the sam
 ANNOTATION_COLUMN = Clue("annotations", 1.5)
 # Hints. They speak for rows or raise a question, but do not turn a table.
 SERIAL_IDS = Clue("hint of names", 1.8)  # P001 and P002 in the rows, or S1 and S2 in the header
-NUMBERED_HEADER = Clue("hint of names", 1.2)  # a_1, a_2 and b_1, above rows that are not numbered
+NUMBERED_HEADER = Clue("hint of names", 1.2)  # a_1, a_2 and b_1
 OWN_LEVELS = Clue("hint of values", 1.5)  # each feature has its own level, while samples are alike
+PEAK_LIST = Clue("hint of values", 2)  # mass and time beside numbered columns, and no row names
 HINTS = (SERIAL_IDS.kind, OWN_LEVELS.kind)
 
 CONFLICT = 0.65  # of the winning side's weight, from which the losing side is too strong to ignore
 LEAST_TO_TURN = 2
 FEWEST_COLUMNS = 4  # fewer are features, unless a clue says otherwise
+FEWEST_TO_HINT = 3
 
 
 def samples_in_columns(
@@ -138,15 +141,25 @@ def _heads_samples(headings: list[str]) -> bool:
 
 
 def _may_be_peaks(table: NamedTable) -> bool:
-    """Whether a few columns of numbers, such as mass and time, lead numbered groups of columns."""
-    names = table.column_names
-    n_leading = next((at for at, name in enumerate(names) if has_digit(name)), 0)
-    rest = names[n_leading:]
-    if not 0 < n_leading < min(6, len(rest)) or not table.outline.is_numeric[:n_leading].all():
+    """Whether a few columns of numbers, such as mass and time, stand beside numbered samples."""
+    names, outline = table.column_names, table.outline
+    is_numbered = np.array([has_digit(name) for name in names], bool)
+    rest, others = list(compress(names, is_numbered)), list(compress(names, ~is_numbered))
+    if not 0 < len(others) < min(8, len(rest)) or not outline.is_numeric[~is_numbered].all():
         return False
-    if any(map(names_classes, names[:n_leading])) or _feature_clue(rest):
+    if any(map(names_classes, others)) or are_numbered_features(rest):
         return False
-    return are_short_ids(rest) or (are_numbered_ids(rest) and len(set(map(stem, rest))) > 1)
+    if (
+        (are_short_ids(rest) or _are_groups(rest))
+        and not is_numbered[0]
+        and not _feature_clue(rest)
+    ):
+        return True
+    return _side_by_levels(outline.numbers[:500, np.flatnonzero(is_numbered)[:500]]) == COLUMNS
+
+
+def _are_groups(names: Sequence[str]) -> bool:
+    return are_numbered_ids(names) and len(set(map(stem, names))) > 1
 
 
 Group = dict[NamedTable, bool]  # whether each table lies across the first
@@ -203,10 +216,9 @@ def _decide(group: Group, known_ids: set[str]) -> bool:
     is_narrow = len(group) == 1 and len(first.column_names) < FEWEST_COLUMNS
     if columns < CONFLICT * rows or (is_narrow and not columns):
         return False
-    is_doubtful = (columns and _heads_samples(first.column_names)) or _may_be_peaks(first)
-    if not first.row_names and not is_doubtful:
-        return False
-    raise _undecided(first, for_rows, for_columns)
+    if first.row_names or (columns and _heads_samples(first.column_names)) or _may_be_peaks(first):
+        raise _undecided(first, for_rows, for_columns)
+    return False
 
 
 def _shared_clues(group: Group) -> Iterator[Clue]:
@@ -284,14 +296,16 @@ def _own_clues(table: NamedTable) -> Iterator[Clue]:
 def _hints(table: NamedTable) -> Iterator[Clue]:
     """For a table that shares its names with no other."""
     rows, columns = table.row_names, table.column_names
-    if not rows or len(columns) < FEWEST_COLUMNS:
+    if not rows and _may_be_peaks(table):
+        yield PEAK_LIST.points_to(COLUMNS, "it is laid out like a list of peaks")
+    if not rows or len(columns) < FEWEST_TO_HINT:
         return
     is_serial = are_serial_ids(rows) and not _surely_features(_feature_clue(rows))
     if is_serial:
         yield SERIAL_IDS.points_to(ROWS, f"'{rows[-1]}' is numbered like a sample")
     if are_short_ids(columns):
         yield SERIAL_IDS.points_to(COLUMNS, f"'{columns[-1]}' is numbered like a sample")
-    elif are_numbered_ids(columns) and not is_serial and not _feature_clue(columns):
+    elif (_are_groups if is_serial else are_numbered_ids)(columns) and not _feature_clue(columns):
         yield NUMBERED_HEADER.points_to(COLUMNS, f"'{columns[-1]}' is numbered like a sample")
     if side := _side_by_levels(table.outline.numbers[:500, :500]):
         word = "column" if side == ROWS else "row"
@@ -301,7 +315,7 @@ def _hints(table: NamedTable) -> Iterator[Clue]:
 def _side_by_levels(numbers: np.ndarray) -> int:
     """The side whose means vary far less than the other's, if the other's explain much."""
     values = np.arcsinh(np.where(np.isfinite(numbers), numbers, np.nan))  # tames long tails
-    if min(values.shape) < FEWEST_COLUMNS or values.size < 100:
+    if min(values.shape) < FEWEST_TO_HINT or values.size < 50:
         return 0
     with warnings.catch_warnings(action="ignore"):  # of columns without numbers
         of_columns, of_rows = (np.nanvar(np.nanmean(values, axis=axis)) for axis in (0, 1))

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from mvbench.errors import InputError, abbreviate
-from mvbench.readers.assemble import is_fraction
+from mvbench.readers.assemble import is_fraction, tidy_labels
 from mvbench.readers.formats.cells import BLANK, MISSING, NUMBER, TEXT, Grid, block, no_data
 from mvbench.readers.reading import Reading, ambiguous
 from mvbench.readers.vocabulary import TOTAL_WORD, ZERO_PADDED, has_digit, names_ids, plain, stem
@@ -39,7 +39,12 @@ class Outline:
 
     @cached_property
     def is_numeric(self) -> np.ndarray:
-        return more_numbers_than_words(self.kind)
+        return _more_numbers_than_words(self.kind)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the columns; none without a header."""
+        return [self.header.get(c, "") for c in self.columns.tolist()] if self.header else []
 
     @property
     def worded_columns(self) -> list[int]:
@@ -48,10 +53,25 @@ class Outline:
     def column_text(self, column: int) -> list[str]:
         return self.grid.text(self.rows, column)
 
+    def words(self, column: int) -> np.ndarray:
+        """Its text, with None where it is missing."""
+        missing = self.grid.options.missing
+        cells = ["" if cell in missing else cell for cell in self.column_text(column)]
+        return tidy_labels(np.array(cells, object), self.grid.source)
+
+    def has(self, kind: int, column: int) -> bool:
+        return kind in self.grid.kind[self.rows, column]
+
     def is_whole(self, column: int) -> bool:
         """Whether the column has no fraction."""
-        values = self.grid.numbers[self.rows, column]
-        return not is_fraction(values).any()
+        return not is_fraction(self.grid.numbers[self.rows, column]).any()
+
+    def is_like_classes(self, column: int) -> bool:
+        """Whether it has a few recurring words or whole numbers."""
+        if not self.is_whole(column):
+            return False
+        known = self.grid.text(self.rows[self.grid.kind[self.rows, column] > MISSING], column)
+        return 2 <= len(set(known)) <= (len(known) + 1) / 2
 
     def heading(self, column: int) -> str:
         """What a dataset file calls the column: its name, or else its number."""
@@ -78,13 +98,19 @@ class Outline:
         return int(self.columns[0]) if stated else None
 
     def place(self, row: int, column: int) -> str:
-        name = (self.header or {}).get(column)
-        return f"{self.grid.source}, row {row + 1}, column {column + 1}" + (
-            f" ({name})" if name else ""
-        )
+        """As it is in the file."""
+        name = f" ({heading})" if (heading := (self.header or {}).get(column)) else ""
+        if self.grid.is_turned:
+            return f"{self.grid.source}, row {column + 1}{name}, column {row + 1}"
+        return f"{self.grid.source}, row {row + 1}, column {column + 1}{name}"
 
     def without(self, *columns: int) -> Self:
         return replace(self, columns=self.columns[~np.isin(self.columns, columns)])
+
+    def turned(self, names: list[str]) -> "Outline":
+        """With its rows as columns, under these names if there are any."""
+        header = dict(zip(self.rows.tolist(), names, strict=False))
+        return Outline(self.grid.turned(), self.columns, self.rows, header or None)
 
     def with_header(self) -> Self:
         """This outline with its first row as the header."""
@@ -101,7 +127,7 @@ class Outline:
         return replace(self, rows=rows), bare[rows]
 
 
-def more_numbers_than_words(kind: np.ndarray) -> np.ndarray:
+def _more_numbers_than_words(kind: np.ndarray) -> np.ndarray:
     """For each column."""
     is_numeric = np.zeros(kind.shape[1], bool)
     if len(kind):
@@ -192,7 +218,7 @@ def _is_words(outline: Outline, position: int) -> bool:
     lower = outline.kind[max(position + 1, len(outline.rows) // 2) :]
     if not (kinds == TEXT).any():
         return False
-    kinds = kinds[more_numbers_than_words(lower)]
+    kinds = kinds[_more_numbers_than_words(lower)]
     return bool((kinds == TEXT).sum() > (kinds == NUMBER).sum())
 
 
