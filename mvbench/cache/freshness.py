@@ -28,7 +28,7 @@ from mvbench.cache.isolation import MethodModule
 from mvbench.cache.key import file_digest, metric_digest
 from mvbench.data.digests import digest
 from mvbench.errors import InputError
-from mvbench.plugins.catalog import E, catalog
+from mvbench.plugins.catalog import VERSION, E, catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
 from mvbench.plugins.parameters import plain, settable
 from mvbench.records import (
@@ -177,7 +177,6 @@ class CodeAtHand:
         self._files, self._metrics = DependencyCheck(), MetricCheck()
         self._known: dict[tuple[Any, ...], bool | None] = {}
         own = metadata.distribution("mvbench")
-        self._version = own.version
         self._built_in = {"_toolkit", "toolkit.py"}
         self._built_in |= {each.module for each in own.entry_points.select(group="mvbench")}
 
@@ -203,13 +202,16 @@ class CodeAtHand:
 
     def _by_earlier_metric(self, run: Run) -> bool:
         assert run.scoring is not None
-        if self._is_this_release(run) and self._metrics.redefined(run.scoring, run.metrics):
+        names = list(run.metrics)
+        if not self._is_this_release(run):
+            names = [name for name in names if _package_of(name, MetricEntry) not in self._built_in]
+        if self._metrics.redefined(run.scoring, names):
             return True
         return bool(self._edited(run.scoring.loaded, run, None))
 
     def _is_this_release(self, run: Run) -> bool:
         """A checkout may keep its version number through an upgrade, but 0.1 had no `scoring`."""
-        return bool(run.scoring) and run.environment.get("version.mvbench") == self._version
+        return bool(run.scoring) and run.environment.get("version.mvbench") == VERSION
 
     def _edited(
         self, then: Dependencies | None, run: Run, method: MethodRecord | None
@@ -273,9 +275,9 @@ class CodeAtHand:
         return MethodModule(package).root if package else moved(then.root, then.cwd, project)
 
 
-def _package_of(origin: str) -> str:
-    """Of a registered method."""
-    entry = installed_entry(MethodEntry, origin)
+def _package_of(name: str, kind: type[MethodEntry | MetricEntry] = MethodEntry) -> str:
+    """Empty unless it is registered."""
+    entry = installed_entry(kind, name)
     target = entry.target if entry else ""
     module = target if isinstance(target, str) else getattr(target, "__module__", "")
     return module.replace(":", ".").partition(".")[0]
