@@ -251,12 +251,12 @@ def without_artefacts(
         varied = [np.delete(X, coded, axis=1) if coded else X]
         (X,) = most_varied(varied, varied)
         if name in depths:
-            X = _without_trend(X, depths[name], present)
+            X = without_trend(X, depths[name], present)
         views[name] = X
     return views or dict(zip(dataset.views, most_varied(Xs, Xs), strict=True))
 
 
-def _without_trend(X: np.ndarray, depths: np.ndarray, present: np.ndarray) -> np.ndarray:
+def without_trend(X: np.ndarray, depths: np.ndarray, present: np.ndarray) -> np.ndarray:
     """In the features' means. And wide rows get one length, as a shallow sample scatters more."""
     powers = np.vander(depths - depths[present].mean(), 3).astype(np.float32)
     X = X - powers @ (np.linalg.pinv(powers[present], rcond=1e-4) @ X[present])

@@ -17,7 +17,7 @@ from scipy import fft, sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from mvbench.clustering.evidence import CLIP, is_split, relatedness
+from mvbench.clustering.evidence import CLIP, is_split, relatedness, without_trend
 from mvbench.data.dataset import Dataset
 from mvbench.data.views import (
     Views,
@@ -77,7 +77,7 @@ def prepare(
         _refill(view, datasets)
         described.append(view.parts)
         if "select" not in skip:
-            _select(view)
+            _select(view, depths.get(name))
         whole = _View(name, view.parts, list(view.steps))
         _reduce(view)
         given = whole if "reduce" in skip else view
@@ -293,9 +293,13 @@ LEAST_COMPONENTS = 15
 PLATEAU = 1.1  # components that spread less than this, beside the last one, are noise
 
 
-def _select(view: _View) -> None:
+def _select(view: _View, depths: np.ndarray | None) -> None:
     X = view.parts[0]
-    if X.ndim == 2 and not sparse.issparse(X) and len(loud := _loud_features(_some_rows(X))):
+    if X.ndim != 2 or sparse.issparse(X):
+        return
+    # Low counts vary most, and the trace of the depth would make them seem related.
+    judged = X if depths is None else without_trend(X, depths, presence([X])[:, 0])
+    if len(loud := _loud_features(_some_rows(judged))):
         view.apply(
             lambda X: X[:, loud],
             f"kept the {len(loud):,} of {X.shape[1]:,} features that vary most, as they vary "

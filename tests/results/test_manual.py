@@ -23,6 +23,8 @@ def test_the_cheap_commands_run(cli, workdir, page):
         for folder, rows in (("assays", table[:45]), ("later", table[45:])):
             (workdir / folder).mkdir(exist_ok=True)
             rows.to_csv(workdir / folder / f"{name}.csv")
+    plates = pd.DataFrame({"plate": ["first"] * 22 + ["second"] * 23}).rename_axis("id")
+    plates.to_csv(workdir / "assays" / "samples.csv")
     lines = [line for kind, text in blocks(page) if kind == "sh" for line in text.splitlines()]
     assert lines
     for line in lines:
