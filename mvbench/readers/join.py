@@ -165,12 +165,12 @@ def _joined_covariates(
 
 def _rows_of(ids: list[str], own: list[str]) -> np.ndarray:
     """Where each id stands in `own`, or else another spelling of it; -1 where neither does."""
-    exact, taken = {name: row for row, name in enumerate(own)}, set(ids)
-    if taken <= exact.keys():
-        return np.array([exact[name] for name in ids])
-    loose = {key: row for row, key in enumerate(loose_ids(own)) if own[row] not in taken}
-    pairs = zip(ids, loose_ids(ids), strict=True)
-    return np.array([exact.get(name, loose.get(key, -1)) for name, key in pairs])
+    rows, taken = {name: row for row, name in enumerate(own)}, set(ids)
+    lacking = [name for name in ids if name not in rows]
+    if lacking and (spare := [name for name in own if name not in taken]):
+        loose = dict(zip(loose_ids(spare), map(rows.__getitem__, spare), strict=True))
+        rows |= {n: loose.get(key, -1) for n, key in zip(lacking, loose_ids(lacking), strict=True)}
+    return np.array([rows.get(name, -1) for name in ids])
 
 
 def _is_known(values: np.ndarray) -> np.ndarray:
