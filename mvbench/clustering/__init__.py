@@ -56,7 +56,6 @@ Data = Dataset | str | os.PathLike[str]
 
 SEARCH_SAMPLES = 1500  # on which counts are compared
 SHORTLIST = 3  # counts of a search that get a stability and scores
-MANY_CLUSTERS = 24  # also tested, as so many can look like one cloud when cut into a few
 SUBSETS = 10
 SUBSET_SHARE = 0.8
 
@@ -469,7 +468,7 @@ class Analysis:
             return structure_of(
                 [views[number] for number in telling],
                 [are_counts[number] for number in telling],
-                self.counts or [*COUNTS, min(len(self.typical_rows) // 10, MANY_CLUSTERS)],
+                self.counts or COUNTS,
                 self._rng("structure"),
             )
 

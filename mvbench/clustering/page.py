@@ -117,7 +117,7 @@ def cluster_page(
     sections: dict[str, list[Part]] = {
         "Summary": _summary(analysis, clusters),
         "Covariates": [] if clusters is None else _covariates(analysis.dataset, clusters),
-        "Preparation": [analysis.steps or "The values were left as they were read."],
+        "Preparation": [analysis.steps or "None, beyond what was done as the files were read."],
         "Number of clusters": _evidence(analysis, comparison),
         "Map": [drawing],
     }

@@ -297,6 +297,9 @@ def _select(view: _View, depths: np.ndarray | None) -> None:
     X = view.parts[0]
     if X.ndim != 2 or sparse.issparse(X):
         return
+    rows = _some_rows(X)
+    if 2 * np.count_nonzero(rows) < len(rows) * np.count_nonzero(rows.any(axis=0)):
+        return  # among words and the like, the commonest vary most and tell least
     # Low counts vary most, and the trace of the depth would make them seem related.
     judged = X if depths is None else without_trend(X, depths, presence([X])[:, 0])
     if len(loud := _loud_features(_some_rows(judged))):
@@ -324,7 +327,7 @@ def _loud_features(rows: np.ndarray) -> np.ndarray:
     """
     variances, none = rows.var(axis=0), np.empty(0, int)
     order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances)]
-    if len(order) < WIDE or np.count_nonzero(rows[:, order]) < len(rows) * len(order) / 2:
+    if len(order) < WIDE:
         return none
 
     sizes = [size for size in (5, 10, 20, 40, 80, 160, 320) if size <= len(order) / 5]
