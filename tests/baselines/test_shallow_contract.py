@@ -31,8 +31,8 @@ def test_registering_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_graph_is_the_only_default_and_names_are_unique():
-    assert [entry.name for entry in mvbench_methods() if entry.default] == ["graph"]
+def test_no_baseline_is_the_default_and_names_are_unique():
+    assert not any(entry.default for entry in mvbench_methods())
     assert len(ENTRIES) == len(mvbench_methods())
 
 

@@ -115,7 +115,8 @@ def test_singletons_are_not_marked_best_by_purity(workdir):
         run(method, safeness=False)
     rows = mvbench.report("default").set_index("label")
     assert rows.purity_mean["Singletons"] == 1
-    assert rows.purity_standing.to_dict() == {"Singletons": "unranked", "Noisy": "best"}
+    # Nor is the other, as no mean is best beneath a higher one.
+    assert rows.purity_standing.to_dict() == {"Singletons": "unranked", "Noisy": "untested"}
     assert "degenerate" in rows.note["Singletons"]
 
 

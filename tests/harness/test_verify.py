@@ -47,7 +47,7 @@ def verify(theirs, cli, verifying_here):
 
 
 def test_in_python_the_table_is_true_only_if_no_row_disagrees(verify):
-    for by in (0, 0.1):
+    for by in (0, -0.1):
         code, rows = verify("--method", "cca", change=shifted("full", "acc", by))
         table = mvbench.verify(Path("file.jsonl"), methods="cca", progress=False)
         assert bool(table) is table.passed is (by == 0) is (code == 0)
@@ -82,7 +82,7 @@ def test_a_true_file_agrees_and_a_row_that_names_a_file_runs_only_if_asked_for(v
         ("full", "acc", -0.01, 1),
         ("full", "nmi_incomplete", 0.01, 1),
         ("complete-only", "ari_complete", -0.01, 1),
-        ("full", "acc", 0.004, 0),
+        ("full", "acc", -0.004, 0),
         ("full", "cpu_seconds", 1, 0),
     ],
 )
@@ -104,12 +104,12 @@ def test_another_mask_disagrees(verify):
 @pytest.mark.parametrize(("method", "code"), [("m.py:M", 0), ("cca", 1)])
 def test_another_processor_excuses_only_what_rounding_can_do_to_the_method(verify, method, code):
     def change(line):
-        shifted("full", "acc", 0.02)(line)
+        shifted("full", "acc", -0.02)(line)
         line["environments"][0]["hardware"] = "another processor"
 
     found, rows = verify("--method", method, method=method, change=change)
     assert (found, rows[method]["tolerance"] > 0.02) == (code, not code)
-    assert verify("--method", method, method=method, change=shifted("full", "acc", 0.02))[0] == 1
+    assert verify("--method", method, method=method, change=shifted("full", "acc", -0.02))[0] == 1
 
 
 def test_the_budget_goes_to_first_repeats_and_says_what_it_left(verify):

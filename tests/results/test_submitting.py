@@ -7,6 +7,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mvbench
@@ -83,12 +84,20 @@ def test_a_method_with_one_mask_costs_the_others_none():
 def test_a_whole_submission_joins_every_tier_from_a_file_or_an_imported_experiment(rows_of):
     path = export(rows_of("consensus", name="mine"))
     mvbench.import_results(path, name="theirs")
+
+    def mean(method, dataset):
+        (row,) = rows_of(method, datasets=[dataset])
+        acc = row["score_names"].index("acc")
+        return np.mean([repeat["scores"][acc] for repeat in row["arms"]["full"]["repeats"]])
+
+    rivals = ("graph", "cca", "kmeans")
+    n_ahead = [sum(mean(r, each) > mean("consensus", each) for r in rivals) for each in DATASETS]
     for source in (path, "mine.jsonl", "theirs"):
         mine = [row for row in board(source) if row["submitted"]]
         assert [(row["tier"], row["label"]) for row in mine] == [
             (tier, "mine (submitted)") for tier in (1, 2)
         ]
-        assert mine[0]["mean_rank"] == 1
+        assert mine[0]["mean_rank"] == pytest.approx(1 + np.mean(n_ahead))
     assert len(board(path, "theirs")) == len(board()) + 2
 
 
