@@ -3,14 +3,13 @@
 import builtins
 import os
 import re
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
 from mvbench.data.files import write_whole
 from mvbench.errors import InputError
-from mvbench.plugins.catalog import INTERFACE, KINDS, catalog
+from mvbench.plugins.catalog import INTERFACE, KINDS, VERSION, catalog
 
 _TEMPLATES = Path(__file__).with_name("templates")
 # Narrower than what the catalogue takes: this name also makes a package's and a module's.
@@ -66,7 +65,7 @@ def _files(name: str, kind: str) -> dict[str, str]:
         "distribution": module.replace("_", "-"),
         "class_name": _class_name(name),
         "interface": INTERFACE,
-        "version": version("mvbench"),
+        "version": VERSION,
     }
     files = {
         path: Template((_TEMPLATES / f"{template}.tmpl").read_text("utf-8")).substitute(values)

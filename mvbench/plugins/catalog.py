@@ -31,7 +31,7 @@ from mvbench.plugins.parameters import plain
 # Raised by one whenever plugins gain something: a hook, an entry field, an attribute of a method.
 INTERFACE = 3
 BUILT_IN = "mvbench"  # the package whose plugins come first
-VERSION = "0.2.0"  # as in pyproject.toml; an editable installation's metadata can lag behind
+VERSION = "0.2.0"  # the build reads it here; an editable installation's metadata can lag behind
 UPGRADE = "If the plugin was written for a newer mvbench, upgrade mvbench."
 
 _UNKNOWN_FIELD = re.compile(r"(\w+Entry)\.__init__\(\) got an unexpected keyword argument '(\w+)'")

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
 from html import escape
-from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 
@@ -20,6 +19,7 @@ from mvbench.analysis.partitions import incomplete_share
 from mvbench.analysis.safeness import Claims, SafenessTest, by_claim, safeness_tests
 from mvbench.analysis.scores import Score, SettingScores, counts, moments, unit_of
 from mvbench.data.digests import digest
+from mvbench.plugins.catalog import VERSION
 from mvbench.records import COMPARISONS, COMPLETE_ONLY, EXTENDED, FULL, Results, Series, assignments
 from mvbench.reporting.style import colour, on_light_and_dark, paler
 from mvbench.reporting.verdicts import also_unsafe, beside, marked, sentence
@@ -384,7 +384,7 @@ def state_of(results: Results) -> str:
     """Another one as soon as a report would show anything else."""
     rows = [(s.key, s.warnings, s.margin, sorted(s.metrics)) for s in results.series]
     runs = {cell: run and (run.status, run.scores) for cell, run in results.planned.items()}
-    return digest(rows, runs, version("mvbench"))
+    return digest(rows, runs, VERSION)
 
 
 def dated(html: str, date: str) -> str:

@@ -49,6 +49,7 @@ def artifacts(name, file):
     return [store.artifact(run, file) for series in store.read().series for run in series.runs]
 
 
+@pytest.mark.system
 def test_the_guide_ports_its_release_in_15_lines(cli, workdir):
     shutil.copytree(Path(__file__).with_name("release"), workdir / "release")
     for _, text in BLOCKS:
@@ -101,6 +102,7 @@ def test_last_call_reads_a_method_and_says_when_there_was_none():
         pass
 
 
+@pytest.mark.system
 def test_a_run_keeps_where_it_failed_and_what_it_printed(cli, workdir):
     (workdir / "trouble.py").write_text(TROUBLE)
     methods = ", ".join(
@@ -123,6 +125,7 @@ def test_a_run_keeps_where_it_failed_and_what_it_printed(cli, workdir):
     assert "xxx" not in result.stdout
 
 
+@pytest.mark.system
 def test_breakpoint_stops_under_debug_which_takes_no_cluster(cli, workdir):
     (workdir / "trouble.py").write_text(TROUBLE)
     run = ["run", "--dataset", "synthetic", "--method", "trouble.py:Trouble", "--repeats", "1"]

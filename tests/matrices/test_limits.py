@@ -4,9 +4,12 @@ import subprocess
 import tempfile
 
 import psutil
+import pytest
 
 import mvbench
 from servers import running, wait_for
+
+pytestmark = pytest.mark.system
 
 
 def test_a_method_past_the_memory_limit_costs_its_own_cell(workdir):

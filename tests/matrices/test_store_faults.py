@@ -46,6 +46,7 @@ def test_results_outlast_a_server_that_is_away_and_no_credential_shows(workdir, 
     assert not [path for path in written if b"hunter2" in path.read_bytes()]
 
 
+@pytest.mark.system
 def test_a_full_disk_gives_a_message_and_a_store_that_still_opens(workdir, monkeypatch):
     monkeypatch.setenv("MVBENCH_STORE_WAIT", "0")
     room = (workdir / "mlflow.db").stat().st_size + 60_000
@@ -66,6 +67,7 @@ def test_a_full_disk_gives_a_message_and_a_store_that_still_opens(workdir, monke
     assert rows.status.tolist() == ["finished"] * 30
 
 
+@pytest.mark.system
 def test_a_run_left_by_a_dead_command_is_cleared_and_a_live_ones_is_not(workdir):
     script = (
         "import sys; from mvbench.storage.store import Store\n"
