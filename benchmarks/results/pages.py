@@ -36,7 +36,6 @@ BLOCKS = {
     "incomplete verdicts": verdicts.incomplete,
     "weighting": weighting.accuracy,
     "weighting verdicts": verdicts.weighting,
-    "unseen": recent.unseen,
     "releases": partial(recent.accuracy, "releases"),
     "since 2022": partial(recent.accuracy, "since-2022"),
     "digit": dsmvc.digit,

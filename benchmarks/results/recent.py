@@ -1,4 +1,4 @@
-"""Our runs of the methods since 2022, on unseen data and beside their published figures."""
+"""Our runs of the methods since 2022, beside their published figures."""
 
 from statistics import fmean
 
@@ -7,13 +7,6 @@ from mvbench.analysis.scores import PERCENT
 from mvbench.records import Series
 from mvbench.reporting.sources import PublishedFigures
 from mvbench.reporting.text import grid
-
-
-def unseen() -> str:
-    found = {(s.method.title, s.setting.dataset): s for s in rows_of("leaderboard-unseen")}
-    methods, datasets = (list(dict.fromkeys(names)) for names in zip(*found, strict=True))
-    rows = ([m, *(score(found.get((m, dataset))) for dataset in datasets)] for m in methods)
-    return grid(["Method", *datasets], rows)
 
 
 def accuracy(experiment: str) -> str:

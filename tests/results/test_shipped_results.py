@@ -54,7 +54,7 @@ def place_of(name, series):
     if name == "leaderboard":
         return "leaderboard", "Development suite: mean acc on each dataset", [title], dataset
     if name == "leaderboard-unseen":
-        return "unseen", "", [title], dataset
+        return "leaderboard", "Unseen suite: mean acc on each dataset", [title], dataset
     if name == "dsimvc-table1":
         return "accuracy", dataset, [title], f"Rate {setting.rate}"
     if name == "dsimvc-weighting":
