@@ -297,7 +297,7 @@ def make_leaderboard(
     from mvbench.reporting import writers
     from mvbench.reporting.leaderboard import leaderboard
 
-    job = Job("leaderboard")
+    job = Job(" ".join(["leaderboard", *sorted(Path(source).name for source in sources)]))
     folder = _checked_destination(format, output, job, "leaderboard")
     document = leaderboard(metric, rate, [_submission(source, uri) for source in sources])
     if folder is not None:

@@ -200,7 +200,8 @@ class Suite:
             files = [tomllib.loads(path.read_text("utf-8-sig")) for path in own]
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the suite '{first.suite}': {error}") from None
-        shipped = [s.with_method(imported=False) for s in as_shown(_results(first)).series]
+        rows = as_shown(_results(first)).series
+        shipped = [series.with_method(imported=False, shipped=True) for series in rows]
         if not shipped:
             raise InputError(f"The suite '{first.suite}' has no results.")
         titles = {series.setting.dataset: series.setting.dataset_title for series in shipped}

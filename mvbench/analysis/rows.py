@@ -17,7 +17,7 @@ from mvbench.cache.freshness import with_remarks
 from mvbench.errors import InputError, unknown
 from mvbench.plugins.catalog import catalog
 from mvbench.plugins.entries import MetricEntry
-from mvbench.records import FULL, Arm, MethodRecord, Results, Run, Scale, Series, assignments
+from mvbench.records import FULL, Arm, Results, Scale, Series, assignments
 
 
 def as_shown(stored: Results) -> Results:
@@ -366,13 +366,22 @@ def identifying_fields(series: Series, arm: str = FULL) -> dict[str, Any]:
 
 
 def result_rows(results: Results) -> list[dict[str, Any]]:
-    """Every row has the same fields, with None for a score that a run lacks."""
+    scores = _score_names(results)
+    return [row for each in distinct_arms(results) for row in _run_rows(*each, scores)]
+
+
+def _score_names(results: Results) -> list[str]:
     metrics = [e.name for e in catalog().entries(MetricEntry) if e.default and e.needs_labels]
     metrics += [name for series in results.series for name in series.metrics]
     scored = sorted(
         {name for series in results.series for run in series.runs for name in run.scores}
     )
-    scores = dict.fromkeys([*metrics, "cpu_seconds", "peak_mb", *scored])
+    return list(dict.fromkeys([*metrics, "cpu_seconds", "peak_mb", *scored]))
+
+
+def _run_rows(series: Series, variant: str, scores: Sequence[str]) -> list[dict[str, Any]]:
+    """Every row has the same fields, with None for a score that a run lacks."""
+    tuning = series.method.tuning
     return [
         {
             **identifying_fields(series, variant),
@@ -387,9 +396,10 @@ def result_rows(results: Results) -> list[dict[str, Any]]:
             "data_id": run.data_id,
             "hardware": run.environment.get("hardware"),
             "run_id": run.run_id,
-            **_tuning_fields(series.method, run),
+            "tune": tuning.trials if tuning else 0,
+            "tune_by": tuning.criterion if tuning else None,
+            "chosen": run.chosen or None,
         }
-        for series, variant in distinct_arms(results)
         for repeat, run in enumerate(series.arms[variant].runs)
         if run is not None
     ]
@@ -400,16 +410,12 @@ def find_run(results: Results, wanted: Mapping[str, Any]) -> tuple[Series, str, 
 
     Unless they say otherwise, it is the first repeat of the run itself, and of the plainest row.
     """
-    found: list[tuple[dict[str, Any], Series]] = [
-        (
-            identifying_fields(series, variant)
-            | {"variant": variant, "repeat": repeat, "run_id": run.run_id},
-            series,
-        )
+    scores = _score_names(results)
+    found = [
+        (fields, series)
         for series in results.series
-        for variant, arm in series.arms.items()
-        for repeat, run in enumerate(arm.runs)
-        if run is not None
+        for variant in series.arms
+        for fields in _run_rows(series, variant, scores)
     ]
     if not found:
         raise InputError(f"The experiment '{results.name}' has no run yet.")
@@ -435,11 +441,3 @@ def find_run(results: Results, wanted: Mapping[str, Any]) -> tuple[Series, str, 
         raise InputError(f"{len(found)} runs match. Say which: {choices}.")
     fields, series = found[0]
     return series, fields["variant"], fields["repeat"]
-
-
-def _tuning_fields(method: MethodRecord, run: Run) -> dict[str, Any]:
-    return {
-        "tune": method.tuning.trials if method.tuning else 0,
-        "tune_by": method.tuning.criterion if method.tuning else None,
-        "chosen": run.chosen or None,
-    }

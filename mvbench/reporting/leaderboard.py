@@ -1,14 +1,14 @@
 """What `mvbench leaderboard` says of each suite: its tiers, its means, and its gaps."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from mvbench.analysis.comparison import decide_standings
 from mvbench.analysis.ranking import Board, Entrant, Leaderboard, Ranking, Submission
 from mvbench.analysis.safeness import VERDICTS
-from mvbench.records import Results, Series
+from mvbench.records import Results
 from mvbench.reporting import wording
 from mvbench.reporting.document import BLANK, Document, Drawing, Emphasis, Item, Table, in_legend
 from mvbench.reporting.sources import citations
@@ -40,7 +40,7 @@ def leaderboard(
         label="leaderboard",
         stem="leaderboard",
         warnings=[*found.problems, *reruns, *dict.fromkeys(remarks)],
-        protocol=wording.protocol_paragraph(_marked(shown), {metric: metric}, "its 95% interval"),
+        protocol=wording.protocol_paragraph(shown, {metric: metric}, "its 95% interval"),
         draw=lambda: (each for board, its in tiers for each in _drawings(board, its)),
     )
     document.citations, document.bibtex = citations(Results("", shown))
@@ -68,11 +68,6 @@ def leaderboard(
             table.name = f"{board.suite.name}-{table.name}"
         document.tables += tables
     return document
-
-
-def _marked(all_series: Iterable[Series]) -> list[Series]:
-    """Here, whatever was imported and not submitted is mvbench's own."""
-    return [s.with_method(shipped=s.method.imported and not s.method.submitted) for s in all_series]
 
 
 def _heading(board: Board) -> str:
@@ -104,8 +99,14 @@ def _row(
         "provisional": tier.provisional,
         "submitted": method.title in board.sources,
         "per_dataset": method.differs_by_dataset,
-        "note": "; ".join(filter(None, [_origin(board, entrant), _why_unranked(entrant)])),
+        "note": "; ".join(filter(None, [_remarks(board, entrant), _why_unranked(entrant)])),
     }
+
+
+def _remarks(board: Board, entrant: Entrant) -> str:
+    """A table that is pasted into a paper takes these along, as it does not the warnings."""
+    warnings = dict.fromkeys(text for score in entrant.scores for text in score.series.warnings)
+    return "; ".join(filter(None, [_origin(board, entrant), *warnings]))
 
 
 def _origin(board: Board, entrant: Entrant) -> str:
@@ -165,7 +166,7 @@ def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) 
         counts = " / ".join(str(verdicts[title][verdict]) for verdict in _COUNTED)
         table.blocks[0].append(
             [
-                Item(title, mark=table.footnote(_origin(board, each))),
+                Item(title, mark=table.footnote(_remarks(board, each))),
                 Item(rank, "best" if is_best else "", table.footnote(_why_unranked(each))),
                 Item(_mean_text(each), "aside" if each.mean_rank is None else ""),
                 Item(wording.seconds_text(each.cpu_seconds), mark=table.footnote(elsewhere)),
@@ -173,9 +174,7 @@ def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) 
             ]
         )
     table.legend = in_legend(" ".join(filter(None, _tier_legend(board, tier, usual))))
-    table.disclosure = wording.disclosure(
-        _marked(s.series for e in tier.entrants for s in e.scores)
-    )
+    table.disclosure = wording.disclosure(s.series for e in tier.entrants for s in e.scores)
     return table
 
 
@@ -213,7 +212,8 @@ def _by_dataset(board: Board) -> Iterator[Table]:
             return Item(BLANK)
         score = board.scores[title][dataset]
         emphasis = _emphasis(score.rankable, score.standing == "best")
-        mark = table.footnote(wording.why_not_best(score))
+        notes = filter(None, [wording.why_not_best(score), *score.series.warnings])
+        mark = table.footnote("; ".join(notes))
         return Item(score.unit.figure(score.mean), emphasis, mark)
 
     for start in range(0, len(datasets), _PAGE_DATASETS):

@@ -362,7 +362,8 @@ def _source(series: Series, versions: str) -> tuple[str, str]:
         version = (
             f"(version {versions}{', in another revision' * (method.differs_in == 'revision')})"
         )
-        return f"is mvbench's implementation {version}", f"are mvbench's implementations {version}"
+        as_ours = "submitted as " * method.submitted + "mvbench's implementation"
+        return f"is {as_ours} {version}", f"are {as_ours}s {version}"
     return f"is {code}", f"are {code}"
 
 

@@ -60,7 +60,9 @@ def test_every_part_is_in_the_datasets_order_or_says_why_it_is_absent(workdir):
     with pytest.raises(InputError, match=r"repeat 1 has no embedding.*for repeat 0"):
         run.embedding  # noqa: B018
 
-    failed = mvbench.load_run("n", method="bad", repeat=1)
+    assert mvbench.load_run("n", method="e", mask_id=second.mask_id, tune=0).title == run.title
+
+    failed = mvbench.load_run("n", status="failed", repeat=1)
     np.testing.assert_array_equal(failed.mask, run.mask)
     for part in ("labels", "embedding"):
         with pytest.raises(InputError, match=f"has no {part}, as its status is 'failed'.*no luck"):

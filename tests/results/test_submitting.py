@@ -13,7 +13,7 @@ import pytest
 import mvbench
 import mvbench_registry
 from mvbench import InputError
-from mvbench.plugins.catalog import catalog
+from mvbench.plugins.catalog import VERSION, catalog
 from mvbench.plugins.entries import ExperimentEntry
 
 SHIPPED = mvbench_registry.RESULTS_FOLDER / "leaderboard.jsonl"
@@ -242,3 +242,29 @@ def test_a_plugins_export_from_one_store_is_verified_and_ranked_in_another(
     assert (row["suite"], row["label"], row["provisional"]) == ("unseen", "mine (submitted)", False)
     assert (row["acc_mean"], row["mean_rank"] in (1, 2)) == (pytest.approx(accuracy), True)
     assert row["note"] == "from stranger 1"
+
+
+def test_an_outdated_submission_says_so_in_the_tables_themselves(rows_of):
+    entries = rows_of("consensus", name="mine")
+    entries[1]["outdated"] = ["earlier-metric"]
+    path = export(entries)
+    assert {row["label"] for row in board(path) if "earlier version" in row["note"]} == {
+        "mine (submitted)"
+    }
+    tables = mvbench.leaderboard(path, format="latex").split(r"\begin{table")[1:]
+    with_it = [table for table in tables if "mine (submitted)" in table and "not run" not in table]
+    assert ["earlier version of a metric" in table for table in with_it] == [True] * 3
+
+
+def test_a_caption_vouches_only_for_the_shipped_rows(rows_of):
+    path = export(rows_of("cca", name="mine", origin="cca", labelled=True))
+    text = mvbench.leaderboard(path, format="protocol")
+    assert "mine (submitted) is submitted as mvbench's implementation" in text
+    assert f"are mvbench's implementations (version {VERSION})" in text
+
+
+def test_a_leaderboard_does_not_replace_that_of_another_submission(rows_of):
+    one, other = (export(rows_of("cca", 1, ["cub"], name=n), f"{n}.jsonl") for n in "ab")
+    mvbench.leaderboard(one, output="out")
+    with pytest.raises(InputError, match="output of another"):
+        mvbench.leaderboard(other, output="out")
