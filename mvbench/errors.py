@@ -52,6 +52,7 @@ _WORDS = {
     "parameters": "from other parameters: {then}, where the default is {now}",
     "unknown-parameters": "from other parameters: {then}, where the method has no such parameter",
     "other-data": "from other data than other rows with this dataset's name",
+    "other-metric": "scored by another version of {then} than the one installed here",
     "leaked-fill": "from a mean fill that was computed before masking; run it again",
     # MethodRecord.untuned
     "grid": "it has a grid",

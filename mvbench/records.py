@@ -296,8 +296,10 @@ class Arm(BaseModel):
 class Remark(BaseModel, frozen=True):
     """A doubt about a row, found when it is read. See `cache/freshness.py`."""
 
-    kind: Literal["revision", "parameters", "unknown-parameters", "other-data", "leaked-fill"]
-    then: str = ""  # the row's revision, or those of its parameters that differ
+    kind: Literal[
+        "revision", "parameters", "unknown-parameters", "other-data", "other-metric", "leaked-fill"
+    ]
+    then: str = ""  # the row's revision, or those of its parameters or metrics that differ
     now: str = ""  # the installed method's
 
     def __str__(self) -> str:
@@ -323,6 +325,8 @@ class Series(BaseModel):
     from_version_1: bool = False  # its verdicts were first given by that release's rule
     first_margin: float | None = None  # if a later run changed it
     outdated: list[Outdated] = []
+    # In an export, a digest of each plugin's metric. A store's runs have their `scoring` instead.
+    metric_sources: dict[str, str] = Field(default={}, exclude=True)
     remarks: list[Remark] = Field(default=[], exclude=True)
     code_checked: bool = Field(default=False, exclude=True)  # against the files at hand
 

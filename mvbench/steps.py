@@ -130,13 +130,14 @@ def judge_gate(
 
 
 def export(name: str, output: str | os.PathLike[str], uri: Location) -> None:
+    from mvbench.cache.freshness import with_metric_sources
     from mvbench.reporting.wording import progress
     from mvbench.storage.exports import export_lines
 
     path, job = user_path(output), _job(f"export {name}", uri)
     job.check(path)
     found = read_results(name, uri)
-    header, *rows = export_lines(found)
+    header, *rows = export_lines(replace(found, series=with_metric_sources(found.series)))
     job.write({path: "\n".join([header, *rows, ""])})
     for line in (*progress(found), f"{path} holds {len(rows)} rows of results."):
         notices().print(line, soft_wrap=True)

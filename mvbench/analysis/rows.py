@@ -304,9 +304,11 @@ def _formulas(all_series: Sequence[Series]) -> dict[str, list[str]]:
     return {title: _FORMULA.split(title) for title in own if "$" in title}
 
 
-def titles_of(results: Results, method: str, flag: str = "--method") -> list[str]:
+def titles_of(results: Results, method: str, as_rival: bool = False) -> list[str]:
     """The titles under which the method appears: several, where only some settings need a fill."""
     named = [series for series in results.series if series.method.name == method]
+    if as_rival:  # as in a report, a rival at its defaults comes before a variant of one's own
+        named = [series for series in named if series.method.detailed_name == method] or named
     named = [series for series in named if not series.method.imported] or named
     named = [s for s in named if not (s.method.tuning and s.method.oracle)] or named
     one_each = len({series.setting.key for series in named}) == len(named)
@@ -324,6 +326,7 @@ def titles_of(results: Results, method: str, flag: str = "--method") -> list[str
             return list(dict.fromkeys(series.method.title for series in same))
     choices = ", ".join(dict.fromkeys(f"'{s.method.title}'" for s in named or results.series))
     problem = "has several settings of" if named else "has no method"
+    flag = "--against" if as_rival else "--method"
     raise InputError(f"The experiment {problem} '{method}'. Give {flag} one of: {choices}.")
 
 

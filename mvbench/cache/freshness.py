@@ -25,10 +25,10 @@ from typing import Any
 
 from mvbench.cache.dependencies import PATH_KINDS, DependencyCheck, moved
 from mvbench.cache.isolation import MethodModule
-from mvbench.cache.key import file_digest, metric_digest
+from mvbench.cache.key import by_name, file_digest, metric_digest
 from mvbench.data.digests import digest
 from mvbench.errors import InputError
-from mvbench.plugins.catalog import VERSION, E, catalog
+from mvbench.plugins.catalog import BUILT_IN, VERSION, E, catalog
 from mvbench.plugins.entries import MethodEntry, MetricEntry
 from mvbench.plugins.parameters import plain, settable
 from mvbench.records import (
@@ -298,7 +298,8 @@ def _conflict(one: Scoring | None, other: Scoring | None) -> bool:
 
 def with_remarks(all_series: Sequence[Series]) -> list[Series]:
     """The rows of an experiment, each with all the doubts that reading it finds."""
-    return list(map(_with_fill_mark, _with_data_marks(with_revision_marks(all_series))))
+    marked = _with_metric_marks(_with_data_marks(with_revision_marks(all_series)))
+    return list(map(_with_fill_mark, marked))
 
 
 def with_revision_marks(all_series: Sequence[Series]) -> list[Series]:
@@ -340,6 +341,48 @@ def _with_data_marks(all_series: list[Series]) -> list[Series]:
         else series
         for series in all_series
     ]
+
+
+def with_metric_sources(all_series: Sequence[Series]) -> list[Series]:
+    """For an export. Own rows were scored by the installed metrics, or else are marked already."""
+    here = _metric_sources(name for series in all_series for name in series.metrics)
+    return [
+        series
+        if series.method.imported
+        else series.model_copy(
+            update={"metric_sources": {n: here[n] for n in series.metrics if n in here}}
+        )
+        for series in all_series
+    ]
+
+
+def _with_metric_marks(all_series: list[Series]) -> list[Series]:
+    """For imported rows, which cannot be scored again."""
+    here = _metric_sources(name for series in all_series for name in series.metric_sources)
+
+    def marked(series: Series) -> Series:
+        other = [n for n, then in series.metric_sources.items() if here.get(n, then) != then]
+        return (
+            _remarked(series, Remark(kind="other-metric", then=", ".join(other)))
+            if other
+            else series
+        )
+
+    return list(map(marked, all_series))
+
+
+def _metric_sources(names: Iterable[str]) -> dict[str, str]:
+    """Of the plugins' metrics, by entry and file, so that they are the same on any machine."""
+    sources = {}
+    for name in set(names):
+        entry = installed_entry(MetricEntry, name)
+        if entry is None or catalog().owner(MetricEntry, name).package == BUILT_IN:
+            continue
+        if isinstance(target := by_name(entry).target, str):
+            with suppress(Exception):  # a plugin that is broken must not keep results from opening
+                file = Path(getattr(find_spec(target.partition(":")[0]), "origin", ""))
+                sources[name] = digest(metric_digest(entry), file.read_text("latin-1"))
+    return sources
 
 
 def _with_fill_mark(series: Series) -> Series:

@@ -113,7 +113,7 @@ def _rivals(results: Results, titles: list[str], names: Sequence[str]) -> list[s
     ours = {*titles, *(s.method.name for s in results.series if s.method.title in titles)}
     if itself := ours.intersection(names) - {series.method.name for series in others.series}:
         raise InputError(f"'{min(itself)}' is the method itself. Give --against one of its rivals.")
-    return [title for name in names for title in titles_of(others, name, "--against")]
+    return [title for name in names for title in titles_of(others, name, as_rival=True)]
 
 
 def _require_pairs(found: list[PairedComparison], method: str, nobody: str) -> None:

@@ -83,6 +83,7 @@ class _Line(BaseModel):
     metrics: dict[_Name, bool] = Field(min_length=1)
     label_free: list[str] = []
     scales: dict[_Name, Scale] = {}
+    metric_sources: dict[_Name, _Digest] = {}
     same_draw_as: list[int] = []
     max_repeats: int | None = None
     after_fixed_test: bool = False

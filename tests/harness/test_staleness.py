@@ -164,6 +164,20 @@ def test_an_edited_metric_is_marked_and_then_scored_again_without_a_fit(metric, 
     assert again.acc.equals(first.acc)
 
 
+def test_an_imported_row_is_marked_while_its_metric_differs_here(metric):
+    metric()
+    run("toy.py:Plain", repeats=1, metrics=["mine"])
+    mvbench.export_results("default", "mine.jsonl")
+    assert mvbench.import_results("mine.jsonl").outdated.isna().all()
+    text = Path("site/scores.py").read_text()
+    write({"site/scores.py": text.replace("add=0", "add=0.5")})
+    own, imported = run("toy.py:Plain", repeats=1).itertuples()
+    assert (own.mine, imported.mine, marks()) == (0.75, 0.25, [False, True])
+    assert "another version of mine" in imported.outdated
+    write({"site/scores.py": text})
+    assert marks() == [True, False]
+
+
 def test_a_score_that_cannot_be_renewed_is_not_averaged_and_one_that_went_is_gone(metric):
     metric()
     first = run("toy.py:Plain", metrics=["mine"])

@@ -149,6 +149,15 @@ def test_the_family_holds_only_chosen_rivals_with_enough_pairs(made):
             factors(name)
 
 
+def test_a_rivals_name_means_its_defaults_even_beside_a_variant_of_ones_own(made):
+    made.add("ours", BASE)
+    made.add("b", BASE - LEAD, method={"params": {"k": 1}, "changed": ["k"]})
+    made.add("b", BASE + LEAD, method={"imported": True})
+    for name, title in {"b": "b (imported)", "b [k=1]": "b [k=1]"}.items():
+        (row,) = comparison_document(made, "ours", against=[name]).rows
+        assert row["against"] == title
+
+
 def test_fifteen_points_behind_is_worse_and_level_is_not(made):
     rng = np.random.default_rng(1000)
     for dataset in "def":
