@@ -26,7 +26,7 @@ from mvbench.cli import (
     print_table,
     printable,
 )
-from mvbench.data.files import Job, csv_text
+from mvbench.data.files import Job, csv_text, names_file, user_path
 from mvbench.errors import InputError, abbreviate, unknown
 
 if TYPE_CHECKING:
@@ -41,7 +41,6 @@ Views = Annotated[str | None, Option(help="Only the first K views, or names as a
 
 _MOST_SHOWN = 20
 _BAR_WIDTH = 30
-_JOB = Job("cluster")
 
 
 app = Typer()
@@ -169,7 +168,8 @@ def cluster(
     if page and output and not no_page and page.resolve() == output.resolve():
         raise InputError("--page and -o name the same file. Give each its own.")
     outputs = [path for path in (output, None if no_page else page) if path]
-    _JOB.check(*outputs)
+    job = Job("cluster", user_path(data) if names_file(data) else data)
+    job.check(*outputs)
     method = method or default_method()
     names = [method.rpartition(":")[2], method]
     tables = _set_tables(assignments, [data, *names])
@@ -191,7 +191,7 @@ def cluster(
         max_mb=max_mb,
         outputs=outputs,
     )
-    page = None if no_page else page or _default_page(output)
+    page = None if no_page else page or _default_page(job, output)
     of_new = analysis.new.notes if analysis.new else ()
     notes = [*analysis.dataset.notes, *analysis.steps]
     for note in (*notes, *(f"New samples: {note}" for note in of_new)):
@@ -218,17 +218,17 @@ def cluster(
         from mvbench.clustering.page import cluster_page
 
         contents[page] = cluster_page(Path(data).resolve().name, analysis, comparison, found)
-    _JOB.write(contents)
+    job.write(contents)
     _report(method, found, comparison, output, format)
     if page:
         notice(printable(f"The page: {page}"))
 
 
-def _default_page(output: Path | None) -> Path | None:
+def _default_page(job: Job, output: Path | None) -> Path | None:
     path = output.with_suffix(".html") if output else Path("clusters.html")
     if path != output:
         with suppress(InputError):
-            _JOB.check(path)
+            job.check(path)
             return path
     notice(printable(f"No page is written, as {path} is in the way. Name one with --page."))
     return None

@@ -114,3 +114,13 @@ def test_a_method_that_finds_its_own_count(cli):
     assert "finds its own number of clusters" in result.stderr
     result = cli("cluster", "three.npz", "--clusters", 5, *method)
     assert "asked for 5 clusters, it gave 3" in result.stderr
+
+
+def test_the_clusters_of_other_data_are_not_replaced(cli, workdir):
+    for name in ("one.npz", "two.npz"):
+        np.savez(name, *blobs(60)[0])
+    flags = ["--method", "kmeans", "-o", "out.csv", "--no-page"]
+    cli("cluster", "one.npz", "--clusters", 2, *flags)
+    cli("cluster", workdir / "one.npz", "--clusters", 3, *flags)
+    assert "another command, experiment or dataset" in cli("cluster", "two.npz", *flags).stderr
+    assert pd.read_csv("out.csv").cluster.nunique() == 3
