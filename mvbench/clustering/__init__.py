@@ -451,8 +451,8 @@ class Analysis:
     def steps(self) -> list[str]:
         """Of preparation, in sentences."""
         return self.prepared.steps + [
-            f"{name}: left the view out, as its features are related neither to each other nor to "
-            "another view. (--skip ignore)"
+            f"{name}: left the view out, as it shows no clusters and is unrelated to the other "
+            "views. (--skip ignore)"
             for number, name in enumerate(self.dataset.views)
             if number not in self._used
         ]

@@ -108,6 +108,7 @@ SPLIT_OF_MANY = 0.15  # from 100 distinct values, where that share is known bett
 AROUND = 8
 GAP_CHANCE = 1e-3
 RELATED = 1.15
+LEAST_FOR_LEVEL = 20  # features; without their level, fewer would seem related
 FEW_FEATURES = 50  # among more, one may be split by chance
 
 Finding = Literal["clusters", "continuum", "noise"]
@@ -182,6 +183,7 @@ def telling_views(views: Views) -> list[int]:
     """The numbers of those that are not plainly noise, or of all if all are.
 
     Each view counts alike, so three features of noise would drown what hundreds of others show.
+    So would a small cloud of related features that has nothing to do with the other views.
     """
     geometry = Geometry.of(views)
     mask, view_of, covariance = geometry.mask, geometry.view_of, geometry.covariance()
@@ -190,14 +192,25 @@ def telling_views(views: Views) -> list[int]:
     # How far the components of two views covary, beside the standard error of that.
     errors = np.outer(spread, spread) * np.sqrt(shared)
     is_related = (abs(covariance) > CLEAR * errors + 1e-9) & (view_of[:, None] != view_of)
+    is_lone = [not is_related[view_of == number].any() for number in range(len(views))]
     kept = [
         number
         for number, (X, rows) in enumerate(zip(views, mask.T, strict=True))
-        if is_related[view_of == number].any()
+        if not is_lone[number]
         or relatedness(X[rows]) > RELATED
         or any(is_split(feature, X.shape[1]) for feature in X.T)
     ]
+    small = [n for n in kept if len(kept) > 1 and is_lone[n] and views[n].shape[1] <= COMPONENTS]
+    rest = [n for n in kept if n not in small or _have_clusters([views[n]])]
+    if rest and rest != kept and _have_clusters([views[n] for n in rest]):
+        return rest
     return kept or list(range(len(views)))
+
+
+def _have_clusters(views: Views) -> bool:
+    rows, rng = presence(views).any(axis=1), np.random.RandomState(0)
+    structure = structure_of([X[rows] for X in views], [False] * len(views), COUNTS, rng)
+    return structure is not None and structure.finding == "clusters"
 
 
 def relatedness(X: np.ndarray) -> float:
@@ -238,10 +251,10 @@ def _within(geometry: Geometry, counts: list[int], rng: np.random.RandomState) -
 def without_artefacts(
     dataset: Dataset, Xs: Views, depths: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """The most varied features, without two things that would pass for structure.
+    """The most varied features, without what would pass for structure.
 
-    The columns of one category exclude one another, and the logarithms of low counts keep a trace
-    of their sample's depth.
+    The columns of one category exclude one another, and the logarithms of counts keep a trace of
+    their sample's depth and of its largest counts.
     """
     views = {}
     for name, X, present in zip(dataset.views, Xs, dataset.mask.T, strict=True):
@@ -251,9 +264,19 @@ def without_artefacts(
         varied = [np.delete(X, coded, axis=1) if coded else X]
         (X,) = most_varied(varied, varied)
         if name in depths:
-            X = without_trend(X, depths[name], present)
+            X = without_trend(_without_level(X, present), depths[name], present)
         views[name] = X
     return views or dict(zip(dataset.views, most_varied(Xs, Xs), strict=True))
+
+
+def _without_level(X: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """When a few large counts make up the total, scaling by it moves all the others together."""
+    if X.shape[1] < LEAST_FOR_LEVEL or X[present].min() < 0:  # components keep no such level
+        return X
+    slopes = -np.expm1(-X[present]).mean(axis=0)  # of log(1 + x), by log x
+    variances = X[present].var(axis=0)
+    weights = slopes / np.where(variances, variances, np.inf)
+    return np.asarray(X - np.outer(X @ weights / (slopes @ weights or 1), slopes))
 
 
 def without_trend(X: np.ndarray, depths: np.ndarray, present: np.ndarray) -> np.ndarray:

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import fft, sparse
+from scipy import fft, sparse, stats
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from mvbench.clustering.evidence import CLIP, is_split, relatedness, without_trend
+from mvbench.clustering.evidence import CLIP, RELATED, is_split, relatedness, without_trend
 from mvbench.data.dataset import Dataset
 from mvbench.data.views import (
     Views,
@@ -131,6 +131,7 @@ def _some_rows(X: Any) -> np.ndarray:
 ROWS_JUDGED = 300
 SEVERALFOLD = 2.5  # between the 5th and the 95th percentile of the totals
 LEAST_FEATURES = 5
+PANEL_FEATURES = 20
 MANY_FEATURES = 50
 LEAST_LOG_FEATURES = 15
 LARGEST_LOG = 50
@@ -183,7 +184,8 @@ def _could_be_counts(rows: np.ndarray) -> bool:
     if rows.ndim != 2 or rows.shape[1] < LEAST_FEATURES or rows.min() < 0 or rows.max() <= 10:
         return False
     if rows.shape[1] < MANY_FEATURES:
-        return _are_whole(rows) and bool((rows.max(axis=0) > 10).mean() > 0.7)
+        least = 0.7 if rows.shape[1] < PANEL_FEATURES else 0.25  # a panel has its rare features
+        return _are_whole(rows) and bool((rows.max(axis=0) > 10).mean() > least)
     return _are_whole(rows) or bool(rows.max() > 1000 and rows.mean() > 2 * np.median(rows))
 
 
@@ -286,6 +288,10 @@ def _remove_batches(view: _View, batches: list[np.ndarray]) -> None:
 # Wide views
 
 WIDE = 200  # features, among which a few can be lost
+LEAST_SELECTED = 5
+MOST_PAIRED = 3000  # features, of those that vary most
+PAIR_CHANCE = 0.1  # that noise has any related pair
+LEAST_FOR_PAIRS = 30  # samples; among fewer, skewed or tied features pair by chance
 LARGE_WIDTH = 1000
 LARGE_CELLS = 5_000_000
 N_COMPONENTS = 50
@@ -302,11 +308,11 @@ def _select(view: _View, depths: np.ndarray | None) -> None:
         return  # among words and the like, the commonest vary most and tell least
     # Low counts vary most, and the trace of the depth would make them seem related.
     judged = X if depths is None else without_trend(X, depths, presence([X])[:, 0])
-    if len(loud := _loud_features(_some_rows(judged))):
+    if len(kept := _marker_features(_some_rows(judged))):
         view.apply(
-            lambda X: X[:, loud],
-            f"kept the {len(loud):,} of {X.shape[1]:,} features that vary most, as they vary "
-            "together and would be lost among the others. (--skip select)",
+            lambda X: X[:, kept],
+            f"kept the {len(kept):,} of {X.shape[1]:,} features that vary together, and would be "
+            "lost among the others. (--skip select)",
         )
 
 
@@ -320,10 +326,11 @@ def _reduce(view: _View) -> None:
         )
 
 
-def _loud_features(rows: np.ndarray) -> np.ndarray:
+def _marker_features(rows: np.ndarray) -> np.ndarray:
     """The few that vary most, if they are related, and far more so than the others are.
 
-    A method that scales each feature would make them as quiet as the rest.
+    A method that scales each feature would make them as quiet as the rest. If the view as a whole
+    passes for noise, they may be quiet already, and are looked for in pairs.
     """
     variances, none = rows.var(axis=0), np.empty(0, int)
     order = np.argsort(-variances, kind="stable")[: np.count_nonzero(variances)]
@@ -334,8 +341,26 @@ def _loud_features(rows: np.ndarray) -> np.ndarray:
     relations = np.array([relatedness(rows[:, order[:size]]) for size in sizes])
     best = relations.max()
     size = sizes[np.flatnonzero(relations >= 0.8 * best)[-1]]  # too many do less harm than too few
-    others = order[size :: len(order) // 2000 + 1]
-    return np.sort(order[:size]) if best > 1.3 * max(relatedness(rows[:, others]), 1) else none
+    of_others = relatedness(rows[:, order[size :: len(order) // 2000 + 1]])
+    if best > 1.3 * max(of_others, 1):
+        return np.sort(order[:size])
+    if of_others > RELATED or len(rows) < LEAST_FOR_PAIRS:
+        return none
+    paired = order[:MOST_PAIRED][_has_partners(rows[:, order[:MOST_PAIRED]])]
+    return np.sort(paired) if LEAST_SELECTED <= len(paired) <= sizes[-1] else none
+
+
+def _has_partners(rows: np.ndarray) -> np.ndarray:
+    """For each feature, whether it correlates with two others beyond what so many pairs give."""
+    n_rows, width = rows.shape
+    # Or one extreme sample would relate all features in which it stands out.
+    tamed = rows.clip(*np.quantile(rows, [0.1, 0.9], axis=0))
+    unit = normalize(tamed - tamed.mean(axis=0), axis=0).astype(np.float32)
+    correlations = unit.T @ unit
+    np.fill_diagonal(correlations, 0)
+    t = stats.t.isf(PAIR_CHANCE / width**2, n_rows - 2)
+    least = t / np.sqrt(n_rows - 2 + t**2)
+    return np.asarray((abs(correlations) > least).sum(axis=1) >= 2)
 
 
 def _components(observed: Any) -> Step:

@@ -61,6 +61,14 @@ def test_noise_is_called_noise(draw, width):
     assert any("no evidence of clusters" in text for text in cautions(first, with_gaps(second)))
 
 
+@pytest.mark.parametrize("width", [40, 120])
+def test_counts_of_noise_with_a_few_dominant_features_are_called_noise(width):
+    rng = np.random.default_rng(1000)
+    means = np.exp(rng.normal(3, 1.5, width) + rng.normal(0, 0.5, (160, 1)))
+    (caution,) = cautions(rng.poisson(means * rng.gamma(3, 1 / 3, means.shape)), method="kmeans")
+    assert "no evidence of clusters" in caution
+
+
 def test_one_elongated_cloud_is_called_a_continuum():
     position = RNG.normal(size=(100, 1))
     Xs = [position * RNG.normal(size=12) + RNG.normal(size=(100, 12)) for _ in range(2)]
@@ -103,6 +111,14 @@ def test_clusters_that_follow_the_measured_views():
     (caution,) = cautions(first, second)
     assert "follow which views were measured" in caution
     assert "v1 (0% to 100%)" in caution
+
+
+def test_a_searched_count_is_tuned_as_a_given_one_is():
+    Xs, truth = blobs(45)
+    data = mvbench.Dataset({"a": Xs[0], "b": Xs[1]})
+    searched, given = (mvbench.cluster(data, count, method="graph", tune=2) for count in (None, 3))
+    assert adjusted_rand_score(truth, searched.cluster) == 1
+    assert searched.attrs["chosen"] == given.attrs["chosen"] != {}
 
 
 def test_a_method_that_finds_its_own_count(cli):

@@ -41,6 +41,17 @@ def few_markers(rng, width):
     return X
 
 
+def quiet_markers(rng, width):
+    X = few_markers(rng, width)
+    X[:, 109:] *= rng.lognormal(0, 1, width - 109)
+    return X
+
+
+def rare_counts(rng, width):
+    means = np.where(np.arange(width) % 2, 5, -1) + rng.normal(0, 0.5, (N, 1))
+    return rng.poisson(np.exp(means + 0.15 * classes(rng, width, 1.5)))
+
+
 def ari(table, truth=TRUTH):
     return adjusted_rand_score(truth, table.cluster)
 
@@ -54,9 +65,11 @@ def skips(table):
     [
         (counts, 40, "normalise"),
         (counts, 200, "normalise"),
+        (rare_counts, 40, "normalise"),
         (loaded, 30, "centre"),
         (loaded, 150, "centre"),
         (few_markers, 2000, "select"),
+        (quiet_markers, 2000, "select"),
     ],
 )
 def test_a_step_finds_the_classes_in_old_and_new_samples_and_can_be_skipped(rng, make, width, step):
@@ -81,8 +94,10 @@ def test_a_step_finds_the_classes_in_old_and_new_samples_and_can_be_skipped(rng,
             classes(rng, 6, 1.5) * [5, 9, 8, 30, 3, 9] + [50, 120, 80, 250, 28, 90]
         ).round(),
         lambda rng: np.hstack([classes(rng, 300, 0.5), rng.normal(0, 20, (N, 10))]),
+        lambda rng: rng.lognormal(0, 1, (N, 1000)),
+        lambda rng: np.hstack([rng.integers(1, 6, (N, 27)), rng.integers(18, 80, (N, 3))]),
     ],
-    ids=["classes of levels", "scores", "many units", "clinical", "loud noise"],
+    ids=["classes of levels", "scores", "many units", "clinical", "loud noise", "skewed", "survey"],
 )
 def test_look_alikes_are_left_as_they_are(rng, make):
     data = mvbench.Dataset({"a": make(rng)})
@@ -109,6 +124,14 @@ def test_a_view_of_noise_is_left_out_unless_it_is_needed(rng):
     assert analyse(data, [3], skip="ignore").steps == analyse(data, [3], method="pvc").steps == []
     X[0] = np.nan
     assert analyse(mvbench.Dataset({"rna": X, "cytokines": noise}), [3]).steps == []
+
+
+def test_a_small_cloud_is_left_out_beside_clusters_but_small_clusters_are_not(rng):
+    X, small = classes(rng, 60, 0.8), rng.normal(size=(N, 3))
+    found = mvbench.cluster(mvbench.Dataset({"a": X, "b": small + 2 * rng.normal(size=(N, 1))}), 3)
+    assert (ari(found), skips(found), found.attrs["cautions"]) == (1, ["ignore"], [])
+    halves = np.arange(N)[:, None] % 2
+    assert analyse(mvbench.Dataset({"a": X, "b": small + 6 * halves}), [6]).steps == []
 
 
 @pytest.mark.parametrize("named", [True, False])
