@@ -413,7 +413,7 @@ class Analysis:
 
     @cached_property
     def views(self) -> Views:
-        return most_varied(self.prepared.compact[0], self.prepared.compact[0])
+        return most_varied(self.prepared.compact[0])
 
     @cached_property
     def extreme(self) -> np.ndarray:

@@ -51,7 +51,7 @@ class Search:
         self._views, self._given, self._fit, self._refit = views, given, fit, cache(refit)
         self._neighbours = Neighbours.of(views)
         # Gaps are looked for in all views together, and in each alone.
-        spaces = [Geometry.of(most_varied(views, views)).points(), *self._neighbours.points]
+        spaces = [Geometry.of(most_varied(views)).points(), *self._neighbours.points]
         self._islands = cache(lambda count: n_islands(spaces, self._try(count)))
 
     def run(self, is_noise: bool) -> int | None:
@@ -253,10 +253,7 @@ def comparison_cells(comparison: pd.DataFrame) -> tuple[list[str], list[list[str
     if (shown["found"] == shown["clusters"]).all():
         shown = shown.drop(columns="found")
     rows = [
-        [
-            *(_figure(value) for value in row.values()),
-            "suggested" if chosen else "",
-        ]
+        [*map(_figure, row.values()), "suggested" if chosen else ""]
         for row, chosen in zip(shown.to_dict("records"), comparison["suggested"], strict=True)
     ]
     return [*shown.columns, ""], rows

@@ -30,10 +30,10 @@ CLIP = 5  # standard deviations
 RIDGE = 0.1  # of the mean variance, when absent views are predicted from present ones
 
 
-def most_varied(Xs: Views, taken_from: Views) -> Views:
-    """The features that vary most in `Xs`. An absent view stays a row of NaN."""
+def most_varied(Xs: Views, new_Xs: Views | None = None) -> Views:
+    """The features that vary most in `Xs`, or those of `new_Xs`. An absent view stays NaN."""
     views = []
-    for X, present, source in zip(flatten(Xs), presence(Xs).T, flatten(taken_from), strict=True):
+    for X, present, source in zip(flatten(Xs), presence(Xs).T, flatten(new_Xs or Xs), strict=True):
         some = np.flatnonzero(present)
         variances = X[some[:: len(some) // MOST_SAMPLES + 1]].var(axis=0, dtype=np.float64)
         views.append(source[:, np.sort(np.argsort(-variances, kind="stable")[:MOST_FEATURES])])
@@ -261,12 +261,11 @@ def without_artefacts(
         coded = _one_hot_columns(X, np.flatnonzero(present)) if name in dataset.features else []
         if len(coded) == X.shape[1]:
             continue
-        varied = [np.delete(X, coded, axis=1) if coded else X]
-        (X,) = most_varied(varied, varied)
+        (X,) = most_varied([np.delete(X, coded, axis=1) if coded else X])
         if name in depths:
             X = without_trend(_without_level(X, present), depths[name], present)
         views[name] = X
-    return views or dict(zip(dataset.views, most_varied(Xs, Xs), strict=True))
+    return views or dict(zip(dataset.views, most_varied(Xs), strict=True))
 
 
 def _without_level(X: np.ndarray, present: np.ndarray) -> np.ndarray:

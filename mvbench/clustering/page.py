@@ -43,7 +43,7 @@ def view_profiles(
     """`members` numbers the clusters from 0."""
     for number, (name, X) in enumerate(zip(dataset.views, flatten(dataset.Xs), strict=True)):
         rows = geometry.mask[:, number]
-        own = (members[rows] == np.arange(members.max() + 1)[:, None]).astype(float)
+        own = _memberships(members)[:, rows]
         means = _standard_means(X if rows.all() else X[rows], own)
         shares = own.mean(axis=1, keepdims=True)
         effects = np.divide(means, 1 - shares, out=np.zeros_like(means), where=shares < 1)
@@ -67,14 +67,17 @@ def _margins(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.nd
 
     And which cluster that next one is.
     """
-    distances = _to_centres(
-        points, (members == np.arange(members.max() + 1)[:, None]).astype(float)
-    )
+    distances = _to_centres(points, _memberships(members))
     rows = np.arange(len(points))
     own = distances[rows, members]
     distances[rows, members] = np.inf
     other = distances.min(axis=1)
     return (other - own) / np.maximum(np.maximum(own, other), 1e-300), distances.argmin(axis=1)
+
+
+def _memberships(members: np.ndarray) -> np.ndarray:
+    """(clusters, samples), of 0 and 1."""
+    return np.asarray(members == np.arange(members.max() + 1)[:, None], float)
 
 
 def _standard_means(X: Any, own: np.ndarray) -> np.ndarray:

@@ -377,7 +377,7 @@ def _components(observed: Any) -> Step:
     def weighed(X: Any) -> Any:
         if not is_counted:
             return np.clip((X - mean) / spread, -CLIP, CLIP)
-        X = sparse.csr_array(X)
+        X = sparse.csr_array(X)  # not by the methods' SparseTfIdf, which takes 3 times the memory
         values = np.copysign(np.sqrt(abs(X.data)), X.data) * idf.astype(np.float32)[X.indices]
         return normalize(sparse.csr_array((values, X.indices, X.indptr), X.shape), copy=False)
 
