@@ -7,7 +7,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Literal, get_args
@@ -217,7 +217,9 @@ def named_metrics(results: Results, given: Names) -> dict[str, str]:
         parts = (text.partition("=") for text in ([given] if isinstance(given, str) else given))
         given = {name.strip(): text.strip() for name, _, text in parts}
     chosen = chosen_metrics(results, list(given)) if given else []
-    return {name: given[name] or name for name in chosen}
+    texts = {name: given[name] or name for name in chosen}
+    _require_distinct(texts.items())
+    return texts
 
 
 def _titles(named: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
@@ -281,17 +283,18 @@ def _renamed(series: Series, rows: Mapping[str, str], datasets: Mapping[str, str
 
 def _check_distinct(before: Sequence[Series], after: Sequence[Series]) -> None:
     """A method's rows of several revisions may share a name, as a footnote tells them apart."""
-    originals: dict[tuple[str, str], str] = {}
-    for old, new in zip(before, after, strict=True):
-        for kind, name, shown in (
-            ("row", old.with_method(differs_in="").method.title, new.method.title),
-            ("dataset", old.setting.dataset_title, new.setting.dataset_title),
-        ):
-            if (first := originals.setdefault((kind, shown), name)) != name:
-                raise InputError(
-                    f"'{first}' and '{name}' would both be shown as '{shown}'. "
-                    "Give each its own name."
-                )
+    pairs = list(zip(before, after, strict=True))
+    _require_distinct((a.with_method(differs_in="").method.title, b.method.title) for a, b in pairs)
+    _require_distinct((a.setting.dataset_title, b.setting.dataset_title) for a, b in pairs)
+
+
+def _require_distinct(renamed: Iterable[tuple[str, str]]) -> None:
+    originals: dict[str, str] = {}
+    for name, shown in renamed:
+        if (first := originals.setdefault(shown, name)) != name:
+            raise InputError(
+                f"'{first}' and '{name}' would both be shown as '{shown}'. Give each its own name."
+            )
 
 
 def _formulas(all_series: Sequence[Series]) -> dict[str, list[str]]:

@@ -294,3 +294,9 @@ def test_the_largest_tables_fit_the_page(made, tmp_path, n_methods):
     found = main(made, METRICS)
     (tmp_path / "tables.tex").write_text(writers.render(found, "latex"))
     compiled(tmp_path, "tables", "booktabs,graphicx")
+
+
+def test_two_metrics_cannot_share_a_heading(made):
+    made.add("ours", [0.5] * 5)
+    with pytest.raises(InputError, match="'acc' and 'acc_complete' would both be shown as 'acc'"):
+        report_document(made, ["acc", "acc_complete=acc"])
