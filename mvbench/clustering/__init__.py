@@ -41,7 +41,7 @@ from mvbench.data.digests import seed_from
 from mvbench.data.files import user_path
 from mvbench.data.validation import Integer, UserTable
 from mvbench.data.views import Fill, Views, flatten
-from mvbench.errors import InputError, Unsuitable, in_words, unknown
+from mvbench.errors import InputError, Unsuitable, abbreviate, in_words, unknown
 from mvbench.fitting.costs import sharing_work
 from mvbench.fitting.fit import fit_alone, fit_and_assign, require_predict
 from mvbench.methods.needs import needs_of
@@ -313,7 +313,7 @@ class Analysis:
         # For a method that keeps to no count, any will do.
         return self._clusters(self.suggested or min(self._fits), self._count_cautions())
 
-    def _clusters(self, count: int, of_count: list[str]) -> Clusters:
+    def _clusters(self, count: int, of_count: Iterable[str]) -> Clusters:
         dataset, new, record = self.dataset, self.new, self.method.record
         count, (Xs, *new_Xs) = _checked_count(count, dataset.n_samples), self._inputs
         fit = self._fits.get(count) if dataset.n_samples <= SEARCH_SAMPLES else None
@@ -374,11 +374,15 @@ class Analysis:
         with sharing_work():  # such as a method's components and graphs, between the counts
             return self._search.run(self.is_noise)
 
-    def _count_cautions(self) -> list[str]:
-        if self.suggested != max(self._fits) or len(self._fits) == 1:
-            return []
-        advice = "Leave out --clusters to search on." if self.counts else "--clusters tries more."
-        return [f"The suggested count is the largest that was tried, and may be too few. {advice}"]
+    def _count_cautions(self) -> Iterator[str]:
+        if self.suggested == max(self._fits) and len(self._fits) > 1:
+            more = "Leave out --clusters to search on." if self.counts else "--clusters tries more."
+            yield f"The suggested count is the largest that was tried, and may be too few. {more}"
+        if self.suggested and (rivals := self._search.rivals(self.suggested)):
+            yield (
+                "The number of clusters is uncertain: they overlap, and other counts have nearly "
+                f"as much support ({abbreviate(rivals)}). Try those with --clusters."
+            )
 
     def comparison(self) -> pd.DataFrame:
         suggested, table, rows = self.suggested, self._search.table(), self.search_rows

@@ -31,6 +31,8 @@ FEW_DIMENSIONS = 10
 SEALED = 0.9  # a cohesion
 FOUND_AGAIN = 0.75  # Jaccard's index
 FEW_SUBSETS = 3
+BLURRED = 0.7  # a cohesion
+NEAR_TIE = 0.9  # of the highest support
 
 
 class Search:
@@ -76,6 +78,14 @@ class Search:
         columns = {"cohesion": cohesions, "support": support(cohesions, effective)}
         columns |= {"smallest": [min(each) for each in sizes], "found": list(map(len, sizes))}
         return pd.DataFrame(columns, pd.Index(counts, name="clusters"))
+
+    def rivals(self, count: int) -> list[int]:
+        """Those with nearly as much support, if its clusters are blurred and no gap chose it."""
+        table = self.table()
+        if count != self._best() or table["cohesion"][count] >= BLURRED:
+            return []
+        is_near = table["support"] > NEAR_TIE * table["support"][count]
+        return [c for c in table.index[is_near & (table["found"] == table.index)] if c != count]
 
     def stability(self, count: int, n_subsets: int) -> float:
         pairs = (self._on_subset(count, number) for number in range(n_subsets))

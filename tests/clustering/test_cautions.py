@@ -113,6 +113,15 @@ def test_clusters_that_follow_the_measured_views():
     assert "v1 (0% to 100%)" in caution
 
 
+def test_a_near_tie_between_counts_of_overlapping_clusters_is_named():
+    rng = np.random.default_rng(1000)
+    position = rng.uniform(-2, 2, size=(120, 2))
+    views = {name: position @ rng.normal(size=(2, 8)) + rng.normal(size=(120, 8)) for name in "ab"}
+    table = mvbench.compare_counts(mvbench.Dataset(views), method="kmeans")
+    near = table.clusters[(table.support > 0.9 * table.support.max()) & ~table.suggested]
+    assert f"as much support ({', '.join(map(str, near))})" in table.attrs["cautions"][-1]
+
+
 def test_a_searched_count_is_tuned_as_a_given_one_is():
     Xs, truth = blobs(45)
     data = mvbench.Dataset({"a": Xs[0], "b": Xs[1]})
