@@ -9,7 +9,7 @@ from mvbench.reporting.text import grid, table_text
 from mvbench.reporting.writers import render
 
 N_ON_TOP = 5
-HEADLINE_SUITE = "development"  # whose first tier the README shows
+HEADLINE_SUITE = "unseen"  # whose first tier the README shows
 
 
 @cache

@@ -15,9 +15,11 @@ mvbench run leaderboard-deep --dataset cub --method mkkm-ik --repeats 10
 mvbench run leaderboard-deep --dataset msrc-v1 --dataset bbcsport --no-safeness --repeats 3
 
 for method in dsimvc completer cdimc-net proimp cpspan divide dvimc dcg freecsl; do
-    mvbench run leaderboard-unseen --method "$method" --no-safeness --repeats 1 \
-        --dataset scgem --dataset dermatology --dataset orl --dataset prokaryotic \
-        --dataset movies --dataset tcga-kipan --dataset pie --dataset snare-seq
+    mvbench run leaderboard-unseen --method "$method" --no-safeness --repeats 1
+done
+for method in consensus graph cca kmeans imvc-cbg simvc-sa ee-r-imvc os-lf-imvc pvc bsv \
+    dsimvc-fast; do
+    mvbench run leaderboard-unseen --method "$method" --no-safeness --repeats 3
 done
 
 mvbench run releases --method proimp --method completer --protocol samples --rate 0.5
