@@ -170,6 +170,7 @@ def test_requires_declares_the_needs():
         wrap(ANSWER, requires={"complete": True}).fit(XS)
 
 
+@pytest.mark.system
 def test_editing_the_script_runs_its_cells_again(cli):
     def run(body):
         command = wrap("open('calls', 'a').write('x')\n" + body).command

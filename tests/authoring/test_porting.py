@@ -216,6 +216,7 @@ def test_curves_whose_names_differ_in_punctuation_stay_apart():
     }
 
 
+@pytest.mark.system
 def test_torch_is_seeded_even_if_the_method_is_the_first_to_import_it():
     code = """
 from mvbench.fitting.fit import seeded_generators

@@ -145,7 +145,8 @@ def test_rare_features_are_dropped_and_gaps_filled(cli, workdir, rng, named):
     old, new = (Xs[0] for Xs in analysis.prepared.inputs)
     assert (old.shape, new.shape) == ((75, 28), (15, 28))
     assert [old[5, 0], new[5, 0]] == pytest.approx([np.delete(old[:, 0], 5).mean()] * 2)
-    assert ("p3, p17" if named else "feature 4, feature 18") in cli("inspect", "old.csv").stdout
+    unwrapped = " ".join(cli("inspect", "old.csv").stdout.split())
+    assert ("p3, p17" if named else "feature 4, feature 18") in unwrapped
     assert analyse("old.csv", [3], skip="drop").dataset.Xs[0].shape == (75, 30)
     assert "value is missing" in cli("cluster", "old.csv", "--skip", "centre,fill").stderr
     with pytest.raises(mvbench.InputError, match="value is missing"):

@@ -48,6 +48,7 @@ def test_a_method_that_hangs_is_stopped(cli):
     assert [row["status"] for row in json.loads(result.stdout)] == ["timeout"]
 
 
+@pytest.mark.system
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_command_keeps_finished_cells_and_leaves_no_worker(workdir, stop):
     command = [sys.executable, "-m", "mvbench", *RUN, *methods("Plain", "Hangs")]

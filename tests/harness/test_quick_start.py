@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import mvbench
 
 RUN = """
@@ -56,6 +58,7 @@ def python(script, path):
     return subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
 
 
+@pytest.mark.system
 def test_a_run_loads_no_scikit_learn_here_and_a_docstring_of_the_harness_refits_nothing(workdir):
     copy = shutil.copytree(Path(mvbench.__file__).parent, workdir / "copy/mvbench")
     script = f"{RUN}assert mvbench.__file__.startswith({str(copy)!r})"

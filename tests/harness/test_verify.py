@@ -123,6 +123,7 @@ def test_the_budget_goes_to_first_repeats_and_says_what_it_left(verify):
     assert named[1]["cca"]["n_checked"] == 2
 
 
+@pytest.mark.system
 def test_imported_rows_in_worker_processes(theirs, cli):
     cli("import", theirs / "theirs.jsonl", "--name", "claim")
     before = mvbench.results("claim")

@@ -153,6 +153,7 @@ def test_one_worker_two_dask_and_a_killed_run_give_the_same_trials(workdir):
     assert first.share[1:].tolist() != second.share[1:].tolist()
 
 
+@pytest.mark.system
 def test_a_trial_that_goes_wrong_costs_that_trial_only(workdir):
     faults = ["raises", "refuses", "hangs", "crashes", "slow"]
     keys = {"methods": [{"name": SCRAMBLES, "search_space": {"fault": faults}}], "tune": 10}
