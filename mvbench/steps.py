@@ -103,7 +103,7 @@ def open_results(name: str, uri: Location) -> "tuple[Store, Results]":
     """For those who go on to read the runs' files."""
     store = _open(name, uri)
     store.relocate()
-    return store, _as_shown(store.read())
+    return store, _as_shown(store.read(), store)
 
 
 def read_safeness(name: str, uri: Location, margin: float | None) -> "list[SafenessTest]":

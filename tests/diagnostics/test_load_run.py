@@ -104,3 +104,14 @@ def test_the_manuals_example_runs(workdir):
     names = {}
     exec(blocks("reports.md", "## A run in a notebook")[0][1], names)
     assert adjusted_rand_score(names["classes"], names["run"].labels) > 0.5
+
+
+def test_a_run_of_a_method_that_was_edited_since_says_so(workdir, capfd):
+    settings = {"datasets": "synthetic", "repeats": 1, "seed": 1000, "progress": False}
+    mvbench.run(name="edited", methods="toy.py:Plain", debug=True, **settings)
+    mvbench.load_run("edited")
+    assert "earlier version" not in capfd.readouterr().err
+    with (workdir / "toy.py").open("a") as file:
+        file.write("\nCHANGED = True\n")
+    mvbench.load_run("edited")
+    assert "earlier version of the method" in capfd.readouterr().err
