@@ -7,10 +7,24 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.rivals import EARLIER
 from golden.outputs import ADJUSTED, TOLERANCE, fitted_labels, read, share_moved
 from small_settings import SMALL
 
+SCHEDULE = {"tol": 0, "precision": "float32"}
+EARLIER = {
+    "proimp": SCHEDULE
+    | {"scaling": "minmax", "first_activation": "sigmoid"}
+    | {"epochs": 150, "warmup_epochs": 50},
+    "divide": SCHEDULE | {"scaling": "standard"},
+    "cpspan": SCHEDULE | {"scaling": "minmax"},
+    "freecsl": SCHEDULE | {"scaling": "minmax"},
+    "dvimc": SCHEDULE | {"scaling": "standard", "min_features": 1},
+    "dcg": SCHEDULE | {"scaling": "minmax", "epochs": 201},
+    "completer": SCHEDULE
+    | {"scaling": "auto", "code_size": 128}
+    | {"epochs": 500, "warmup_epochs": 100, "learning_rate": 1e-4},
+    "cdimc-net": SCHEDULE | {"scaling": "standard", "min_width": 1},
+}
 RIVALS = read(Path(__file__).with_name("earlier_rivals.json"))
 
 
