@@ -1,6 +1,11 @@
-"""consensus beyond the leaderboard. Cells that are in the store already are not run again.
+"""Measure `consensus` beyond the leaderboard.
 
-The datasets come from MVBENCH_DATA or are downloaded; `further` needs them in MVBENCH_DATA.
+    python -m benchmarks.consensus further   its scores on five more datasets
+    python -m benchmarks.consensus cost      its CPU time, beside that of `dsimvc`
+    python -m benchmarks.consensus scale     its time and memory, from 1,000 to 1,000,000 samples
+
+`further` reads its datasets from the folder MVBENCH_DATA. Cells that are already in the store do
+not run again.
 """
 
 import argparse
@@ -32,7 +37,7 @@ def further(store: str) -> Rows:
         "tcga-breast": mvbench.load_dataset(folder / "tcga_breast"),
     }
     for name, dataset in datasets.items():
-        # Data that lacks views by nature is taken as it is.
+        # A dataset that already has missing views gets no further mask.
         protocol = {} if dataset.mask.all() else {"protocols": ["natural"], "rates": []}
         runs = _run(
             f"consensus-{name}", store, datasets={name: dataset}, repeats=REPEATS, **protocol
@@ -68,7 +73,7 @@ def scale(store: str) -> Rows:
 
 
 def _run(name: str, store: str, **settings: Any) -> pd.DataFrame:
-    """The runs on all samples, without the comparisons for safeness."""
+    """Run the experiment, and return its runs without the complete-only ones."""
     settings = {"methods": ["consensus"], "protocols": ["samples"], "rates": [0.5]} | settings
     runs = finished(mvbench.run(name=name, seed=0, tracking_uri=store, jobs=1, **settings))
     return runs[runs.variant == "full"]
@@ -85,7 +90,7 @@ def _scores(runs: pd.DataFrame, dataset: str) -> dict[str, str]:
 
 
 def cornell(path: Path) -> mvbench.Dataset:
-    """Its views are stored as triplets of row, column and value, counted from 1."""
+    """Read WebKB Cornell, whose views are triplets of row, column and value, counted from 1."""
     stored, views = io.loadmat(path), {}
     for name, variable in (("links", "X1"), ("words", "X2")):
         rows, columns, values = stored[variable].astype(np.int64).T
@@ -95,7 +100,9 @@ def cornell(path: Path) -> mvbench.Dataset:
 
 def main() -> None:
     tables = {table.__name__: table for table in (further, cost, scale)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("table", choices=tables)
     parser.add_argument("--store", default="sqlite:///mlflow.db", help="an MLflow tracking URI")
     arguments = parser.parse_args()

@@ -1,9 +1,10 @@
-"""The clusters that `cluster` finds unasked, beside those at the true number of classes.
+"""Measure the ARI of `cluster` when it chooses the number of clusters, and when it is told.
 
     MVBENCH_DATA=FOLDER python -m benchmarks.counts
 
-The folder must hold the sets that are not registered. Each set is cut to a random 1,000 samples,
-or to 15 for each class if that is more.
+The folder must hold the datasets that are not registered. Each dataset is cut to 1,000 random
+samples, or to 15 for each class if that is more. The rule for the number of clusters was chosen on
+the part `design`. The part `aside` is every third dataset, and had no say in that choice.
 """
 
 import argparse
@@ -42,7 +43,7 @@ def loaders(folder: Path) -> dict[str, Callable[[], mvbench.Dataset]]:
 
 
 def measure(dataset: mvbench.Dataset, seed: int) -> tuple[int, int, float, float]:
-    """The true and the chosen count, and the ARI of each. To write no clusters scores 0."""
+    """Return the true and the chosen count, and the ARI at each. Finding no clusters scores 0."""
     most = max(MOST_SAMPLES, PER_CLASS * (dataset.n_classes or 0))
     rows = np.random.RandomState(seed).permutation(dataset.n_samples)[:most]
     dataset = dataset.take(np.sort(rows))
@@ -60,7 +61,7 @@ def main() -> None:
     arguments = parser.parse_args()
     rows = []
     for number, (name, load) in enumerate(loaders(Path(os.environ["MVBENCH_DATA"])).items()):
-        part = "aside" if number % 3 == 2 else "design"  # the rule was not chosen on every third
+        part = "aside" if number % 3 == 2 else "design"
         if arguments.part in (None, part):
             rows.append((name, part, *measure(load(), arguments.seed)))
             print(*rows[-1], flush=True)

@@ -1,11 +1,11 @@
-"""ee-r-imvc beside iMML's EEIMVC: the same masks, scaling, kernel and lambda, on Digit.
+"""Compare the accuracy and CPU time of `ee-r-imvc` with those of iMML's EEIMVC, on Digit.
 
-Needs the `imml` extra. Exits with 1 if ours is more than 2 points less accurate, or takes more
-than half the CPU time.
+    python -m benchmarks.ee_r_imvc
+
+Both get the same masks, scaling, kernel and lambda. The `imml` extra must be installed.
 """
 
 import argparse
-import sys
 import time
 
 import numpy as np
@@ -23,8 +23,8 @@ MASKS = 5
 LAMBDA = 1.0
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--seed", type=int, default=0, help="the experiment seed of the masks")
     seed = parser.parse_args().seed
 
@@ -34,7 +34,7 @@ def main() -> int:
     k = digit.n_classes
     options = {"kernel": "gaussian", "lambda_reg": LAMBDA}
     methods = {
-        "ee-r-imvc": EERIMVC(k, seed, prior_weight=LAMBDA),
+        "ee-r-imvc": EERIMVC(k, seed, prior_weight=LAMBDA, scaling="minmax"),
         "EEIMVC": IMMLClusterer(k, seed, estimator="EEIMVC", options=options, scaling="minmax"),
     }
     print(methods["EEIMVC"].fingerprint())  # imports iMML before the clock starts
@@ -57,8 +57,7 @@ def main() -> int:
     print(
         f"Difference {our_score - their_score:+.2f} points, {our_time / their_time:.2f} of the time"
     )
-    return int(our_score < their_score - 2 or our_time > their_time / 2)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,10 +1,10 @@
-"""How often a verdict is false, and what --max-repeats costs.
+"""Simulate how often a verdict is false, and how many repeats --max-repeats uses.
 
-python benchmarks/false_safe_rate.py
+    python -m benchmarks.false_safe_rate
 
-Thresholds come from `mvbench.stats.paired`, and are applied to all experiments at once; a test
-holds the outcome to that of `Evidence`. A sequential experiment looks after every repeat, which
-gives a false verdict at least as many chances as any rounds of --max-repeats do.
+The thresholds come from `mvbench.stats.paired`, and are applied to all experiments at once. A test
+checks that the verdicts equal those of `Evidence`. A sequential experiment is judged after every
+repeat, so a false verdict has at least as many chances here as under --max-repeats.
 """
 
 from collections.abc import Callable
@@ -25,11 +25,10 @@ N_EXPERIMENTS, N_GATES = 100_000, 10_000
 BATCH = 5_000  # experiments in memory at a time
 SEED = 1000
 
-Shape = tuple[
-    int, int
-]  # experiments by repeats, as are the differences d and all decisions on them
+# Experiments by repeats: the shape of the differences d, and of every decision on them.
+Shape = tuple[int, int]
 Method = Callable[[Generator, Shape], np.ndarray]
-Rule = Callable[[Generator, Shape], tuple[np.ndarray, np.ndarray]]  # fixed, and sequential
+Rule = Callable[[Generator, Shape], tuple[np.ndarray, np.ndarray]]  # fixed and sequential verdicts
 
 
 def normal(mean: float) -> Method:
@@ -87,7 +86,7 @@ def called_safe(method: Method) -> Rule:
 
 
 def called_unsafe(n_comparisons: int, factors: list[int]) -> Rule:
-    """At the margin, by any of these tests. They are independent: nearly the worst case."""
+    """A method that loses exactly the margin. Its tests are independent, nearly the worst case."""
 
     def rule(rng: Generator, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
         fixed, sequential = np.zeros(shape, bool), np.zeros(shape, bool)
@@ -105,7 +104,11 @@ def gate(n_rows: int, n_tests: int) -> Rule:
 
 
 def rates(rule: Rule, n_experiments: int, most: int = MOST) -> tuple[np.ndarray, float, float]:
-    """The share called so: at each fixed number of repeats, sequentially, and by both in turn."""
+    """Return the share of experiments that get the rule's verdict, under three designs.
+
+    They are a fixed number of repeats (one share for each number), a sequential experiment, and a
+    fixed experiment that is then continued sequentially.
+    """
     rng, totals = np.random.default_rng(SEED), np.zeros(most + 2)
     for start in range(0, n_experiments, BATCH):
         fixed, sequential = rule(rng, (min(BATCH, n_experiments - start), most))

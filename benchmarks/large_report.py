@@ -1,9 +1,10 @@
-"""What a report costs beyond MLflow's own work, in CPU seconds, and whether it misses a run.
+"""Measure the CPU time of a large report, divided between mvbench and MLflow.
 
-python benchmarks/large_report.py [DATASETS]...
+    python -m benchmarks.large_report [N_DATASETS]...
 
 Each dataset adds 2,000 runs: 20 methods, 5 rates, 10 repeats, and as many complete-only runs.
-They are SQL copies of 100 real ones. The default is 1 dataset, then 5.
+The runs are SQL copies of 100 real ones. The default is a report of 1 dataset, and then one of 5.
+The script fails if a report leaves out a run.
 """
 
 import sqlite3
@@ -108,7 +109,7 @@ def fill(path: Path, name: str, n_datasets: int) -> None:
 
 
 def measure(path: Path, n_datasets: int) -> None:
-    """The steps of `mvbench report NAME -o FOLDER`."""
+    """Time the steps of `mvbench report NAME -o FOLDER`."""
     name, n_runs = f"copies-{n_datasets}", n_datasets * N_METHODS * len(RATES) * REPEATS * 2
     fill(path, name, n_datasets)
     print(f"{n_runs:,} runs")
@@ -136,7 +137,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         database = Path(scratch, "mlflow.db")
         fit_real_runs(database)
-        # Loads Matplotlib, which is no part of what grows.
+        # A first report imports Matplotlib, so that the import is not timed.
         mvbench.report(REAL, tracking_uri=database, output=Path(scratch, REAL))
         for count in map(int, sys.argv[1:] or ["1", "5"]):
             measure(database, count)

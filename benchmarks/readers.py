@@ -1,4 +1,10 @@
-"""The costs in docs/results.md, as ratios within one run: python benchmarks/readers.py"""
+"""Measure what it costs to read large tables.
+
+    python -m benchmarks.readers
+
+It compares `load_dataset` with pandas on Parquet files, and then times the whole of
+`mvbench cluster` on three CSV files of 20,000 features. All times are wall-clock times.
+"""
 
 import subprocess
 import sys
@@ -36,7 +42,7 @@ def table(n_rows: int, n_features: int, seed: int) -> pd.DataFrame:
 
 
 def seconds(read: Callable[[Path], object], path: Path) -> float:
-    """The least of a few reads, which leaves out the imports."""
+    """Time the quickest of five reads, so that the imports do not count."""
     times = []
     for _ in range(5):
         start = time.perf_counter()
@@ -52,7 +58,7 @@ def parquet_ratio(folder: Path, n_rows: int, n_features: int) -> float:
 
 
 def csv_to_page(folder: Path, n_rows: int) -> tuple[float, float]:
-    """Seconds and peak gigabytes of the whole command, on three tables of four decimals."""
+    """Return the seconds and peak gigabytes of `cluster` on three tables with four decimals."""
     (data := folder / f"rows{n_rows}").mkdir()
     for view in range(3):
         frame = table(n_rows, N_FEATURES, view).round(4).reset_index()

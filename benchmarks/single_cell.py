@@ -1,11 +1,11 @@
-"""From a single-cell file to the page of `cluster`, beside scanpy's standard route.
+"""Compare `mvbench cluster` with scanpy's standard steps, on a made-up single-cell file.
 
     python -m venv scanpy-env
     scanpy-env/bin/pip install scanpy igraph "umap-learn<0.6" "pynndescent<0.6"
-    python benchmarks/single_cell.py scanpy-env/bin/python
+    python -m benchmarks.single_cell scanpy-env/bin/python
 
 Neither is told the number of classes. Each runs in a process of its own, on one thread, on Linux.
-The pins are for scanpy 1.11, which fails on the sparse arrays that later versions return.
+The pins are for scanpy 1.11, which fails on the sparse arrays of later versions of those two.
 """
 
 import argparse
@@ -61,7 +61,7 @@ print(json.dumps(found))
 
 
 def write_cells(path: Path, n_cells: int, seed: int) -> pd.Series:
-    """A 10x file of genes and surface proteins. Returns each barcode's class.
+    """Write a 10x file of genes and surface proteins, and return each barcode's class.
 
     The twelve classes hold from 3% to 17% of the cells. Those of one lineage differ less than the
     lineages do, in both views. Cells vary in depth, and in their proteins' background.
@@ -130,7 +130,7 @@ class Cost(NamedTuple):
 
 
 def measured(command: list[str], folder: Path, **variables: str) -> tuple[Cost, str]:
-    """With what the command printed."""
+    """Run a command on one thread, and return its cost and its output."""
     environment = os.environ | dict.fromkeys(THREADS, "1") | variables
     output = subprocess.check_output(
         [sys.executable, "-c", MEASURE, *command], cwd=folder, env=environment, text=True
@@ -145,7 +145,7 @@ def ours(path: Path, classes: pd.Series) -> tuple[Cost, float]:
     labels = pd.read_csv(path.with_suffix(".csv"), index_col="id").cluster[classes.index]
     ari = adjusted_rand_score(classes, labels)
     print(
-        f"mvbench: {cost.seconds:.1f} CPU s, {cost.gigabytes:.2f} GB (target 1.5 at 20,000 cells), "
+        f"mvbench: {cost.seconds:.1f} CPU s, {cost.gigabytes:.2f} GB, "
         f"{labels.nunique()} clusters, ARI {ari:.3f}"
     )
     return cost, ari
@@ -153,7 +153,7 @@ def ours(path: Path, classes: pd.Series) -> tuple[Cost, float]:
 
 def beside_scanpy(python: Path, path: Path, classes: pd.Series, cost: Cost, ari: float) -> None:
     cache = python.parent.with_name("numba-cache")
-    for _ in range(1 if cache.exists() else 2):  # the first fills it
+    for _ in range(1 if cache.exists() else 2):  # the first run fills the cache
         command = [str(python), "-c", SCANPY, str(path)]
         found = json.loads(measured(command, path.parent, NUMBA_CACHE_DIR=str(cache))[1])
     theirs, *others = (adjusted_rand_score(classes, y) for y in (found["labels"], *found["others"]))
@@ -165,8 +165,8 @@ def beside_scanpy(python: Path, path: Path, classes: pd.Series, cost: Cost, ari:
         ("Numba's cache warm", found["seconds"]),
         ("no compilation", found["compiled"]),
     ):
-        print(f"  {state}: {seconds:.1f} CPU s; ours is {cost.seconds / seconds:.2f} (target 0.5)")
-    print(f"  ARI, ours less theirs: {ari - theirs:+.3f} (target 0)")
+        print(f"  {state}: {seconds:.1f} CPU s; mvbench takes {cost.seconds / seconds:.2f} of that")
+    print(f"  ARI, mvbench minus scanpy: {ari - theirs:+.3f}")
 
 
 def main() -> None:
@@ -184,7 +184,7 @@ def main() -> None:
         if not arguments.no_growth:
             more, _ = ours(path, write_cells(path, 10 * arguments.cells, arguments.seed))
             times, sizes = (after / before for after, before in zip(more, cost, strict=True))
-            print(f"Ten times the cells: CPU x {times:.1f} (target 13), memory x {sizes:.1f}")
+            print(f"Ten times the cells: CPU x {times:.1f}, memory x {sizes:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
-"""Tuning in docs/results.md: `python -m benchmarks.tuning accuracy`, or `cost`.
+"""Measure what `--tune 15` gains and what it costs.
 
-Cells that are in the store already are not run again.
+    python -m benchmarks.tuning accuracy   three methods: default, tuned, and tuned by the oracle
+    python -m benchmarks.tuning cost       time and memory of a search, beside those of one fit
+
+Cells that are already in the store do not run again.
 """
 
 import argparse
@@ -31,7 +34,7 @@ def accuracy(store: str, jobs: int | None) -> Iterator[list[str]]:
 
 
 def cost(store: str, jobs: int | None) -> Iterator[list[str]]:
-    """A command for each row, so that its worker's peak is its own."""
+    """Each measurement starts a new worker, so that its peak memory is its own."""
     yield ["Dataset", "One fit, CPU s", "Tuned", "Ratio", "One fit, MB", "Tuned", "Ratio"]
     for dataset in ("msrc-v1", "cub", "digit", "bdgp", "mnist-usps"):
         for tune in (0, TRIALS):
@@ -55,14 +58,16 @@ def _run(name: str, store: str, **keys: object) -> pd.DataFrame:
 
 
 def _figures(means: pd.Series) -> list[str]:
-    """A loss by tuning is in italics."""
+    """Format the three scores. The tuned score is in italics if it is below the default one."""
     default, tuned, oracle = (f"{means[kind]:.1f}" for kind in KINDS)
     return [default, f"*{tuned}*" if float(tuned) < float(default) else tuned, oracle]
 
 
 def main() -> None:
     tables = {table.__name__: table for table in (accuracy, cost)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("table", choices=tables)
     parser.add_argument("--store", default="sqlite:///mlflow.db", help="an MLflow tracking URI")
     parser.add_argument("--jobs", type=int, help="workers, for accuracy")

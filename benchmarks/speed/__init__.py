@@ -1,1 +1,1 @@
-"""What mvbench costs. docs/results.md has the figures."""
+"""Benchmarks of the time and memory that mvbench takes."""

@@ -38,18 +38,18 @@ def main() -> None:
     parser.add_argument(
         "--store",
         default=str(Path(__file__).with_name("mlflow.db")),
-        help="keeps the cells of the trainers and of `scale`, which then do not run again",
+        help="keeps the cells of `dsimvc`, `dsimvc-fast`, `dsmvc` and `scale`, so that they resume",
     )
     parser.add_argument(
         "--stored",
         metavar="STORE",
-        help="read the trainers' runs from this store, made on this machine, and run none",
+        help="read the runs of `dsimvc`, `dsimvc-fast` and `dsmvc` from a store of this machine",
     )
     parser.add_argument(
         "--cells",
         type=int,
         default=1000,
-        help="trivial cells in `harness` and `workers`",
+        help="the number of trivial cells in `harness` and `workers`",
     )
     parser.add_argument(
         "--against", metavar="CHECKOUT", help="another checkout, with which `run` is compared"
@@ -60,7 +60,7 @@ def main() -> None:
     if arguments.cells < 40:
         parser.error("--cells must be 40 or more.")
 
-    # Before the numerical libraries load.
+    # The numerical libraries read these variables when they load.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[variable] = "1"
     options = Options(arguments.store, arguments.stored, arguments.cells, arguments.against)

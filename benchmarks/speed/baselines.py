@@ -1,4 +1,4 @@
-"""How near the baselines that train a network come to the core's rate, and the anchor methods."""
+"""The speed of the deep baselines and of the anchor methods."""
 
 from functools import partial
 from statistics import median
@@ -27,13 +27,15 @@ SHORTENED: dict[str, dict[str, Any]] = {
 
 
 def deep(options: Options) -> Rows:
+    """Compare the FLOP rate of each deep baseline with that of a bare matrix product."""
     (cell,), drawn = first_repeat("bdgp", "kmeans")
     fits, rate = {}, 0.0
     for name, params in SHORTENED.items():
         model = _method(name, cell.n_clusters, params | {"precision": "float32"})
-        work = counted_flops(model, drawn.dataset.Xs)  # which also loads what the fit imports
+        work = counted_flops(model, drawn.dataset.Xs)  # also does the fit's imports
         fits[name] = work, seconds(partial(model.fit, drawn.dataset.Xs))
-        rates.measure.cache_clear()  # it drifts with the host's load, and the highest counts
+        # The core's rate drifts with the host's load, so measure it again and keep the highest.
+        rates.measure.cache_clear()
         rate = max(rate, rates.measure().best_float32)
     for name, (work, cpu) in fits.items():
         yield {
@@ -45,6 +47,7 @@ def deep(options: Options) -> Rows:
 
 
 def anchors(options: Options) -> Rows:
+    """Time the two anchor methods beside `kmeans`."""
     (cell,), drawn = first_repeat("digit", "kmeans")
     for name in ("kmeans", "imvc-cbg", "simvc-sa"):
         model = _method(name, cell.n_clusters, {})
@@ -53,7 +56,7 @@ def anchors(options: Options) -> Rows:
 
 
 def counted_flops(model: Any, Xs: list[Any]) -> int:
-    """Of a fit's matrix products in torch. The counter does not know oneDNN's."""
+    """Count the FLOPs of a fit's matrix products, without oneDNN, which torch does not count."""
     with patch.object(layers, "USES_ONEDNN", False), FlopCounterMode(display=False) as counter:
         model.fit(Xs)
     return counter.get_total_flops()

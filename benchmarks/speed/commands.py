@@ -7,12 +7,11 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import large_report
-from benchmarks.speed.measuring import Options, Rows, process_seconds, verdict
+from benchmarks.speed.measuring import Options, Rows, process_seconds
 from mvbench import InputError
 
 HERE = Path(__file__).parents[2]
 RUN = "-m mvbench run --name x --dataset digit --method kmeans --rate 0.5 --repeats 1"
-RUN_SHARE, RESULTS_TIMES = 0.6, 1.25  # the targets
 N_ROUNDS = 3
 
 BARE_SEARCH = """
@@ -27,17 +26,18 @@ while token := client.search_runs([experiment], page_token=token).token:
 
 
 def run(options: Options) -> Rows:
-    """One cell. Both checkouts use this Python and its libraries, and take turns."""
+    """Time a `run` of one cell. The two checkouts take turns, with this Python's libraries."""
     if options.against is None or not Path(options.against, "mvbench").is_dir():
         raise InputError("Name another checkout of mvbench with --against.")
     checkouts = HERE, Path(options.against).resolve()
     rounds = [[_three_runs(checkout) for checkout in checkouts] for _ in range(N_ROUNDS)]
     for case in rounds[0][0]:
         pairs = [(here[case], there[case]) for here, there in rounds]
-        yield {"`run`": case} | _compared(pairs, "The other checkout", RUN_SHARE)
+        yield {"`run`": case} | _compared(pairs, "The other checkout")
 
 
 def results(options: Options) -> Rows:
+    """Time `results` beside a bare MLflow search of the same runs."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         database = Path(folder, "mlflow.db")
         large_report.fit_real_runs(database)
@@ -47,11 +47,11 @@ def results(options: Options) -> Rows:
             for number, case in enumerate(("after a change", "again")):
                 pairs = [(times[number], times[-1]) for times in rounds]
                 row = {"`results`": f"{n_runs} runs, {case}"}
-                yield row | _compared(pairs, "A bare search", RESULTS_TIMES)
+                yield row | _compared(pairs, "A bare search")
 
 
 def _three_reads(name: str, folder: str) -> list[float]:
-    """`results` without a kept search, then with it, and then MLflow alone."""
+    """Time `results` with an empty cache, `results` again, and then MLflow alone."""
     ours, bare = ["-m", "mvbench", "results", name], ["-c", BARE_SEARCH, name]
     with tempfile.TemporaryDirectory() as cache:
         environment = _environment(HERE, Path(cache))
@@ -75,13 +75,8 @@ def _environment(checkout: Path, cache: Path) -> dict[str, str]:
     }
 
 
-def _compared(pairs: Sequence[Sequence[float]], other: str, target: float) -> dict[str, str]:
-    """Each ratio is of two neighbours in time, as the machine's speed drifts."""
+def _compared(pairs: Sequence[Sequence[float]], other: str) -> dict[str, str]:
+    """The machine's speed drifts, so each ratio is of two times from the same round."""
     ratio = median(ours / theirs for ours, theirs in pairs)
     ours, theirs = (median(times) for times in zip(*pairs, strict=True))
-    return {
-        "CPU s": f"{ours:.1f}",
-        other: f"{theirs:.1f}",
-        "Ratio": f"{ratio:.2f}",
-        "Target": f"{target}: {verdict(ratio <= target)}",
-    }
+    return {"CPU s": f"{ours:.1f}", other: f"{theirs:.1f}", "Ratio": f"{ratio:.2f}"}

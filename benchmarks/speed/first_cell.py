@@ -12,7 +12,7 @@ from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished
 
 
 class SmallAutoencoder:
-    """It imports as it fits, and so do torch's optimiser and scikit-learn."""
+    """A method that imports its libraries in `fit`, where they import further modules."""
 
     def __init__(self, n_clusters: int, random_state: int) -> None:
         self.n_clusters, self.random_state = n_clusters, random_state

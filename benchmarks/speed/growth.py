@@ -18,7 +18,7 @@ _compiled_iteration = _kmeans.lloyd_iter_chunked_dense
 
 
 def _iteration(*arguments: object, **keywords: object) -> None:
-    """The profiler does not see compiled functions."""
+    """Wrap the compiled function, which the profiler cannot see."""
     _compiled_iteration(*arguments, **keywords)
 
 

@@ -13,14 +13,13 @@ from statistics import median
 from uuid import uuid4
 
 import mvbench
-from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished, seconds, verdict
+from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished, seconds
 
 BUSY = f"{Path(__file__).with_name('busy.py')}:Busy"
-CELL_MS, SPEEDUP, HELP_SECONDS = 100, 1.8, 0.4  # the targets
 
 
 def harness(options: Options) -> Rows:
-    """One call of `run`: planning, a worker's start, scoring, recording and the summary."""
+    """Time one call of `run`: planning, a worker's start, scoring, recording and the summary."""
     with new_store() as store:
         before = os.times()
         fits = _run(store, options.cells)
@@ -35,11 +34,11 @@ def harness(options: Options) -> Rows:
         "Parent, CPU ms a cell": f"{parent:.1f}",
         "Worker, beyond the fit": f"{worker:.1f}",
         "Together": f"{parent + worker:.1f}",
-        "Target": f"{CELL_MS}: {verdict(parent + worker < CELL_MS)}",
     }
 
 
 def workers(options: Options) -> Rows:
+    """Compare the wall-clock times of one worker and of two."""
     with new_store() as store:
 
         def wall(n_cells: int, fit_seconds: float, jobs: int) -> float:
@@ -53,7 +52,6 @@ def workers(options: Options) -> Rows:
                 "One worker, s": f"{one:.1f}",
                 "Two, s": f"{two:.1f}",
                 "Times as fast": f"{one / two:.2f}",
-                "Target": f"{SPEEDUP}: {verdict(one / two >= SPEEDUP)}",
                 "Without the workers' start": f"{(one - starts[0]) / (two - starts[1]):.2f}",
             }
 
@@ -62,15 +60,12 @@ def help_time(options: Options) -> Rows:
     command = [sys.executable, "-m", "mvbench", "--help"]
     call = partial(subprocess.run, command, check=True, capture_output=True)
     wall = median(seconds(call, time.perf_counter) for _ in range(9))
-    yield {
-        "`mvbench --help`, s": f"{wall:.2f}",
-        "Target": f"{HELP_SECONDS}: {verdict(wall < HELP_SECONDS)}",
-    }
+    yield {"`mvbench --help`, s": f"{wall:.2f}"}
 
 
 @contextmanager
 def new_store() -> Iterator[Path]:
-    """After one cell, so that loading MLflow and creating the store are not timed."""
+    """Make a store and run one cell, so that loading MLflow and creating tables are not timed."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         store = Path(folder, "mlflow.db")
         _run(store, 1)

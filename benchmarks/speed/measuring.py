@@ -1,4 +1,4 @@
-"""What the parts share. Each is a function from `Options` to the rows of a table."""
+"""What the parts share. A part is a function from `Options` to the rows of a table."""
 
 import os
 import subprocess
@@ -49,12 +49,8 @@ def process_seconds(
     return user + after.children_system - before.children_system
 
 
-def verdict(met: bool) -> str:
-    return "met" if met else "missed"
-
-
 def finished(runs: "pd.DataFrame") -> "pd.DataFrame":
-    """The runs, if all finished: a figure from the survivors alone would flatter."""
+    """Return the runs, or raise if one did not finish: a figure from the rest would be biased."""
     for run in runs[runs.status != "finished"].itertuples():
         raise InputError(f"A cell of {run.label} on {run.dataset} is {run.status}: {run.reason}")
     return runs

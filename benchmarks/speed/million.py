@@ -16,7 +16,7 @@ N_SAMPLES, N_FEATURES, N_CLASSES, REPEATS = 1_000_000, 50, 10, 3
 
 
 def million(options: Options) -> Rows:
-    """A worker fits, so that this process's time is that of planning and recording."""
+    """The fits run in a worker, so this process spends its time only on planning and recording."""
     settings = {
         "name": "million",
         "datasets": {"million": two_views(N_SAMPLES)},

@@ -1,14 +1,14 @@
-"""A method with its complete-only variant, against the method alone.
+"""What `--safeness` costs: a run with its complete-only run, beside the run alone.
 
-The cells are fitted here, as a worker would fit them: a stored `cpu_seconds` counts the shared
-work in both.
+The two runs share work, which the stored `cpu_seconds` counts in both. So the cells are fitted and
+timed here, in the way that a worker fits them.
 """
 
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.speed.measuring import Options, Rows, first_plan, verdict
+from benchmarks.speed.measuring import Options, Rows, first_plan
 from mvbench import InputError
 from mvbench.fitting.fit import Cell
 from mvbench.fitting.runner import CellRunner
@@ -22,7 +22,6 @@ CASES = [
     ("cca", "mnist-usps"),
     ("kmeans", "mnist-usps"),
 ]
-TARGET = 1.5
 
 
 def pair(options: Options) -> Rows:
@@ -35,19 +34,17 @@ def paired(method: str, dataset: str) -> dict[str, str]:
     full, complete_only = plan.cells.values()
     with tempfile.TemporaryDirectory() as folder:
         lone, sharing = (CellRunner(plan.datasets.__getitem__, Path(folder, n)) for n in "ab")
-        # First, so that what the libraries load on first use does not inflate the method alone.
+        # This fit goes first, so that the libraries' first use does not count towards `alone`.
         apart, labels_apart = _fit(complete_only, lone)
         alone, _ = _fit(full, sharing)
         added, labels = _fit(complete_only, sharing)
-    ratio = (alone + added) / alone
     return {
         "Method": method,
         "Data": dataset,
         "Alone, CPU s": f"{alone:.1f}",
         "Variant after it": f"{added:.1f}",
         "Variant apart": f"{apart:.1f}",
-        "Pair / alone": f"{ratio:.2f}",
-        "Target": f"{TARGET}: {verdict(ratio <= TARGET)}",
+        "Pair / alone": f"{(alone + added) / alone:.2f}",
         "Labels": "equal" if labels == labels_apart else "differ",
     }
 

@@ -1,4 +1,4 @@
-"""The core's rate on the matrix product by which the releases' core was measured."""
+"""This core's FLOP rate, on the matrix product that also rated the core that timed the releases."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,10 @@ RELEASE_RATE = 80e9  # FLOP/s of torch's float32 product on the core that timed 
 
 @dataclass(frozen=True)
 class Rates:
-    """FLOP/s. Without the instructions for them, the trainers take torch's default route."""
+    """FLOP/s of torch's default product, and of the products that `dsimvc` and `dsmvc` use.
+
+    On a CPU that lacks the instructions for its own product, a method uses the default one.
+    """
 
     default: float
     dsimvc: float
@@ -52,6 +55,6 @@ def rates(options: Options) -> Rows:
 
 
 def _rate(product: Callable[[], object], burst: int = 10) -> float:
-    """From the quickest burst. A higher rate makes every ratio that rests on it less flattering."""
+    """Take the quickest burst, because a higher rate makes mvbench's ratios look worse."""
     quickest = min(seconds(lambda: [product() for _ in range(burst)]) for _ in range(15))
     return burst * 2 * ROWS * INNER * COLUMNS / quickest

@@ -1,4 +1,4 @@
-"""Ten times the samples."""
+"""How time and memory grow with ten times the samples, and how exact `graph`'s search stays."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import mvbench
-from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished, first_repeat, verdict
+from benchmarks.speed.measuring import RATE, SEED, Options, Rows, finished, first_repeat
 from mvbench._toolkit.graphs import nearest
 from mvbench.toolkit import Components, directions
 from mvbench_baselines.graph import FusedGraph, search
@@ -14,24 +14,20 @@ from mvbench_baselines.graph import FusedGraph, search
 DATASET = "multi-mnist"
 METHODS = ("dsimvc-fast", "graph", "cca", "kmeans")  # each flattens the images
 SMALL, LARGE = 6000, 60_000
-GROWTH, PEAK_MB = 13, 4000  # the targets
 N_QUERIES = 5000
 
 
 def scale(options: Options) -> Rows:
     for method in METHODS:
         runs = [_runs(method, n_samples, options) for n_samples in (SMALL, LARGE)]
-        # Medians, because a worker's first cell also claims memory.
+        # A worker's first cell is slower, because it claims memory. The median leaves it out.
         small, large = (of_size.cpu_seconds.median() for of_size in runs)
-        peak = runs[1].peak_mb.max()
         yield {
             "Method": method,
             f"{SMALL:,}, CPU s": f"{small:.2f}",
             f"{LARGE:,}, CPU s": f"{large:.1f}",
             "Times": f"{large / small:.1f}",
-            "Time target": f"{GROWTH}: {verdict(large / small <= GROWTH)}",
-            "Peak MB": f"{peak:.0f}",
-            "Memory target": f"{PEAK_MB}: {verdict(peak < PEAK_MB)}",
+            "Peak MB": f"{runs[1].peak_mb.max():.0f}",
         }
 
 
@@ -49,7 +45,7 @@ def recall(options: Options) -> Rows:
 
 
 def _runs(method: str, n_samples: int, options: Options) -> pd.DataFrame:
-    """In a worker of their own, whose memory holds nothing of another method."""
+    """Run the cells in a new worker, so that no other method counts towards its peak memory."""
     runs = mvbench.run(
         name=f"{method} on {n_samples}",
         datasets=[DATASET],

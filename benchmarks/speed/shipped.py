@@ -1,4 +1,4 @@
-"""What shipped results cost: whole commands, each in a new folder."""
+"""The CPU time of `run` with and without shipped results, and of `import`, in new folders."""
 
 import tempfile
 from statistics import median

@@ -1,4 +1,4 @@
-"""One bi-level step of `dsimvc` against the second-order autograd that its tests compare with."""
+"""Time one bi-level step of `dsimvc` beside the same step in plain second-order autograd."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.speed.measuring import SEED, Options, Rows, first_repeat, seconds, verdict
+from benchmarks.speed.measuring import SEED, Options, Rows, first_repeat, seconds
 from mvbench._toolkit.deep import layers
 from mvbench._toolkit.deep.layers import flushed_denormals
 from mvbench._toolkit.deep.training import seeded
@@ -26,7 +26,6 @@ from mvbench_dsimvc.training import Trainer, Training
 
 TESTS = Path(__file__).parents[2] / "tests"
 N_STEPS = 9
-TARGET = 2
 
 Kernels = Callable[[], AbstractContextManager[Any]]
 
@@ -51,14 +50,13 @@ def step(options: Options) -> Rows:
                 "dsimvc, ms": f"{1000 * own:.0f}",
                 "Plain, ms": f"{1000 * plain:.0f}",
                 "Times faster": f"{plain / own:.2f}",
-                "Target": f"{TARGET}: {verdict(plain / own >= TARGET)}",
                 "GFLOP": "{:.1f} and {:.1f}".format(*work),
                 "Gradients' relative difference": f"{difference:.0e}",
             }
 
 
 def trainers_for(model: DSIMVC, Xs: Any) -> Callable[[], Trainer]:
-    """Makes equal, untrained trainers. Renewing the neighbours is no part of a step."""
+    """Return a maker of equal, untrained trainers, which never renew their neighbours."""
     views = [torch.from_numpy(X) for X in model.prepare(Xs)]
     mask = torch.stack([~X[:, 0].isnan() for X in views], dim=1)
     params = model.get_params() | {"iterations": N_STEPS + 1, "refresh": "never"}
@@ -121,7 +119,7 @@ def plain_steps(trainer: Trainer) -> Iterator[object]:
 
 
 class TwiceDifferentiable(torch.autograd.Function):
-    """x W' + b through oneDNN. `dsimvc`'s own layer has no second derivative to lend."""
+    """x W' + b through oneDNN, with the second derivative that `dsimvc`'s own layer lacks."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

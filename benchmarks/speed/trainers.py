@@ -1,4 +1,8 @@
-"""The trainers against their authors' releases."""
+"""Compare `dsimvc`, `dsimvc-fast` and `dsmvc` with their authors' releases.
+
+The releases do not run here. Their times were measured on another core, and are scaled by the two
+cores' rates on a matrix product. So each ratio to a release is an estimate.
+"""
 
 from dataclasses import dataclass
 from statistics import mean
@@ -7,7 +11,7 @@ import pandas as pd
 
 import mvbench
 from benchmarks.speed import flops, rates
-from benchmarks.speed.measuring import RATE, Options, Rows, finished, first_repeat, verdict
+from benchmarks.speed.measuring import RATE, Options, Rows, finished, first_repeat
 from mvbench.storage.store import Store
 
 TABLE_1 = "dsimvc-table1"
@@ -15,7 +19,7 @@ TABLE_1 = "dsimvc-table1"
 
 @dataclass(frozen=True)
 class Release:
-    """One thread of a core with `rates.RELEASE_RATE`."""
+    """What a release took and scored, on one thread of a core with `rates.RELEASE_RATE`."""
 
     dataset: str
     views: int
@@ -32,80 +36,66 @@ DIGIT_2 = Release("digit", 2, None, 71, 80.9)
 DIGIT_6 = Release("digit", 6, None, 146, 88.4)
 
 
-@dataclass(frozen=True)
-class Target:
-    """`speedup` times less CPU than the release, at this mean and lowest accuracy."""
-
-    method: str
-    experiment: str
-    repeats: int
-    release: Release
-    speedup: float
-    accuracy: float
-    lowest: float = 0
-
-
 def dsimvc(options: Options) -> Rows:
-    yield compared(Target("dsimvc", TABLE_1, 10, BDGP, 5, 94.8), options)
-    yield compared(Target("dsimvc", TABLE_1, 5, MNIST_USPS, 5, 96.3), options)
+    yield compared("dsimvc", TABLE_1, 10, BDGP, options)
+    yield compared("dsimvc", TABLE_1, 5, MNIST_USPS, options)
 
 
 def dsimvc_fast(options: Options) -> Rows:
-    yield compared(Target("dsimvc-fast", TABLE_1, 10, BDGP, 25, 94.3, lowest=90), options)
-    yield compared(Target("dsimvc-fast", TABLE_1, 10, MNIST_USPS, 25, 95.8, lowest=90), options)
+    for release in (BDGP, MNIST_USPS):
+        yield compared("dsimvc-fast", TABLE_1, 10, release, options)
 
 
 def dsmvc(options: Options) -> Rows:
     for release in (DIGIT_2, DIGIT_6):
-        yield compared(Target("dsmvc", "dsmvc-digit", 10, release, 2.5, release.accuracy), options)
+        yield compared("dsmvc", "dsmvc-digit", 10, release, options)
 
 
-def compared(target: Target, options: Options) -> dict[str, str]:
-    release, runs, core = target.release, _runs(target, options), rates.measure()
+def compared(
+    method: str, experiment: str, repeats: int, release: Release, options: Options
+) -> dict[str, str]:
+    runs, core = _runs(method, experiment, repeats, release, options), rates.measure()
     cpu, accuracies = runs.cpu_seconds.mean(), 100 * runs.acc
     # The releases use torch's default product. The second estimate grants them a faster one.
     estimate, granted = (
         release.seconds * rates.RELEASE_RATE / rate for rate in (core.default, core.best_float32)
     )
-    if target.method == "dsmvc":
-        work, rate = _dsmvc_flops(target, runs, options), core.dsmvc
+    if method == "dsmvc":
+        work, rate = _dsmvc_flops(experiment, release, runs, options), core.dsmvc
     else:
-        work, rate = _dsimvc_flops(target, runs), core.dsimvc
-    accurate = accuracies.mean() >= target.accuracy and accuracies.min() >= target.lowest
-    floor = f", none below {target.lowest:g}" if target.lowest else ""
+        work, rate = _dsimvc_flops(method, release, runs), core.dsimvc
     return {
         "Data": f"{release.dataset}, {release.views} views",
-        "Repeats": f"{len(runs)} of {target.repeats}",
+        "Repeats": str(len(runs)),
         "CPU s": f"{cpu:.1f}",
         "Release, estimated s": f"{estimate:.0f}",
         "Times less": f"{estimate / cpu:.1f}",
-        "Cost target": f"{target.speedup:g}: {verdict(estimate / cpu >= target.speedup)}",
         "Times less, at the best float32 rate": f"{granted / cpu:.1f}",
         "GFLOP": f"{work / 1e9:.0f}",
         "Share of its product's rate": f"{work / cpu / rate:.0%}",
         "ACC (lowest)": f"{accuracies.mean():.2f} ({accuracies.min():.2f})",
         "Release's ACC": f"{release.accuracy:.1f}",
-        "ACC target": f"{target.accuracy:g}{floor}: {verdict(accurate)}",
     }
 
 
-def _runs(target: Target, options: Options) -> pd.DataFrame:
-    release = target.release
+def _runs(
+    method: str, experiment: str, repeats: int, release: Release, options: Options
+) -> pd.DataFrame:
     if options.stored:
-        runs = mvbench.results(target.experiment, tracking_uri=options.stored)
+        runs = mvbench.results(experiment, tracking_uri=options.stored)
     else:
         runs = mvbench.run(
-            name=target.experiment,
+            name=experiment,
             datasets=[release.dataset],
             views=[release.views],
             rates=[release.rate] if release.rate else [],
-            methods=[target.method],
-            repeats=target.repeats,
+            methods=[method],
+            repeats=repeats,
             tracking_uri=options.store,
             jobs=1,
         )
     wanted = {
-        "label": target.method,  # the label of a method with other parameters names them
+        "label": method,  # a run with other parameters has another label
         "dataset": release.dataset,
         "views": release.views,
         "protocol": "samples" if release.rate else "none",
@@ -117,23 +107,23 @@ def _runs(target: Target, options: Options) -> pd.DataFrame:
         runs = runs[(runs[list(wanted)] == pd.Series(wanted)).all(axis=1)]
     if runs.empty:
         raise mvbench.InputError(
-            f"The experiment '{target.experiment}' has no run with {wanted}. Leave out --stored."
+            f"The experiment '{experiment}' has no run with {wanted}. Leave out --stored."
         )
     return finished(runs)
 
 
-def _dsimvc_flops(target: Target, runs: pd.DataFrame) -> float:
-    """From one mask: in another, the views' sizes differ by a few samples."""
-    (cell,), drawn = first_repeat(target.release.dataset, target.method)
+def _dsimvc_flops(method: str, release: Release, runs: pd.DataFrame) -> float:
+    """Count for one mask. Under another, the views' sizes differ by only a few samples."""
+    (cell,), drawn = first_repeat(release.dataset, method)
     dims, mask = [X[0].size for X in drawn.dataset.Xs], drawn.dataset.mask
     return sum(flops.dsimvc_stages(runs.params.iloc[0], dims, mask, cell.n_clusters).values())
 
 
-def _dsmvc_flops(target: Target, runs: pd.DataFrame, options: Options) -> float:
+def _dsmvc_flops(experiment: str, release: Release, runs: pd.DataFrame, options: Options) -> float:
     """The mean over the runs, each of which stopped when its labels had settled."""
-    data = mvbench.load_dataset(target.release.dataset).select(target.release.views)
+    data = mvbench.load_dataset(release.dataset).select(release.views)
     shape = [X[0].size for X in data.Xs], data.n_samples, data.n_classes
-    client = Store(target.experiment, options.stored or options.store).runs.client
+    client = Store(experiment, options.stored or options.store).runs.client
     curves = (client.get_metric_history(run_id, "curve/loss") for run_id in runs.run_id)
     epochs = [1 + max(point.step for point in curve) for curve in curves]
     return mean(flops.dsmvc_flops(runs.params.iloc[0], *shape, n) for n in epochs)

@@ -115,12 +115,12 @@ def test_a_stored_comparison_reads_only_the_runs_of_its_setting(workdir, monkeyp
     release = trainers.Release("synthetic", 2, None, 1000, 50)
     options = Options("unused.db", "mlflow.db", 0)
 
-    row = trainers.compared(trainers.Target("dsmvc", "short", 5, release, 2, 101), options)
-    assert row["Repeats"] == "2 of 5"
+    row = trainers.compared("dsmvc", "short", 5, release, options)
+    assert row["Repeats"] == "2"
     assert row["Release, estimated s"] == "2000"
     assert row["Times less"] == f"{2000 / ours.cpu_seconds.mean():.1f}"
     assert row["Times less, at the best float32 rate"] == f"{500 / ours.cpu_seconds.mean():.1f}"
-    assert row["ACC target"] == "101: missed"
+    assert row["ACC (lowest)"] == f"{100 * ours.acc.mean():.2f} ({100 * ours.acc.min():.2f})"
     assert not (workdir / "unused.db").exists()
     with pytest.raises(mvbench.InputError, match="has no run"):
-        trainers.compared(trainers.Target("dsimvc", "short", 5, release, 2, 0), options)
+        trainers.compared("dsimvc", "short", 5, release, options)
