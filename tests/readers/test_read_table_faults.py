@@ -205,7 +205,7 @@ def test_any_text_gives_a_dataset_or_a_message(tmp_path_factory, texts):
 
 def test_the_dataset_file_in_the_manual(tmp_path):
     (tmp_path / "dataset.toml").write_text(
-        [text for kind, text in blocks("own-data.md") if kind == "toml"][-1]
+        next(text for _, text in blocks("files.md") if "label_column" in text)
     )
     write_files(
         tmp_path,
