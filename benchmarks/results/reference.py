@@ -20,15 +20,20 @@ def commands() -> str:
     for name, command in group.commands.items():
         context = command.make_context(name, [], resilient_parsing=True)
         records = filter(None, (parameter.get_help_record(context) for parameter in command.params))
-        rows = [[f"`{flag.replace('<', '').replace('>', '')}`", text] for flag, text in records]
-        summary = " ".join(command.help.split())
+        rows = [[f"`{_without_type(flag)}`", text] for flag, text in records]
+        summary = inspect.cleandoc(command.help)
         sections.append(f"## mvbench {name}\n\n{summary}\n\n{_plain_table(rows)}")
     return "\n\n".join(sections)
 
 
+def _without_type(flag: str) -> str:
+    """Typer puts `<str>` after an argument, and the choices of an option in the same brackets."""
+    return flag.removesuffix(" <str>").replace("<", "").replace(">", "")
+
+
 def functions() -> str:
-    """Entries and the base class are in the plugin guide."""
-    names = [n for n in mvbench.__all__ if n == "Dataset" or (n.islower() and n != "hookimpl")]
+    """The classes have entries of their own, in the reference or in the plugin guide."""
+    names = [name for name in mvbench.__all__ if name.islower() and name != "hookimpl"]
     return "\n\n".join(_function(name, getattr(mvbench, name)) for name in names)
 
 

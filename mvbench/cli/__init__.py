@@ -23,36 +23,59 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[
-    Format, Option("--format", help="Tables show percent; JSON and CSV hold fractions.")
+    Format,
+    Option(
+        "--format",
+        help="The format of the output. Tables show scores in percent, and JSON and CSV give "
+        "fractions.",
+    ),
 ]
-Name = Annotated[str, Argument(metavar="NAME", help="The experiment's name in the store.")]
+PlainFormatOption = Annotated[Format, Option("--format", help="The format of the output.")]
+Name = Annotated[str, Argument(metavar="NAME", help="The name of an experiment in the store.")]
 TrackingUri = Annotated[
     str | None,
-    Option(metavar="URI", help="The MLflow store. Default: MLFLOW_TRACKING_URI, else mlflow.db."),
+    Option(
+        metavar="URI",
+        help="The MLflow store that holds the experiments. Default: the variable "
+        "MLFLOW_TRACKING_URI, or else mlflow.db in the working folder.",
+    ),
 ]
-Jobs = Annotated[int | None, Option(help="Workers. Default: one for each core.")]
+Jobs = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        help="How many cells to fit at the same time. Default: one for each physical core.",
+    ),
+]
 Tune = Annotated[
-    int | None, Option(metavar="TRIALS", help="Search for parameters, without labels.")
+    int | None,
+    Option(
+        metavar="TRIALS",
+        help="Try this many choices of a method's parameters, and keep the one that scores "
+        "best without the true labels. Default: no tuning.",
+    ),
 ]
 TuneBy = Annotated[
-    str | None, Option(metavar="METRIC", help="Another label-free criterion for --tune.")
-]
-Fill = Annotated[
     str | None,
     Option(
-        metavar="mean|zero",
-        help="Fills absent views for methods that need complete data, and a file's missing cells.",
+        metavar="METRIC",
+        help="The metric by which --tune chooses, which must need no labels. Default: agreement.",
     ),
 ]
 MaxMb = Annotated[
-    float | None, Option(metavar="MB", help="The most that a file may expand to in memory.")
-]
-Assignments = Annotated[
-    list[str] | None,
+    float | None,
     Option(
-        "--set", metavar="NAME.PARAM=VALUE", help="A method's, protocol's or dataset's parameter."
+        metavar="MB",
+        help="Refuse a dataset that would take more megabytes than this in memory. Default: "
+        "the variable MVBENCH_MAX_MB, or else 2000.",
     ),
 ]
+
+
+def set_option(what: str, example: str) -> Any:
+    """Each command has other things whose parameters `--set` can reach."""
+    text = f"Set a parameter of {what}, as in {example}. Repeatable."
+    return Option("--set", metavar="NAME.PARAM=VALUE", help=text)
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, dict[str, Any]]:

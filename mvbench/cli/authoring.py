@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from mvbench.cli import (
-    Assignments,
     Format,
-    FormatOption,
+    PlainFormatOption,
     notice,
     parse_assignments,
     print_data,
     print_paragraph,
     printable,
+    set_option,
 )
 from mvbench.plugins.parameters import as_text
 
@@ -39,10 +39,20 @@ class Kind(StrEnum):
 
 @app.command("new-plugin")
 def new_plugin(
-    name: Annotated[str, Argument(metavar="NAME", help="Of the folder, and of what it adds.")],
-    kind: Annotated[Kind, Option(help="What the plugin adds.")] = Kind.method,
+    name: Annotated[
+        str,
+        Argument(
+            metavar="NAME",
+            help="The name of the new method, dataset, protocol or metric, such as my-idea. The "
+            "folder gets the same name.",
+        ),
+    ],
+    kind: Annotated[Kind, Option(help="What the plugin adds to mvbench.")] = Kind.method,
 ) -> None:
-    """Write a small, working plugin package in ./NAME."""
+    """Create a small, working plugin for you to edit.
+
+    The plugin is an installable package in the new folder ./NAME.
+    """
     from mvbench.authoring.scaffold import write_plugin
 
     for path in write_plugin(name, kind.value, Path()):
@@ -54,11 +64,22 @@ def new_plugin(
 
 @app.command()
 def check(
-    method: Annotated[str, Argument(metavar="METHOD", help="A registered name or file.py:Class.")],
-    assignments: Assignments = None,
-    format: Annotated[Format, Option("--format")] = Format.table,
+    method: Annotated[
+        str,
+        Argument(
+            metavar="METHOD",
+            help="The method to test: your own file.py:Class, or a name from `mvbench list "
+            "methods`.",
+        ),
+    ],
+    assignments: Annotated[list[str] | None, set_option("the method", "cca.ridge=3")] = None,
+    format: PlainFormatOption = Format.table,
 ) -> None:
-    """Test that a method keeps the contract, with about ten fits on small data."""
+    """Test a method for common mistakes.
+
+    The method is fitted about ten times on small, generated data. The exit status is 1 if a check
+    fails.
+    """
     from mvbench.plugins.catalog import plugin_problems
     from mvbench.testing import method_under_test, run_checks
 
@@ -121,14 +142,23 @@ _NEEDS = {
 @app.command("list")
 def list_installed(
     kind: Annotated[
-        str, Argument(help="datasets, protocols, methods, metrics, experiments or plugins.")
+        str,
+        Argument(
+            metavar="KIND",
+            help="What to list: datasets, protocols, methods, metrics, experiments or plugins.",
+        ),
     ],
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="Show this one's parameters, needs and source.")
+        str | None,
+        Argument(
+            metavar="[NAME]",
+            help="Describe only the item of this name, in full, with its parameters and its "
+            "source.",
+        ),
     ] = None,
-    format: FormatOption = Format.table,
+    format: PlainFormatOption = Format.table,
 ) -> None:
-    """What is installed."""
+    """List the installed methods, datasets and more."""
     from mvbench.authoring.details import details
     from mvbench.plugins.catalog import listing, plugin_problems
 

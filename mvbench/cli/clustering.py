@@ -11,11 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from mvbench.cli import (
-    Assignments,
-    Fill,
     Format,
-    FormatOption,
     MaxMb,
+    PlainFormatOption,
     Tune,
     TuneBy,
     notice,
@@ -25,6 +23,7 @@ from mvbench.cli import (
     print_paragraph,
     print_table,
     printable,
+    set_option,
 )
 from mvbench.data.files import Job, csv_text, names_file, user_path
 from mvbench.errors import InputError, abbreviate, unknown
@@ -35,8 +34,17 @@ if TYPE_CHECKING:
     from mvbench.clustering import Clusters
 
 
-Data = Annotated[str, Argument(metavar="DATA", help="A registered name, a file or a folder.")]
-Views = Annotated[str | None, Option(help="Only the first K views, or names as a,b.")]
+Data = Annotated[
+    str, Argument(metavar="DATA", help="A file, a folder, or a name from `mvbench list datasets`.")
+]
+Views = Annotated[
+    str | None,
+    Option(
+        metavar="K|NAMES",
+        help="Use only the first K views, or the views named, as in rna,protein. Default: all "
+        "views.",
+    ),
+]
 
 
 _MOST_SHOWN = 20
@@ -50,12 +58,25 @@ app = Typer()
 def inspect(
     data: Data,
     views: Views = None,
-    fill: Fill = None,
-    assignments: Assignments = None,
+    fill: Annotated[
+        str | None,
+        Option(
+            metavar="mean|zero",
+            help="Fill all of a file's missing values with the feature's mean or with zero, as "
+            "`mvbench run --fill` does. Default: treat them as `mvbench cluster` does.",
+        ),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, set_option("a registered dataset", "synthetic.n_samples=100")
+    ] = None,
     max_mb: MaxMb = None,
-    format: FormatOption = Format.table,
+    format: PlainFormatOption = Format.table,
 ) -> None:
-    """How a dataset or file was understood."""
+    """Show how mvbench reads a dataset.
+
+    The command lists the views, the classes and the incomplete samples, and says what it guessed
+    about the files.
+    """
     from mvbench.data.dataset import describe
     from mvbench.readers import Gaps, load_with_gaps
 
@@ -123,44 +144,101 @@ def _print_patterns(patterns: list[dict[str, Any]], names: list[str]) -> None:
 def cluster(
     data: Data,
     clusters: Annotated[
-        str | None, Option(metavar="K|A-B", help="A count, or a range to compare. Default: search.")
+        str | None,
+        Option(
+            metavar="K|A-B",
+            help="The number of clusters, or a range such as 2-8 from which to choose the best "
+            "number. Default: search for the number.",
+        ),
     ] = None,
-    method: Annotated[str | None, Option(help="A registered name or file.py:Class.")] = None,
+    method: Annotated[
+        str | None,
+        Option(
+            "--method",
+            metavar="METHOD",
+            help="The method to use: your own file.py:Class, or a name from `mvbench list "
+            "methods`. Default: consensus.",
+        ),
+    ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="The CSV to write. Default: standard output.")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write each sample's cluster to this CSV file. Without it, the clusters are "
+            "printed only if you give --assign or one number of --clusters.",
+        ),
     ] = None,
     page: Annotated[
         Path | None,
-        Option(help="The HTML page to write. Default: beside the CSV, or else clusters.html."),
+        Option(
+            metavar="FILE",
+            help="Write the HTML page to this file. Default: the CSV file's name with .html, or "
+            "else clusters.html.",
+        ),
     ] = None,
-    no_page: Annotated[bool, Option("--no-page", help="Write no page.")] = False,
+    no_page: Annotated[bool, Option("--no-page", help="Do not write the HTML page.")] = False,
     assign: Annotated[
-        str | None, Option(metavar="NEW", help="Label these further samples with DATA's clusters.")
+        str | None,
+        Option(
+            metavar="NEW",
+            help="Place the samples of this file or folder into the clusters found in DATA. The "
+            "CSV then lists these new samples.",
+        ),
     ] = None,
     skip: Annotated[
         list[str] | None,
         Option(
             metavar="STEP",
-            help="Leave out a step of preparation: drop, fill, normalise, centre, select, reduce, "
-            "ignore or all.",
+            help="Leave out a step of the data's preparation: drop, fill, normalise, centre, "
+            "select, reduce, ignore or all. Repeatable.",
         ),
     ] = None,
     normalise: Annotated[
-        bool, Option("--normalise", "--normalize", help="Normalise whatever could be raw counts.")
+        bool,
+        Option(
+            "--normalise",
+            "--normalize",
+            help="Normalise every view that could hold raw counts. Default: only the views that "
+            "clearly do.",
+        ),
     ] = False,
     remove_batch: Annotated[
-        str | None, Option(metavar="COVARIATE", help="Give its batches the same means first.")
+        str | None,
+        Option(
+            metavar="COVARIATE",
+            help="Remove a batch effect before clustering. Each group of this covariate, such as "
+            "each plate, is shifted to the same mean.",
+        ),
     ] = None,
     views: Views = None,
-    seed: int = 0,
+    seed: Annotated[
+        int,
+        Option(metavar="N", help="The seed for every random choice, such as the method's starts."),
+    ] = 0,
     tune: Tune = None,
     tune_by: TuneBy = None,
-    fill: Fill = None,
-    assignments: Assignments = None,
+    fill: Annotated[
+        str | None,
+        Option(
+            metavar="mean|zero",
+            help="Fill a file's missing values with the feature's mean, which is the default, or "
+            "with zero. If given, it also fills absent views for a method that needs "
+            "complete data.",
+        ),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, set_option("the method or a registered dataset", "cca.ridge=3")
+    ] = None,
     max_mb: MaxMb = None,
-    format: FormatOption = Format.table,
+    format: PlainFormatOption = Format.table,
 ) -> None:
-    """Cluster your own data: a CSV of each sample's cluster, and a page that explains them."""
+    """Cluster your own data, and explain the clusters.
+
+    The results are a CSV file with each sample's cluster, and an HTML page that describes the
+    clusters. No labels are needed.
+    """
     from mvbench.clustering import analyse, default_method
     from mvbench.methods.resolving import cause
 

@@ -35,14 +35,21 @@ class DocumentFormat(StrEnum):
 
 DocumentFormatOption = Annotated[
     DocumentFormat,
-    Option("--format", help="Tables show shares in percent; JSON and CSV hold fractions."),
-]
-Metrics = Annotated[
-    list[str] | None, Option("--metric", help="Such as nmi, or acc_complete. Repeatable.")
+    Option(
+        "--format",
+        help="The format to print. Tables show scores in percent, and JSON and CSV give "
+        "fractions. The format protocol, which `compare` lacks, describes the experiment "
+        "in a paragraph.",
+    ),
 ]
 Folder = Annotated[
     Path | None,
-    Option("--output", "-o", metavar="FOLDER", help="Write every format and the figures there."),
+    Option(
+        "--output",
+        "-o",
+        metavar="FOLDER",
+        help="Also write the tables, in every format, and the figures to this folder.",
+    ),
 ]
 
 app = Typer()
@@ -52,7 +59,7 @@ app = Typer()
 def results(
     name: Name, format: FormatOption = Format.table, tracking_uri: TrackingUri = None
 ) -> None:
-    """One row for each run."""
+    """List every run of an experiment, with its scores."""
     from mvbench.analysis.rows import result_rows
     from mvbench.reporting.report import results_text
     from mvbench.steps import read_results
@@ -69,39 +76,82 @@ def results(
 @app.command()
 def report(
     name: Name,
-    metric: Metrics = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME[=TEXT]",
+            help="Show only this metric, such as nmi or acc_complete; =TEXT renames it. "
+            "Repeatable. Default: all of the experiment's metrics.",
+        ),
+    ] = None,
     row: Annotated[
         list[str] | None,
-        Option(metavar="NAME[=TEXT]", help="Show this row, in this order, so named. Repeatable."),
+        Option(
+            metavar="NAME[=TEXT]",
+            help="Show only this method's row; =TEXT renames it. Repeatable, in the order that "
+            "you want. Default: all rows.",
+        ),
     ] = None,
     dataset: Annotated[
-        list[str] | None, Option(metavar="NAME[=TEXT]", help="As --row, for a dataset.")
+        list[str] | None,
+        Option(
+            metavar="NAME[=TEXT]",
+            help="Show only this dataset; =TEXT renames it. Repeatable, in the order that you "
+            "want. Default: all datasets.",
+        ),
     ] = None,
-    rate: Annotated[list[float] | None, Option(help="Show only this rate. Repeatable.")] = None,
+    rate: Annotated[
+        list[float] | None,
+        Option(
+            "--rate",
+            metavar="RATE",
+            help="Show only this missing rate. Repeatable. Default: all rates.",
+        ),
+    ] = None,
     table: Annotated[
         list[str] | None,
         Option(
             metavar="main|scores|ranks|costs|verdicts",
-            help="Only these. main: a block for each rate, and the metrics under each dataset.",
+            help="Show only this table. main is a paper's main table, with all datasets, rates "
+            "and metrics together. Repeatable. Default: all except main.",
         ),
     ] = None,
     across: Annotated[
-        str, Option(metavar="rates|datasets", help="What runs along the top.")
+        str,
+        Option(
+            metavar="rates|datasets",
+            help="Whether the columns of the scores table are missing rates or datasets.",
+        ),
     ] = "rates",
     math: Annotated[
-        bool, Option("--math", help="In LaTeX, $...$ in a row's name is mathematics.")
+        bool,
+        Option(
+            "--math", help="Typeset $...$ in a row's name as mathematics, in LaTeX and in figures."
+        ),
     ] = False,
     published: Annotated[
-        bool, Option("--published", help="Add papers' figures where their setting is the same.")
+        bool,
+        Option(
+            "--published", help="Add the scores that papers have published for the same settings."
+        ),
     ] = False,
     diagnostics: Annotated[
-        bool, Option("--diagnostics", help="Add the figures of training and sensitivity.")
+        bool,
+        Option(
+            "--diagnostics",
+            help="Add figures of the training that `mvbench run --diagnostics` recorded, and of "
+            "the scores over a parameter grid. Needs -o or --format html.",
+        ),
     ] = False,
     format: DocumentFormatOption = DocumentFormat.table,
     output: Folder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Mean ± standard deviation for each method and setting, with figures and verdicts."""
+    """Summarise an experiment in tables and figures.
+
+    The report gives each method's mean score ± standard deviation in each setting, and then the
+    mean ranks, the costs and any verdicts.
+    """
     from mvbench import steps
     from mvbench.analysis.rows import Selection
 
@@ -117,23 +167,55 @@ def report(
 @app.command()
 def compare(
     name: Name,
-    method: Annotated[str, Option(help="The method to set against the others, as tables name it.")],
+    method: Annotated[
+        str,
+        Option(
+            "--method",
+            metavar="METHOD",
+            help="The method to test, by the name that it has in the experiment's tables.",
+        ),
+    ],
     against: Annotated[
         list[str] | None,
-        Option(metavar="RIVAL", help="Test against this rival. Repeatable. Default: all others."),
+        Option(
+            metavar="RIVAL",
+            help="A method to test it against. Repeatable. Default: every other method.",
+        ),
     ] = None,
-    metric: Metrics = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(
+            "--metric",
+            metavar="METRIC",
+            help="The metric to compare, such as nmi or acc_complete. Repeatable. Default: the "
+            "main metric, which is acc if the data has labels.",
+        ),
+    ] = None,
     ranks: Annotated[
-        bool, Option("--ranks", help="In JSON and CSV: the mean ranks instead of the pairs.")
+        bool,
+        Option(
+            "--ranks",
+            help="With --format json or csv, print the mean ranks instead of the tests in each "
+            "setting.",
+        ),
     ] = False,
     pooled: Annotated[
-        bool, Option("--pooled", help="In JSON and CSV: one row for each rival, over all settings.")
+        bool,
+        Option(
+            "--pooled",
+            help="With --format json or csv, print the pooled test against each rival instead of "
+            "the tests in each setting.",
+        ),
     ] = False,
     format: DocumentFormatOption = DocumentFormat.table,
     output: Folder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """One method against its rivals, paired by mask: in each setting, pooled, and by rank."""
+    """Test whether one method is better than its rivals.
+
+    Runs on the same mask are compared in pairs. There is a test for each setting, and a test pooled
+    over all settings. With several datasets, the mean ranks are shown too.
+    """
     from mvbench import steps
 
     document = steps.make_comparison(
@@ -146,15 +228,33 @@ def compare(
 def leaderboard(
     add: Annotated[
         list[str] | None,
-        Option(metavar="NAME_OR_FILE", help="An experiment or export to rank too. Repeatable."),
+        Option(
+            metavar="NAME_OR_FILE",
+            help="Also rank the methods of this experiment in your store, or of this export file. "
+            "Repeatable.",
+        ),
     ] = None,
-    metric: Annotated[str | None, Option(help="Default: acc.")] = None,
-    rate: Annotated[float | None, Option(help="Default: 0.5.")] = None,
+    metric: Annotated[
+        str | None,
+        Option("--metric", metavar="METRIC", help="The metric to rank by. Default: acc."),
+    ] = None,
+    rate: Annotated[
+        float | None,
+        Option(
+            "--rate",
+            metavar="RATE",
+            help="The missing rate to rank at, which must have shipped results. Default: 0.5.",
+        ),
+    ] = None,
     format: DocumentFormatOption = DocumentFormat.table,
     output: Folder = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Methods ranked on the unseen and development suites. It needs no data and no store."""
+    """Rank the built-in methods by their shipped results.
+
+    The ranking on the unseen suite comes first, and the development suite follows. The command fits
+    nothing, and needs no data.
+    """
     from mvbench import steps
 
     document = steps.make_leaderboard(add or [], tracking_uri, metric, rate, format, output)
@@ -177,12 +277,21 @@ def _print_document(document: "Document", format: DocumentFormat, output: Path |
 def safeness(
     name: Name,
     margin: Annotated[
-        float | None, Option(help="A loss that does not matter. Default: the experiment's.")
+        float | None,
+        Option(
+            metavar="LOSS",
+            help="The largest mean loss of score to treat as harmless; 0.01 is one percentage "
+            "point of accuracy. Default: the margin that the experiment was run with.",
+        ),
     ] = None,
     format: FormatOption = Format.table,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Whether incomplete samples, or a new view, do a method no harm."""
+    """Show whether more data made a method worse.
+
+    The command gives the verdicts on harm from incomplete samples or from one more view, with every
+    test behind them. The experiment must have been run with --safeness.
+    """
     from mvbench.reporting.verdicts import safeness_rows, verdicts_text
     from mvbench.steps import read_safeness
 
@@ -199,14 +308,28 @@ def safeness(
 def gate(
     name: Name,
     only_unsafe: Annotated[
-        bool, Option("--only-unsafe", help="Let every verdict pass but unsafe.")
+        bool,
+        Option(
+            "--only-unsafe",
+            help="Let undecided verdicts pass. An unsafe verdict, an outdated result, or a failed "
+            "or missing cell still fails the gate.",
+        ),
     ] = False,
     strict: Annotated[
-        bool, Option("--strict", help="Demand safe on every metric and set of samples.")
+        bool,
+        Option(
+            "--strict",
+            help="Require the verdict safe on every metric and set of samples, and not only in "
+            "the main test.",
+        ),
     ] = False,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Exit with 1 unless every row is safe and current, with no harm beside its headline."""
+    """Exit with status 1 unless every method is safe.
+
+    Use it in a script or in continuous integration. The gate also fails on outdated results, failed
+    or missing cells, degenerate clusterings, and harm on any metric or set of samples.
+    """
     from mvbench import steps
 
     _, lines, passed = steps.judge_gate(name, tracking_uri, only_unsafe, strict)
@@ -217,11 +340,20 @@ def gate(
 @app.command()
 def ui(
     port: Annotated[
-        int | None, Option(min=1, max=65535, help="Default: the first free one from 5000.")
+        int | None,
+        Option(
+            min=1,
+            max=65535,
+            metavar="PORT",
+            help="The port to listen on. Default: the first free port from 5000.",
+        ),
     ] = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Serve MLflow's web interface on the store, to this machine only, until Ctrl-C."""
+    """Browse the store in MLflow's web interface.
+
+    Only this machine can reach the server. Stop it with Ctrl-C.
+    """
     from mvbench import steps
     from mvbench.storage import location
     from mvbench.ui import pages

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from mvbench.cli import (
-    Assignments,
-    Fill,
     Format,
     FormatOption,
     Jobs,
@@ -25,6 +23,7 @@ from mvbench.cli import (
     print_paragraph,
     print_table,
     printable,
+    set_option,
 )
 from mvbench.workers import Resources
 
@@ -40,62 +39,223 @@ app = Typer()
 @app.command()
 def run(
     experiment: Annotated[
-        str | None, Argument(metavar="[EXPERIMENT]", help="A registered name or a TOML file.")
+        str | None,
+        Argument(
+            metavar="[EXPERIMENT]", help="A TOML file, or a name from `mvbench list experiments`."
+        ),
     ] = None,
-    name: Annotated[str | None, Option(help="The experiment's name in the store.")] = None,
-    dataset: Annotated[Many, Option(help="A registered name or a path. Repeatable.")] = None,
-    method: Annotated[Many, Option(help="A registered name or file.py:Class. Repeatable.")] = None,
-    protocol: Annotated[Many, Option(help="A protocol, or a chain A+B. Repeatable.")] = None,
-    rate: Annotated[list[float] | None, Option(help="From 0 to 1. Repeatable.")] = None,
-    views: Annotated[Many, Option(help="The first K views, or names as a,b. Repeatable.")] = None,
-    repeats: Annotated[int | None, Option(help="Default: 5.")] = None,
+    name: Annotated[
+        str | None,
+        Option(
+            "--name",
+            metavar="NAME",
+            help="Record the results under this name. Default: the name of EXPERIMENT, or else "
+            '"default".',
+        ),
+    ] = None,
+    dataset: Annotated[
+        Many,
+        Option(
+            metavar="DATA",
+            help="A dataset to cluster: a file, a folder, or a name from `mvbench list datasets`. "
+            "Repeatable.",
+        ),
+    ] = None,
+    method: Annotated[
+        Many,
+        Option(
+            "--method",
+            metavar="METHOD",
+            help="A method to fit: your own file.py:Class, or a name from `mvbench list methods`. "
+            "Repeatable.",
+        ),
+    ] = None,
+    protocol: Annotated[
+        Many,
+        Option(
+            "--protocol",
+            metavar="PROTOCOL",
+            help="The rule that hides views or otherwise changes the data; A+B applies A and then "
+            "B. Repeatable. Default: samples if there is a rate, and otherwise none.",
+        ),
+    ] = None,
+    rate: Annotated[
+        list[float] | None,
+        Option(
+            "--rate",
+            metavar="RATE",
+            help="The missing rate, from 0 to 1. Under the protocol samples, it is the share of "
+            "samples that are made incomplete. Repeatable. Default: the protocol's own rate.",
+        ),
+    ] = None,
+    views: Annotated[
+        Many,
+        Option(
+            metavar="K|NAMES",
+            help="Use only the first K views, or the views named, as in pix,fou. Repeatable, to "
+            "compare several choices. Default: all views.",
+        ),
+    ] = None,
+    repeats: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="How often to fit each method in each setting, with a new mask each time. "
+            "Default: 5.",
+        ),
+    ] = None,
     max_repeats: Annotated[
-        int | None, Option(help="Add repeats, up to so many, until each verdict is settled.")
+        int | None,
+        Option(
+            metavar="N",
+            help="Add repeats until each verdict is settled, up to this many in all. Needs "
+            "--safeness or --claim. Default: add none.",
+        ),
     ] = None,
-    seed: Annotated[int | None, Option(help="Decides masks and starts. Default: 0.")] = None,
+    seed: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="The seed for the masks, the order of the samples and the methods' random "
+            "starts. Default: 0.",
+        ),
+    ] = None,
     safeness: Annotated[
-        bool | None, Option("--safeness/--no-safeness", help="Add the runs that verdicts need.")
+        bool | None,
+        Option(
+            "--safeness/--no-safeness",
+            help="Test whether incomplete samples, or one more view, make a method worse. For "
+            "comparison, each method is also fitted without them. Default: off.",
+        ),
     ] = None,
-    claim: Annotated[Many, Option(help="Test only this claim: incomplete or views.")] = None,
-    margin: Annotated[float | None, Option(help="A loss that does not matter: 0.01.")] = None,
-    holdout: Annotated[float | None, Option(help="Share of complete samples kept back.")] = None,
+    claim: Annotated[
+        Many,
+        Option(
+            metavar="incomplete|views",
+            help="Turn on --safeness, and test only this source of harm: incomplete samples, or "
+            "one more view. Repeatable. Default: chosen from the data and --views.",
+        ),
+    ] = None,
+    margin: Annotated[
+        float | None,
+        Option(
+            metavar="LOSS",
+            help="The largest mean loss of score that a verdict treats as harmless. Default: "
+            "0.01, which is one percentage point of accuracy.",
+        ),
+    ] = None,
+    holdout: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="Keep this share of the complete samples out of training, and score them "
+            "separately. Give a fraction below 1. Default: 0.",
+        ),
+    ] = None,
     tune: Tune = None,
     tune_by: TuneBy = None,
     tune_oracle: Annotated[
         bool | None,
-        Option("--tune-oracle/--no-tune-oracle", help="Add the best trial by the true labels."),
+        Option(
+            "--tune-oracle/--no-tune-oracle",
+            help="With --tune, also show the trial that scores best on the true labels. It is "
+            "marked as an oracle, and is not ranked. Default: off.",
+        ),
     ] = None,
     diagnostics: Annotated[
         bool | None,
-        Option("--diagnostics/--no-diagnostics", help="Add a fit that records its training."),
+        Option(
+            "--diagnostics/--no-diagnostics",
+            help="Fit each first repeat once more and record its training, for `mvbench report "
+            "--diagnostics`. Default: off.",
+        ),
     ] = None,
     shipped: Annotated[
         bool | None,
-        Option("--shipped/--no-shipped", help="Add the shipped results of the same settings."),
+        Option(
+            "--shipped/--no-shipped",
+            help="Add the results that ship with mvbench for the same settings, so that you can "
+            "compare with those methods without fitting them. Default: off.",
+        ),
     ] = None,
-    metric: Annotated[Many, Option(help="A metric beside the usual ones. Repeatable.")] = None,
-    clusters: Annotated[int | None, Option(help="Default: the number of classes.")] = None,
-    fill: Fill = None,
-    assignments: Assignments = None,
+    metric: Annotated[
+        Many,
+        Option(
+            "--metric",
+            metavar="METRIC",
+            help="A metric to compute as well as the default ones, from `mvbench list metrics`. "
+            "Repeatable.",
+        ),
+    ] = None,
+    clusters: Annotated[
+        int | None,
+        Option(
+            metavar="K",
+            help="The number of clusters to find. Default: the number of classes in the labels.",
+        ),
+    ] = None,
+    fill: Annotated[
+        str | None,
+        Option(
+            metavar="mean|zero",
+            help="Fill a file's missing values with the feature's mean or with zero. Absent views "
+            "are filled too, but only for methods that need complete data. Default: fill "
+            "nothing.",
+        ),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, set_option("a method, protocol or dataset", "cca.ridge=3")
+    ] = None,
     jobs: Jobs = None,
     timeout: Annotated[
-        float | None, Option(metavar="SECONDS", help="For each cell or trial.")
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="Stop a cell that takes longer than this. With --tune, the limit applies to each "
+            "trial. Default: no limit.",
+        ),
     ] = None,
-    max_memory: Annotated[float | None, Option(metavar="MB", help="For each worker.")] = None,
+    max_memory: Annotated[
+        float | None,
+        Option(
+            metavar="MB",
+            help="Stop a cell if its worker process uses more megabytes than this. Default: no "
+            "limit.",
+        ),
+    ] = None,
     scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Fit the cells on the Dask cluster at this address, such as tcp://HOST:8786. "
+            "Default: fit them on this machine.",
+        ),
     ] = None,
     debug: Annotated[
-        bool, Option("--debug", help="Fit in this process, for breakpoint() and profilers.")
+        bool,
+        Option(
+            "--debug",
+            help="Fit the cells in this process instead of in workers, so that breakpoint() and "
+            "profilers work.",
+        ),
     ] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would run.")] = False,
+    dry_run: Annotated[
+        bool,
+        Option(
+            "--dry-run",
+            help="Show which cells would be fitted, and estimate their CPU time. Fit nothing.",
+        ),
+    ] = False,
     max_mb: MaxMb = None,
     format: FormatOption = Format.table,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Run an experiment, or the cells of it that are not done yet.
+    """Fit methods on datasets, and record their scores.
 
-    Flags narrow or override EXPERIMENT; alone, they define one.
+    Name an EXPERIMENT, or define one with --dataset and --method. A flag replaces the value that
+    EXPERIMENT gives, and a default applies only if neither gives one. A cell is one fit, of one
+    method in one setting and repeat. Cells that are already in the store are not fitted again,
+    unless they failed.
     """
     from mvbench import steps
 
@@ -198,19 +358,44 @@ def verify(
     name: Annotated[
         str,
         Argument(
-            metavar="NAME", help="An experiment with shipped or imported results, or an export."
+            metavar="NAME",
+            help="An export file, or the name of an experiment that has shipped or imported "
+            "results.",
         ),
     ],
-    method: Annotated[list[str] | None, Option(help="Only this method. Repeatable.")] = None,
-    dataset: Annotated[list[str] | None, Option(help="Only this dataset. Repeatable.")] = None,
+    method: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            metavar="METHOD",
+            help="Check only this method, with at least one repeat whatever that costs. "
+            "Repeatable. Default: all methods.",
+        ),
+    ] = None,
+    dataset: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Check only the results on this dataset. Repeatable. Default: all datasets.",
+        ),
+    ] = None,
     cpu_seconds: Annotated[
-        float, Option(metavar="SECONDS", help="The budget, by the recorded costs.")
+        float,
+        Option(
+            metavar="SECONDS",
+            help="How much CPU time to spend. Repeats are chosen until their recorded times use "
+            "up this budget.",
+        ),
     ] = 120,
     jobs: Jobs = None,
     format: FormatOption = Format.table,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Run shipped or imported repeats again, and exit with 1 if their scores disagree."""
+    """Check shipped or imported scores by fitting them again.
+
+    The exit status is 1 if the new scores disagree with the recorded ones, and 2 if nothing could
+    be checked. Nothing is written to the store.
+    """
     from mvbench import steps
 
     found, passed = steps.verify(
@@ -264,10 +449,17 @@ def _points(value: float) -> str:
 @app.command()
 def export(
     name: Name,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Such as mine.jsonl.")],
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", help="The file to write, such as mine.jsonl."),
+    ],
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Write an experiment's scores, repeat by repeat, to a file that others can import."""
+    """Write an experiment's scores to a file to share.
+
+    The file holds the scores of every repeat, but no data or cluster labels. Others can read it
+    with `mvbench import`.
+    """
     from mvbench import steps
 
     steps.export(name, output, tracking_uri)
@@ -276,14 +468,28 @@ def export(
 @app.command("import")
 def import_results(
     source: Annotated[
-        str, Argument(help="An exported file, or a registered experiment that ships results.")
+        str,
+        Argument(
+            metavar="SOURCE",
+            help="A file from `mvbench export`, or the name of a registered experiment that has "
+            "shipped results.",
+        ),
     ],
     name: Annotated[
-        str | None, Option(help="The experiment to add them to. Default: the exported one's name.")
+        str | None,
+        Option(
+            "--name",
+            metavar="NAME",
+            help="The experiment to add the results to. Default: the name that they were exported "
+            "under.",
+        ),
     ] = None,
     tracking_uri: TrackingUri = None,
 ) -> None:
-    """Add exported results to an experiment, marked as imported."""
+    """Add exported or shipped results to your store.
+
+    Tables mark these results as imported.
+    """
     from mvbench import steps
 
     results = steps.add_imported(source, name, tracking_uri)
