@@ -128,13 +128,24 @@ def run(
     progress: bool = True,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Run the cells that are not in the store yet, and return the experiment's results.
+    """Run an experiment, and return its results as `results` does.
 
-    `experiment` is a registered name or a file. `settings` are the keys of an experiment file;
-    they narrow or override it, or alone define one. Here a method may also be a class or an
-    estimator, and a dataset a `Dataset`: `datasets={"mine": dataset}` gives it a name.
-    A cell that fails raises nothing: look at the `status` column. With `debug`, the cells are
-    fitted in this process.
+    Cells that are already in the store are not fitted again, unless they failed. A cell that fails
+    raises no exception, so check the `status` column.
+
+    experiment: a TOML file, or the name of a registered experiment.
+    settings: any keys of an experiment file, such as `name`, `datasets`, `methods` and `rates`.
+        They replace the values of `experiment`, or define an experiment by themselves. A method may
+        also be a class or an estimator. A dataset may also be a `Dataset`, which you can name as in
+        `datasets={"mine": dataset}`.
+    jobs: how many cells to fit at the same time. The default is one for each physical core.
+    timeout: the most seconds that a cell, or one trial of its tuning, may take.
+    max_memory: the most megabytes that a worker process may use.
+    scheduler: the address of a Dask cluster on which to fit the cells.
+    debug: fit the cells in this process, so that `breakpoint()` and profilers work.
+    max_mb: the most megabytes that a dataset may take in memory. The default is the variable
+        MVBENCH_MAX_MB, or else 2000.
+    progress: whether to print progress and notes to standard error.
     """
     console = notices(quiet=not progress)
     resources = Resources(jobs, timeout, max_memory, scheduler, debug)
@@ -149,22 +160,32 @@ def preview(
     max_mb: float | None = None,
     **settings: Any,
 ) -> pd.DataFrame:
-    """The cells that `run` would run, and those it has cached. Nothing is written."""
+    """Return a DataFrame with a row for each cell of an experiment, without fitting any.
+
+    The arguments are those of `run`. The column `cached` is true for the cells that `run` would not
+    fit again. `estimated_cpu_seconds` is a cell's cost, if earlier runs show it. Nothing is written
+    to the store.
+    """
     plan = steps.plan_experiment(experiment, settings, max_mb, notices())
     return pd.DataFrame(steps.preview_plan(plan, tracking_uri))
 
 
 def results(name: str, *, tracking_uri: Location = None) -> pd.DataFrame:
-    """One row for each run of the experiment."""
+    """Return a DataFrame with a row for each run of the experiment `name`, with its scores."""
     return _results_table(steps.read_results(name, tracking_uri))
 
 
 def load_run(name: str, *, tracking_uri: Location = None, **fields: Any) -> LoadedRun:
-    """One run's `labels`, `mask`, `held_out`, `curves` and `embedding`, in the dataset's order.
+    """Load the cluster labels, the mask and other details of one run.
 
-    Name the run by fields of `results`, such as `method`, `dataset`, `rate` and `repeat`, or by
-    `run_id`. Without `repeat` and `variant`, it is the first repeat of the run itself.
-    A part that the run lacks raises InputError when it is used, and says why.
+    name: the experiment's name in the store.
+    fields: values of the columns of `results` that identify the run, such as `method`, `dataset`,
+        `rate` and `repeat`, or its `run_id`. By default, `repeat` is 0 and `variant` is "full", the
+        ordinary fit on all samples.
+
+    The result has the attributes `labels`, `mask`, `view_names`, `held_out`, `curves` and
+    `embedding`. Its arrays list the samples in the dataset's own order. If you use an attribute
+    that the run lacks, an InputError says why it is missing.
     """
     from mvbench.analysis.rows import find_run
 
@@ -196,13 +217,23 @@ def report(
     output: Location = None,
     tracking_uri: Location = None,
 ) -> Any:
-    """A DataFrame of each method's mean and standard deviation in each setting.
+    """Return a DataFrame of each method's mean score and standard deviation in each setting.
 
-    With a `format` ("table", "markdown", "csv", "latex", "json", "bibtex", "html" or "protocol"),
-    the text in that format instead. `output` is a folder for all formats and the figures, which are
-    also attached to the experiment. `published` adds papers' figures whose setting is the same.
-    `rows`, `datasets` and `metrics` choose and order those; a dict renames them too. `tables` takes
-    "main", "scores", "ranks", "costs" and "verdicts"; by default there are all but the first.
+    name: the experiment's name in the store.
+    metrics, rows, datasets: the metrics, methods and datasets to show, in the order given. A
+        dictionary from each name to a text also renames them. By default, all are shown.
+    rates: the missing rates to show. By default, all are shown.
+    tables: any of "main", "scores", "ranks", "costs" and "verdicts". The default is all of them
+        except "main", which is laid out as a paper's main table.
+    across: whether the columns of the "scores" table are "rates" or "datasets".
+    math: typeset `$...$` in a row's name as mathematics, in LaTeX and in figures.
+    published: add the scores that papers have published for the same settings.
+    diagnostics: add figures of the training, and of the scores over a parameter grid. This needs
+        `output` or the format "html".
+    format: return text instead of a DataFrame. Choose "table", "markdown", "csv", "latex", "json",
+        "bibtex", "html" or "protocol". The last is a paragraph that describes the experiment.
+    output: a folder to which every format and the figures are written. These files are also
+        attached to the experiment in the store.
     """
     from mvbench.analysis.rows import Selection
 
@@ -226,11 +257,18 @@ def compare(
     output: Location = None,
     tracking_uri: Location = None,
 ) -> Any:
-    """A DataFrame of `method` against each rival in each setting, paired by mask.
+    """Test one method against its rivals, and return a DataFrame of the tests.
 
-    `against` names the rivals; by default they are all other methods. With `pooled`, it has one row
-    for each rival, over all settings. With `ranks`, it has the mean ranks across datasets.
-    `format` and `output` are as in `report`, but nothing is attached.
+    Runs on the same mask are compared in pairs. There is a row for each rival, setting and metric.
+
+    name: the experiment's name in the store.
+    method: the method to test, by the name that it has in the experiment's tables.
+    against: the rivals. The default is every other method.
+    metrics: the metrics to compare. The default is the main metric, "acc" if the data has labels.
+    ranks: return the mean ranks over the datasets instead.
+    pooled: return one test for each rival instead, pooled over all settings.
+    format, output: as in `report`, but there is no format "protocol", and no file is attached to an
+        experiment.
     """
     document = steps.make_comparison(
         name, tracking_uri, method, as_list(against), metrics, ranks, pooled, format, output
@@ -247,10 +285,15 @@ def leaderboard(
     output: Location = None,
     tracking_uri: Location = None,
 ) -> Any:
-    """A DataFrame of the shipped ranking of methods, the unseen `suite` first.
+    """Return a DataFrame that ranks the built-in methods by their shipped results.
 
-    It needs no data and no store. `add` names exports or experiments, whose methods are ranked
-    among the shipped ones. `format` and `output` are as in `report`, but nothing is attached.
+    The rows of the unseen suite come first; see the column `suite`. The function fits nothing and
+    needs no data.
+
+    add: export files, or experiments in your store, whose methods are ranked too.
+    metric: the metric to rank by. The default is "acc".
+    rate: the missing rate to rank at, which must have shipped results. The default is 0.5.
+    format, output: as in `report`, but no file is attached to an experiment.
     """
     sources = [add] if isinstance(add, str | os.PathLike) else add
     document = steps.make_leaderboard(sources, tracking_uri, metric, rate, format, output)
@@ -260,7 +303,15 @@ def leaderboard(
 def safeness(
     name: str, *, margin: float | None = None, tracking_uri: Location = None
 ) -> pd.DataFrame:
-    """The verdicts: one row for each claim, setting, method, comparison, metric and sample set."""
+    """Return a DataFrame of verdicts on whether incomplete samples, or one more view, do harm.
+
+    Each row is one test. It compares a method's runs in one setting with its runs on less data, by
+    one metric and on one set of samples. The column `headline` marks the main verdicts.
+
+    name: an experiment that was run with `safeness=True`.
+    margin: the largest mean loss of score to treat as harmless, where 0.01 is one percentage point
+        of accuracy. The default is the margin that the experiment was run with.
+    """
     from mvbench.reporting.verdicts import safeness_rows
 
     return pd.DataFrame(safeness_rows(steps.read_safeness(name, tracking_uri, margin)))
@@ -269,11 +320,17 @@ def safeness(
 def gate(
     name: str, *, only_unsafe: bool = False, strict: bool = False, tracking_uri: Location = None
 ) -> Checked:
-    """The verdicts on the experiment's own runs, in a DataFrame that is true if the gate passes.
+    """Check that every method of an experiment is safe, as in `assert mvbench.gate(name)`.
 
-    So write `assert mvbench.gate(name)` or `if mvbench.gate(name):`, or read its `passed`.
-    The rows are those of `safeness`, but `unsafe` is corrected for the number of tests. The reasons
-    for the decision go to standard error.
+    The result is a DataFrame that counts as true only if the gate passes. Its attribute `passed`
+    says the same. The rows are those of `safeness`, but imported results are left out, and the
+    verdict "unsafe" is corrected for the number of tests. The reasons for the decision are printed
+    to standard error.
+
+    name: an experiment that was run with `safeness=True`.
+    only_unsafe: let undecided verdicts pass. An unsafe verdict, an outdated result, or a failed or
+        missing cell still fails the gate.
+    strict: require "safe" on every metric and set of samples, and not only in the main test.
     """
     from mvbench.reporting.text import printable
     from mvbench.reporting.verdicts import safeness_rows
@@ -293,11 +350,17 @@ def verify(
     progress: bool = True,
     tracking_uri: Location = None,
 ) -> Checked:
-    """Run shipped or imported repeats again. The DataFrame is true if no row disagrees.
+    """Check shipped or imported scores by fitting some of their repeats again.
 
-    `name` is an experiment with shipped or imported results, or an export. `cpu_seconds` is the
-    budget, by the recorded costs. Each row's `outcome` is "agrees", "disagrees" or "not checked";
-    if no row can be checked, InputError is raised. Use it as `gate`: `assert mvbench.verify(name)`.
+    The result is a DataFrame with a row for each method and setting, whose `outcome` is "agrees",
+    "disagrees" or "not checked". It counts as true if no row disagrees, so you can write `assert
+    mvbench.verify(name)`. If no row can be checked, InputError is raised.
+
+    name: an export file, or the name of an experiment that has shipped or imported results.
+    methods, datasets: check only these. A method named here gets at least one repeat.
+    cpu_seconds: how much CPU time to spend. Repeats are chosen until their recorded times use up
+        this budget.
+    jobs, progress: as in `run`.
     """
     console = notices(quiet=not progress)
     found, passed = steps.verify(
@@ -309,19 +372,31 @@ def verify(
 def export_results(
     name: str, output: str | os.PathLike[str], *, tracking_uri: Location = None
 ) -> None:
-    """Write the experiment's scores, repeat by repeat, to a file that others can import."""
+    """Write an experiment's scores, repeat by repeat, to a file that others can import.
+
+    name: the experiment's name in the store.
+    output: the file to write, such as "mine.jsonl".
+    """
     steps.export(name, output, tracking_uri)
 
 
 def import_results(
     source: str | os.PathLike[str], *, name: str | None = None, tracking_uri: Location = None
 ) -> pd.DataFrame:
-    """Add a file's or a registered experiment's results to `name`, and return all its results."""
+    """Add exported or shipped results to an experiment, and return all of its results.
+
+    source: an export file, or the name of a registered experiment that has shipped results.
+    name: the experiment to add the results to. The default is the name that they were exported
+        under.
+    """
     return _results_table(steps.add_imported(source, name, tracking_uri))
 
 
 def available(kind: str) -> pd.DataFrame:
-    """The installed "datasets", "protocols", "methods", "metrics", "experiments" or "plugins"."""
+    """Return a DataFrame that lists what is installed.
+
+    kind: "datasets", "protocols", "methods", "metrics", "experiments" or "plugins".
+    """
     return pd.DataFrame(listing(kind))
 
 

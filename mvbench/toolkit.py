@@ -52,16 +52,23 @@ Seed = int | np.random.RandomState | None
 
 
 def linked(mask: np.ndarray) -> bool:
-    """Whether shared samples lead from any view to any other, for a (samples, views) mask.
+    """Return whether all views are connected through samples that they share.
 
-    If not, nothing says which cluster of one group of views is which cluster of another.
+    Two views are connected if a sample has both, or if a chain of such views joins them. Without a
+    connection, nothing shows which cluster in one view matches which cluster in the other. A view
+    that no sample has is ignored.
+
+    mask: a boolean array of shape (samples, views), as `presence` returns it.
     """
     seen = mask[:, mask.any(axis=0)]
     return bool(connected_components(seen.T @ seen, directed=False)[0] <= 1)
 
 
 def check_integers(method: object, **minimums: int) -> None:
-    """Raise InputError unless each named parameter is a whole number of at least its minimum."""
+    """Raise InputError unless each named parameter of `method` is a large enough whole number.
+
+    Give each parameter's minimum as a keyword, as in `check_integers(self, n_init=1)`.
+    """
     for name, least in minimums.items():
         value = getattr(method, name)
         if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
@@ -69,7 +76,10 @@ def check_integers(method: object, **minimums: int) -> None:
 
 
 def check_positive(method: object, *names: str) -> None:
-    """Raise InputError unless each named parameter is a finite number above 0."""
+    """Raise InputError unless each named parameter of `method` is a finite number above 0.
+
+    For example, `check_positive(self, "ridge")` checks `self.ridge`.
+    """
     for name in names:
         value = getattr(method, name)
         if not isinstance(value, Real) or not 0 < float(value) < math.inf:
@@ -77,7 +87,10 @@ def check_positive(method: object, *names: str) -> None:
 
 
 def check_between(method: object, name: str, low: float, high: float = math.inf) -> None:
-    """Raise InputError unless the parameter is a finite number from `low` to `high`, inclusive."""
+    """Raise InputError unless the parameter `name` of `method` is a finite number in a range.
+
+    The range runs from `low` to `high`, and includes both ends.
+    """
     value = getattr(method, name)
     if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
         bounds = f"{low} or more" if high == math.inf else f"from {low} to {high}"
@@ -85,7 +98,7 @@ def check_between(method: object, name: str, low: float, high: float = math.inf)
 
 
 def check_choice(method: object, name: str, choices: Collection[object]) -> None:
-    """Raise InputError unless the parameter is one of the choices."""
+    """Raise InputError unless the parameter `name` of `method` is one of `choices`."""
     value = getattr(method, name)
     if value not in tuple(choices):
         listing = ", ".join(map(repr, choices))
@@ -93,21 +106,32 @@ def check_choice(method: object, name: str, choices: Collection[object]) -> None
 
 
 def check_scaling(method: object, name: str = "scaling") -> None:
-    """Raise InputError unless the parameter names a scaling that `Method.prepare` knows."""
+    """Raise InputError unless the parameter `name` of `method` is a known scaling.
+
+    The known scalings are those that `Method.prepare` can apply, such as "minmax".
+    """
     from mvbench.methods.base import SCALINGS
 
     check_choice(method, name, SCALINGS)
 
 
 def private_rng(random_state: Seed) -> np.random.RandomState:
-    """The generator for a seed. For None it is a new one, never NumPy's global generator."""
+    """Return a NumPy RandomState, without falling back on NumPy's global generator.
+
+    random_state: a whole number to use as the seed, a RandomState to return as it is, or None for a
+        new, unseeded generator.
+    """
     from sklearn.utils import check_random_state
 
     return np.random.RandomState() if random_state is None else check_random_state(random_state)
 
 
 def draw_seeds(random_state: Seed, count: int) -> list[int]:
-    """Independent seeds that any library takes, R too. The first ones do not depend on `count`."""
+    """Return a list of `count` independent seeds, derived from `random_state`.
+
+    The seeds are below 2**31 - 1, so that any library accepts them, including R. Asking for more
+    seeds does not change the first ones.
+    """
     return private_rng(random_state).randint(2**31 - 1, size=count).tolist()
 
 
@@ -119,9 +143,10 @@ def fit_kmeans(
     *,
     init: str | np.ndarray = "k-means++",
 ) -> "KMeans":
-    """scikit-learn's KMeans, fitted to X: the best of `n_init` starts, by inertia.
+    """Fit scikit-learn's KMeans to the rows of `X`, and return the fitted model.
 
-    To start from given centres, pass them as `init`, with `n_init=1`.
+    n_init: the number of starts. The start with the lowest inertia is kept.
+    init: how the centres start. To start from your own centres, pass them here, with `n_init=1`.
     """
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning

@@ -12,7 +12,7 @@ from mvbench.fitting.costs import shared_by_trials
 
 
 def unit_rows(X: np.ndarray) -> np.ndarray:
-    """Each row scaled to length one; a row of zeros stays as it is."""
+    """Return `X` with each row scaled to length 1. A row of zeros stays as it is."""
     lengths = np.linalg.norm(X, axis=1, keepdims=True)
     return X / np.where(lengths > 0, lengths, 1)
 
@@ -29,11 +29,15 @@ def operator(size: int, multiply: Callable[[np.ndarray], np.ndarray]) -> LinearO
 
 
 def top_eigenpairs(A: Any, k: int, *, dense: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """The k algebraically largest eigenvalues, falling, and their (n, k) eigenvectors.
+    """Return the `k` largest eigenvalues of a symmetric matrix, and their eigenvectors.
 
-    `A` is symmetric: an array, a sparse array or a LinearOperator. Each vector's entry of largest
-    magnitude is positive. Lanczos is slow on a flat spectrum and can miss the copies of a
-    repeated eigenvalue; `dense` takes the O(n^3) solver, which has neither fault.
+    The eigenvalues are in falling order, by value and not by magnitude. The eigenvectors are the
+    columns of an (n, k) array. Each is signed so that its entry of largest magnitude is positive.
+
+    A: a symmetric (n, n) array, sparse array or LinearOperator.
+    dense: always use the full solver, which takes O(n^3) time. By default, a large matrix gets the
+        Lanczos method. That is slow if the eigenvalues lie close together, and can miss the copies
+        of a repeated eigenvalue.
     """
     n = A.shape[0]
     if dense or n <= max(_DENSE_UP_TO, 5 * k):
@@ -63,10 +67,17 @@ def polar(B: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Components:
-    """The leading principal axes that carry variance. A constant or empty view has none.
+    """The leading principal components of one view.
 
-    `Components.fit(observed, most, rng)` finds up to `most` of them from a view's observed rows.
-    Call the result on any rows to get their scores. Absent rows stay NaN.
+    Create it with `Components.fit(observed, most, rng)`, which takes these arguments:
+
+    observed: the view's rows, without the absent ones.
+    most: the largest number of components to keep. A component without variance is dropped, so a
+        constant or empty view has none.
+    rng: a NumPy RandomState.
+
+    Then call the result on any rows of the view, to project them on the components. An absent row
+    stays NaN.
     """
 
     mean: np.ndarray
@@ -93,20 +104,29 @@ class Components:
 
 
 def directions(Z: np.ndarray, spread: float) -> np.ndarray:
-    """The rows at unit length, after adding one coordinate that always equals `spread`.
+    """Append a constant column to `Z`, and return the rows scaled to length 1.
 
-    With `spread` the size of a typical coordinate, this is the plain cosine in many dimensions.
-    In one or two it keeps apart the clusters that lie along one ray, or at the origin.
+    Use it before k-means, to cluster by angle. In many dimensions, the extra column hardly changes
+    the angles. In one or two dimensions, it keeps clusters apart that lie in the same direction
+    from the origin, or at the origin.
+
+    Z: an array of shape (samples, dimensions).
+    spread: the value in the extra column. Give the size of a typical entry of `Z`.
     """
     return unit_rows(np.column_stack([Z, np.full(len(Z), spread)]))
 
 
 def pairwise_covariance(features: np.ndarray, mask: np.ndarray, widths: list[int]) -> np.ndarray:
-    """Mean products of centred, zero-filled features, over the samples that have both views.
+    """Return the covariance matrix of the features of all views, although some views are absent.
 
-    `features` holds the views side by side, with `widths` columns each, and `mask` is (samples,
-    views). A block with fewer such samples than columns is mostly noise, which would win the
-    leading eigenvectors. It is divided by its width instead, which shrinks it.
+    The block for two views is computed from the samples that have both. If those samples are fewer
+    than the columns of the wider view, the block is mostly noise, which would dominate the leading
+    eigenvectors. Such a block is shrunk: its sums are divided by that number of columns, and not by
+    the number of samples.
+
+    features: the centred views side by side, with zeros where a view is absent.
+    mask: a boolean array of shape (samples, views), as `presence` returns it.
+    widths: the number of columns of each view.
     """
     shared = mask.T.astype(np.float64) @ mask
     divisors = np.maximum(shared, np.maximum.outer(widths, widths))

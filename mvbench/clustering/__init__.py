@@ -75,18 +75,36 @@ def cluster(
     remove_batch: str | None = None,
     assign: Data | None = None,
 ) -> pd.DataFrame:
-    """A row for each sample: its id, its cluster, any confidence, and which views it had.
+    """Cluster a dataset, and return a DataFrame with a row for each sample.
 
-    `data` is a Dataset, a registered name or a path. Without `n_clusters` it searches for the
-    count, and gives no rows if the data shows no clusters. `method` is a name, `file.py:Class`,
-    a class or an estimator, with its `params`. Labels in the data are never used.
-    `skip` names steps of preparation to leave out: "drop", "fill", "normalise", "centre",
-    "select", "reduce", "ignore", or "all". `normalise=True` normalises whatever could be counts,
-    and False skips that step. `remove_batch` names a covariate whose batches get equal means.
-    With `assign`, the rows are those of these further samples, in the clusters of `data`.
-    `attrs` holds `cautions`, the reasons not to trust the clusters; the covariates that they
-    `follow`; the steps of `preparation`; and, with `tune` trials, the `chosen` parameters and any
-    `tuning_note`.
+    The columns give the sample's id, its cluster, the method's confidence if there is one, and
+    which views the sample has. Any labels in the data are not used.
+
+    data: a Dataset, the name of a registered dataset, or the path of a file or folder.
+    n_clusters: the number of clusters. By default, mvbench searches for the number, and returns no
+        rows if the data shows no clusters.
+    method: a registered name, "file.py:Class", a class or an estimator. The default is "consensus".
+    params: a dictionary of the method's parameters.
+    fill: "mean" or "zero", to replace a file's missing values; the default is the feature's mean.
+        If given, it also fills absent views for a method that needs complete data.
+    seed: the seed for every random choice.
+    tune: how many choices of the method's parameters to try. The default, 0, means no tuning.
+    tune_by: the metric by which tuning chooses, which must need no labels. The default is
+        "agreement".
+    normalise: True normalises every view that could hold raw counts, and False normalises none. By
+        default, only the views that clearly hold counts are normalised.
+    skip: the steps of preparation to leave out: "drop", "fill", "normalise", "centre", "select",
+        "reduce", "ignore" or "all".
+    remove_batch: a covariate, such as "plate", whose groups are shifted to the same mean.
+    assign: new samples to place into the clusters found in `data`. The rows are then those of the
+        new samples.
+
+    The DataFrame's `attrs` has these keys:
+
+    cautions: the warnings, which give reasons not to trust the clusters.
+    follow: the covariates that the clusters follow.
+    preparation: what was done to the values before they were clustered.
+    chosen, tuning_note: with `tune`, the parameters that were chosen, and any note on the search.
     """
     analysis = analyse(
         data,
@@ -129,15 +147,24 @@ def compare_counts(
     skip: Iterable[str] = (),
     remove_batch: str | None = None,
 ) -> pd.DataFrame:
-    """A row for each number of clusters, with its support, stability and label-free scores.
+    """Compare numbers of clusters, and return a DataFrame with a row for each number.
 
-    The arguments are those of `cluster`. Counts are compared on at most 1,500 samples.
-    `suggested` marks the count that `cluster` would take, and none if the data shows no clusters.
-    `found` is the number that the method gave, and only a count that it kept to is suggested.
-    Stability is the mean adjusted Rand index between the clusters of the samples and those of
-    random subsets of 80%. Without `counts` it searches, and only the three best counts get a
-    stability and scores. With `tune`, each count gets its own search, and the subsets are fitted
-    with what that chose. `attrs` holds the `cautions` and the steps of `preparation`.
+    counts: the numbers to compare, such as `range(2, 9)`. By default, mvbench searches, and
+        computes the stability and the scores only for the three best numbers.
+
+    The other arguments are those of `cluster`. At most 1,500 samples are used. With `tune`, the
+    method is tuned separately for each number, and the subsets below are fitted with the parameters
+    chosen. Besides some scores that need no labels, the columns include:
+
+    support: the evidence for this number of clusters. Higher is better.
+    stability: the mean adjusted Rand index between the clusters of all the samples and the clusters
+        of random subsets, each with 80% of the samples.
+    found: the number of clusters that the method really gave. If that is not the number asked for,
+        the row is never suggested.
+    suggested: true for the number that `cluster` would choose. It is false in every row if the data
+        shows no clusters.
+
+    The DataFrame's `attrs` has the keys `cautions` and `preparation`, as for `cluster`.
     """
     return analyse(
         data,

@@ -31,24 +31,25 @@ from mvbench.errors import InputError, abbreviate, unknown
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Named views of the same samples. Change one with `dataclasses.replace`.
+    """Named views of the same samples. To change a field, use `dataclasses.replace`.
 
-    views: name to array, samples in rows: (n, features), or (n, channels, height, width) for
-        images. An absent view is a row of NaN. Stored as read-only float32.
-        A SciPy sparse matrix is made dense if that takes at most 200 MB. A larger one is held as
-        a `csr_array`, in which an absent row stores one NaN, in its first column, and no more.
-    labels: one class per sample, numbers or text; None or NaN where it is not known.
-    ids: one unique text per sample.
+    views: a dictionary from each view's name to its array, of shape (samples, features), or
+        (samples, channels, height, width) for images. An absent view is a row of NaN. The arrays
+        are stored as read-only float32. A SciPy sparse matrix is made dense if that takes at most
+        200 MB. A larger one is held as a `csr_array`, in which an absent row stores only one NaN,
+        in its first column.
+    labels: the true class of each sample, as numbers or text. Use None or NaN for an unknown class.
+    ids: a unique text for each sample.
     credit: who made the data.
-    notes: what a reader guessed, as sentences for the user.
-    mean_filled: by view, which cells a reader filled with their feature's mean. A draw fills them
-        again, from the samples that it leaves visible.
-    features: by view, a name for each feature, where they are known.
-    covariates: by name, one value per sample that describes it and is no measurement, such as its
-        batch. Numbers are stored as floats, NaN where unknown; text as objects, None where unknown.
-        No method sees them.
-    trusted: every feature is a measurement. Otherwise a run refuses one that nearly repeats the
-        labels.
+    notes: sentences that tell the user what was guessed when the files were read.
+    mean_filled: for each view, a boolean array that marks the values that were filled with their
+        feature's mean. Each repeat fills them again, from the samples that it leaves visible.
+    features: for each view, the names of its features, if they are known.
+    covariates: a dictionary from a name to one value for each sample, such as its batch. No method
+        sees these values. Numbers are stored as floats, with NaN where unknown. Text is stored as
+        objects, with None where unknown.
+    trusted: whether you vouch that every feature is a measurement. If not, a run refuses a feature
+        that nearly repeats the labels.
     """
 
     views: Mapping[str, np.ndarray]

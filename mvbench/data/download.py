@@ -30,15 +30,21 @@ _OTHER_WAY = "or get the file another way and put it in a folder named by MVBENC
 
 
 def fetch(name: str, url: str, checksum: str | Sequence[str]) -> Path:
-    """The path of a verified file: in MVBENCH_DATA, else in the cache, else downloaded there.
+    """Find or download a data file, verify its checksum, and return its path.
 
-    name: the file's place in MVBENCH_DATA, such as "bdgp/BDGP.mat". It is also found at the top
-        of that folder or in any direct sub-folder, under this file name or the one in `url`.
-    checksum: "sha256:HEX", or "git-blob:HEX" as `git hash-object` prints it. Give several where
-        equivalent copies differ in their bytes.
+    The file is looked for in the folder MVBENCH_DATA, and then in the cache. If it is in neither,
+    it is downloaded to the cache.
 
-    The cache is MVBENCH_CACHE, else the user's cache folder. Processes may share it.
-    A download that breaks off, arrives damaged or meets a busy server is tried twice more.
+    name: the file's path within MVBENCH_DATA, such as "bdgp/BDGP.mat". The file is also found at
+        the top of that folder or in any direct sub-folder, under this file name or the one in
+        `url`.
+    url: where to download the file from.
+    checksum: "sha256:HEX", or "git-blob:HEX" with the hash that `git hash-object` prints. Give a
+        list if equivalent copies of the file differ in their bytes.
+
+    The cache is the folder MVBENCH_CACHE, or else the user's cache folder. Several processes may
+    share it. A download is tried twice more if it breaks off, arrives damaged or meets a busy
+    server.
     """
     checksums = _parse(checksum)
     try:

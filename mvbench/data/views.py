@@ -78,7 +78,10 @@ def broken_rows(X: Any) -> np.ndarray:
 
 
 def presence(Xs: Sequence[np.ndarray]) -> np.ndarray:
-    """(samples, views) booleans: which views each sample has."""
+    """Return the mask of the views `Xs`, a boolean array of shape (samples, views).
+
+    An entry is true where the sample has the view.
+    """
     return np.column_stack([_present(X) for X in flatten(Xs)])
 
 
@@ -220,7 +223,10 @@ def filled(Xs: Views, fill: str | None, training: np.ndarray) -> Views:
 
 
 def observed_means(Xs: Sequence[np.ndarray]) -> Views:
-    """Each view's mean over the samples that have it; zero for a view that none has."""
+    """Return a list with the mean row of each view in `Xs`.
+
+    A mean is taken over the samples that have the view. It is zero if no sample has the view.
+    """
     return [
         (X[rows].sum(axis=0, dtype=np.float64) / max(rows.sum(), 1)).astype(np.float32)
         for X, rows in zip(Xs, presence(Xs).T, strict=True)
@@ -228,7 +234,11 @@ def observed_means(Xs: Sequence[np.ndarray]) -> Views:
 
 
 def fill_absent(Xs: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> Views:
-    """Copies of the views, with each absent row replaced by that view's entry in `values`."""
+    """Return copies of the views `Xs`, with their absent rows filled.
+
+    values: for each view, the row to put in place of an absent row. To fill with the means, pass
+        `observed_means(Xs)`.
+    """
     return [np.where(np.isnan(X), value, X) for X, value in zip(Xs, values, strict=True)]
 
 

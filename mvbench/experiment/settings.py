@@ -305,10 +305,18 @@ def draw(
     complete_only: bool = False,
     set: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Dataset:
-    """The samples that a cell's method learns from, masked and in its order, with their labels.
+    """Return the Dataset that a method is fitted on in one cell of an experiment.
 
-    The keywords are those of `run`, each with one value. The last of the `notes` gives the
-    method's `random_state`.
+    Use it to repeat a fit by hand. The samples are masked and shuffled as in that cell, and they
+    keep their true labels. The last sentence in the Dataset's `notes` gives the `random_state` that
+    the method gets.
+
+    dataset: a Dataset, the name of a registered dataset, or the path of a file or folder.
+    rate, protocol, views: one missing rate, one protocol and one choice of views, as in `run`.
+    repeat: the number of the repeat, counted from 0.
+    seed, holdout, set: as in `run`. Samples that are held out are not returned.
+    fill: "mean" or "zero", to fill the absent views and a file's missing values.
+    complete_only: return only the complete samples, as the complete-only run gets them.
     """
     if isinstance(repeat, bool) or not hasattr(repeat, "__index__") or repeat < 0:
         raise InputError(f"repeat must be a whole number from 0, not {repeat!r}.")

@@ -13,11 +13,13 @@ from mvbench.errors import InputError, OverLimit, Unsuitable
 
 @dataclass(frozen=True, kw_only=True)
 class Needs:
-    """A cell whose data does not meet these is `skipped`, with the reason.
+    """What a method requires of its data. A cell that falls short is `skipped`, with the reason.
 
-    complete: every sample must have every view.
-    min_complete: the fewest samples with every view that the method can learn from.
-    max_samples, max_features: size limits; features are counted in the widest view.
+    min_views, max_views: the fewest and the most views that the method can use.
+    complete: whether every sample must have every view.
+    min_complete: the fewest complete samples that the method can learn from.
+    max_samples, max_features: the most samples, and the most features in one view, that it can
+        handle. None means that there is no limit.
     """
 
     min_views: int = 1

@@ -30,7 +30,10 @@ class Entry:
 
 @dataclass(frozen=True, kw_only=True)
 class DatasetEntry(Entry):
-    """`target(**params)` returns a Dataset. `caveat` is shown beside the name in `list`."""
+    """Registers a dataset.
+
+    `target(**params)` returns a Dataset. `mvbench list` shows the `caveat` beside the name.
+    """
 
     terms: str = ""
     caveat: str = ""
@@ -38,8 +41,9 @@ class DatasetEntry(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class ProtocolEntry(Entry):
-    """`target(dataset, rate, rng, **params)` returns a Dataset with the same samples in order.
+    """Registers a protocol, which is a rule that changes a dataset before a method sees it.
 
+    `target(dataset, rate, rng, **params)` returns a Dataset with the same samples in order.
     `rng` is a `numpy.random.RandomState`, whose stream NumPy keeps fixed across versions.
     A target with a parameter called `repeat` is also given the repeat's number. One with
     `visible` is given a (samples, views) mask of the rows that no later step hides and that are not
@@ -56,8 +60,9 @@ class ProtocolEntry(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class MethodEntry(Entry):
-    """`target(n_clusters=..., random_state=..., **params)` is an estimator.
+    """Registers a clustering method.
 
+    `target(n_clusters=..., random_state=..., **params)` returns an estimator.
     With `oracle`, the harness scores the best of its `alternatives_` and marks the figure.
     `mvbench cluster` uses the `default` method unless the user names another.
     A `wrapper` runs other people's code, so reports do not call it the package's implementation.
@@ -70,7 +75,10 @@ class MethodEntry(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class MetricEntry(Entry):
-    """`target(truth, predicted)` is a score; without `needs_labels`, `target(Xs, predicted)`.
+    """Registers a metric.
+
+    `target(truth, predicted)` returns a score. If `needs_labels` is false, the call is
+    `target(Xs, predicted)`.
 
     `default` metrics are always scored: those that need labels where there are labels, and the
     others where there are none. The first one is the headline of a verdict, and the one by which

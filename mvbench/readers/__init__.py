@@ -75,12 +75,17 @@ def load_dataset(
     max_mb: float | None = None,
     **named: Any,
 ) -> Dataset:
-    """A registered dataset, with its parameters, or the file or folder at a path.
+    """Load a registered dataset, or read your own file or folder, and return a Dataset.
 
-    Give the parameters as keywords or in `params`.
-    A registered name wins over a path of the same spelling; write `./digit` for the path.
-    For files, `fill` is "mean" or "zero", without which scattered missing cells are refused.
-    `max_mb` is the most that the data may expand to. Whatever was guessed is in `notes`.
+    source: a registered name or a path. If a folder has the name of a registered dataset, write it
+        as a path, such as "./digit".
+    params, named: the parameters of a registered dataset, as a dictionary or as keywords.
+    fill: "mean" or "zero", to replace single missing values in a file. By default, a file with such
+        gaps is refused.
+    max_mb: the most megabytes that a dataset may take in memory. The default is the variable
+        MVBENCH_MAX_MB, or else 2000.
+
+    The Dataset's `notes` say what mvbench guessed when it read the files.
     """
     return load_with_gaps(source, {**(params or {}), **named}, fill, max_mb, Gaps())
 
