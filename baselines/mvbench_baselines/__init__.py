@@ -28,7 +28,8 @@ _METHODS = [
         "cca",
         "cca:MultisetCCA",
         "Regularised multi-set CCA, then k-means",
-        "A plain baseline, with no paper of its own",
+        "A plain baseline, built on Kettenring, Canonical analysis of several sets of variables, "
+        "Biometrika 1971",
     ),
     _entry(
         "kmeans",
