@@ -70,7 +70,8 @@ def results(
     else:
         print_data(result_rows(found), format)
     if found.n_waiting:
-        notice(f"{found.n_waiting} planned cells have not run yet.")
+        cells = "cell has" if found.n_waiting == 1 else "cells have"
+        notice(f"{found.n_waiting} planned {cells} not run yet.")
 
 
 @app.command()

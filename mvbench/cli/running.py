@@ -299,7 +299,8 @@ def run(
         raise Exit(130) from None
     _print_summary(results, format, tracking_uri)
     if n_failed:
-        notice(f"{n_failed} cells failed or timed out; the same command tries them again.")
+        cells, them = ("1 cell", "it") if n_failed == 1 else (f"{n_failed} cells", "them")
+        notice(f"{cells} failed or timed out; the same command tries {them} again.")
         if not debug:
             notice("Each run keeps its traceback and output (mvbench ui); --debug fits them here.")
         raise Exit(1)
@@ -330,7 +331,8 @@ def _print_summary(results: "Results", format: Format, tracking_uri: str | None)
 
 
 def _print_preview(rows: list[dict[str, Any]], format: Format) -> None:
-    from mvbench.ui.progress import duration
+    from mvbench.reporting.wording import counted
+    from mvbench.ui.progress import rough_duration
 
     if format is not Format.table:
         print_data(rows, format)
@@ -347,10 +349,10 @@ def _print_preview(rows: list[dict[str, Any]], format: Format) -> None:
         left=range(6),
     )
     waiting = [row["estimated_cpu_seconds"] for row in rows if not row["cached"]]
-    print(f"\n{len(waiting)} cells to run, {len(rows) - len(waiting)} cached.")
+    print(f"\n{counted(len(waiting), 'cell')} to run, {len(rows) - len(waiting)} cached.")
     if known := [seconds for seconds in waiting if seconds is not None]:
-        time = duration(sum(known))
-        print(f"By earlier runs, {len(known)} of them take about {time} of CPU time.")
+        part = f" for {len(known)} of them" if len(known) < len(waiting) else ""
+        print(f"CPU time{part}, estimated from earlier runs: {rough_duration(sum(known))}.")
 
 
 @app.command()

@@ -13,10 +13,11 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from mvbench.records import CellPosition, Run
+from mvbench.reporting.wording import counted
 
 
-def duration(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
+def rough_duration(seconds: float) -> str:
+    return "under a second" if seconds < 1 else f"about {timedelta(seconds=round(seconds))}"
 
 
 class ConsoleProgress:
@@ -29,14 +30,14 @@ class ConsoleProgress:
         self, name: str, n_to_run: int, n_cached: int, n_shipped: int, n_without_labels: int
     ) -> None:
         if n_shipped:
-            self._console.print(f"{name}: {n_shipped} rows of shipped results added.")
+            self._console.print(f"{name}: {counted(n_shipped, 'row')} of shipped results added.")
         if n_without_labels:
             self._console.print(
-                f"A new metric needs the labels of {n_without_labels} cells, which are gone from "
-                "the store's artifacts. They are fitted again.",
+                "A new metric needs cluster labels that are gone from the store's artifacts. "
+                f"Fitting {counted(n_without_labels, 'cell')} again.",
                 soft_wrap=True,
             )
-        self._console.print(f"{name}: {n_to_run} cells to run, {n_cached} cached.")
+        self._console.print(f"{name}: {counted(n_to_run, 'cell')} to run, {n_cached} cached.")
 
     @contextmanager
     def fitting(
@@ -85,7 +86,7 @@ class _Cells:
         self.waiting[_kind(position)] -= 1
         self.costs[_kind(position)].append(cost)
         self.cpu_seconds += cost
-        left = f"about {duration(self._seconds_left())} left" if self.waiting.total() else "done"
+        left = f"{rough_duration(self._seconds_left())} left" if self.waiting.total() else "done"
         self.bar.update(self.task, advance=1, description=left)
         if self.bar.disable or run.status in ("failed", "timeout"):
             reason = f" ({run.reason})" if run.reason else ""

@@ -50,7 +50,7 @@ def test_from_the_flag_to_the_figures(cli, workdir):
     assert re.search(r'Garbles diagnostics: .*failed .*"labels" of a snapshot', result.stderr)
     rows = mvbench.results("default")
     assert rows.status.tolist() == ["finished"] * 2
-    assert "1 cells to run, 3 cached" in cli(*flags, "--diagnostics", "--dry-run").stdout
+    assert "1 cell to run, 3 cached" in cli(*flags, "--diagnostics", "--dry-run").stdout
     assert cli(*flags).returncode == 0  # and the diagnostics are not forgotten
 
     store = Store("default")
