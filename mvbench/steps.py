@@ -23,7 +23,7 @@ from mvbench.workers import Resources, seldom_collecting
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from mvbench.analysis.ranking import Submission
+    from mvbench.analysis.leaderboard import Submission
     from mvbench.analysis.rows import Names, Selection
     from mvbench.analysis.safeness import SafenessTest
     from mvbench.experiment.plan import Plan
@@ -131,15 +131,15 @@ def judge_gate(
 
 def export(name: str, output: str | os.PathLike[str], uri: Location) -> None:
     from mvbench.cache.freshness import with_metric_sources
-    from mvbench.reporting.wording import progress
-    from mvbench.storage.exports import export_lines
+    from mvbench.reporting.wording import counted, progress
+    from mvbench.storage.exports import export_lines, file_content
 
     path, job = user_path(output), _job(f"export {name}", uri)
     job.check(path)
     found = read_results(name, uri)
     header, *rows = export_lines(replace(found, series=with_metric_sources(found.series)))
-    job.write({path: "\n".join([header, *rows, ""])})
-    for line in (*progress(found), f"{path} holds {len(rows)} rows of results."):
+    job.write({path: file_content([header, *rows], path)})
+    for line in (*progress(found), f"{path} holds {counted(len(rows), 'row')} of results."):
         notices().print(line, soft_wrap=True)
 
 
@@ -147,6 +147,7 @@ def export(name: str, output: str | os.PathLike[str], uri: Location) -> None:
 def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location) -> "Results":
     from mvbench.cache.freshness import with_revision_marks
     from mvbench.experiment.spec import Experiment
+    from mvbench.reporting.wording import counted
     from mvbench.storage.exports import (
         kept_beside,
         locate,
@@ -162,7 +163,7 @@ def add_imported(source: str | os.PathLike[str], name: str | None, uri: Location
         others = positions(kept_beside(imported.series, store.read().series))
         require_same_draws(imported.series, others, "Import them under another --name.")
         store.save(with_revision_marks(imported.series))
-    notices().print(f"{name}: {len(imported.series)} rows imported.")
+    notices().print(f"{name}: {counted(len(imported.series), 'row')} imported.")
     return _summarised(store)
 
 
@@ -308,7 +309,7 @@ def make_leaderboard(
 
 def _submission(source: str | os.PathLike[str], uri: Location) -> "Submission":
     """An export if there is such a file, and else an experiment of the store."""
-    from mvbench.analysis.ranking import Submission
+    from mvbench.analysis.leaderboard import Submission
     from mvbench.storage.exports import read_export
     from mvbench.storage.location import NothingStored
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from mvbench.analysis.comparison import decide_standings
-from mvbench.analysis.ranking import Board, Entrant, Leaderboard, Ranking, Submission
+from mvbench.analysis.leaderboard import Board, Leaderboard, Submission, side_by_side
+from mvbench.analysis.ranking import Entrant, Ranking
 from mvbench.analysis.safeness import VERDICTS
 from mvbench.records import Results
 from mvbench.reporting import wording
 from mvbench.reporting.document import BLANK, Document, Drawing, Emphasis, Item, Table, in_legend
 from mvbench.reporting.sources import citations
 from mvbench.reporting.wording import counted, listed
-from mvbench.stats.paired import MIN_PAIRS
 
 _COUNTED = VERDICTS[:4]  # in a table
 _PAGE_DATASETS = 7  # that a table of means holds
@@ -67,6 +67,13 @@ def leaderboard(
             table.title = f"{_heading(board)}: {table.title}"
             table.name = f"{board.suite.name}-{table.name}"
         document.tables += tables
+    (first, first_tiers), *others = tiers
+    for board, its in others:
+        document.tables += [
+            _both_suites(first, board, left, right)
+            for left, right in side_by_side(first_tiers, its)
+            if not submissions or any(e.method.title in first.sources for e in left.ranked)
+        ]
     return document
 
 
@@ -90,6 +97,7 @@ def _row(
         "n_repeats": tier.n_repeats,
         "mean_rank": entrant.mean_rank,
         **dict(zip(("rank_low", "rank_high"), entrant.rank_interval, strict=True)),
+        "groups": tier.groups.get(method.title, ""),
         f"{metric}_mean": entrant.mean,
         **dict(zip((f"{metric}_low", f"{metric}_high"), entrant.interval, strict=True)),
         "cpu_seconds_mean": entrant.cpu_seconds,
@@ -148,10 +156,11 @@ def _mean_text(entrant: Entrant) -> str:
 def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) -> Table:
     setting, unit = tier.entrants[0].scores[0].setting, tier.entrants[0].unit
     rate = "" if setting.rate is None else f" {setting.rate:g}"
+    group = ["group"] if tier.groups else []
     table = Table(
         f"{'provisional, ' if tier.provisional else ''}{counted(len(tier.entrants), 'method')} on "
         f"{_title(tier)}, {counted(tier.n_repeats, 'mask')}, {setting.protocol_title}{rate}",
-        ["method", "mean rank", unit.axis(board.metric), "CPU s", " / ".join(_COUNTED)],
+        ["method", "mean rank", *group, unit.axis(board.metric), "CPU s", " / ".join(_COUNTED)],
         1,
         blocks=[[]],
         name=f"rank-{len(tier.datasets)}",
@@ -168,6 +177,7 @@ def _tier_table(board: Board, tier: Ranking, verdicts: dict[str, Counter[str]]) 
             [
                 Item(title, mark=table.footnote(_remarks(board, each))),
                 Item(rank, "best" if is_best else "", table.footnote(_why_unranked(each))),
+                *(Item(tier.groups.get(title, BLANK)) for _ in group),
                 Item(_mean_text(each), "aside" if each.mean_rank is None else ""),
                 Item(wording.seconds_text(each.cpu_seconds), mark=table.footnote(elsewhere)),
                 Item(counts if verdicts[title] else BLANK),
@@ -183,22 +193,54 @@ def _tier_legend(board: Board, tier: Ranking, machine: str) -> Iterator[str]:
         yield "Not the leaderboard's ranking: it is cut down to what an added method has run."
     masks = counted(tier.n_repeats, "mask") if tier.n_repeats > 1 else "mask"
     yield f"Means over {counted(len(tier.datasets), 'dataset')} and the same {masks} of each."
+    yield "Rank 1 is best."
     if tier.n_repeats == 1:
         yield "One mask gives no interval, and another mask may change the order."
     else:
-        yield "The 95% intervals speak of these datasets under new masks."
-        yield f"A rank's interval needs {MIN_PAIRS} masks." if tier.n_repeats < MIN_PAIRS else ""
-    if len(tier.datasets) > 1 and len(tier.ranked) > 1:
-        distance = tier.test.critical_difference
-        yield f"To speak of other datasets, mean ranks must differ by {distance:.1f} (Nemenyi)."
-    yield "Rank 1 is best."
+        yield "The 95% intervals say what other masks of these same datasets could give."
+    if tier.groups:
+        yield (
+            "The groups speak of other datasets: methods that share a letter are not shown to "
+            "differ. That takes a significant Friedman test, and mean ranks "
+            f"{tier.test.critical_difference:.1f} apart (Nemenyi)."
+        )
     if any(each.method.oracle for each in tier.entrants):
         yield "An oracle chooses with the labels and is not ranked."
     yield (
-        f"CPU s: one fit, on one thread of {machine}. The last column counts the datasets that "
-        "have a complete-only run, by whether the incomplete samples do the method no harm."
+        f"CPU s: one fit, on one thread of {machine}. The last column counts the datasets by "
+        "their verdict: whether the method is no worse with the incomplete samples than without. "
+        "A verdict uses all of the method's masks."
     )
     yield " ".join(board.suite.description.partition("\n")[2].split())  # all but its first line
+
+
+def _both_suites(one: Board, other: Board, left: Ranking, right: Ranking) -> Table:
+    unit, names = left.ranked[0].unit, (one.suite.name, other.suite.name)
+    extents = (
+        f"{name.capitalize()}: {_title(tier)}, {counted(tier.n_repeats, 'mask')}."
+        for name, tier in zip(names, (left, right), strict=True)
+    )
+    table = Table(
+        f"Both suites: the {len(left.ranked)} methods that share {len(left.datasets)} "
+        f"{names[0]} and {counted(len(right.datasets), f'{names[1]} dataset')}",
+        ["method", *(f"{n} {c}" for n in names for c in ("rank", one.metric)), "change of lead"],
+        1,
+        blocks=[[]],
+        legend=in_legend(
+            f"{' '.join(extents)} The mean ranks are among these methods alone. A method's lead is "
+            "how far its mean is ahead of the others' mean. A negative change says that it does "
+            f"worse against the others on the {names[0]} suite than on the {names[1]} suite."
+        ),
+        name=f"both-{names[1]}-{len(left.ranked)}",
+    )
+    for title in (each.method.title for each in left.ranked):
+        row = [Item(title, mark=table.footnote(_remarks(one, left.entrant(title))))]
+        for tier in (left, right):
+            own = tier.entrant(title)
+            emphasis = _emphasis(True, own.mean_rank == tier.ranked[0].mean_rank)
+            row += [Item(wording.rounded(own.mean_rank, 2), emphasis), Item(unit.figure(own.mean))]
+        table.blocks[0].append([*row, Item(unit.change(left.lead(title) - right.lead(title)))])
+    return table
 
 
 def _by_dataset(board: Board) -> Iterator[Table]:
@@ -289,7 +331,7 @@ def _drawings(board: Board, tiers: list[Ranking]) -> Iterator[Drawing]:
 
     for tier in tiers:
         drawings = [tier_against_cost(tier, _title(tier))]
-        if len(tier.datasets) > 1 and len(tier.ranked) > 1:
+        if tier.groups:
             drawings.append(critical_difference(tier, f"ranks-{len(tier.datasets)}"))
         where = _heading(board) + (", provisional" if tier.provisional else "")
         where += f", {counted(tier.n_repeats, 'mask')}"

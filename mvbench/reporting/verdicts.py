@@ -46,10 +46,10 @@ _GATE_CAUSES = {
     "likely safe": "{n} only likely safe, which --max-repeats can settle",
     "inconclusive": "{n} inconclusive",
     "undefined": "{n} undefined",
-    "untested": "{n} settings were run without --safeness",
+    "untested": "{settings} ran without --safeness",
     "no-verdicts": "there are no verdicts; run with --safeness",
-    "failed": "{n} cells failed or timed out",
-    "waiting": "{n} cells have not run",
+    "failed": "{cells} failed or timed out",
+    "waiting": "{cells} still to run",
     "unavailable": "{datasets} could not be had",
     "unsafe-beside": "{n} unsafe beside the headline",
     "collapses-beside": "{n} with collapses beside the headline",
@@ -165,7 +165,9 @@ def judge(
         lines += [f"  {text}" for text in notes if text]
     datasets = ", ".join(results.unavailable)
     return lines, [
-        _GATE_CAUSES[cause].format(n=n, settings=counted(n, "setting"), datasets=datasets)
+        _GATE_CAUSES[cause].format(
+            n=n, settings=counted(n, "setting"), cells=counted(n, "cell"), datasets=datasets
+        )
         for cause, n in gate_failures(results, claims, only_unsafe, strict).items()
     ]
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_uppercase
 
 import numpy as np
 import scipy
@@ -99,3 +100,24 @@ def indistinct_spans(test: RankTest) -> list[tuple[float, float]]:
             spans.append((rank, ranks[last]))
             reached = last
     return spans
+
+
+def group_letters(test: RankTest) -> list[str]:
+    """For each method, a letter for each indistinct span that holds it. A is the best span.
+
+    Two methods share a letter exactly if they are not shown to differ, so a method that
+    differs from all others has a letter of its own.
+    """
+    spans = indistinct_spans(test)
+    alone = {r for r in test.mean_ranks if not any(low <= r <= high for low, high in spans)}
+    groups = list(enumerate(sorted([*spans, *((rank, rank) for rank in alone)])))
+    return [
+        "".join(_letter(number) for number, (low, high) in groups if low <= rank <= high)
+        for rank in test.mean_ranks
+    ]
+
+
+def _letter(number: int) -> str:
+    """A to Z, then A2 to Z2, and so on."""
+    cycle, letter = divmod(number, len(ascii_uppercase))
+    return ascii_uppercase[letter] + (str(cycle + 1) if cycle else "")

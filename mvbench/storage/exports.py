@@ -1,17 +1,20 @@
 """Results that travel: export files, those that packages ship, and whether they may be imported.
 
-A file is JSON Lines: a header, and then a line for each series with its runs. In a store, an
-imported series keeps that line in the tags of its summary.
+A file is JSON Lines: a header, and then a line for each series with its runs. It may be
+gzipped. In a store, an imported series keeps its line in the tags of its summary.
 """
 
+import gzip
+import io
 import json
 import math
 import os
+import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, BinaryIO, Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
 
@@ -55,6 +58,7 @@ _BOUNDS = {  # of the scores that the harness adds
     for name, suffix in product(_SHARES + _AMOUNTS, _SUFFIXES)
 }
 _ROUNDING = 1e-6
+_MOST_UNPACKED_MB = 200  # a small file from a stranger could expand a thousandfold
 
 
 class _RepeatFields(BaseModel):
@@ -190,16 +194,24 @@ def export_lines(results: Results) -> list[str]:
     return [header.model_dump_json(), *lines.values()]
 
 
+def file_content(lines: Sequence[str], path: Path) -> bytes:
+    content = "\n".join([*lines, ""]).encode()
+    return gzip.compress(content, mtime=0) if path.suffix == ".gz" else content
+
+
 def read_export(path: Path, setting_keys: Collection[str] | None = None) -> Results:
     """Its series, or those of the given settings, each marked as imported."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as stored:
+            file = _unpacked(stored, path)
             header = _header(file.readline(10_000), path)
             found = [
                 _series(line, header.version, setting_keys, f"{path}, line {number}")
                 for number, line in enumerate(file, 2)
                 if line.strip()
             ]
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged ({error}). Copy or export it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(found) != header.n_series:
@@ -208,6 +220,17 @@ def read_export(path: Path, setting_keys: Collection[str] | None = None) -> Resu
             "Copy or export it again."
         )
     return Results(header.name, [series for series in found if series])
+
+
+def _unpacked(file: io.BufferedReader, path: Path) -> BinaryIO:
+    """By content and not by name: earlier releases wrote plain text under any name."""
+    if not file.peek(2).startswith(b"\x1f\x8b"):
+        return file
+    with gzip.open(file) as packed:
+        content = packed.read(_MOST_UNPACKED_MB * 10**6)
+        if packed.read(1):
+            raise InputError(f"{path} expands to over {_MOST_UNPACKED_MB} MB. Unpack it first.")
+    return io.BytesIO(content)
 
 
 def _header(line: bytes, path: Path) -> _Header:

@@ -1,5 +1,6 @@
 """Exported results come back whole, are marked, and stand only beside runs on the same draws."""
 
+import gzip
 import json
 import shutil
 from contextlib import chdir
@@ -56,6 +57,29 @@ def test_every_field_and_verdict_survives_and_is_marked(theirs, export):
     assert mvbench.import_results(export).run_id.tolist() == results.run_id.tolist()
     mvbench.export_results("default", "again.jsonl")
     assert Path("again.jsonl").read_text() == export.read_text()
+
+
+def test_a_compressed_export_holds_the_same(export):
+    mvbench.import_results(export)
+    mvbench.export_results("default", "packed.jsonl.gz")
+    assert gzip.decompress(Path("packed.jsonl.gz").read_bytes()) == export.read_bytes()
+    plain = shutil.copy(export, "plain.jsonl.gz")
+    for number, source in enumerate(["packed.jsonl.gz", plain]):
+        again = mvbench.import_results(source, name=f"again-{number}")
+        assert again.acc.equals(mvbench.results("default").acc)
+
+
+def test_a_damaged_or_huge_compressed_export_is_refused(export):
+    packed, path = gzip.compress(export.read_bytes()), Path("packed.jsonl.gz")
+    for content, cause in (
+        (packed[:-20], "is damaged"),
+        (packed[:-8] + bytes(8), "is damaged"),
+        (packed[:10] + b"\xff" * 50, "is damaged"),
+        (packed + 201 * gzip.compress(b"\n" * 10**6), "expands to over 200 MB"),
+    ):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            mvbench.import_results(path)
 
 
 def test_a_second_import_replaces_the_first(export):

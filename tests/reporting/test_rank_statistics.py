@@ -4,7 +4,7 @@ from scipy import stats
 
 from mvbench.analysis.safeness import Evidence
 from mvbench.stats.paired import mean_interval, p_different, paired_test, sample_std
-from mvbench.stats.ranks import RankTest, indistinct_spans, rank_intervals, rank_test
+from mvbench.stats.ranks import RankTest, group_letters, indistinct_spans, rank_intervals, rank_test
 
 
 @pytest.mark.parametrize("n", [2, 5, 40])
@@ -99,3 +99,10 @@ def test_at_the_margin_one_verdict_in_twenty_is_falsely_likely_safe(n):
     draws = np.random.default_rng(1000 + n).normal(-0.01, 0.02, (5000, n))
     rate = np.mean([Evidence([paired_test(d, 0.01)]).verdict == "likely safe" for d in draws])
     assert rate == pytest.approx(0.05, abs=3 * (0.05 * 0.95 / len(draws)) ** 0.5)
+
+
+def test_a_method_that_differs_from_all_others_has_a_letter_of_its_own():
+    ranks = [3.5, 1.0, 2.5, 3.0, 5.0]
+    assert group_letters(RankTest(9, ranks, 20, 0.01, 0.8)) == ["C", "A", "B", "BC", "D"]
+    assert group_letters(RankTest(9, ranks, 2, 0.5, 0.8)) == ["A"] * 5
+    assert group_letters(RankTest(999, list(range(1, 29)), 20, 0.01, 0.5))[-2:] == ["A2", "B2"]
