@@ -1,8 +1,8 @@
 """Where the shipped results were measured, and what of the papers' protocols they lack."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
-from benchmarks.results.shipped import machine_mark, rows_of, shipped
+from benchmarks.results.shipped import rows_of, shipped
 from mvbench.experiment.spec import Experiment, define
 from mvbench.reporting.text import grid
 from mvbench.storage.exports import shipped_files
@@ -12,15 +12,17 @@ _LIBRARIES = ("python", "torch", "numpy", "scipy", "scikit-learn", "faiss-cpu")
 
 
 def environment() -> str:
-    counts: Counter[tuple[str, str]] = Counter()
-    hours: dict[tuple[str, str], float] = defaultdict(float)
-    for run in (run for name in shipped_files() for run in shipped(name).planned.values() if run):
-        versions = ", ".join(f"{name} {run.environment[f'version.{name}']}" for name in _LIBRARIES)
-        key = run.environment.get("hardware", "none: not fitted") + machine_mark(run), versions
-        counts[key] += 1
-        hours[key] += run.scores.get("cpu_seconds", 0) / 3600
-    rows = ([*key, f"{n:,}", f"{hours[key]:.1f}"] for key, n in counts.most_common())
-    return grid(["Processor", "Versions", "Runs", "CPU hours"], rows, 2)
+    runs = [run for name in shipped_files() for run in shipped(name).planned.values() if run]
+    hours = defaultdict(list)
+    for run in runs:
+        hours[run.environment["hardware"]].append(run.scores["cpu_seconds"] / 3600)
+    machines = sorted(hours.items(), key=lambda pair: -len(pair[1]))
+    rows = ([name, f"{len(each):,}", f"{sum(each):.1f}"] for name, each in machines)
+    versions = (
+        f"{name} {' or '.join(sorted({run.environment[f'version.{name}'] for run in runs}))}"
+        for name in _LIBRARIES
+    )
+    return f"{grid(['Processor', 'Runs', 'CPU hours'], rows)}\n\nVersions: {', '.join(versions)}."
 
 
 def not_run() -> str:

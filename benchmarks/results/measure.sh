@@ -3,24 +3,26 @@
 set -euo pipefail
 shipped="$(dirname "$0")/../../registry/mvbench_registry/results"
 
-broad() {
-    mvbench run leaderboard --method consensus --method graph --method cca --method kmeans \
-        --method imvc-cbg --method simvc-sa --method ee-r-imvc --method os-lf-imvc --method pvc "$@"
-}
-broad --method dsimvc-fast
+methods() { printf -- '--method %s ' "$@"; }
+fast=$(methods consensus graph cca kmeans imvc-cbg simvc-sa ee-r-imvc os-lf-imvc pvc)
+newer=$(methods proimp cpspan divide dvimc dcg freecsl)
+other_rates="--rate 0.1 --rate 0.3 --rate 0.7 --repeats 5 --no-safeness"
+
+unseen() { mvbench run leaderboard-unseen "$@"; }
+unseen $newer $(methods dsimvc completer cdimc-net) --no-safeness --repeats 1
+unseen $fast $(methods dsimvc-fast ueaf mkkm-ik imml)
+unseen --method bsv --no-safeness
+unseen $(methods consensus graph cca) --max-repeats 60
+unseen $fast $(methods dsimvc-fast bsv) $other_rates
+
+mvbench run leaderboard $fast --method dsimvc-fast
 mvbench run leaderboard --method bsv --no-safeness
-broad --method bsv --rate 0.7 --repeats 5 --no-safeness
+mvbench run leaderboard $fast --method bsv --rate 0.7 --repeats 5 --no-safeness
 mvbench run leaderboard-deep --dataset cub
 mvbench run leaderboard-deep --dataset cub --method mkkm-ik --repeats 10
 mvbench run leaderboard-deep --dataset msrc-v1 --dataset bbcsport --no-safeness --repeats 3
-
-for method in dsimvc completer cdimc-net proimp cpspan divide dvimc dcg freecsl; do
-    mvbench run leaderboard-unseen --method "$method" --no-safeness --repeats 1
-done
-for method in consensus graph cca kmeans imvc-cbg simvc-sa ee-r-imvc os-lf-imvc pvc bsv \
-    dsimvc-fast; do
-    mvbench run leaderboard-unseen --method "$method" --no-safeness --repeats 3
-done
+mvbench run leaderboard-deep --dataset msrc-v1 --dataset bbcsport --no-safeness $newer
+mvbench run leaderboard-deep $newer $other_rates
 
 mvbench run releases --method proimp --method completer --protocol samples --rate 0.5
 mvbench run releases --method divide --protocol none
@@ -36,6 +38,7 @@ table1 --dataset bdgp --dataset digit --method ueaf --method mkkm-ik
 table1 --dataset bdgp --method dsimvc --safeness --repeats 5
 table1 --dataset bdgp --rate 0.5 --method dsimvc --safeness
 table1 --dataset mnist-usps --rate 0.5 --method dsimvc --safeness --repeats 5
+table1 --dataset mnist-usps --rate 0.1 --rate 0.3 --rate 0.7 --method dsimvc --repeats 1
 table1 --dataset multi-fashion --rate 0.5 --method dsimvc --repeats 2
 table1 --dataset bdgp --rate 0.5 --method cdimc-net --method completer --repeats 1
 
@@ -58,14 +61,12 @@ recent() { mvbench run since-2022 "$@"; }
 recent
 recent --dataset digit --dataset ngs --dataset msrc-v1 --method imvc-cbg --method simvc-sa
 recent --dataset msrc-v1 --method divide
-recent --dataset digit --dataset ngs --method imvc-cbg --method simvc-sa \
-    --set imvc-cbg.scaling=none --set simvc-sa.scaling=none
 recent --dataset digit --dataset ngs --method imvc-cbg \
     --set imvc-cbg.scaling=none --set imvc-cbg.start=released --set imvc-cbg.tol=0.001
-recent --repeats 1 --method dvimc --set dvimc.density_floor=1e-10
-recent --repeats 1 --method dcg-oracle --set dcg-oracle.scaling=none
 
+# `export` replaces no file that it did not write in this folder.
+rm -f "$shipped"/*.jsonl.gz
 for name in leaderboard leaderboard-unseen releases since-2022 dsimvc-table1 dsimvc-weighting \
     dsmvc-digit dsmvc-multi-mnist; do
-    mvbench export "$name" -o "$shipped/$name.jsonl"
+    mvbench export "$name" -o "$shipped/$name.jsonl.gz"
 done

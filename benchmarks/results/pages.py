@@ -4,16 +4,7 @@ import re
 from functools import partial
 from pathlib import Path
 
-from benchmarks.results import (
-    coverage,
-    dsimvc,
-    dsmvc,
-    leaderboard,
-    recent,
-    reference,
-    verdicts,
-    weighting,
-)
+from benchmarks.results import coverage, dsimvc, dsmvc, leaderboard, recent, reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = (
@@ -24,24 +15,22 @@ LEADERBOARD_PAGE = ROOT / "docs" / "leaderboard.html"
 
 BLOCKS = {
     "top of the leaderboard": leaderboard.top,
-    "leaderboard": leaderboard.tables,
+    "every method": leaderboard.every_method,
+    "most masks": leaderboard.most_masks,
+    "rates": leaderboard.rates,
+    "both suites": leaderboard.both_suites,
     "methods": reference.methods,
     "commands": reference.commands,
     "functions": reference.functions,
     "toolkit": reference.toolkit_names,
     "environment": coverage.environment,
-    "agreement": dsimvc.agreement,
-    "accuracy": dsimvc.accuracy,
-    "nmi and purity": dsimvc.nmi_and_purity,
-    "incomplete verdicts": verdicts.incomplete,
-    "weighting": weighting.accuracy,
-    "weighting verdicts": verdicts.weighting,
-    "releases": partial(recent.accuracy, "releases"),
-    "since 2022": partial(recent.accuracy, "since-2022"),
+    "table 1": dsimvc.own_row,
+    "baselines": dsimvc.baselines,
+    "verdicts": dsimvc.verdicts,
+    "weighting": dsimvc.weighting,
+    "releases": partial(recent.beside_published, "releases"),
+    "since 2022": partial(recent.beside_published, "since-2022"),
     "digit": dsmvc.digit,
-    "release": dsmvc.release,
-    "multi-mnist": dsmvc.multi_mnist,
-    "views verdicts": verdicts.views,
     "not run": coverage.not_run,
 }
 BLOCK = re.compile(r"<!-- (?!end )(.+?) -->\n.*?<!-- end -->", re.DOTALL)

@@ -42,6 +42,6 @@ def mvbench_experiments() -> list[ExperimentEntry]:
 
 def _experiment(path: Path) -> ExperimentEntry:
     summary = tomllib.loads(path.read_text("utf-8")).get("description", "").partition("\n")[0]
-    files = PUBLISHED_FOLDER / f"{path.stem}.csv", RESULTS_FOLDER / f"{path.stem}.jsonl"
+    files = PUBLISHED_FOLDER / f"{path.stem}.csv", RESULTS_FOLDER / f"{path.stem}.jsonl.gz"
     published, results = (file if file.exists() else None for file in files)
     return ExperimentEntry(path.stem, summary, path, published, results, SUITES.get(path.stem, ""))

@@ -18,7 +18,7 @@ PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
 @pytest.mark.system
 @pytest.mark.parametrize(
-    "page", ["experiments.md", "reports.md", "own-data.md", "files.md", "safeness.md"]
+    "page", ["experiments.md", "reports.md", "own-data.md", "files.md", "safeness.md", "results.md"]
 )
 def test_the_cheap_commands_run(cli, workdir, page):
     for name, X in zip(("rna", "dna"), blobs(50)[0], strict=True):

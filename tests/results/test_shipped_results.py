@@ -1,8 +1,10 @@
 """The docs say what the shipped results say, and today's code still meets their masks."""
 
+import gzip
 import json
 import math
 import re
+from functools import cache
 from statistics import fmean
 
 import pytest
@@ -34,59 +36,86 @@ def test_every_table_is_on_a_page():
     assert sorted(shown) == sorted(BLOCKS)
 
 
-def cells_of(block):
-    """Each cell of a block of the results page, after its heading, its row and its column."""
+@cache
+def entries(name):
+    """The file's own text, past the code that reads and tabulates it."""
+    return list(
+        map(json.loads, gzip.decompress(shipped_files()[name].read_bytes()).splitlines()[1:])
+    )
+
+
+def mean_accuracy(name, method, **setting):
+    """Of the one row of the method at its defaults, in the setting."""
+    (entry,) = (
+        e
+        for e in entries(name)
+        if (e["method"]["name"], e["method"]["changed"]) == (method, [])
+        and e["setting"].items() >= setting.items()
+    )
+    at = entry["score_names"].index("acc")
+    return fmean(100 * repeat["scores"][at] for repeat in entry["arms"]["full"]["repeats"])
+
+
+def printed(block):
+    """The rows of a block of the results page, with each cell's first figure as a number."""
     text = PAGES[1].read_text("utf-8").partition(f"<!-- {block} -->")[2].partition("<!-- end")[0]
-    heading = ""
-    for paragraph in re.sub(r"[\\*`]", "", text).strip().split("\n\n"):
-        if paragraph.startswith("#"):
-            heading = paragraph.lstrip("# ").removesuffix(", continued")
-        elif paragraph.startswith("|"):
-            header, _, *rows = (line[2:-2].split(" | ") for line in paragraph.splitlines())
-            for row in rows:
-                yield from ((heading, row, *cell) for cell in zip(header, row, strict=True))
+    lines = [line for line in re.sub(r"[\\*`]", "", text).splitlines() if line.startswith("|")]
+
+    def value(cell):
+        figure = re.match(r"[+-]?\d+(\.\d+)?( |$)", cell)
+        return pytest.approx(float(figure[0]), abs=0.00501) if figure else cell
+
+    return [list(map(value, line[2:-2].split(" | "))) for line in lines[2:]]
 
 
-def place_of(name, series):
-    """The block, the heading, the labels that start the row, and the column."""
-    setting, title = series.setting, series.method.title
-    dataset, views = setting.dataset, setting.view_names
-    if name == "leaderboard":
-        return "leaderboard", "Development suite: mean acc on each dataset", [title], dataset
-    if name == "leaderboard-unseen":
-        return "leaderboard", "Unseen suite: mean acc on each dataset", [title], dataset
-    if name == "dsimvc-table1":
-        return "accuracy", dataset, [title], f"Rate {setting.rate}"
-    if name == "dsimvc-weighting":
-        column = "Weighted" if series.method.params["weighted"] else "Unweighted"
-        return "weighting", "", [setting.protocol, "all"], column
-    if name == "dsmvc-digit":
-        count = "2 views" if len(views) == 2 else str(len(views))
-        return "digit", "", [title], "2 and noise" if "noise" in views else count
-    if name == "dsmvc-multi-mnist":
-        return "multi-mnist", "", [setting.dataset_title, title], "ACC"
-    data = f"{dataset}, {len(views)} complete views" if setting.rate is None else dataset
-    return {"releases": "releases", "since-2022": "since 2022"}[name], "", [data, title], "ACC"
+def test_dsimvcs_row_holds_its_shipped_means():
+    rows = {row[0]: row[2:] for row in printed("table 1") if row[1] == "ours"}
+    settings = [e["setting"] for e in entries("dsimvc-table1") if e["method"]["name"] == "dsimvc"]
+    assert len(settings) == sum(cell != "-" for row in rows.values() for cell in row)
+    for setting in settings:
+        cell = rows[setting["dataset"]][[0.1, 0.3, 0.5, 0.7].index(setting["rate"])]
+        assert cell == mean_accuracy("dsimvc-table1", "dsimvc", **setting)
+
+
+def test_a_baselines_gap_is_ours_minus_the_papers():
+    gap = mean_accuracy("dsimvc-table1", "completer", dataset="bdgp") - 41.54
+    assert ["completer", 1, gap, gap] in printed("baselines")
+
+
+def test_the_weightings_gains_are_differences_of_shipped_means():
+    rows = printed("weighting")
+    assert len(rows) == 3
+    for protocol, *figures in rows:
+        found = [e for e in entries("dsimvc-weighting") if e["setting"]["protocol"] == protocol]
+        means = {
+            (e["method"]["params"]["weighted"], arm): fmean(
+                100 * repeat["scores"][e["score_names"].index("acc")] for repeat in runs["repeats"]
+            )
+            for e in found
+            for arm, runs in e["arms"].items()
+        }
+        own = means[True, "full"]
+        assert figures == [own, own - means[False, "full"], own - means[True, "complete-only"]]
+
+
+def test_dsmvcs_row_holds_its_shipped_means():
+    views = ["pix", "fou", "fac", "zer", "kar", "mor"]
+    columns = [views[:2], views[:4], views, [*views[:2], "noise"]]
+    means = [mean_accuracy("dsmvc-digit", "dsmvc", view_names=names) for names in columns]
+    assert ["dsmvc", *means] in printed("digit")
+
+
+def test_the_newer_methods_rows_hold_their_shipped_means():
+    rows = [row for row in printed("since 2022") if "[" not in row[1]]
+    assert rows
+    for dataset, method, ours, _ in rows:
+        assert ours == mean_accuracy("since-2022", method, dataset=dataset)
 
 
 @pytest.mark.parametrize("name", shipped_files())
-def test_every_shipped_mean_is_in_its_own_row_and_column(name):
-    """The means come from the file's own text, past the code that reads and tabulates it."""
-    entries = map(json.loads, shipped_files()[name].read_text("utf-8").splitlines()[1:])
-    cells = list(cells_of(place_of(name, rows_of(name)[0])[0]))
-    for entry, series in zip(entries, rows_of(name), strict=True):
-        assert entry["setting"]["seed"] == 0
-        if name == "leaderboard" and entry["setting"]["rate"] != 0.5:
-            continue  # the page has their means over the datasets: see test_leaderboard.py
-        at = entry["score_names"].index("acc")
-        mean = fmean(100 * repeat["scores"][at] for repeat in entry["arms"]["full"]["repeats"])
-        _, heading, labels, column = place_of(name, series)
-        printed = [
-            float(text.split()[0])
-            for above, row, top, text in cells
-            if (above, row[: len(labels)], top) == (heading, labels, column)
-        ]
-        assert printed == [pytest.approx(mean, abs=0.00501)], series.title
+def test_every_shipped_row_is_at_seed_0_and_no_run_is_missing(name):
+    assert {entry["setting"]["seed"] for entry in entries(name)} == {0}
+    assert all(all(arm["repeats"]) for entry in entries(name) for arm in entry["arms"].values())
 
 
 @pytest.mark.parametrize("name", shipped_files())

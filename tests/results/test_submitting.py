@@ -2,6 +2,7 @@
 
 import copy
 import csv
+import gzip
 import io
 import json
 from dataclasses import replace
@@ -16,14 +17,14 @@ from mvbench import InputError
 from mvbench.plugins.catalog import VERSION, catalog
 from mvbench.plugins.entries import ExperimentEntry
 
-SHIPPED = mvbench_registry.RESULTS_FOLDER / "leaderboard.jsonl"
+SHIPPED = mvbench_registry.RESULTS_FOLDER / "leaderboard.jsonl.gz"
 DATASETS = ["cub", "msrc-v1", "bbcsport"]
 DEFINITION = f"datasets = {DATASETS}\nrates = [0.5]\nrepeats = 5\n"
 
 
 @pytest.fixture(scope="module")
 def lines():
-    every = map(json.loads, SHIPPED.read_text("utf-8").splitlines()[1:])
+    every = map(json.loads, gzip.decompress(SHIPPED.read_bytes()).splitlines()[1:])
     return [e for e in every if e["setting"]["rate"] == 0.5 and e["setting"]["dataset"] in DATASETS]
 
 
@@ -76,7 +77,7 @@ def test_a_method_with_one_mask_costs_the_others_none():
     found = [(r["tier"], r["n_datasets"], r["n_repeats"], r["rank_low"] is None) for r in board()]
     assert found == [(1, 3, 5, False)] * 3 + [(2, 2, 1, True)] * 4
     wide, narrow = mvbench.leaderboard(format="markdown").split("\n## ")[1:3]
-    assert "intervals speak of these datasets under new masks" in wide
+    assert "intervals say what other masks of these same datasets could give" in wide
     assert "One mask gives no interval" in narrow
     assert "95%" not in narrow
 
