@@ -201,7 +201,7 @@ def _tier_legend(board: Board, tier: Ranking, machine: str) -> Iterator[str]:
     if tier.groups:
         yield (
             "The groups speak of other datasets: methods that share a letter are not shown to "
-            "differ. That takes a significant Friedman test, and mean ranks "
+            "differ. To show a difference takes a significant Friedman test, and mean ranks "
             f"{tier.test.critical_difference:.1f} apart (Nemenyi)."
         )
     if any(each.method.oracle for each in tier.entrants):
