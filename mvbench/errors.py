@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from string import ascii_lowercase
 
 
 class InputError(ValueError):
@@ -64,3 +65,9 @@ _WORDS = {
 
 def in_words(code: str, **details: str) -> str:
     return _WORDS[code].format(**details)
+
+
+def letter(number: int) -> str:
+    """Counting from 0: a to z, then a2 to z2, and so on."""
+    cycle, place = divmod(number, len(ascii_lowercase))
+    return ascii_lowercase[place] + (str(cycle + 1) if cycle else "")

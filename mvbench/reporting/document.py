@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from string import ascii_lowercase
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from mvbench.errors import letter
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,12 +71,10 @@ class Table:
         return f"{self.typeset_legend} {self.disclosure}".strip()
 
     def footnote(self, text: str) -> str:
-        """The mark of the text: a to z, then a2 to z2, and so on."""
+        """The mark of the text. A new text gets the next letter."""
         if not text:
             return ""
-        cycle, letter = divmod(len(self.footnotes), len(ascii_lowercase))
-        number = str(cycle + 1) if cycle else ""
-        return self.footnotes.setdefault(text, ascii_lowercase[letter] + number)
+        return self.footnotes.setdefault(text, letter(len(self.footnotes)))
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from string import ascii_uppercase
 
 import numpy as np
 import scipy
 
+from mvbench.errors import letter
 from mvbench.stats.paired import ALPHA, MIN_PAIRS, holm, p_different
 
 
@@ -112,12 +112,6 @@ def group_letters(test: RankTest) -> list[str]:
     alone = {r for r in test.mean_ranks if not any(low <= r <= high for low, high in spans)}
     groups = list(enumerate(sorted([*spans, *((rank, rank) for rank in alone)])))
     return [
-        "".join(_letter(number) for number, (low, high) in groups if low <= rank <= high)
+        "".join(letter(number).upper() for number, (low, high) in groups if low <= rank <= high)
         for rank in test.mean_ranks
     ]
-
-
-def _letter(number: int) -> str:
-    """A to Z, then A2 to Z2, and so on."""
-    cycle, letter = divmod(number, len(ascii_uppercase))
-    return ascii_uppercase[letter] + (str(cycle + 1) if cycle else "")
