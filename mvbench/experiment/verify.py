@@ -189,6 +189,8 @@ def _allow_for_rounding(
     ]
     if not others or not math.isfinite(worst.difference):
         return
+    origin = f"it ran on {there.get('hardware', 'another machine')}"
+    row.note = f"{origin}, but changing the data's last bit hardly moved its scores"
     for seed in range(N_PROBES):
         nudged = {worst.cell.dataset_id: _nudged(data[worst.cell.dataset_id], seed)}
         probe = _fitted([worst], nudged, resources, observer)[worst.cell.key]
@@ -196,8 +198,8 @@ def _allow_for_rounding(
         if math.isfinite(moved) and PROBE_FACTOR * moved > row.tolerance:
             row.tolerance = PROBE_FACTOR * moved
             row.note = (
-                f"it ran on {there.get('hardware', 'another machine')}, and a change in the "
-                f"data's last bit moves its scores by {100 * moved:.2f} points"
+                f"{origin}, and a change in the data's last bit moves its scores by "
+                f"{100 * moved:.2f} points"
             )
         if worst.difference <= row.tolerance:
             return

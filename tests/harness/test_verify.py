@@ -109,6 +109,7 @@ def test_another_processor_excuses_only_what_rounding_can_do_to_the_method(verif
 
     found, rows = verify("--method", method, method=method, change=change)
     assert (found, rows[method]["tolerance"] > 0.02) == (code, not code)
+    assert "it ran on another processor" in rows[method]["note"]
     assert verify("--method", method, method=method, change=shifted("full", "acc", -0.02))[0] == 1
 
 
