@@ -177,7 +177,8 @@ def list_installed(
 
 def _print_details(row: dict[str, Any]) -> None:
     facts = {key: value for key, value in row.items() if value not in (None, "", [], {})}
-    doc, params = facts.pop("doc", ""), facts.pop("params", {})
+    params = facts.pop("params", {})
+    passages = [facts.pop(key) for key in ("doc", "bibtex") if key in facts]
     facts["package"] = f"{row['package']} {facts.pop('version', '')}"
     if needs := facts.get("needs"):
         facts["needs"] = needs_in_words(needs) or "nothing special"
@@ -187,8 +188,8 @@ def _print_details(row: dict[str, Any]) -> None:
             print_paragraph(text, f"{key:18}", " " * 18)
     for number, (key, value) in enumerate(params.items()):
         print(f"{'' if number else 'parameters':18}{printable(f'{key}={as_text(value)}')}")
-    if doc:
-        print("", *map(printable, doc.splitlines()), sep="\n")
+    for passage in passages:
+        print("", *map(printable, passage.splitlines()), sep="\n")
 
 
 def needs_in_words(needs: dict[str, Any]) -> list[str]:

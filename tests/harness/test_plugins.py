@@ -93,6 +93,7 @@ def test_list_shows_a_methods_parameters_needs_citation_and_package(cli):
     text = cli("list", "methods", "pvc").stdout
     for words in ("lam=1e-06", "2 or more views", "AAAI 2014", "mvbench 0.", "lam: "):
         assert words in text
+    assert "\n@inproceedings{pvc,\n  author = " in text
 
 
 @pytest.mark.parametrize(
