@@ -55,6 +55,8 @@ class CDIMCNet(EmbeddingMethod["Network"]):
     hidden_size: the layer next to the code. The two others have 0.8 of the view's features.
     min_width: of those two, which for a narrow or reduced view would lose most of it.
     pretrain_epochs, pretrain_rate: of the autoencoders' SGD.
+    max_grad_norm: SGD's gradient is clipped to this norm, as a batch of outliers can make it
+        diverge. None, as in the release, turns that off.
     rounds, epochs_per_round, learning_rate: of the encoders' Adam. The labels, and the samples
         trusted to be right, are refreshed after each round.
     batch_size: only neighbours that share a batch are drawn together.
@@ -68,7 +70,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         The authors take them as they come, which is "none".
     """
 
-    revision = 3
+    revision = 4
     needs = Needs(max_samples=100_000)
     search_space = {
         "alpha": (1e-5, 1e-4, 1e-3),
@@ -88,6 +90,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         min_width: int = 400,
         pretrain_epochs: int = 500,
         pretrain_rate: float = 0.01,
+        max_grad_norm: float | None = 5.0,
         rounds: int = 100,
         epochs_per_round: int = 7,
         learning_rate: float = 1e-4,
@@ -106,6 +109,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         self.min_width = min_width
         self.pretrain_epochs = pretrain_epochs
         self.pretrain_rate = pretrain_rate
+        self.max_grad_norm = max_grad_norm
         self.rounds = rounds
         self.epochs_per_round = epochs_per_round
         self.learning_rate = learning_rate
@@ -120,6 +124,8 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         check_integers(self, n_neighbours=1, hidden_size=1, min_width=1, batch_size=1)
         check_integers(self, pretrain_epochs=1, rounds=1, epochs_per_round=1)
         check_positive(self, "pretrain_rate", "learning_rate")
+        if self.max_grad_norm is not None:
+            check_positive(self, "max_grad_norm")
         check_between(self, "alpha", 0)
         check_scaling(self, "graph_scaling")
         super().check_params()
@@ -176,7 +182,9 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         network = self.network_
         optimiser = torch.optim.SGD(network.parameters(), self.pretrain_rate, _MOMENTUM, fused=True)
         for _ in range(self.pretrain_epochs):
-            loss = self._epoch(optimiser, batches, network.reconstruction_loss, "pre-training")
+            loss = self._epoch(
+                optimiser, batches, network.reconstruction_loss, "pre-training", self.max_grad_norm
+            )
             yield {"loss": loss}
 
     def _refine(self, samples: Samples, batches: list["Batch"], seed: int) -> None:
@@ -214,6 +222,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
         batches: list["Batch"],
         first_term: Callable[["Batch", Tensor], Tensor],
         stage: str,
+        max_norm: float | None = None,
     ) -> float:
         """One pass on `first_term` of the fused codes plus the graph penalty; the mean loss."""
 
@@ -222,7 +231,7 @@ class CDIMCNet(EmbeddingMethod["Network"]):
                 own, fused = self.network_.encode(batch.samples, batch.Xs)
                 yield {"loss": first_term(batch, fused) + self.alpha * graph_loss(batch, own)}
 
-        mean = train_epoch(optimiser, losses())["loss"]
+        mean = train_epoch(optimiser, losses(), max_norm)["loss"]
         check_finite(mean, stage)
         return mean
 

@@ -131,6 +131,19 @@ def test_divergence_is_an_error():
         CDIMCNet(3, 0, pretrain_rate=1e6, **SMALL).fit(blobs(30)[0])
 
 
+def test_a_few_outliers_do_not_make_pretraining_diverge():
+    rng = np.random.default_rng(0)
+    Xs = [rng.normal(size=(512, 3)) for _ in range(2)]
+    for X in Xs:
+        X[:2] += 100
+    settings = SMALL | {"hidden_size": 64, "min_width": 32, "batch_size": 32, "rounds": 1}
+    model = CDIMCNet(3, 0, precision="float32", **settings)
+    losses = model.fit(Xs).curves_["pretraining_loss"]
+    assert min(losses) < losses[0] / 2
+    with pytest.raises(FloatingPointError, match="pre-training"):
+        model.set_params(max_grad_norm=None).fit(Xs)
+
+
 def test_too_many_weights_are_refused_before_any_work(monkeypatch):
     monkeypatch.delattr(cdimc_net, "fit_kmeans")
     with pytest.raises(Unsuitable, match="GB of memory"):

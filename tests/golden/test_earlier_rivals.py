@@ -23,7 +23,7 @@ EARLIER = {
     "completer": SCHEDULE
     | {"scaling": "auto", "code_size": 128}
     | {"epochs": 500, "warmup_epochs": 100, "learning_rate": 1e-4},
-    "cdimc-net": SCHEDULE | {"scaling": "standard", "min_width": 1},
+    "cdimc-net": SCHEDULE | {"scaling": "standard", "min_width": 1, "max_grad_norm": None},
 }
 RIVALS = read(Path(__file__).with_name("earlier_rivals.json"))
 
