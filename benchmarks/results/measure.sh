@@ -9,7 +9,7 @@ newer=$(methods proimp cpspan divide dvimc dcg freecsl)
 other_rates="--rate 0.1 --rate 0.3 --rate 0.7 --repeats 5 --no-safeness"
 
 unseen() { mvbench run leaderboard-unseen "$@"; }
-unseen $newer $(methods dsimvc completer cdimc-net) --no-safeness --repeats 1
+unseen $newer $(methods dsimvc completer cdimc-net) --no-safeness --repeats 3
 unseen $fast $(methods dsimvc-fast ueaf mkkm-ik imml)
 unseen --method bsv --no-safeness
 unseen $(methods consensus graph cca) --max-repeats 60
