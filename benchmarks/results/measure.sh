@@ -17,7 +17,7 @@ unseen $fast $(methods dsimvc-fast bsv) $other_rates
 
 mvbench run leaderboard $fast --method dsimvc-fast
 mvbench run leaderboard --method bsv --no-safeness
-mvbench run leaderboard $fast --method bsv --rate 0.7 --repeats 5 --no-safeness
+mvbench run leaderboard $fast --method bsv $other_rates
 mvbench run leaderboard-deep --dataset cub
 mvbench run leaderboard-deep --dataset cub --method mkkm-ik --repeats 10
 mvbench run leaderboard-deep --dataset msrc-v1 --dataset bbcsport --no-safeness --repeats 3
