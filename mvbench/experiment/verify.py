@@ -25,7 +25,8 @@ from mvbench.workers import Resources
 from mvbench.workers.local import Pool
 
 TOLERANCE = 0.005
-N_PROBES, PROBE_FACTOR = 3, 3
+PROBE_FACTOR = 3
+_PROBE_ROUNDS, _ROUND_SECONDS = 3, 8
 _COSTS = ("cpu_seconds", "peak_mb")
 _SIZES = (LARGEST_CLUSTER, MEAN_CLUSTER)  # one sample can move these more than any score
 
@@ -184,16 +185,14 @@ def _allow_for_rounding(
     if row.outcome != "disagrees" or (here := row.worst.run) is None:
         return
     worst, there = row.worst, row.worst.recorded.environment
-    others = [
-        there[name] for name in there if _rounds(name) and there[name] != here.environment.get(name)
-    ]
-    if not others or not math.isfinite(worst.difference):
+    is_alike = all(
+        there[name] == here.environment.get(name) for name in there if _affects_rounding(name)
+    )
+    if is_alike or not math.isfinite(worst.difference):
         return
     origin = f"it ran on {there.get('hardware', 'another machine')}"
     row.note = f"{origin}, but changing the data's last bit hardly moved its scores"
-    for seed in range(N_PROBES):
-        nudged = {worst.cell.dataset_id: _nudged(data[worst.cell.dataset_id], seed)}
-        probe = _fitted([worst], nudged, resources, observer)[worst.cell.key]
+    for probe in _probes(worst, data[worst.cell.dataset_id], resources, observer):
         moved = _largest_difference(here, probe, set())[0]
         if math.isfinite(moved) and PROBE_FACTOR * moved > row.tolerance:
             row.tolerance = PROBE_FACTOR * moved
@@ -205,7 +204,20 @@ def _allow_for_rounding(
             return
 
 
-def _rounds(name: str) -> bool:
+def _probes(
+    rerun: _Rerun, dataset: Dataset, resources: Resources, observer: Observer
+) -> Iterator[Run]:
+    """Fits of nudged data. Rounding may tip only one fit in ten, so a cheap method gets many."""
+    seconds = max(1, rerun.recorded.scores.get("cpu_seconds", 0))
+    size = max(1, int(_ROUND_SECONDS / seconds))
+    for seeds in np.arange(_PROBE_ROUNDS * size).reshape(-1, size):
+        nudged = {f"nudged-{seed}": _nudged(dataset, seed) for seed in seeds}
+        cells = [replace(rerun.cell, key=name, dataset_id=name) for name in nudged]
+        runs = _fitted([replace(rerun, cell=cell) for cell in cells], nudged, resources, observer)
+        yield from (runs[name] for name in nudged)
+
+
+def _affects_rounding(name: str) -> bool:
     return name == "hardware" or name.removeprefix("version.") in NUMERICAL_LIBRARIES
 
 

@@ -17,6 +17,17 @@ class M:
         self.labels_ = np.nan_to_num(Xs[0][:, 0]).view(np.int32) % 2
 """
 
+# Its labels change only on the tenth version of the data that it meets.
+RARELY_TIPPED = """
+import hashlib, pathlib
+class M:
+    def __init__(self, n_clusters, random_state): pass
+    def fit(self, Xs):
+        pathlib.Path(hashlib.md5(Xs[0].tobytes()).hexdigest() + ".met").touch()
+        is_tipped = len(list(pathlib.Path().glob("*.met"))) == 10
+        self.labels_ = (Xs[0][:, int(is_tipped)] > 0).astype(int)
+"""
+
 
 @pytest.fixture(scope="module")
 def theirs(tmp_path_factory, empty_store):
@@ -111,6 +122,21 @@ def test_another_processor_excuses_only_what_rounding_can_do_to_the_method(verif
     assert (found, rows[method]["tolerance"] > 0.02) == (code, not code)
     assert "it ran on another processor" in rows[method]["note"]
     assert verify("--method", method, method=method, change=shifted("full", "acc", -0.02))[0] == 1
+
+
+@pytest.mark.parametrize(("cpu_seconds", "code"), [(0.1, 0), (100, 1)])
+def test_a_fast_method_is_probed_often_enough_to_find_a_rare_effect_of_rounding(
+    cli, verifying_here, cpu_seconds, code
+):
+    Path("m.py").write_text(RARELY_TIPPED)
+    mvbench.run(datasets="synthetic", methods=["m.py:M"], repeats=1, seed=1000, debug=True)
+    mvbench.export_results("default", "file.jsonl")
+    header, line = map(json.loads, Path("file.jsonl").read_text().splitlines())
+    shifted("full", "acc", -0.01)(line)
+    shifted("full", "cpu_seconds", cpu_seconds)(line)
+    line["environments"][0]["hardware"] = "another processor"
+    Path("file.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(line)}")
+    assert cli("verify", "file.jsonl", "--method", "m.py:M").returncode == code
 
 
 def test_the_budget_goes_to_first_repeats_and_says_what_it_left(verify):
