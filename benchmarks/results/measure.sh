@@ -36,7 +36,7 @@ table1 --dataset bdgp --dataset mnist-usps --dataset digit --dataset scene-15 \
 table1 --dataset bdgp --dataset mnist-usps --dataset digit --dataset scene-15 --method ee-r-imvc
 table1 --dataset bdgp --dataset digit --method ueaf --method mkkm-ik
 table1 --dataset bdgp --method dsimvc --safeness --repeats 5
-table1 --dataset bdgp --rate 0.5 --method dsimvc --safeness
+table1 --dataset bdgp --rate 0.5 --method dsimvc --safeness --max-repeats 60
 table1 --dataset mnist-usps --rate 0.5 --method dsimvc --safeness --repeats 5
 table1 --dataset mnist-usps --rate 0.1 --rate 0.3 --rate 0.7 --method dsimvc --repeats 3
 table1 --dataset multi-fashion --rate 0.1 --rate 0.3 --rate 0.7 --method dsimvc --repeats 3
